@@ -1,0 +1,150 @@
+//! Bytes to a JSON object: text encodings, the size and depth limits, and duplicate keys.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+
+use crate::{Error, Result};
+
+pub(crate) const LARGEST: usize = 1 << 20;
+const DEEPEST: usize = 64;
+
+pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
+    if input.len() > LARGEST {
+        return Err(Error::invalid("the input is larger than 1 MiB"));
+    }
+    let text = text(input).ok_or_else(|| Error::invalid("the input is neither UTF-8 nor UTF-16 text"))?;
+    let text = text.trim_start_matches('\u{feff}');
+    if text.trim().is_empty() {
+        return Err(Error::invalid("the input is empty, and must be one JSON object of arguments"));
+    }
+    match json(text) {
+        Ok(Value::Object(members)) => Ok(members),
+        Ok(_) => Err(Error::invalid("the input must be one JSON object of arguments")),
+        Err(error) if error.is_data() => Err(Error::invalid(error.to_string())),
+        Err(error) if error.is_eof() => {
+            Err(Error::invalid(format!("the input's JSON is cut short: {error}")))
+        }
+        Err(error) => Err(Error::invalid(format!("the input is not JSON: {error}"))),
+    }
+}
+
+/// Parses JSON, refusing a duplicate key and nesting past the limit.
+pub(super) fn json(text: &str) -> serde_json::Result<Value> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let value = Strict { place: None, depth: 1 }.deserialize(&mut parser)?;
+    parser.end().map(|()| value)
+}
+
+/// JSON starts with an ASCII character, so a zero byte shows UTF-16 even without a byte order mark.
+fn text(input: &[u8]) -> Option<Cow<'_, str>> {
+    let unit: fn([u8; 2]) -> u16 = match input {
+        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
+        _ => return str::from_utf8(input).ok().map(Cow::Borrowed),
+    };
+    let (pairs, []) = input.as_chunks::<2>() else { return None };
+    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().map(Cow::Owned)
+}
+
+/// Where a value stands, linked to its parent, so that a path is only spelt out for an error.
+struct Place<'a> {
+    parent: Option<&'a Place<'a>>,
+    key: Option<&'a str>,
+    index: usize,
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(parent) = self.parent {
+            write!(out, "{parent}{}", if self.key.is_some() { "." } else { "" })?;
+        }
+        match self.key {
+            Some(key) => write!(out, "{key:.120}"),
+            None => write!(out, "[{}]", self.index),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Strict<'a> {
+    place: Option<&'a Place<'a>>,
+    depth: usize,
+}
+
+impl Strict<'_> {
+    fn check_depth<E: de::Error>(self) -> Result<(), E> {
+        if self.depth > DEEPEST {
+            return Err(E::custom(format!("the input is nested more than {DEEPEST} levels deep")));
+        }
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        parser.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Strict<'_> {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Value, E> {
+        Ok(value.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        self.check_depth()?;
+        let mut items = Vec::new();
+        loop {
+            let place = Place { parent: self.place, key: None, index: items.len() };
+            match source.next_element_seed(Strict { place: Some(&place), depth: self.depth + 1 })? {
+                Some(item) => items.push(item),
+                None => return Ok(Value::Array(items)),
+            }
+        }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
+        self.check_depth()?;
+        let mut members = Map::new();
+        while let Some(key) = source.next_key::<String>()? {
+            let place = Place { parent: self.place, key: Some(&key), index: 0 };
+            if members.contains_key(&key) {
+                return Err(de::Error::custom(format!("`{place}` is given twice")));
+            }
+            let value = source.next_value_seed(Strict { place: Some(&place), depth: self.depth + 1 })?;
+            members.insert(key, value);
+        }
+        Ok(Value::Object(members))
+    }
+}

@@ -1,0 +1,178 @@
+//! A module as a process: flags, input, signals, panics, and exactly one JSON object at the end.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
+
+use lexopt::prelude::*;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::engine::{Ending, Engine};
+use crate::journal::Journal;
+use crate::secrets::scrub;
+use crate::text::quote;
+use crate::{Error, Kind, Module, Result, args, help, progress, result, retry};
+
+/// The whole of a module's `main`.
+pub fn main<M: Module>() -> ExitCode {
+    run::<M>(std::env::args_os().skip(1).collect())
+}
+
+/// Runs `M` with these command-line arguments, the program's name left out.
+pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
+    let journal = Journal::default();
+    journal.with(|entries| entries.subject = M::NAME.to_owned());
+    let outcome = match read_flags(arguments) {
+        Ok(Request::Help) => return print(&help::render(&args::schema::<M>()), 0),
+        Ok(Request::Version) => return print(&format!("{} {}\n", M::NAME, env!("CARGO_PKG_VERSION")), 0),
+        Ok(Request::Schema) => return print(&format!("{:#}\n", args::schema::<M>()), 0),
+        Ok(Request::ResultSchema) => return print(&format!("{:#}\n", result::schema::<M>()), 0),
+        Ok(Request::Run(flags)) => {
+            journal.warn(progress::init());
+            guarded(converge::<M>(flags, &journal)).map_err(|error| with_last_wait(error, &journal))
+        }
+        Err(error) => Err(Error::invalid(format!("{error}; see --help"))),
+    };
+    progress::clear();
+    let (result, status) = result::render(journal.take(), outcome);
+    print(&if io::stdout().is_terminal() { format!("{result:#}\n") } else { format!("{result}\n") }, status)
+}
+
+/// Runs a subcommand whose output is not a module's result: its text goes to standard output, and
+/// a failure to standard error.
+pub fn run_plain(name: &str, work: impl Future<Output = Result<String>>) -> ExitCode {
+    match guarded(work) {
+        Ok(output) => print(&output, 0),
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "{name}: {}", scrub(&error.to_string()));
+            ExitCode::from(result::exit_status(&error))
+        }
+    }
+}
+
+enum Request {
+    Help,
+    Version,
+    Schema,
+    ResultSchema,
+    Run(Flags),
+}
+
+#[derive(Default)]
+struct Flags {
+    check: bool,
+    diff: bool,
+    file: Option<OsString>,
+}
+
+fn read_flags(arguments: Vec<OsString>) -> Result<Request, lexopt::Error> {
+    let mut flags = Flags::default();
+    let mut parser = lexopt::Parser::from_args(arguments);
+    while let Some(argument) = parser.next()? {
+        match argument {
+            Long("check") => flags.check = true,
+            Long("diff") => flags.diff = true,
+            Long("help") | Short('h') => return Ok(Request::Help),
+            Long("version") | Short('V') => return Ok(Request::Version),
+            Long("schema") => {
+                return match parser.value().ok() {
+                    None => Ok(Request::Schema),
+                    Some(which) if which == "result" => Ok(Request::ResultSchema),
+                    Some(_) => Err("--schema takes nothing, or the word result".into()),
+                };
+            }
+            // Neither is echoed: arguments that were put on the command line may hold a secret.
+            Value(file) if flags.file.is_some() || file.to_string_lossy().trim_start().starts_with('{') => {
+                return Err("the arguments go on standard input or in one file, as a JSON object".into());
+            }
+            Value(file) => flags.file = Some(file),
+            other => return Err(other.unexpected()),
+        }
+    }
+    Ok(if flags.file.is_none() && io::stdin().is_terminal() { Request::Help } else { Request::Run(flags) })
+}
+
+async fn converge<M: Module>(flags: Flags, journal: &Journal) -> Result<Ending> {
+    // On another thread, so that a signal still ends a run whose input never arrives.
+    let input = tokio::task::spawn_blocking(|| read_input(flags.file)).await;
+    let given = args::parse::<M>(&input.map_err(|error| Error::internal(error.to_string()))??)?;
+    let check = flags.check || given.check;
+    journal.with(|entries| (entries.check, entries.wants_diff) = (check, flags.diff || given.diff));
+    journal.warn(given.warnings);
+    let want = M::want(given.params, &given.common)?;
+    journal.with(|entries| entries.subject = M::subject(&want));
+
+    let work = async {
+        let engine = Engine::new(M::connect(&want, &given.aws).await?, &want, &given.common, journal);
+        if check { engine.check().await } else { engine.converge().await }
+    };
+    let Some(limit) = given.common.total_timeout else { return work.await };
+    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+        let ran_out = Error::new(Kind::Timeout, format!("`total_timeout` ({} s) ran out", limit.as_secs()));
+        Err(after_last_wait(ran_out, journal))
+    })
+}
+
+fn with_last_wait(error: Error, journal: &Journal) -> Error {
+    if error.kind == Kind::Interrupted { after_last_wait(error, journal) } else { error }
+}
+
+/// Adds what the run was doing to the error that cut it short.
+fn after_last_wait(cut: Error, journal: &Journal) -> Error {
+    match retry::take_last_retried().or_else(|| journal.with(|entries| entries.waiting.take())) {
+        Some(doing) => doing.within(&cut.cause).with_kind(cut.kind),
+        None => cut,
+    }
+}
+
+fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
+    let file = file.filter(|file| file != "-");
+    let read = || -> io::Result<Vec<u8>> {
+        let source: Box<dyn Read> = match &file {
+            Some(path) => Box::new(File::open(path)?),
+            None => Box::new(io::stdin()),
+        };
+        let mut input = Vec::new();
+        source.take(args::LARGEST as u64 + 1).read_to_end(&mut input)?;
+        Ok(input)
+    };
+    read().map_err(|error| {
+        let source = file.as_ref().map(|path| format!("the file {}", quote(&path.to_string_lossy())));
+        Error::invalid(format!("{} cannot be read: {error}", source.as_deref().unwrap_or("standard input")))
+    })
+}
+
+/// Runs `work` to its end, turning a signal or a panic into an error.
+fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    static PANIC: Mutex<String> = Mutex::new(String::new());
+    let last_panic = || PANIC.lock().unwrap_or_else(PoisonError::into_inner);
+    panic::set_hook(Box::new(move |info| *last_panic() = info.to_string().replace('\n', " ")));
+
+    let broken = |error: io::Error| Error::internal(format!("the runtime could not start: {error}"));
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?;
+    let interruptible = async {
+        let mut interrupt = signal(SignalKind::interrupt()).map_err(broken)?;
+        let mut terminate = signal(SignalKind::terminate()).map_err(broken)?;
+        let name = tokio::select! {
+            outcome = Box::pin(work) => return outcome,
+            _ = interrupt.recv() => "SIGINT",
+            _ = terminate.recv() => "SIGTERM",
+        };
+        Err(Error::new(Kind::Interrupted, format!("the run was interrupted by {name}")))
+    };
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(interruptible)));
+    // Dropping the runtime would wait for a thread that still reads input or looks up a name.
+    runtime.shutdown_background();
+    outcome.unwrap_or_else(|_| Err(Error::internal(format!("this is a bug in Converge: {}", last_panic()))))
+}
+
+fn print(text: &str, status: u8) -> ExitCode {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => ExitCode::from(status.max(1)),
+        _ => ExitCode::from(status),
+    }
+}

@@ -1,0 +1,346 @@
+//! The converge loop: observe, plan, carry out the first step, and again until nothing is left.
+//! It owns every pause, every deadline and the answer to "did this run change anything?".
+
+mod line;
+mod patience;
+mod wait;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use self::line::Turn;
+use self::patience::Patience;
+use crate::journal::Journal;
+use crate::retry::{CONFIRM_PAUSE, poll_pause};
+use crate::{
+    Action, Applied, Attempt, Clock, Common, Error, Fields, Kind, Module, Plan, Result, Retry, Step,
+};
+use crate::{Watch, Write, args, text};
+
+/// How often one write that may repeat is made before the run gives up.
+const MOST_REPEATS: u32 = 5;
+/// How long a run that does not wait looks for its operation to show, for the result's sake.
+const SHOW_LIMIT: Duration = Duration::from_secs(5);
+
+/// How a run that did not fail ended.
+pub(crate) struct Ending {
+    pub converged: bool,
+    pub fields: Fields,
+}
+
+type PlanOf<M> = Plan<<M as Module>::Write, <M as Module>::Pending>;
+
+pub(crate) struct Engine<'a, M: Module> {
+    module: M,
+    want: &'a M::Want,
+    common: &'a Common,
+    journal: &'a Journal,
+    patience: Patience<'a>,
+    /// How often AWS has accepted each write.
+    accepted: HashMap<Action, u32>,
+    tokens: HashMap<Action, String>,
+    turn: Option<Turn>,
+    /// A read has lagged in this run, so agreement between a few reads proves less.
+    saw_lag: bool,
+}
+
+impl<'a, M: Module> Engine<'a, M> {
+    pub fn new(module: M, want: &'a M::Want, common: &'a Common, journal: &'a Journal) -> Self {
+        let (accepted, tokens) = (HashMap::new(), HashMap::new());
+        let patience = Patience::new(common, journal);
+        Self { module, want, common, journal, patience, accepted, tokens, turn: None, saw_lag: false }
+    }
+
+    /// Check mode: the first plan, reported and not carried out.
+    pub async fn check(mut self) -> Result<Ending> {
+        let (have, plan) = self.settled_look().await?;
+        let assumed = plan
+            .missing
+            .iter()
+            .map(|missing| format!("{missing}; check mode assumes that an earlier task creates it"));
+        self.journal.warn(assumed);
+        self.journal.with(|entries| entries.actions = plan.actions());
+        let converged = plan.steps.is_empty() && plan.missing.is_none();
+        Ok(Ending { converged, fields: self.expected_fields(&have) })
+    }
+
+    pub async fn converge(mut self) -> Result<Ending> {
+        loop {
+            let (have, mut plan) = self.settled_look().await?;
+            if let Some(missing) = plan.missing.take() {
+                return Err(missing);
+            }
+            let line = plan.writes().next().and_then(Write::line);
+            self.turn.take_if(|turn| Some(turn.key()) != line.as_deref());
+            let waits = self.common.wait || plan.implies_wait || plan.finally.is_some();
+
+            match plan.steps.as_slice() {
+                [] => {
+                    if let Some(check) = &plan.finally {
+                        self.wait(check).await?;
+                    }
+                    return Ok(Ending { converged: true, fields: self.module.report(self.want, &have) });
+                }
+                [Step::Wait(_)] if !waits => {
+                    return Ok(Ending { converged: false, fields: self.module.report(self.want, &have) });
+                }
+                [Step::Wait(watch), ..] => {
+                    // If it is over at once and planned again, the poll and the read disagree.
+                    let disagreement = format!("reads still show a wait for {}, which is over", watch.what);
+                    self.wait_out(watch, Error::new(Kind::Timeout, disagreement).with_retry(Retry::Lag))
+                        .await?;
+                }
+                [Step::Write(first), ..] => {
+                    if let Some(key) = line.filter(|_| self.turn.is_none()) {
+                        self.queue(key, &first.action()).await?;
+                    } else if let Some(running) = self.write_all(&plan.steps, waits).await? {
+                        return self.leave_running(&running).await;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Observes and plans once.
+    async fn look(&mut self) -> Result<(M::Observed, PlanOf<M>)> {
+        let have = loop {
+            match self.module.observe(self.want).await {
+                Ok(have) => break have,
+                Err(error) if matches!(error.retry, Retry::Lag | Retry::Conflict) => {
+                    self.patience.bear(error, Instant::now()).await?;
+                }
+                Err(error) => return Err(error),
+            }
+        };
+        let plan = M::plan(self.want, &have)?;
+        // A write whose reply was lost has had its effect once it is no longer needed.
+        let needed = plan.actions();
+        for action in self.journal.with(|entries| entries.unanswered.clone()) {
+            if !needed.contains(&action) {
+                self.accept(&action);
+            }
+        }
+        Ok((have, plan))
+    }
+
+    /// Looks until the reads have caught up with this run's writes and agree with each other.
+    async fn settled_look(&mut self) -> Result<(M::Observed, PlanOf<M>)> {
+        let started = Instant::now();
+        let mut previous: Option<Vec<Action>> = None;
+        let mut agreeing = 0;
+        loop {
+            let (have, plan) = self.look().await?;
+            let out_of_time = started.elapsed() >= self.patience.limit(Retry::Lag);
+            if let Some(action) = self.accepted_before(&plan)? {
+                if out_of_time {
+                    return Err(not_converging(&action, started.elapsed()));
+                }
+                (self.saw_lag, previous) = (true, None);
+                self.patience.show(&format!("{} to show", action.operation), "reads lag", started.elapsed());
+                sleep(poll_pause(started.elapsed())).await;
+                continue;
+            }
+
+            let actions = plan.actions();
+            let first_read = previous.is_none();
+            self.saw_lag |= previous.as_ref().is_some_and(|previous| *previous != actions);
+            agreeing = if previous.as_ref() == Some(&actions) { agreeing + 1 } else { 1 };
+            // Agreement matters before the first write and after the last.
+            let matters = if self.accepted.is_empty() {
+                !(first_read && actions.is_empty())
+            } else {
+                actions.is_empty()
+            };
+            let needed = match M::agreeing_reads(self.want) {
+                reads if reads > 1 && matters => reads * if self.saw_lag { 3 } else { 1 },
+                _ => 1,
+            };
+            if agreeing >= needed || out_of_time {
+                self.journal.warn(plan.warnings.iter().cloned());
+                self.journal.with(|entries| {
+                    if entries.actions.is_empty() && entries.unanswered.is_empty() {
+                        entries.diff = plan.diff.clone();
+                    }
+                });
+                return Ok((have, plan));
+            }
+            previous = Some(actions);
+            if self.saw_lag {
+                sleep(CONFIRM_PAUSE).await;
+            }
+        }
+    }
+
+    /// A planned write that AWS has already accepted, which shows that a read lags.
+    fn accepted_before(&self, plan: &PlanOf<M>) -> Result<Option<Action>> {
+        for write in plan.writes() {
+            let action = write.action();
+            match self.accepted.get(&action) {
+                Some(times) if write.may_repeat() && *times >= MOST_REPEATS => {
+                    let cause =
+                        format!("it keeps changing: {} was needed {times} times over", action.operation);
+                    return Err(Error::new(Kind::Aws, cause));
+                }
+                Some(_) if !write.may_repeat() => return Ok(Some(action)),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Makes the plan's leading writes for as long as each takes effect at once. Returns the last
+    /// step's action if its operation is to be left running.
+    async fn write_all(
+        &mut self,
+        steps: &[Step<M::Write, M::Pending>],
+        waits: bool,
+    ) -> Result<Option<Action>> {
+        for (index, step) in steps.iter().enumerate() {
+            let Step::Write(write) = step else { break };
+            if write.line().as_deref() != self.turn.as_ref().map(Turn::key) {
+                break;
+            }
+            match self.write(write).await? {
+                Some(Applied::Done) => continue,
+                Some(Applied::Started(_)) if !waits && index + 1 == steps.len() => {
+                    return Ok(Some(write.action()));
+                }
+                Some(Applied::Started(watch)) => drop(self.wait(&watch).await?),
+                Some(Applied::Blocked(watch, error)) => {
+                    self.wait_out(&watch, error.with_retry(Retry::Conflict)).await?
+                }
+                Some(Applied::ReadBack) | None => {}
+            }
+            break;
+        }
+        Ok(None)
+    }
+
+    /// Sends one write. `None` means that it failed in a way that a fresh plan may get past.
+    async fn write(&mut self, write: &M::Write) -> Result<Option<Applied<M::Pending>>> {
+        let action = write.action();
+        let token = self.tokens.entry(action.clone()).or_insert_with(new_token).clone();
+        loop {
+            let unanswered = self.journal.send(&action);
+            let started = Instant::now();
+            let attempt =
+                Attempt { action: &action, token: &token, journal: self.journal, started: started.into() };
+            let outcome = self.module.apply(self.want, write, &attempt).await;
+            let had_no_effect = match &outcome {
+                Ok(applied) => matches!(applied, Applied::Blocked(..)),
+                Err(error) => error.retry != Retry::Unsure,
+            };
+            if had_no_effect && !unanswered {
+                self.journal.reject(&action);
+            }
+            match outcome {
+                Ok(applied) => {
+                    if !had_no_effect {
+                        self.accept(&action);
+                    }
+                    return Ok(Some(applied));
+                }
+                Err(error) => {
+                    let resend = write.has_token() && error.retry.is_transient();
+                    self.patience.bear(error, started).await?;
+                    if !resend {
+                        return Ok(None);
+                    }
+                }
+            }
+        }
+    }
+
+    fn accept(&mut self, action: &Action) {
+        self.journal.accept(action);
+        *self.accepted.entry(action.clone()).or_default() += 1;
+        self.patience.renew();
+    }
+
+    /// Waits, and says whether there was anything to wait for.
+    async fn wait(&mut self, watch: &Watch<M::Pending>) -> Result<bool> {
+        let (module, want, turn) = (&mut self.module, self.want, self.turn.as_ref());
+        let poll = async || module.poll(want, &watch.pending).await;
+        // Those behind this run in its machine's line see their line move when this one does.
+        let moved = |status: &str| turn.inspect(|turn| turn.announce(status)).map_or((), drop);
+        let waited =
+            wait::until_done(watch, self.common.limit(watch.clock), self.journal, poll, moved).await?;
+        if waited {
+            self.patience.renew();
+        }
+        Ok(waited)
+    }
+
+    /// Waits for something that stands in the way. If nothing did, `obstacle` is unexplained and
+    /// is borne for a limited time, so that the loop neither spins nor runs for ever.
+    async fn wait_out(&mut self, watch: &Watch<M::Pending>, obstacle: Error) -> Result<()> {
+        if !self.wait(watch).await? {
+            self.patience.bear_lightly(obstacle).await?;
+        }
+        Ok(())
+    }
+
+    async fn queue(&mut self, key: String, action: &Action) -> Result<()> {
+        self.turn =
+            Some(line::take_turn(key, &action.summary, self.common.limit(Clock::Line), self.journal).await?);
+        self.patience.renew();
+        Ok(())
+    }
+
+    /// Ends a run that does not wait for the operation that it has started.
+    async fn leave_running(&mut self, running: &Action) -> Result<Ending> {
+        let started = Instant::now();
+        loop {
+            let (have, plan) = self.look().await?;
+            if !matches!(plan.steps.first(), Some(Step::Write(write)) if write.action() == *running) {
+                return Ok(Ending {
+                    converged: plan.steps.is_empty(),
+                    fields: self.module.report(self.want, &have),
+                });
+            }
+            if started.elapsed() >= SHOW_LIMIT {
+                return Ok(Ending { converged: false, fields: self.expected_fields(&have) });
+            }
+            sleep(CONFIRM_PAUSE).await;
+        }
+    }
+
+    /// The fields of the resource, or of the one that is still to be created.
+    fn expected_fields(&self, have: &M::Observed) -> Fields {
+        let Some(mut fields) = M::predict(self.want, have) else {
+            return self.module.report(self.want, have);
+        };
+        fill_with_null(&mut fields, &args::schema_of_type::<M::Returns>());
+        fields
+    }
+}
+
+fn fill_with_null(fields: &mut Fields, schema: &serde_json::Value) {
+    for (name, member) in schema["properties"].as_object().into_iter().flatten() {
+        if let Some(inner) = fields.entry(name).or_insert(serde_json::Value::Null).as_object_mut() {
+            fill_with_null(inner, member);
+        }
+    }
+}
+
+fn not_converging(action: &Action, waited: Duration) -> Error {
+    let (operation, summary, seconds) = (action.operation, text::quote(&action.summary), waited.as_secs());
+    let cause = format!(
+        "it is not converging: {operation} ({summary}) was accepted, and does not show after {seconds} s"
+    );
+    let mut error = Error::new(Kind::Timeout, cause);
+    error.operation = Some(operation.to_owned());
+    error
+}
+
+/// EKS wants 33 to 126 characters. The system's randomness keeps parallel runs apart.
+fn new_token() -> String {
+    let bytes = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new());
+    let bytes = bytes.map_or_else(|_| fastrand::u128(..).to_be_bytes(), ring::rand::Random::expose);
+    format!("converge-{}", hex::encode(bytes))
+}

@@ -1,0 +1,162 @@
+//! The one error type: what went wrong, of which kind, and whether trying again can help.
+
+use std::ops::{Deref, DerefMut};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The value of `error.kind` in a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    InvalidInput,
+    Credentials,
+    AccessDenied,
+    NotFound,
+    Immutable,
+    Refused,
+    ResourceFailed,
+    Timeout,
+    Unreachable,
+    Aws,
+    Interrupted,
+    Internal,
+}
+
+/// Whether, and for how long, a failed request is worth another try.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Retry {
+    Never,
+    /// The first failure corrects its own cause: clock skew, or credentials that can be renewed.
+    Once,
+    /// Throttled or never connected, so the request had no effect.
+    Unsent,
+    /// A 5xx, a dropped connection or a timeout: a write may have taken effect.
+    Unsure,
+    /// AWS disagrees with what was read, or does not see a new role yet. Two minutes at most.
+    Lag,
+    /// Another operation is in flight. Bounded by `wait_timeout`.
+    Conflict,
+}
+
+impl Retry {
+    /// The fault lies with the transport or the service's load, not with the request.
+    pub fn is_transient(self) -> bool {
+        matches!(self, Self::Unsent | Self::Unsure)
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{}", self.0.sentence())]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+pub struct Details {
+    pub kind: Kind,
+    /// Our words: a clause in lower case that follows the resource's name.
+    pub cause: String,
+    /// AWS's words, which always end the sentence.
+    pub message: Option<String>,
+    pub code: Option<String>,
+    pub operation: Option<String>,
+    pub request_id: Option<String>,
+    pub status: Option<u16>,
+    pub retry: Retry,
+}
+
+impl Details {
+    fn sentence(&self) -> String {
+        match &self.message {
+            Some(message) => format!("{}: {message}", self.cause),
+            None => self.cause.clone(),
+        }
+    }
+}
+
+impl Deref for Error {
+    type Target = Details;
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+impl Error {
+    pub fn new(kind: Kind, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            cause: cause.into(),
+            message: None,
+            code: None,
+            operation: None,
+            request_id: None,
+            status: None,
+            retry: Retry::Never,
+        }))
+    }
+
+    /// A fault in the arguments that was found without asking AWS.
+    pub fn invalid(cause: impl Into<String>) -> Self {
+        Self::new(Kind::InvalidInput, cause)
+    }
+
+    /// A guard said no.
+    pub fn refused(cause: impl Into<String>) -> Self {
+        Self::new(Kind::Refused, cause)
+    }
+
+    pub fn internal(cause: impl Into<String>) -> Self {
+        Self::new(Kind::Internal, cause)
+    }
+
+    /// A change that AWS cannot make. `remedy` is the way forward.
+    pub fn immutable(argument: &str, have: impl Serialize, want: impl Serialize, remedy: &str) -> Self {
+        let (have, want) = (crate::text::show(have), crate::text::show(want));
+        Self::new(Kind::Immutable, format!("`{argument}` cannot change from {have} to {want}; {remedy}"))
+    }
+
+    pub fn with_kind(mut self, kind: Kind) -> Self {
+        self.kind = kind;
+        self
+    }
+
+    pub fn with_retry(mut self, retry: Retry) -> Self {
+        self.retry = retry;
+        self
+    }
+
+    /// Sets AWS's own words, unless there are none.
+    pub fn with_message(mut self, message: impl Into<String>) -> Self {
+        self.message = Some(message.into()).filter(|message| !message.is_empty());
+        self
+    }
+
+    /// Adds advice to our words, so that AWS's still end the sentence.
+    pub fn with_hint(mut self, hint: &str) -> Self {
+        self.cause = format!("{} ({hint})", self.cause);
+        self
+    }
+
+    /// Puts `context` in front of our words.
+    pub fn within(mut self, context: &str) -> Self {
+        self.cause = format!("{context}; {}", self.cause);
+        self
+    }
+
+    /// Whether AWS answered with this error code.
+    pub fn is(&self, code: &str) -> bool {
+        self.code.as_deref() == Some(code)
+    }
+
+    /// Whether AWS's message holds `part`, in any letter case.
+    pub fn says(&self, part: &str) -> bool {
+        self.message.as_ref().is_some_and(|message| message.to_lowercase().contains(&part.to_lowercase()))
+    }
+}

@@ -1,0 +1,71 @@
+//! Standard error: a progress line on a terminal, logs when `CONVERGE_LOG` asks, otherwise nothing.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::secrets::scrub;
+
+static ON_TERMINAL: AtomicBool = AtomicBool::new(false);
+
+/// Chooses between logs and progress. Returns a warning if `CONVERGE_LOG` is not a level.
+pub(crate) fn init() -> Option<String> {
+    let setting = std::env::var("CONVERGE_LOG").unwrap_or_default();
+    let level = setting.trim().parse::<LevelFilter>().ok().filter(|_| !setting.trim().is_empty());
+    let Some(level) = level else {
+        ON_TERMINAL.store(stderr().is_terminal(), Relaxed);
+        return (!setting.trim().is_empty()).then(|| {
+            "CONVERGE_LOG is ignored: it must be off, error, warn, info, debug or trace".to_owned()
+        });
+    };
+    // Only our own events: the SDK's hold whole requests, with their session tokens.
+    let ours = Targets::new().with_target("converge", level);
+    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Scrubbed);
+    let _ = tracing_subscriber::registry().with(format).with(ours).try_init();
+    None
+}
+
+struct Scrubbed;
+
+impl Write for Scrubbed {
+    fn write(&mut self, event: &[u8]) -> std::io::Result<usize> {
+        let _ = stderr().write_all(scrub(&String::from_utf8_lossy(event)).as_bytes());
+        Ok(event.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A line that stays, such as a write that was made.
+pub(crate) fn note(text: &str) {
+    tracing::info!("{text}");
+    draw(text, "\n");
+}
+
+/// The line that each poll rewrites.
+pub(crate) fn waiting(what: &str, status: &str, elapsed: Duration) {
+    let seconds = elapsed.as_secs();
+    let text = format!("[{}:{:02}] waiting for {what}: {status}", seconds / 60, seconds % 60);
+    tracing::debug!("{text}");
+    draw(&text, "");
+}
+
+pub(crate) fn clear() {
+    draw("", "");
+}
+
+fn draw(text: &str, end: &str) {
+    if !ON_TERMINAL.load(Relaxed) {
+        return;
+    }
+    // A line that wraps cannot be rewritten.
+    let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| usize::from(size.ws_col));
+    let room = if end.is_empty() && columns > 0 { columns - 1 } else { usize::MAX };
+    let text: String = scrub(text).chars().filter(|c| !c.is_control()).take(room).collect();
+    let _ = stderr().write_all(format!("\r\x1b[2K{text}{end}").as_bytes());
+}

@@ -1,0 +1,89 @@
+//! How long to keep trying and how long to pause in between, for reads, writes and waits alike.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use crate::{Error, Result, Retry};
+
+thread_local! {
+    static LAST_RETRIED: Cell<Option<Error>> = const { Cell::new(None) };
+}
+
+/// The failure that a read was retrying when a deadline cut it short.
+pub(crate) fn take_last_retried() -> Option<Error> {
+    LAST_RETRIED.take()
+}
+
+/// How long throttling, 5xx and dropped connections are retried outside a wait.
+pub(crate) const TRANSIENT_LIMIT: Duration = Duration::from_secs(20);
+/// How long IAM, or a read, may lag behind a write.
+pub(crate) const LAG_LIMIT: Duration = Duration::from_secs(120);
+/// The pause between reads that only confirm an outcome.
+pub(crate) const CONFIRM_PAUSE: Duration = Duration::from_millis(100);
+
+/// The pause before the next poll: about a twentieth of the time elapsed, so that the end of an
+/// operation is noticed within a small share of its length at the cost of few requests.
+pub(crate) fn poll_pause(elapsed: Duration) -> Duration {
+    let base = (elapsed.as_secs_f64() / 20.0).clamp(0.275, 4.5);
+    Duration::from_secs_f64((base * (0.9 + 0.2 * fastrand::f64())).max(0.25))
+}
+
+/// One run of failures of the same sort.
+pub(crate) struct Streak {
+    since: Instant,
+    failures: u32,
+}
+
+impl Streak {
+    pub fn starting(since: Instant) -> Self {
+        Self { since, failures: 0 }
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.since.elapsed()
+    }
+
+    /// Counts a failure. Returns the pause before the next try, or `None` once `limit` is spent.
+    /// The first failure always earns another try, however long it took to arrive.
+    pub fn fail(&mut self, retry: Retry, limit: Duration) -> Option<Duration> {
+        self.failures += 1;
+        let left = limit.saturating_sub(self.since.elapsed());
+        let pause = match retry {
+            Retry::Never => return None,
+            Retry::Once => return (self.failures == 1).then_some(Duration::ZERO),
+            Retry::Lag | Retry::Conflict => poll_pause(self.since.elapsed()),
+            // Wide jitter spreads out a crowd that was throttled together.
+            Retry::Unsent | Retry::Unsure => {
+                let ceiling = (0.05 * f64::from(1 << self.failures.min(6))).min(2.0);
+                Duration::from_secs_f64(ceiling * (0.2 + 0.8 * fastrand::f64()))
+            }
+        };
+        (self.failures == 1 || !left.is_zero()).then_some(pause.min(left))
+    }
+}
+
+/// Sends a request that is safe to repeat, and retries throttling, 5xx and dropped connections.
+pub async fn read<T, F: Future<Output = Result<T>>>(mut send: impl FnMut() -> F) -> Result<T> {
+    let started = Instant::now();
+    let (mut transient, mut once) = (Streak::starting(started), Streak::starting(started));
+    loop {
+        let error = match send().await {
+            Ok(reply) => {
+                LAST_RETRIED.set(None);
+                return Ok(reply);
+            }
+            Err(error) => error,
+        };
+        let pause = match error.retry {
+            Retry::Unsent | Retry::Unsure => transient.fail(error.retry, TRANSIENT_LIMIT),
+            Retry::Once => once.fail(error.retry, TRANSIENT_LIMIT),
+            Retry::Never | Retry::Lag | Retry::Conflict => None,
+        };
+        let Some(pause) = pause else { return Err(error) };
+        tracing::warn!("{error}; trying again");
+        LAST_RETRIED.set(Some(error));
+        sleep(pause).await;
+    }
+}

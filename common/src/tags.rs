@@ -1,0 +1,119 @@
+//! Tags: AWS's limits, and the difference between those wanted and those present.
+
+use std::collections::BTreeMap;
+
+use crate::text::{list, quote};
+use crate::{Diff, Error, Result};
+
+pub type Tags = BTreeMap<String, String>;
+
+const MOST: usize = 50;
+
+/// Tags that AWS owns. They cannot be edited and do not count towards the limit.
+pub fn is_reserved(key: &str) -> bool {
+    key.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("aws:"))
+}
+
+/// `tags` without those that AWS owns.
+pub fn editable(tags: &Tags) -> Tags {
+    tags.iter()
+        .filter(|(key, _)| !is_reserved(key))
+        .map(|(key, value)| (key.clone(), value.clone()))
+        .collect()
+}
+
+/// The `tags` and `purge_tags` arguments, checked.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Wanted {
+    /// `None` leaves tags unmanaged.
+    pub tags: Option<Tags>,
+    pub purge: bool,
+}
+
+impl Wanted {
+    /// `path` names the argument in messages. Reserved keys are dropped rather than refused, so
+    /// that one resource's tags can be handed to another.
+    pub fn new(path: &str, tags: Option<&Tags>, purge: bool) -> Result<Self> {
+        let tags = tags.map(editable);
+        for (key, value) in tags.iter().flatten() {
+            if !(1..=128).contains(&key.chars().count()) {
+                let key = quote(key);
+                return Err(Error::invalid(format!(
+                    "the key {key} in `{path}` must have 1 to 128 characters"
+                )));
+            }
+            if value.chars().count() > 256 {
+                let key = quote(key);
+                return Err(Error::invalid(format!("the value of {key} in `{path}` is over 256 characters")));
+            }
+        }
+        match tags.as_ref().map(Tags::len) {
+            Some(count) if count > MOST => {
+                Err(Error::invalid(format!("`{path}` has {count} tags, and AWS allows {MOST}")))
+            }
+            _ => Ok(Self { tags, purge }),
+        }
+    }
+
+    /// The tags for a creation request: `None` rather than an empty map, which AWS refuses.
+    pub fn for_creation(&self) -> Option<Tags> {
+        self.tags.clone().filter(|tags| !tags.is_empty())
+    }
+
+    /// What must change on a resource that has the tags `have`.
+    pub fn change(&self, have: &Tags) -> Result<Change> {
+        let Some(wanted) = &self.tags else { return Ok(Change::default()) };
+        let mut change = Change::default();
+        for (key, value) in wanted.iter().filter(|(key, value)| have.get(*key) != Some(value)) {
+            change.set.insert(key.clone(), value.clone());
+        }
+        if self.purge {
+            change.remove = editable(have).into_keys().filter(|key| !wanted.contains_key(key)).collect();
+        }
+        let count = editable(&change.applied_to(have)).len();
+        if count > MOST && !change.is_empty() {
+            return Err(Error::refused(format!(
+                "`tags` would bring it to {count} tags, and AWS allows {MOST}; remove some, or set `purge_tags: true`"
+            )));
+        }
+        Ok(change)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Change {
+    pub set: Tags,
+    pub remove: Vec<String>,
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.remove.is_empty()
+    }
+
+    /// The whole tag set afterwards, reserved tags included.
+    pub fn applied_to(&self, have: &Tags) -> Tags {
+        let mut tags = have.clone();
+        tags.retain(|key, _| !self.remove.contains(key));
+        tags.extend(self.set.clone());
+        tags
+    }
+
+    /// The tags that change, before and after.
+    pub fn sides(&self, have: &Tags) -> (Tags, Tags) {
+        let mut before = have.clone();
+        before.retain(|key, _| self.set.contains_key(key) || self.remove.contains(key));
+        (before, self.set.clone())
+    }
+
+    pub fn record(&self, have: &Tags, diff: &mut Diff) {
+        let (before, after) = self.sides(have);
+        diff.add("tags", before, after);
+    }
+}
+
+/// `tag a` or `tags a and b`, for a summary.
+pub fn naming<'a>(keys: impl IntoIterator<Item = &'a String>) -> String {
+    let keys: Vec<&String> = keys.into_iter().collect();
+    format!("{} {}", if keys.len() == 1 { "tag" } else { "tags" }, list(keys))
+}
