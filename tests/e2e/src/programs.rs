@@ -1,0 +1,295 @@
+//! The outside programs that tests run: finding them in `.tools/`, and starting the servers.
+//!
+//! `cargo xtask tools` installs them. Everything here returns `None` when its program is missing,
+//! so a test begins `let Some(moto) = programs::moto() else { return };`.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+/// Generous, because a loaded machine can take a minute to start a Python server.
+const START_LIMIT: Duration = Duration::from_secs(240);
+
+/// The only keys that [`minio`] accepts.
+pub const MINIO_ACCESS_KEY: &str = "converge-test";
+pub const MINIO_SECRET_KEY: &str = "converge-test-secret";
+
+/// A program of one of the tools that `xtask/src/tools.rs` lists, such as `("opentofu", "tofu")`.
+/// A missing one is reported as skipped, and is a failure when `CI=true`.
+pub fn find(tool: &str, program: &str) -> Option<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the checkout");
+    let dir = root.join(".tools").join(tool);
+    if dir.join("installed").exists() {
+        let path = dir.join("bin").join(program);
+        assert!(path.exists(), "the tool {tool} has no program {program}");
+        return Some(path);
+    }
+    let missing = format!("{program} is not installed; run `cargo xtask tools {tool}`");
+    assert!(!std::env::var("CI").is_ok_and(|value| value == "true"), "{missing}");
+    // Not `eprintln!`, which the test runner hides for a test that passes.
+    let test = std::thread::current();
+    let _ = writeln!(std::io::stderr(), "skipped {}: {missing}", test.name().unwrap_or("a test"));
+    None
+}
+
+/// OpenTofu.
+pub fn tofu() -> Option<PathBuf> {
+    find("opentofu", "tofu")
+}
+
+/// kubectl.
+pub fn kubectl() -> Option<PathBuf> {
+    find("kubernetes", "kubectl")
+}
+
+/// A Python that can import boto3, botocore and Ansible's AWS collections.
+pub fn python_with_boto() -> Option<PathBuf> {
+    find("peer", "python")
+}
+
+/// A command that sees nothing of the user's: no variable, and `home` for its files.
+pub fn isolated(program: &Path, home: &Path) -> Command {
+    let mut command = Command::new(program);
+    command.env_clear().current_dir(home).stdin(Stdio::null());
+    command.env("HOME", home).env("TMPDIR", home).env("PATH", "/usr/bin:/bin").env("LC_ALL", "C.UTF-8");
+    command.env("AWS_EC2_METADATA_DISABLED", "true");
+    command
+}
+
+/// A loopback port that nothing listens on.
+pub fn free_port() -> u16 {
+    // Below the range that the kernel hands out, so that no other test's connection or simulator
+    // takes the port before the server has bound it.
+    std::iter::repeat_with(|| fastrand::Rng::new().u16(10_000..32_000))
+        .take(1000)
+        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
+        .expect("a free loopback port")
+}
+
+/// A server process on loopback with a private folder. Dropping it stops it.
+pub struct Server {
+    child: Child,
+    port: u16,
+    home: TempDir,
+}
+
+impl Server {
+    /// Starts `program` and returns at once. `configure` gets its command, its port and its folder.
+    pub fn spawn(program: &Path, configure: impl FnOnce(&mut Command, u16, &Path)) -> Self {
+        let home = TempDir::new().expect("a temporary folder");
+        let port = free_port();
+        let log = File::create(home.path().join("server.log")).expect("a log file");
+        let mut command = isolated(program, home.path());
+        command.stdout(log.try_clone().expect("the log file")).stderr(log);
+        configure(&mut command, port, home.path());
+        let child = command.spawn().unwrap_or_else(|error| panic!("{}: {error}", program.display()));
+        Self { child, port, home }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// `http://127.0.0.1:PORT`.
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port)
+    }
+
+    /// The server's private folder.
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
+    /// What the server has printed so far.
+    pub fn log(&self) -> String {
+        String::from_utf8_lossy(&fs::read(self.home().join("server.log")).unwrap_or_default()).into_owned()
+    }
+
+    /// Waits until `ready` holds, and fails with the server's log if it exits or never gets there.
+    pub fn wait_until(&mut self, mut ready: impl FnMut(&Self) -> bool) {
+        let started = Instant::now();
+        while !ready(self) {
+            if let Some(status) = self.child.try_wait().expect("the server's status") {
+                panic!("the server ended ({status}):\n{}", self.log());
+            }
+            assert!(started.elapsed() < START_LIMIT, "the server is not ready:\n{}", self.log());
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    fn ready_at(mut self, path: &str) -> Self {
+        self.wait_until(|server| server.answers(path).unwrap_or(false));
+        self
+    }
+
+    fn answers(&self, path: &str) -> std::io::Result<bool> {
+        let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
+        stream.set_read_timeout(Some(Duration::from_secs(30)))?;
+        let host = format!("127.0.0.1:{}", self.port);
+        stream.write_all(
+            format!("GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").as_bytes(),
+        )?;
+        let mut status_line = [0; 12];
+        stream.read_exact(&mut status_line)?;
+        Ok(status_line.ends_with(b" 200"))
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// moto, ready. It takes any keys. The cluster endpoints that it returns are made-up public names:
+/// never probe them.
+pub fn moto() -> Option<Server> {
+    let server = Server::spawn(&find("moto", "moto_server")?, |command, port, _| {
+        command.args(["--host", "127.0.0.1", "--port", &port.to_string()]);
+    });
+    // Listing buckets also makes moto load its services, which can outlast a module's request timeout.
+    Some(server.ready_at("/"))
+}
+
+/// ministack, ready. It takes any keys. Never probe the cluster endpoints that it returns.
+pub fn ministack() -> Option<Server> {
+    let server = Server::spawn(&find("ministack", "ministack")?, |command, port, _| {
+        command.env("GATEWAY_PORT", port.to_string());
+        // Without these it also listens on other ports and interfaces.
+        command.envs([("BIND_HOST", "127.0.0.1"), ("SFTP_ENABLED", "0"), ("IOT_MTLS_ENABLED", "0")]);
+    });
+    Some(server.ready_at("/_ministack/health"))
+}
+
+/// MinIO, ready. It takes [`MINIO_ACCESS_KEY`] and [`MINIO_SECRET_KEY`].
+pub fn minio() -> Option<Server> {
+    let server = Server::spawn(&find("minio", "minio")?, |command, port, home| {
+        command.args(["server", "--quiet", "--address", &format!("127.0.0.1:{port}")]).arg(home.join("data"));
+        command.envs([("MINIO_ROOT_USER", MINIO_ACCESS_KEY), ("MINIO_ROOT_PASSWORD", MINIO_SECRET_KEY)]);
+        command.envs([("MINIO_BROWSER", "off"), ("MINIO_UPDATE", "off")]);
+    });
+    Some(server.ready_at("/minio/health/cluster"))
+}
+
+/// A real kube-apiserver on etcd, with RBAC and a CA of its own. Dropping it stops both.
+pub struct KubeApiserver {
+    server: Server,
+    ca_pem: String,
+    kubectl: PathBuf,
+    _etcd: Server,
+}
+
+impl KubeApiserver {
+    /// A bearer token of a member of `system:masters`.
+    pub const ADMIN_TOKEN: &str = "converge-test-admin";
+
+    /// Starts it with these extra flags, and waits until it is ready.
+    pub fn start(flags: &[&str]) -> Option<Self> {
+        let mut apiserver = Self::spawn(flags)?;
+        apiserver.wait_ready();
+        Some(apiserver)
+    }
+
+    /// Starts it with these extra flags, and returns before it listens, so that a waiter can be
+    /// watched through its start.
+    pub fn spawn(flags: &[&str]) -> Option<Self> {
+        let (program, kubectl) = (find("kubernetes", "kube-apiserver")?, kubectl()?);
+        let etcd = etcd()?;
+        let mut ca_pem = String::new();
+        let server = Server::spawn(&program, |command, port, home| {
+            ca_pem = write_keys(home).expect("the server's keys");
+            let admin = format!("{},admin,admin,system:masters\n", Self::ADMIN_TOKEN);
+            fs::write(home.join("tokens.csv"), admin).expect("the token file");
+            command.arg(format!("--secure-port={port}")).arg(format!("--etcd-servers={}", etcd.url()));
+            command.args([
+                "--bind-address=127.0.0.1",
+                "--advertise-address=127.0.0.1",
+                "--endpoint-reconciler-type=none",
+                "--service-cluster-ip-range=10.100.0.0/24",
+                "--authorization-mode=RBAC",
+                "--token-auth-file=tokens.csv",
+                "--tls-cert-file=server.pem",
+                "--tls-private-key-file=server.key",
+                "--service-account-key-file=accounts.pub",
+                "--service-account-signing-key-file=accounts.key",
+                "--service-account-issuer=https://127.0.0.1",
+            ]);
+            command.args(flags);
+        });
+        Some(Self { server, ca_pem, kubectl, _etcd: etcd })
+    }
+
+    /// Waits until `/readyz` says so.
+    pub fn wait_ready(&mut self) {
+        let mut probe = self.admin_kubectl();
+        probe.args(["get", "--raw=/readyz"]);
+        self.server.wait_until(|server| {
+            TcpStream::connect(("127.0.0.1", server.port)).is_ok()
+                && probe.output().is_ok_and(|output| output.status.success())
+        });
+    }
+
+    /// `https://127.0.0.1:PORT`.
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.server.port)
+    }
+
+    /// The certificate of the CA that signed the server's.
+    pub fn ca_pem(&self) -> &str {
+        &self.ca_pem
+    }
+
+    /// A kubectl command that reaches this server as an administrator.
+    pub fn admin_kubectl(&self) -> Command {
+        let mut command = isolated(&self.kubectl, self.server.home());
+        command.args([
+            "--server",
+            &self.url(),
+            "--certificate-authority=ca.pem",
+            "--token",
+            Self::ADMIN_TOKEN,
+        ]);
+        command
+    }
+
+    /// What the server has printed so far.
+    pub fn log(&self) -> String {
+        self.server.log()
+    }
+}
+
+fn etcd() -> Option<Server> {
+    let server = Server::spawn(&find("kubernetes", "etcd")?, |command, port, _| {
+        let clients = format!("http://127.0.0.1:{port}");
+        let peers = format!("http://127.0.0.1:{}", free_port());
+        command.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        command.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        command.args(["--initial-cluster", &format!("default={peers}"), "--data-dir", "data"]);
+    });
+    Some(server.ready_at("/health"))
+}
+
+/// Writes a CA, a certificate for loopback and a key for service accounts. Returns the CA's PEM.
+fn write_keys(home: &Path) -> Result<String, Box<dyn std::error::Error>> {
+    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+
+    let mut ca = CertificateParams::default();
+    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    ca.distinguished_name.push(DnType::CommonName, "kubernetes");
+    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
+    let (key, accounts) = (KeyPair::generate()?, KeyPair::generate()?);
+    let certificate =
+        CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.signed_by(&key, &ca)?;
+    fs::write(home.join("ca.pem"), ca.pem())?;
+    fs::write(home.join("server.pem"), certificate.pem())?;
+    fs::write(home.join("server.key"), key.serialize_pem())?;
+    fs::write(home.join("accounts.key"), accounts.serialize_pem())?;
+    fs::write(home.join("accounts.pub"), accounts.public_key_pem())?;
+    Ok(ca.pem())
+}

@@ -1,0 +1,94 @@
+//! Lays out the collection `converge.aws` as `ansible-galaxy` expects it, so that packaging needs
+//! no Ansible: the files of `ansible/`, a stub for each module, the binaries and two manifests.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::LICENCES;
+use super::platform::Platform;
+use super::tarball::{Content, Tarball, sha256};
+use crate::workspace::{VERSION, files_below, modules, root};
+
+pub fn contents(platforms: &[Platform]) -> Result<Tarball> {
+    let source = root().join("ansible");
+    let stub = source.join("module-stub.sh");
+    let mut collection = Tarball::default();
+    for file in files_below(&source)?.iter().filter(|file| **file != stub) {
+        collection.add(file.strip_prefix(&source)?.to_string_lossy(), Content::file(file)?);
+    }
+    for name in LICENCES {
+        collection.add(name, Content::file(&root().join(name))?);
+    }
+
+    // `ansible-doc` does not follow a redirect to a sidecar, so an alias gets a copy.
+    let runtime: Value = serde_saphyr::from_str(&std::fs::read_to_string(source.join("meta/runtime.yml"))?)?;
+    for (alias, route) in
+        runtime["plugin_routing"]["modules"].as_object().context("runtime.yml has no routes")?
+    {
+        if let Some(module) = route["redirect"].as_str().and_then(|name| name.rsplit('.').next()) {
+            let sidecar = Content::file(&source.join(format!("plugins/modules/{module}.yml")))?;
+            collection.add(format!("plugins/modules/{alias}.yml"), sidecar);
+        }
+    }
+
+    let modules = modules()?;
+    for module in &modules {
+        collection.add(format!("plugins/modules/{module}"), Content::program(&stub)?);
+    }
+    for platform in platforms {
+        // `ansible-doc --list` chokes on a binary, but skips folders that start with two underscores.
+        let folder = format!("plugins/modules/__{}_{}", platform.system, platform.cpu);
+        // One binary for all modules: the tarball would not share the code of nine.
+        collection.add(format!("{folder}/converge"), Content::program(&platform.binaries.join("converge"))?);
+        for module in &modules {
+            collection.add(format!("{folder}/{module}"), Content::Link("converge"));
+        }
+        if let Some(glibc) = &platform.oldest_glibc {
+            collection.add(format!("{folder}/oldest-glibc"), Content::File(format!("{glibc}\n").into()));
+        }
+    }
+    add_manifests(&mut collection)?;
+    Ok(collection)
+}
+
+fn add_manifests(collection: &mut Tarball) -> Result<()> {
+    let folders = std::iter::once(".").chain(collection.folders()).map(|name| entry(name, None));
+    let files = collection.checksums()?.into_iter().map(|(name, checksum)| entry(name, Some(checksum)));
+    let listing = serde_json::to_vec_pretty(
+        &json!({ "files": folders.chain(files).collect::<Vec<_>>(), "format": 1 }),
+    )?;
+    let manifest = json!({
+        "collection_info": {
+            "namespace": "converge",
+            "name": "aws",
+            "version": VERSION,
+            "description": "Idempotent modules for Amazon EKS and Terraform state buckets, with waiters built in",
+            "authors": ["The Converge authors"],
+            "readme": "README.md",
+            "tags": ["cloud", "aws", "eks", "kubernetes", "s3"],
+            "license": ["MIT", "Apache-2.0"],
+            "license_file": null,
+            "dependencies": {},
+            "repository": option_env!("CARGO_PKG_REPOSITORY").filter(|url| !url.is_empty()),
+            "documentation": null,
+            "homepage": null,
+            "issues": null,
+        },
+        "file_manifest_file": entry("FILES.json", Some(sha256(&listing))),
+        "format": 1,
+    });
+    collection.add("FILES.json", Content::File(listing));
+    collection.add("MANIFEST.json", Content::File(serde_json::to_vec_pretty(&manifest)?));
+    Ok(())
+}
+
+/// A manifest's entry for a file, or, without a checksum, for a folder.
+fn entry(name: &str, checksum: Option<String>) -> Value {
+    json!({
+        "name": name,
+        "ftype": if checksum.is_some() { "file" } else { "dir" },
+        "chksum_type": checksum.as_ref().map(|_| "sha256"),
+        "chksum_sha256": checksum,
+        "format": 1,
+    })
+}

@@ -1,0 +1,116 @@
+//! Writes `.tar.gz` files that depend on their contents alone: sorted, with one owner and one time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use tar::{EntryType, Header};
+
+/// The start of 2020. `tar` warns about a time of zero.
+const MODIFIED: u64 = 1_577_836_800;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Compression {
+    Fast,
+    Best,
+}
+
+pub enum Content {
+    File(Vec<u8>),
+    Program(Vec<u8>),
+    /// A symbolic link to a file in the same folder.
+    Link(&'static str),
+}
+
+impl Content {
+    pub fn file(path: &Path) -> Result<Self> {
+        read(path).map(Self::File)
+    }
+
+    pub fn program(path: &Path) -> Result<Self> {
+        read(path).map(Self::Program)
+    }
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn sha256(bytes: &[u8]) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, bytes))
+}
+
+#[derive(Default)]
+pub struct Tarball {
+    files: BTreeMap<String, Content>,
+}
+
+impl Tarball {
+    pub fn add(&mut self, path: impl Into<String>, content: Content) {
+        self.files.insert(path.into(), content);
+    }
+
+    /// The folders that hold the files, each before those inside it.
+    pub fn folders(&self) -> BTreeSet<&str> {
+        self.files.keys().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end])).collect()
+    }
+
+    /// The SHA-256 of each file. That of a link is its target's.
+    pub fn checksums(&self) -> Result<BTreeMap<&str, String>> {
+        let mut checksums = BTreeMap::new();
+        for (path, content) in &self.files {
+            if let Content::File(bytes) | Content::Program(bytes) = content {
+                checksums.insert(path.as_str(), sha256(bytes));
+            }
+        }
+        for (path, content) in &self.files {
+            if let Content::Link(name) = content {
+                let target = Path::new(path).with_file_name(name);
+                let checksum = checksums.get(&*target.to_string_lossy()).context("a link has no target")?;
+                checksums.insert(path.as_str(), checksum.clone());
+            }
+        }
+        Ok(checksums)
+    }
+
+    pub fn write(&self, path: &Path, compression: Compression) -> Result<()> {
+        // The system's gzip: a compressor in this unoptimised crate would take minutes.
+        let mut gzip = Command::new("gzip")
+            .args(["-n", if compression == Compression::Fast { "-1" } else { "-9" }])
+            .stdin(Stdio::piped())
+            .stdout(File::create(path).with_context(|| format!("cannot write {}", path.display()))?)
+            .spawn()
+            .context("cannot run gzip")?;
+        let mut tar = tar::Builder::new(gzip.stdin.take().context("gzip has no input")?);
+        for folder in self.folders() {
+            tar.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, std::io::empty())?;
+        }
+        for (name, content) in &self.files {
+            match content {
+                Content::File(bytes) | Content::Program(bytes) => {
+                    let mode = if matches!(content, Content::Program(_)) { 0o755 } else { 0o644 };
+                    tar.append_data(&mut header(EntryType::Regular, mode, bytes.len()), name, &bytes[..])?;
+                }
+                Content::Link(target) => {
+                    tar.append_link(&mut header(EntryType::Symlink, 0o755, 0), name, target)?
+                }
+            }
+        }
+        drop(tar.into_inner()?);
+        ensure!(gzip.wait()?.success(), "gzip failed to write {}", path.display());
+        Ok(())
+    }
+}
+
+fn header(kind: EntryType, mode: u32, size: usize) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_size(size as u64);
+    header.set_mtime(MODIFIED);
+    header.set_uid(0);
+    header.set_gid(0);
+    header
+}

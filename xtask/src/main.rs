@@ -1,0 +1,101 @@
+//! The project's commands, run as `cargo xtask COMMAND`. Each has a file or a folder of its own.
+//!
+//! This crate depends on neither the SDKs nor the simulator, so that it compiles in seconds.
+
+mod check_install;
+mod demo;
+mod dist;
+mod docs;
+mod simulator;
+mod test;
+mod tools;
+mod workspace;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use lexopt::{Arg, Parser};
+
+struct Task {
+    name: &'static str,
+    options: &'static str,
+    summary: &'static str,
+    run: fn(Parser) -> Result<()>,
+}
+
+const TASKS: &[Task] = &[
+    Task {
+        name: "demo",
+        options: "[--check] [--scale FACTOR] [--binaries DIR]",
+        summary: "Stand a platform up in the simulator, run again with no change, and tear it down",
+        run: demo::main,
+    },
+    Task {
+        name: "test",
+        options: "[ARGUMENTS OF CARGO TEST]",
+        summary: "Check format, lints, types and generated files, and run every test",
+        run: test::main,
+    },
+    Task {
+        name: "tools",
+        options: "[NAME...]",
+        summary: "Install the outside programs that the tests use into .tools/",
+        run: tools::main,
+    },
+    Task {
+        name: "docs",
+        options: "[--check] [--binaries DIR]",
+        summary: "Generate docs/modules/ and the collection's reference and routing from the schemas",
+        run: docs::main,
+    },
+    Task {
+        name: "dist",
+        options: "[--target TRIPLE]... [--binaries DIR] [--out DIR]",
+        summary: "Write the Ansible collection, the archive of binaries and checksums to target/dist/",
+        run: dist::main,
+    },
+    Task {
+        name: "check-install",
+        options: "[--release]",
+        summary: "Install by each of the three routes, outside the checkout, and run the main job",
+        run: check_install::main,
+    },
+];
+
+fn main() -> ExitCode {
+    match dispatch(Parser::from_env()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(mut args: Parser) -> Result<()> {
+    let name = match args.next()? {
+        Some(Arg::Value(name)) if name != "help" => name,
+        None | Some(Arg::Value(_) | Arg::Long("help") | Arg::Short('h')) => {
+            print_help(TASKS);
+            return Ok(());
+        }
+        Some(other) => bail!(other.unexpected()),
+    };
+    let Some(task) = TASKS.iter().find(|task| name == task.name) else {
+        bail!("there is no command {}; `cargo xtask --help` lists them", name.display());
+    };
+    if args.raw_args()?.peek().is_some_and(|arg| arg == "--help" || arg == "-h") {
+        print_help(std::slice::from_ref(task));
+        return Ok(());
+    }
+    (task.run)(args)
+}
+
+fn print_help(tasks: &[Task]) {
+    for Task { name, options, summary, .. } in tasks {
+        println!("cargo xtask {name} {options}\n    {summary}.");
+    }
+    if tasks.iter().any(|task| task.options.contains("--binaries")) {
+        println!("\n--binaries DIR takes the programs from DIR instead of building them.");
+    }
+}

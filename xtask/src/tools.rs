@@ -1,0 +1,140 @@
+//! `cargo xtask tools`: installs the outside programs that the checks and tests use.
+//!
+//! Each tool gets a folder of its own, `.tools/NAME`, with its programs in `bin/`. The file
+//! `installed` is written last, so an interrupted install counts as none.
+
+use std::env;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::workspace::{output, root};
+
+enum Registry {
+    PyPi,
+    CondaForge,
+}
+use Registry::{CondaForge, PyPi};
+
+/// A set of packages that are installed together.
+pub struct Tool {
+    pub name: &'static str,
+    registry: Registry,
+    packages: &'static [&'static str],
+}
+
+const fn tool(name: &'static str, registry: Registry, packages: &'static [&'static str]) -> Tool {
+    Tool { name, registry, packages }
+}
+
+pub const ALL: &[Tool] = &[
+    tool("lint", PyPi, &["ruff==0.17.8", "mypy==2.5.0"]),
+    tool("shellcheck", CondaForge, &["shellcheck=0.11.0"]),
+    tool("moto", PyPi, &["moto[server]==5.2.7"]),
+    tool("ministack", PyPi, &["ministack==1.5.33"]),
+    tool("minio", CondaForge, &["minio-server=2025.01.20.14.49.07"]),
+    tool("opentofu", CondaForge, &["opentofu=1.11.5"]),
+    tool("kubernetes", CondaForge, &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]),
+    tool("openssh", CondaForge, &["openssh=10.5p1"]),
+    tool("ansible-oldest", PyPi, &["ansible-core==2.16.20"]),
+    // A ceiling and not a pin: pip takes the newest release that this Python can run.
+    tool("ansible-newest", PyPi, &["ansible-core<=2.21.6", "ansible-lint==26.11.0"]),
+    // community.aws and amazon.aws, to compare with.
+    tool("peer", PyPi, &["ansible==12.3.0", "boto3==1.45.8"]),
+];
+
+pub fn main(mut args: lexopt::Parser) -> Result<()> {
+    let mut wanted = Vec::new();
+    while let Some(arg) = args.next()? {
+        match arg {
+            lexopt::Arg::Value(name) => wanted.push(named(&name.to_string_lossy())?),
+            other => bail!(other.unexpected()),
+        }
+    }
+    if wanted.is_empty() {
+        wanted.extend(ALL);
+    }
+    install(wanted).map(drop)
+}
+
+/// The tool of this name.
+pub fn named(name: &str) -> Result<&'static Tool> {
+    ALL.iter().find(|tool| tool.name == name).with_context(|| {
+        let names: Vec<_> = ALL.iter().map(|tool| tool.name).collect();
+        format!("there is no tool named {name}; the tools are {}", names.join(", "))
+    })
+}
+
+/// The path of a tool's program, or `None` when the tool is not installed.
+pub fn program(tool: &str, program: &str) -> Result<Option<PathBuf>> {
+    let tool = named(tool)?;
+    Ok(tool.is_installed().then(|| tool.dir().join("bin").join(program)))
+}
+
+/// Installs whichever of `tools` are missing, and returns the names of those that could not be.
+/// In CI, one that cannot be installed is a failure.
+pub fn install(tools: impl IntoIterator<Item = &'static Tool>) -> Result<Vec<&'static str>> {
+    let mut skipped = Vec::new();
+    for tool in tools {
+        if let Err(error) = tool.install() {
+            eprintln!("skipped {}: {error:#}", tool.name);
+            skipped.push(tool.name);
+        }
+    }
+    let in_ci = env::var("CI").is_ok_and(|value| value == "true");
+    ensure!(skipped.is_empty() || !in_ci, "CI=true, and these were not installed: {}", skipped.join(", "));
+    Ok(skipped)
+}
+
+impl Tool {
+    fn dir(&self) -> PathBuf {
+        root().join(".tools").join(self.name)
+    }
+
+    /// What `installed` holds. Installs have their own path built in, so a moved one is stale.
+    fn stamp(&self) -> String {
+        format!("{}\n{}\n", self.dir().display(), self.packages.join("\n"))
+    }
+
+    fn is_installed(&self) -> bool {
+        fs::read_to_string(self.dir().join("installed")).is_ok_and(|stamp| stamp == self.stamp())
+    }
+
+    fn install(&self) -> Result<()> {
+        let dir = self.dir();
+        fs::create_dir_all(root().join(".tools"))?;
+        let lock = File::create(dir.with_extension("lock"))?;
+        lock.lock()?;
+        if self.is_installed() {
+            return Ok(());
+        }
+        eprintln!("installing {} ({})", self.name, self.packages.join(", "));
+        if dir.exists() {
+            fs::remove_dir_all(&dir)?;
+        }
+        match self.registry {
+            PyPi => pip_install(&dir, self.packages)?,
+            CondaForge => conda_install(&dir, self.packages)?,
+        }
+        Ok(fs::write(dir.join("installed"), self.stamp())?)
+    }
+}
+
+fn pip_install(dir: &Path, packages: &[&str]) -> Result<()> {
+    output(Command::new("python3").args(["-m", "venv"]).arg(dir))?;
+    // Python compiles what it imports, which is a small part of what these packages hold.
+    let install = ["-m", "pip", "install", "--quiet", "--no-compile", "--no-input"];
+    output(Command::new(dir.join("bin/python")).args(install).args(packages)).map(drop)
+}
+
+fn conda_install(dir: &Path, packages: &[&str]) -> Result<()> {
+    let client = ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find(|client| output(Command::new(client).arg("--version")).is_ok())
+        .context("it comes from conda-forge, and none of micromamba, mamba and conda is on PATH")?;
+    let create =
+        ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
+    output(Command::new(client).args(create).arg(dir).args(packages)).map(drop)
+}
