@@ -89,6 +89,17 @@ impl Diff {
         }
     }
 
+    /// Compares a setting with its argument, unless that is omitted. If they differ, records that
+    /// and returns the wanted value.
+    pub fn manage<'a, T: PartialEq + Serialize + ?Sized>(
+        &mut self,
+        name: &str,
+        have: &T,
+        want: Option<&'a T>,
+    ) -> Option<&'a T> {
+        want.filter(|want| *want != have).inspect(|want| self.add(name, have, want))
+    }
+
     /// Records a creation with the members of `settings`, an object, that are not null.
     pub fn create(&mut self, settings: impl Serialize) {
         self.add("state", "absent", "present");

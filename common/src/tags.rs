@@ -60,6 +60,13 @@ impl Wanted {
         self.tags.clone().filter(|tags| !tags.is_empty())
     }
 
+    /// The tags for the replacement of a resource that has the tags `old`.
+    pub fn over(&self, old: &Tags) -> Tags {
+        let mut tags = if self.purge && self.tags.is_some() { Tags::new() } else { editable(old) };
+        tags.extend(self.tags.clone().unwrap_or_default());
+        tags
+    }
+
     /// What must change on a resource that has the tags `have`.
     pub fn change(&self, have: &Tags) -> Result<Change> {
         let Some(wanted) = &self.tags else { return Ok(Change::default()) };

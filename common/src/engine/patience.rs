@@ -14,11 +14,13 @@ pub(super) struct Patience<'a> {
     journal: &'a Journal,
     streaks: HashMap<Retry, Streak>,
     bore_one: bool,
+    /// What AWS last said was in the way.
+    obstacle: Option<String>,
 }
 
 impl<'a> Patience<'a> {
     pub fn new(common: &'a Common, journal: &'a Journal) -> Self {
-        Self { common, journal, streaks: HashMap::new(), bore_one: false }
+        Self { common, journal, streaks: HashMap::new(), bore_one: false, obstacle: None }
     }
 
     /// The run has got somewhere, so every clock starts afresh.
@@ -43,6 +45,11 @@ impl<'a> Patience<'a> {
         if !error.retry.is_transient() {
             // The service answers again, and a later blip gets its own time.
             self.streaks.remove(&Retry::Unsure);
+        }
+        if error.retry == Retry::Conflict && self.obstacle != error.message {
+            // Something else is in the way now, so the line has moved.
+            self.obstacle.clone_from(&error.message);
+            self.streaks.remove(&Retry::Conflict);
         }
         let streak = self.streaks.entry(sort).or_insert_with(|| Streak::starting(sent));
         let Some(pause) = streak.fail(error.retry, limit) else {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::journal::Journal;
-use crate::retry::{CONFIRM_PAUSE, poll_pause, take_last_retried};
-use crate::{Clock, Error, Kind, Progress, Result, Watch, progress};
+use crate::retry::{CONFIRM_PAUSE, LAG_LIMIT, poll_pause, take_last_retried};
+use crate::{Clock, Error, Kind, Progress, Result, Retry, Watch, progress};
 
 /// A poll that is under way at the deadline may take this much longer, so the last one counts.
 const GRACE: Duration = Duration::from_secs(2);
@@ -23,7 +23,7 @@ pub(super) async fn until_done<P>(
     moved: impl Fn(&str),
 ) -> Result<bool> {
     let started = Instant::now();
-    let mut clock = started;
+    let (mut clock, mut answered) = (started, started);
     let mut status: Option<String> = None;
     let mut failure: Option<Error> = None;
     let (mut confirmations, mut refusals) = (0, 0);
@@ -46,10 +46,13 @@ pub(super) async fn until_done<P>(
                     moved(&now);
                 }
                 (status, failure, confirmations, refusals) = (Some(now), None, 0, 0);
+                answered = Instant::now();
             }
             Ok(Err(error)) => {
-                refusals = if error.retry.is_transient() { 0 } else { refusals + 1 };
-                if refusals >= MOST_REFUSALS {
+                refusals =
+                    if error.retry.is_transient() || error.retry == Retry::Lag { 0 } else { refusals + 1 };
+                if refusals >= MOST_REFUSALS || (error.retry == Retry::Lag && answered.elapsed() >= LAG_LIMIT)
+                {
                     return Err(error.within(&format!("the wait for {} cannot go on", watch.what)));
                 }
                 failure = Some(error);

@@ -1,0 +1,102 @@
+//! The few EC2 lookups that EKS modules need, without EC2's very large SDK.
+
+use converge_common::aws::{Aws, refusal};
+use converge_common::{Result, retry};
+use roxmltree::{Document, Node};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subnet {
+    pub id: String,
+    pub vpc: String,
+    pub zone: String,
+}
+
+/// The subnets with these ids. One that does not exist is left out.
+pub async fn subnets<'a>(aws: &Aws, ids: impl IntoIterator<Item = &'a String>) -> Result<Vec<Subnet>> {
+    let query = filters(&[("subnet-id", ids.into_iter().map(String::as_str).collect())]);
+    let rows =
+        describe(aws, "DescribeSubnets", &query, "subnetSet", ["subnetId", "vpcId", "availabilityZone"])
+            .await?;
+    Ok(rows.into_iter().map(|[id, vpc, zone]| Subnet { id, vpc, zone }).collect())
+}
+
+/// The name and id of each security group in `vpc` that has one of these names.
+pub async fn groups_named(aws: &Aws, vpc: &str, names: &[&str]) -> Result<Vec<(String, String)>> {
+    // A filter takes `*` and `?` as wildcards, so it may find more, and only exact names are kept.
+    let query = filters(&[("vpc-id", vec![vpc]), ("group-name", names.to_vec())]);
+    let rows = describe(aws, "DescribeSecurityGroups", &query, "securityGroupInfo", ["groupName", "groupId"])
+        .await?;
+    Ok(rows
+        .into_iter()
+        .filter(|[name, _]| names.contains(&name.as_str()))
+        .map(|[name, id]| (name, id))
+        .collect())
+}
+
+fn filters(filters: &[(&str, Vec<&str>)]) -> Vec<(String, String)> {
+    let mut query = Vec::new();
+    for (number, (name, values)) in (1..).zip(filters) {
+        query.push((format!("Filter.{number}.Name"), (*name).to_owned()));
+        query.extend(
+            (1..).zip(values).map(|(at, value)| (format!("Filter.{number}.Value.{at}"), (*value).to_owned())),
+        );
+    }
+    query
+}
+
+/// Makes a Describe call through every page, and returns these `members` of each item in `set`.
+pub async fn describe<const N: usize>(
+    aws: &Aws,
+    action: &str,
+    query: &[(String, String)],
+    set: &str,
+    members: [&str; N],
+) -> Result<Vec<[String; N]>> {
+    let (mut rows, mut token) = (Vec::new(), String::new());
+    loop {
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        form.append_pair("Action", action).append_pair("Version", "2016-11-15").extend_pairs(query);
+        if !token.is_empty() {
+            form.append_pair("NextToken", &token);
+        }
+        let form = form.finish();
+        let (page, next) = retry::read(|| async {
+            let reply = aws.post_form("EC2", action, &form).await?;
+            read_page(action, reply.status, &reply.body, set, members)
+        })
+        .await?;
+        rows.extend(page);
+        if next.is_empty() || next == token {
+            return Ok(rows);
+        }
+        token = next;
+    }
+}
+
+fn read_page<const N: usize>(
+    action: &str,
+    status: u16,
+    body: &str,
+    set: &str,
+    members: [&str; N],
+) -> Result<(Vec<[String; N]>, String)> {
+    let Ok(document) = Document::parse(body) else { return Err(refusal(action, status, None, None)) };
+    let root = document.root_element();
+    if status != 200 || root.tag_name().name() != format!("{action}Response") {
+        let text =
+            |name| root.descendants().find(|node| node.has_tag_name(name)).and_then(|node| node.text());
+        let mut error = refusal(action, status, text("Code"), text("Message"));
+        error.request_id = text("RequestID").map(str::to_owned);
+        return Err(error);
+    }
+    let items = child(root, set).into_iter().flat_map(|set| set.children().filter(Node::is_element));
+    Ok((items.map(|item| members.map(|member| text_of(item, member))).collect(), text_of(root, "nextToken")))
+}
+
+fn child<'a, 'input>(parent: Node<'a, 'input>, name: &str) -> Option<Node<'a, 'input>> {
+    parent.children().find(|node| node.has_tag_name(name))
+}
+
+fn text_of(parent: Node<'_, '_>, name: &str) -> String {
+    child(parent, name).and_then(|node| node.text()).unwrap_or_default().to_owned()
+}

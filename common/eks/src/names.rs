@@ -1,0 +1,52 @@
+//! Argument types that several modules have, each with its rule in its schema.
+
+use std::ops::Deref;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+macro_rules! checked_text {
+    ($name:ident, $pattern:literal, $expects:literal $(, $key:literal = $value:literal)?) => {
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+        #[schemars(extend("pattern" = $pattern, "x-expects" = $expects $(, $key = $value)?))]
+        pub struct $name(pub String);
+
+        impl Deref for $name {
+            type Target = String;
+            fn deref(&self) -> &String {
+                &self.0
+            }
+        }
+
+        impl From<$name> for String {
+            fn from(text: $name) -> Self {
+                text.0
+            }
+        }
+    };
+}
+
+checked_text!(
+    ClusterName,
+    "^[0-9A-Za-z][A-Za-z0-9_-]*$",
+    "letters, digits, - and _, starting with a letter or a digit",
+    "maxLength" = 100
+);
+checked_text!(RoleArn, "^arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+$", "the ARN of an IAM role");
+checked_text!(SubnetId, "^subnet-[0-9A-Za-z-]+$", "a subnet id such as subnet-0a1b2c3d");
+checked_text!(
+    KubernetesVersion,
+    "^1\\.[1-9][0-9]{1,2}$",
+    "a Kubernetes minor version such as \"1.33\"",
+    "x-format" = "kubernetes-version"
+);
+
+/// The minor number of a version such as `1.33`, by which versions compare.
+pub fn minor(version: &str) -> Option<u32> {
+    version.strip_prefix("1.")?.parse().ok()
+}
+
+/// A list argument whose order and repeats mean nothing.
+pub fn as_set<T: Into<String>>(items: Vec<T>) -> std::collections::BTreeSet<String> {
+    items.into_iter().map(Into::into).collect()
+}

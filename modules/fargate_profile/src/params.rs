@@ -1,0 +1,115 @@
+//! The arguments, and the fields that are returned.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use converge_common::tags::{self, Tags};
+use converge_common::{Common, Error, Result, State};
+use converge_eks::Resource;
+use converge_eks::names::{ClusterName, RoleArn, SubnetId, as_set};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Create, replace or delete a Fargate profile of an EKS cluster.
+///
+/// A cluster creates or deletes one profile at a time, so runs take turns: on a lock between the
+/// processes of one machine, and by watching the cluster between machines. Time in line does not
+/// count against `wait_timeout`. A run also waits while the cluster is being created or updated.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-module-aliases" = ["eks_fargate_profile"], "examples" = [
+    {
+        "name": "web", "cluster_name": "prod", "role_arn": "arn:aws:iam::123456789012:role/fargate-pods",
+        "selectors": [{"namespace": "web"}, {"namespace": "jobs", "labels": {"compute": "fargate"}}], "wait": true
+    },
+    {"name": "web", "cluster_name": "prod", "state": "absent", "wait": true}
+]))]
+pub struct Params {
+    /// The profile's name. It cannot start with `eks-`.
+    #[schemars(extend(
+        "pattern" = "^[0-9A-Za-z][A-Za-z0-9_-]*$",
+        "x-expects" = "letters, digits, - and _, starting with a letter or a digit"
+    ))]
+    name: String,
+    /// The cluster that the profile is in.
+    cluster_name: ClusterName,
+    /// The pod execution role. Creation needs it.
+    #[schemars(extend("x-aliases" = ["pod_execution_role_arn"]))]
+    role_arn: Option<RoleArn>,
+    /// The private subnets that pods run in, in any order. Omitted on creation, EKS takes the cluster's.
+    #[schemars(length(min = 1))]
+    subnets: Option<Vec<SubnetId>>,
+    /// Which pods run on Fargate, in any order. Creation needs at least one.
+    #[schemars(length(min = 1))]
+    selectors: Option<Vec<Selector>>,
+    /// Only tags can change in place. With `true`, a change to `role_arn`, `subnets` or `selectors`
+    /// deletes the profile, which stops its pods, and creates it again; so does a failed profile.
+    /// It needs `role_arn` and `selectors`. Omitted subnets and tags carry over.
+    #[serde(default)]
+    replace: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub struct Selector {
+    /// The pods' namespace. `*` and `?` are wildcards.
+    pub namespace: String,
+    /// Labels that a pod must all have.
+    #[serde(default)]
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only documents the result")]
+pub struct Returns {
+    /// The profile's name.
+    fargate_profile_name: Option<String>,
+    /// The profile's ARN.
+    fargate_profile_arn: Option<String>,
+    /// The cluster's name.
+    cluster_name: Option<String>,
+    /// The pod execution role.
+    pod_execution_role_arn: Option<String>,
+    /// The subnets that pods run in.
+    subnets: Option<Vec<String>>,
+    /// Which pods run on Fargate.
+    selectors: Option<Vec<Selector>>,
+    /// The profile's tags.
+    tags: Option<Tags>,
+    /// `CREATING`, `ACTIVE` or `DELETING`.
+    status: Option<String>,
+    /// When the profile was created, in ISO 8601.
+    created_at: Option<String>,
+}
+
+/// The arguments, checked. `None` leaves a setting unmanaged.
+#[derive(Clone, Debug)]
+pub struct Want {
+    pub state: State,
+    pub name: String,
+    pub cluster: String,
+    pub role: Option<String>,
+    pub subnets: Option<BTreeSet<String>>,
+    pub selectors: Option<BTreeSet<Selector>>,
+    pub tags: tags::Wanted,
+    pub replace: bool,
+}
+
+impl Want {
+    pub fn new(params: Params, common: &Common) -> Result<Self> {
+        if common.state == State::Present && params.name.starts_with("eks-") {
+            return Err(Error::invalid("`name` cannot start with eks-, which EKS reserves"));
+        }
+        Ok(Self {
+            state: common.state,
+            name: params.name,
+            cluster: params.cluster_name.into(),
+            role: params.role_arn.map(Into::into),
+            subnets: params.subnets.map(as_set),
+            selectors: params.selectors.map(BTreeSet::from_iter),
+            tags: common.tags.clone(),
+            replace: params.replace,
+        })
+    }
+
+    pub fn resource(&self) -> Resource {
+        Resource::FargateProfile(self.name.clone())
+    }
+}
