@@ -1,0 +1,150 @@
+//! The EKS operations that the simulator knows, and the input that each takes.
+
+use serde_json::{Value, json};
+
+use super::{
+    Cx, Json, Kind, access, capability, children, cluster, cluster_update, fargate, invalid, tags, update,
+    versions,
+};
+use crate::wire::{Refusal, Request, Result, decode, require};
+
+type Handler = fn(&mut Cx) -> Result<Value>;
+
+pub(super) struct Route {
+    pub name: &'static str,
+    /// The method and the path, with `*` for a variable.
+    pattern: &'static str,
+    /// The members of the body, or of the query where the method has no body.
+    input: &'static str,
+    pub handler: Handler,
+}
+
+const fn route(name: &'static str, pattern: &'static str, input: &'static str, handler: Handler) -> Route {
+    Route { name, pattern, input, handler }
+}
+
+#[rustfmt::skip]
+const ROUTES: &[Route] = &[
+    route("CreateCluster", "POST /clusters",
+        "name version roleArn resourcesVpcConfig kubernetesNetworkConfig logging tags encryptionConfig accessConfig \
+         bootstrapSelfManagedAddons upgradePolicy zonalShiftConfig remoteNetworkConfig computeConfig storageConfig \
+         deletionProtection controlPlaneScalingConfig kubeApiServerConfig kubeSchedulerConfig \
+         kubeControllerManagerConfig", cluster::create),
+    route("ListClusters", "GET /clusters", "include", cluster::list),
+    route("DescribeCluster", "GET /clusters/*", "", cluster::describe),
+    route("DeleteCluster", "DELETE /clusters/*", "", cluster::delete),
+    route("UpdateClusterConfig", "POST /clusters/*/update-config",
+        "resourcesVpcConfig logging accessConfig upgradePolicy zonalShiftConfig computeConfig kubernetesNetworkConfig \
+         storageConfig remoteNetworkConfig deletionProtection controlPlaneScalingConfig kubeApiServerConfig \
+         kubeSchedulerConfig kubeControllerManagerConfig", cluster_update::config),
+    route("UpdateClusterVersion", "POST /clusters/*/updates", "version force rollbackConfig", cluster_update::version),
+    route("AssociateEncryptionConfig", "POST /clusters/*/encryption-config/associate", "encryptionConfig",
+        cluster_update::encryption),
+    route("ListUpdates", "GET /clusters/*/updates", "nodegroupName addonName", update::list),
+    route("DescribeUpdate", "GET /clusters/*/updates/*", "nodegroupName addonName", update::describe),
+    route("DescribeClusterVersions", "GET /cluster-versions",
+        "clusterType defaultOnly includeAll clusterVersions status versionStatus", versions::describe),
+
+    route("CreateFargateProfile", "POST /clusters/*/fargate-profiles",
+        "fargateProfileName podExecutionRoleArn subnets selectors tags", fargate::create),
+    route("ListFargateProfiles", "GET /clusters/*/fargate-profiles", "",
+        |cx| children::list(cx, Kind::Profile, "fargateProfileNames")),
+    route("DescribeFargateProfile", "GET /clusters/*/fargate-profiles/*", "", |cx| children::describe(cx, Kind::Profile)),
+    route("DeleteFargateProfile", "DELETE /clusters/*/fargate-profiles/*", "", fargate::delete),
+
+    route("CreateAccessEntry", "POST /clusters/*/access-entries", "principalArn type username kubernetesGroups tags",
+        access::create),
+    route("ListAccessEntries", "GET /clusters/*/access-entries", "associatedPolicyArn", access::list),
+    route("DescribeAccessEntry", "GET /clusters/*/access-entries/*", "", access::describe),
+    route("UpdateAccessEntry", "POST /clusters/*/access-entries/*", "username kubernetesGroups", access::update),
+    route("DeleteAccessEntry", "DELETE /clusters/*/access-entries/*", "", access::delete),
+    route("AssociateAccessPolicy", "POST /clusters/*/access-entries/*/access-policies", "policyArn accessScope",
+        access::associate),
+    route("ListAssociatedAccessPolicies", "GET /clusters/*/access-entries/*/access-policies", "", access::list_associated),
+    route("DisassociateAccessPolicy", "DELETE /clusters/*/access-entries/*/access-policies/*", "", access::disassociate),
+    route("ListAccessPolicies", "GET /access-policies", "", access::list_policies),
+
+    route("ListNodegroups", "GET /clusters/*/node-groups", "", |cx| children::list(cx, Kind::Nodegroup, "nodegroups")),
+    route("DescribeNodegroup", "GET /clusters/*/node-groups/*", "", |cx| children::describe(cx, Kind::Nodegroup)),
+
+    route("ListAddons", "GET /clusters/*/addons", "", |cx| children::list(cx, Kind::Addon, "addons")),
+
+    route("CreateCapability", "POST /clusters/*/capabilities",
+        "capabilityName type roleArn configuration deletePropagationPolicy tags", capability::create),
+    route("ListCapabilities", "GET /clusters/*/capabilities", "", capability::list),
+    route("DescribeCapability", "GET /clusters/*/capabilities/*", "", |cx| children::describe(cx, Kind::Capability)),
+    route("DeleteCapability", "DELETE /clusters/*/capabilities/*", "", capability::delete),
+
+    route("TagResource", "POST /tags/*", "tags", tags::tag),
+    route("UntagResource", "DELETE /tags/*", "tagKeys", tags::untag),
+    route("ListTagsForResource", "GET /tags/*", "", tags::list),
+];
+
+/// The request's route and the variables in its path.
+pub(super) fn find(request: &Request) -> Option<(&'static Route, [String; 3])> {
+    let segments: Vec<_> = request.path.split('/').collect();
+    ROUTES.iter().find_map(|route| {
+        let (method, pattern) = route.pattern.split_once(' ')?;
+        let pairs = || pattern.split('/').zip(&segments);
+        let fits = method == request.method
+            && pattern.split('/').count() == segments.len()
+            && pairs().all(|(wanted, found)| wanted == *found || (wanted == "*" && !found.is_empty()));
+        let mut variables = pairs().filter(|(wanted, _)| *wanted == "*").map(|(_, found)| decode(found));
+        fits.then(|| (route, std::array::from_fn(|_| variables.next().unwrap_or_default())))
+    })
+}
+
+pub(crate) fn identify(request: &Request) -> (String, String) {
+    let Some((route, path)) = find(request) else {
+        return ("Unknown".into(), format!("{} {}", request.method, request.path));
+    };
+    let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    // A create names its resource in the body, by the first member of its input.
+    let created = route.input.split(' ').next().filter(|_| route.name.starts_with("Create"));
+    let child = created.map_or(path[1].as_str(), |member| body[member].text());
+    let parts: Vec<_> = [path[0].as_str(), child].into_iter().filter(|part| !part.is_empty()).collect();
+    (route.name.into(), parts.join("/"))
+}
+
+impl Route {
+    /// The body, once it and the query hold only what this operation takes.
+    pub fn read_input(&self, request: &Request) -> Result<Value> {
+        let takes = |name: &str| self.input.split_whitespace().any(|member| member == name);
+        let has_body = request.method == "POST";
+        for (name, _) in &request.query {
+            let general = name == "maxResults" || name == "nextToken" || name.starts_with("X-Amz-");
+            require!(
+                general || (!has_body && takes(name)),
+                invalid,
+                "{} takes no parameter {name}",
+                self.name
+            );
+        }
+        if !has_body || request.body.is_empty() {
+            return Ok(json!({}));
+        }
+        let body: Value =
+            serde_json::from_slice(&request.body).map_err(|error| malformed(error.to_string()))?;
+        let members = body.as_object().ok_or_else(|| malformed("The body is not an object".into()))?;
+        for (name, value) in members {
+            require!(
+                name == "clientRequestToken" || takes(name),
+                invalid,
+                "{} takes no member {name}",
+                self.name
+            );
+            let is_structure = name.ends_with("Config") && name != "encryptionConfig"
+                || ["tags", "labels", "logging", "upgradePolicy", "launchTemplate"].contains(&name.as_str());
+            require!(
+                !is_structure || value.is_object() || value.is_null(),
+                malformed,
+                "{name} is not an object"
+            );
+        }
+        Ok(body)
+    }
+}
+
+fn malformed(message: String) -> Refusal {
+    Refusal::new(400, "SerializationException", message)
+}

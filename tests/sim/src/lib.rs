@@ -1,0 +1,47 @@
+//! A strict, stateful simulator of EKS, S3, EC2 and STS on loopback.
+//!
+//! One port speaks the real wire formats of all four. The simulator holds state, takes time, refuses what
+//! AWS refuses and any call it does not know. Everything is reached through [`Sim`]:
+//!
+//! | To | Use |
+//! |---|---|
+//! | set up a starting state | [`Sim::active_cluster`] and its siblings, or any call through [`Sim::eks`] |
+//! | see what a program did | [`Sim::calls`], [`Sim::writes`], [`Sim::snapshot`] |
+//! | control time | [`Sim::set_duration`], [`Sim::hold`], [`Sim::release`], [`Sim::settle`] |
+//! | break a request | [`Sim::inject`] with a [`Fault`] |
+//! | break an operation | [`Sim::fail_next`] |
+//! | name a subnet, group or role | the constants in [`network`] |
+//!
+//! ```
+//! use converge_sim::{Config, Op, Sim};
+//! use serde_json::json;
+//!
+//! let sim = Sim::start(Config::fast()).unwrap();
+//! sim.active_cluster("prod");
+//! sim.hold(Op::ClusterUpdate);
+//! sim.eks("POST", "/clusters/prod/updates", json!({"version": "1.35"}));
+//! let refusal = sim.try_eks("DELETE", "/clusters/prod", json!(null)).unwrap_err();
+//! assert_eq!(refusal.code, "ResourceInUseException");
+//! ```
+
+mod api;
+mod ec2;
+mod eks;
+mod fault;
+mod kube;
+mod log;
+pub mod network;
+mod server;
+mod state;
+mod sts;
+mod timing;
+mod tls;
+mod wire;
+
+pub use api::{Config, Sim};
+pub use eks::Quota;
+pub use fault::{Fault, Injected, Rule};
+pub use kube::Answer;
+pub use log::{Call, Finished};
+pub use timing::Op;
+pub use wire::{Refusal, Reply, Service, encode};

@@ -1,0 +1,244 @@
+//! Everything the simulator knows, and its clock.
+//!
+//! Nothing runs in the background: whoever takes the lock first finishes the operations that have come
+//! due, each at its own time.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::api::Config;
+use crate::ec2;
+use crate::eks::{self, Eks};
+use crate::fault::{Armed, RateLimit};
+use crate::kube::Endpoints;
+use crate::log::{Call, Finished};
+use crate::sts::{self, Identities};
+use crate::timing::Op;
+use crate::wire::{Refusal, Reply, Request, Result, Service};
+
+pub(crate) struct Shared(Mutex<State>);
+
+impl Shared {
+    pub fn new(config: &Config, runtime: tokio::runtime::Handle) -> Arc<Self> {
+        Arc::new_cyclic(|shared| {
+            Shared(Mutex::new(State {
+                shared: shared.clone(),
+                runtime,
+                origin: Instant::now(),
+                origin_epoch: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
+                now: 0.0,
+                config: config.clone(),
+                durations: HashMap::new(),
+                jobs: vec![],
+                holds: HashSet::new(),
+                failures: vec![],
+                spells: HashMap::new(),
+                page_size: usize::MAX,
+                empty_pages: false,
+                rate_limit: None,
+                faults: vec![],
+                calls: vec![],
+                calls_forgotten: 0,
+                finished: vec![],
+                rng: fastrand::Rng::with_seed(1),
+                identities: Identities::default(),
+                endpoints: Endpoints::default(),
+                eks: Eks::default(),
+            }))
+        })
+    }
+
+    /// The state, brought up to the present.
+    pub fn lock(&self) -> MutexGuard<'_, State> {
+        // A test that panics while it holds the lock must not take the other tests' reports with it.
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        state.tick();
+        state
+    }
+}
+
+/// Why an operation ends badly.
+#[derive(Clone)]
+pub(crate) struct Failure {
+    pub code: String,
+    pub message: String,
+}
+
+type Effect = Box<dyn FnOnce(&mut State, Option<Failure>) + Send>;
+
+/// An operation in flight.
+pub(crate) struct Job {
+    pub op: Op,
+    /// The ARN of the cluster that it belongs to.
+    pub cluster: String,
+    pub name: String,
+    pub started: f64,
+    pub due: f64,
+    effect: Effect,
+}
+
+pub(crate) struct State {
+    pub shared: Weak<Shared>,
+    pub runtime: tokio::runtime::Handle,
+    origin: Instant,
+    origin_epoch: f64,
+    /// Seconds since the start.
+    pub now: f64,
+    pub config: Config,
+    pub durations: HashMap<Op, Duration>,
+    pub jobs: Vec<Job>,
+    /// Operations that may not end: of one resource by name, or of all.
+    pub holds: HashSet<(Op, Option<String>)>,
+    pub failures: Vec<(Op, Failure)>,
+    /// When each spell of eventual consistency ends, and how many calls have met it.
+    spells: HashMap<(Op, String), (f64, u32)>,
+    pub page_size: usize,
+    pub empty_pages: bool,
+    pub rate_limit: Option<RateLimit>,
+    pub faults: Vec<Arc<Armed>>,
+    pub calls: Vec<Call>,
+    pub calls_forgotten: usize,
+    pub finished: Vec<Finished>,
+    rng: fastrand::Rng,
+    pub identities: Identities,
+    pub endpoints: Endpoints,
+    pub eks: Eks,
+}
+
+impl State {
+    /// The time in epoch seconds, to the millisecond.
+    pub fn epoch(&self) -> f64 {
+        ((self.origin_epoch + self.now) * 1000.0).round() / 1000.0
+    }
+
+    pub fn hex(&mut self, digits: usize) -> String {
+        (0..digits).map(|_| self.rng.digit(16)).collect()
+    }
+
+    pub fn uuid(&mut self) -> String {
+        [8, 4, 4, 4, 12].map(|digits| self.hex(digits)).join("-")
+    }
+
+    pub fn duration(&self, op: Op) -> Duration {
+        self.durations.get(&op).copied().unwrap_or_else(|| op.realistic().mul_f64(self.config.scale))
+    }
+
+    /// Starts an operation, whose `effect` is applied when it ends.
+    pub fn start(
+        &mut self,
+        op: Op,
+        cluster: &str,
+        name: &str,
+        effect: impl FnOnce(&mut State, Option<Failure>) + Send + 'static,
+    ) {
+        let due = self.now + self.duration(op).as_secs_f64();
+        let (cluster, name) = (cluster.into(), name.into());
+        self.jobs.push(Job { op, cluster, name, started: self.now, due, effect: Box::new(effect) });
+    }
+
+    fn is_held(&self, job: &Job) -> bool {
+        self.holds
+            .iter()
+            .any(|(op, name)| *op == job.op && name.as_ref().is_none_or(|name| *name == job.name))
+    }
+
+    fn earliest(&self, eligible: impl Fn(&Job) -> bool) -> Option<usize> {
+        let jobs = self.jobs.iter().enumerate().filter(|(_, job)| eligible(job));
+        jobs.min_by(|(_, a), (_, b)| a.due.total_cmp(&b.due)).map(|(index, _)| index)
+    }
+
+    fn tick(&mut self) {
+        let present = self.origin.elapsed().as_secs_f64();
+        while let Some(index) = self.earliest(|job| job.due <= present && !self.is_held(job)) {
+            self.now = self.now.max(self.jobs[index].due);
+            self.finish(index);
+        }
+        self.now = present;
+    }
+
+    fn finish(&mut self, index: usize) {
+        let Job { op, cluster, name, started, effect, .. } = self.jobs.remove(index);
+        let failure = self.failures.iter().position(|(failing, _)| *failing == op);
+        let failure = failure.map(|index| self.failures.remove(index).1);
+        if op != Op::StatusLag {
+            let cluster = cluster.rsplit('/').next().unwrap_or("").into();
+            self.finished.push(Finished {
+                op,
+                cluster,
+                name,
+                started,
+                ended: self.now,
+                failed: failure.is_some(),
+            });
+        }
+        self.eks.remember(self.eks.clusters.clone());
+        effect(self, failure);
+    }
+
+    /// Ends the chosen operations now, held or not, and the chosen ones that they start.
+    pub fn finish_all(&mut self, chosen: impl Fn(&Job) -> bool) {
+        while let Some(index) = self.earliest(&chosen) {
+            self.finish(index);
+        }
+    }
+
+    pub fn settle(&mut self) {
+        self.finish_all(|_| true);
+        self.spells.clear();
+        self.eks.history.clear();
+    }
+
+    /// Starts a spell of eventual consistency.
+    pub fn open_spell(&mut self, op: Op, key: &str) {
+        self.open_spell_after(op, key, Duration::ZERO);
+    }
+
+    pub fn open_spell_after(&mut self, op: Op, key: &str, delay: Duration) {
+        let end = self.now + (delay + self.duration(op)).as_secs_f64();
+        self.spells.insert((op, key.into()), (end, 0));
+    }
+
+    /// While the spell lasts, how many calls have met it, this one included.
+    pub fn spell(&mut self, op: Op, key: &str) -> Option<u32> {
+        let (end, met) = self.spells.get_mut(&(op, key.into()))?;
+        *met += 1;
+        (self.now < *end).then_some(*met)
+    }
+
+    /// Logs a call and returns its serial number.
+    pub fn log(&mut self, call: Call) -> usize {
+        self.calls.push(call);
+        self.calls_forgotten + self.calls.len() - 1
+    }
+
+    pub fn logged(&mut self, serial: usize) -> Option<&mut Call> {
+        self.calls.get_mut(serial.checked_sub(self.calls_forgotten)?)
+    }
+
+    /// Authenticates a request and acts on it. With `stale`, a read sees the past.
+    pub fn handle(&mut self, request: &Request, stale: bool) -> Result<Reply> {
+        let caller = sts::authenticate(self, request)?;
+        match request.service {
+            Service::Eks => eks::handle(self, request, &caller, stale),
+            Service::Ec2 => ec2::handle(self, request),
+            Service::Sts => sts::handle(self, request, &caller),
+            _ => Err(Refusal::new(
+                400,
+                "UnknownOperationException",
+                "The simulator does not know this service.",
+            )),
+        }
+    }
+}
+
+/// The operation that a request asks for, and on what.
+pub(crate) fn identify(request: &Request) -> (String, String) {
+    match request.service {
+        Service::Eks => eks::identify(request),
+        _ => (
+            request.param("Action").unwrap_or("Unknown").into(),
+            request.param("RoleArn").unwrap_or("").into(),
+        ),
+    }
+}
