@@ -116,6 +116,8 @@ pub enum Applied<P> {
     Started(Watch<P>),
     /// It was turned away with this error because of the operation to watch.
     Blocked(Watch<P>, Error),
+    /// It had no effect, and the module has learnt from the answer not to plan it again.
+    Skipped,
 }
 
 impl<P> Applied<P> {
@@ -123,6 +125,7 @@ impl<P> Applied<P> {
         match self {
             Self::Done => Applied::Done,
             Self::ReadBack => Applied::ReadBack,
+            Self::Skipped => Applied::Skipped,
             Self::Started(watch) => Applied::Started(watch.map(wrap)),
             Self::Blocked(watch, error) => Applied::Blocked(watch.map(wrap), error),
         }

@@ -9,6 +9,7 @@
 //! | `x-expects` | what `pattern` or `minItems` asks for, in words that follow "must be" |
 //! | `x-format` | `path` expands `~` and `$VAR`; `kubernetes-version` reads 1.3 as 1.30 |
 //! | `x-keep-empty` | `""` is an empty list and not an omission, which could widen access |
+//! | `x-omit-null` | in a result: left out of a planned creation, not null, when it has no value |
 //! | `x-module-aliases` | at the top: other names for the module in Ansible |
 
 use schemars::JsonSchema;

@@ -214,7 +214,7 @@ impl<'a, M: Module> Engine<'a, M> {
                 Some(Applied::Blocked(watch, error)) => {
                     self.wait_out(&watch, error.with_retry(Retry::Conflict)).await?
                 }
-                Some(Applied::ReadBack) | None => {}
+                Some(Applied::ReadBack | Applied::Skipped) | None => {}
             }
             break;
         }
@@ -232,7 +232,7 @@ impl<'a, M: Module> Engine<'a, M> {
                 Attempt { action: &action, token: &token, journal: self.journal, started: started.into() };
             let outcome = self.module.apply(self.want, write, &attempt).await;
             let had_no_effect = match &outcome {
-                Ok(applied) => matches!(applied, Applied::Blocked(..)),
+                Ok(applied) => matches!(applied, Applied::Blocked(..) | Applied::Skipped),
                 Err(error) => error.retry != Retry::Unsure,
             };
             if had_no_effect && !unanswered {
@@ -322,6 +322,9 @@ impl<'a, M: Module> Engine<'a, M> {
 
 fn fill_with_null(fields: &mut Fields, schema: &serde_json::Value) {
     for (name, member) in schema["properties"].as_object().into_iter().flatten() {
+        if member["x-omit-null"] == true {
+            continue;
+        }
         if let Some(inner) = fields.entry(name).or_insert(serde_json::Value::Null).as_object_mut() {
             fill_with_null(inner, member);
         }
