@@ -1,0 +1,5 @@
+//! The `s3_state_bucket` program.
+
+fn main() -> std::process::ExitCode {
+    converge_common::main::<s3_state_bucket::StateBucket>()
+}
