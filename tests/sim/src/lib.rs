@@ -5,7 +5,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | set up a starting state | [`Sim::active_cluster`] and its siblings, or any call through [`Sim::eks`] |
+//! | set up a starting state | [`Sim::active_cluster`], [`Sim::create_bucket`] and the like, or [`Sim::eks`] and [`Sim::s3`] |
 //! | see what a program did | [`Sim::calls`], [`Sim::writes`], [`Sim::snapshot`] |
 //! | control time | [`Sim::set_duration`], [`Sim::hold`], [`Sim::release`], [`Sim::settle`] |
 //! | break a request | [`Sim::inject`] with a [`Fault`] |
@@ -31,6 +31,7 @@ mod fault;
 mod kube;
 mod log;
 pub mod network;
+mod s3;
 mod server;
 mod state;
 mod sts;

@@ -13,6 +13,7 @@ use crate::eks::{self, Eks};
 use crate::fault::{Armed, RateLimit};
 use crate::kube::Endpoints;
 use crate::log::{Call, Finished};
+use crate::s3::{self, S3};
 use crate::sts::{self, Identities};
 use crate::timing::Op;
 use crate::wire::{Refusal, Reply, Request, Result, Service};
@@ -45,6 +46,7 @@ impl Shared {
                 identities: Identities::default(),
                 endpoints: Endpoints::default(),
                 eks: Eks::default(),
+                s3: S3::default(),
             }))
         })
     }
@@ -104,6 +106,7 @@ pub(crate) struct State {
     pub identities: Identities,
     pub endpoints: Endpoints,
     pub eks: Eks,
+    pub s3: S3,
 }
 
 impl State {
@@ -187,6 +190,7 @@ impl State {
         self.finish_all(|_| true);
         self.spells.clear();
         self.eks.history.clear();
+        self.s3.forget_the_past();
     }
 
     /// Starts a spell of eventual consistency.
@@ -221,6 +225,7 @@ impl State {
         let caller = sts::authenticate(self, request)?;
         match request.service {
             Service::Eks => eks::handle(self, request, &caller, stale),
+            Service::S3 => s3::handle(self, request, &caller, stale),
             Service::Ec2 => ec2::handle(self, request),
             Service::Sts => sts::handle(self, request, &caller),
             _ => Err(Refusal::new(
@@ -236,6 +241,7 @@ impl State {
 pub(crate) fn identify(request: &Request) -> (String, String) {
     match request.service {
         Service::Eks => eks::identify(request),
+        Service::S3 => s3::identify(request),
         _ => (
             request.param("Action").unwrap_or("Unknown").into(),
             request.param("RoleArn").unwrap_or("").into(),

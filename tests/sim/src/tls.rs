@@ -31,9 +31,14 @@ fn generate(name: &str) -> Result<(String, TlsAcceptor), Box<dyn Error + Send + 
     let key = KeyPair::generate()?;
     let certificate = params.signed_by(&key, &issuer)?;
 
-    let config = rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(
-        vec![certificate.der().clone()],
-        PrivateKeyDer::Pkcs8(key.serialize_der().into()),
-    )?;
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
+    let provider = rustls::crypto::ring::default_provider();
+    let config = rustls::ServerConfig::builder_with_provider(Arc::new(provider))
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(
+            vec![certificate.der().clone()],
+            PrivateKeyDer::Pkcs8(key.serialize_der().into()),
+        )?;
     Ok((issuer.pem(), TlsAcceptor::from(Arc::new(config))))
 }

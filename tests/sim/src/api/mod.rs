@@ -2,6 +2,7 @@
 
 mod control;
 mod seed_eks;
+mod seed_s3;
 
 use std::io;
 use std::sync::{Arc, MutexGuard};
@@ -198,7 +199,7 @@ impl Sim {
 
 impl State {
     pub(crate) fn snapshot(&self) -> Value {
-        json!({"clusters": self.eks.snapshot()})
+        json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()})
     }
 }
 
