@@ -3,6 +3,7 @@
 pub mod access;
 mod client;
 pub mod cluster;
+mod deletion;
 pub mod ec2;
 pub mod fargate;
 pub mod names;

@@ -1,5 +1,6 @@
 //! Argument types that several modules have, each with its rule in its schema.
 
+use std::collections::BTreeSet;
 use std::ops::Deref;
 
 use schemars::JsonSchema;
@@ -47,6 +48,34 @@ pub fn minor(version: &str) -> Option<u32> {
 }
 
 /// A list argument whose order and repeats mean nothing.
-pub fn as_set<T: Into<String>>(items: Vec<T>) -> std::collections::BTreeSet<String> {
+pub fn as_set<T: Into<String>>(items: Vec<T>) -> BTreeSet<String> {
     items.into_iter().map(Into::into).collect()
+}
+
+/// A list that compares as a set, and is sent to AWS in the order that the user wrote.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Unordered<T>(Vec<T>);
+
+impl<T: Ord + Clone> Unordered<T> {
+    pub fn new<U: Into<T>>(items: impl IntoIterator<Item = U>) -> Self {
+        let mut seen = BTreeSet::new();
+        Self(items.into_iter().map(Into::into).filter(|item: &T| seen.insert(item.clone())).collect())
+    }
+
+    pub fn to_set(&self) -> BTreeSet<T> {
+        self.0.iter().cloned().collect()
+    }
+}
+
+impl<T: Ord + Clone> PartialEq for Unordered<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.to_set() == other.to_set()
+    }
+}
+
+impl<T> Deref for Unordered<T> {
+    type Target = [T];
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
 }

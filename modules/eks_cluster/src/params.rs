@@ -1,0 +1,128 @@
+//! The arguments. Their comments are the reference that users read.
+
+use converge_common::tags::Tags;
+use converge_eks::access::Spec;
+use converge_eks::names::{ClusterName, KubernetesVersion, RoleArn, SubnetId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub const LOG_TYPES: [&str; 5] = ["api", "audit", "authenticator", "controllerManager", "scheduler"];
+/// In the only order that a cluster can move through them.
+pub const AUTHENTICATION_MODES: [&str; 3] = ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API"];
+
+/// Create, update or delete an Amazon EKS cluster.
+///
+/// Only creation needs more than `name`; an omitted argument leaves its setting as it is.
+/// Everything that EKS can change in place converges, one update at a time. A change that EKS cannot
+/// make fails before the first write, and a cluster is never replaced.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("x-module-aliases" = ["aws_eks_cluster"], "examples" = [
+    {
+        "name": "prod", "version": "1.33", "role_arn": "arn:aws:iam::123456789012:role/eks-cluster",
+        "subnets": ["subnet-0a1b2c3d", "subnet-4e5f6a7b"], "security_groups": ["control-plane"],
+        "access_entries": [{
+            "principal_arn": "arn:aws:iam::123456789012:role/platform",
+            "policies": [{"policy": "AmazonEKSClusterAdminPolicy"}]
+        }],
+        "wait_for_endpoint": true
+    },
+    {"name": "prod", "version": "1.34", "logging": ["api", "audit"], "wait": true},
+    {"name": "prod", "state": "absent", "cascade": true, "wait": true}
+]))]
+pub struct Params {
+    /// The cluster's name.
+    pub name: ClusterName,
+    /// The IAM role of the control plane. Creation needs it, and it cannot change.
+    pub role_arn: Option<RoleArn>,
+    /// The control plane's subnets, in at least two zones. Creation needs them. They can change
+    /// within the same VPC and the same zones.
+    pub subnets: Option<Vec<SubnetId>>,
+    /// Security groups for the control plane, by id or by name. Names are looked up in the subnets' VPC.
+    pub security_groups: Option<Vec<String>>,
+    /// The Kubernetes version, such as `"1.33"`. An upgrade walks one minor at a time, and starts
+    /// only if EKS offers the target.
+    pub version: Option<KubernetesVersion>,
+    /// Allow a `version` one minor below the running one. EKS takes it as a rollback, which it
+    /// accepts for 7 days after an upgrade.
+    #[serde(default)]
+    pub allow_downgrade: bool,
+    /// Whether the Kubernetes endpoint answers from the internet. On by default.
+    pub endpoint_public_access: Option<bool>,
+    /// Whether the Kubernetes endpoint answers from inside the VPC. Off by default.
+    pub endpoint_private_access: Option<bool>,
+    /// The networks that may reach the public endpoint; by default all. It is ignored while public
+    /// access is off, and may be empty only with `endpoint_public_access: false`.
+    #[schemars(length(max = 40), extend("x-keep-empty" = true))]
+    pub public_access_cidrs: Option<Vec<String>>,
+    /// The control plane logs that are on. `[]` turns all off.
+    pub logging: Option<Vec<LogType>>,
+    /// A KMS key, or its alias, to encrypt the cluster's data with. It can be added later, and never
+    /// changed or removed.
+    #[schemars(extend(
+        "pattern" = "^(arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:(key|alias)|alias)/[!-~]+$",
+        "x-expects" = "the ARN of a KMS key, or an alias"
+    ))]
+    pub kms_key_arn: Option<String>,
+    /// The family of pod and service addresses, `ipv4` by default. It cannot change.
+    #[schemars(extend("enum" = ["ipv4", "ipv6", null]))]
+    pub ip_family: Option<String>,
+    /// The range of service addresses: private, from /12 to /24, outside the VPC's. It cannot change.
+    pub service_ipv4_cidr: Option<String>,
+    /// Install the default networking add-ons. Used only on creation: on by default, and off with Auto Mode.
+    pub bootstrap_self_managed_addons: Option<bool>,
+    /// Where the cluster finds who may use it: `API_AND_CONFIG_MAP` on creation. It moves only
+    /// forward, through each step, from `CONFIG_MAP` to `API`.
+    #[schemars(extend("enum" = ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API", null]))]
+    pub authentication_mode: Option<String>,
+    /// Make the cluster's creator its admin. Used only on creation, and on by default.
+    pub bootstrap_cluster_creator_admin_permissions: Option<bool>,
+    /// What happens when standard support for the version ends: with `STANDARD` EKS upgrades the
+    /// cluster, and with `EXTENDED`, the default, it charges for extended support.
+    #[schemars(extend("enum" = ["STANDARD", "EXTENDED", null]))]
+    pub support_type: Option<String>,
+    /// Refuse to delete the cluster. `state: absent` lifts it only if this is `false`.
+    pub deletion_protection: Option<bool>,
+    /// Whether traffic can be shifted away from an impaired zone.
+    pub zonal_shift: Option<bool>,
+    /// EKS Auto Mode, in which EKS runs nodes, block storage and load balancing.
+    pub auto_mode: Option<AutoMode>,
+    /// Access entries to add or update; none is ever removed. The run waits for the cluster, and
+    /// returns `endpoint` and `certificate_authority` only once all are in place. Taking cluster
+    /// admin from the caller or from the last admin is refused.
+    #[schemars(length(max = 3000))]
+    pub access_entries: Option<Vec<AccessEntry>>,
+    /// Wait until the Kubernetes API server is ready: two answers of 200 in a row from `/readyz`. It
+    /// implies `wait`, and shows that the server is up, not who may use it.
+    #[serde(default)]
+    pub wait_for_endpoint: bool,
+    /// With `state: absent`, first delete the node groups, Fargate profiles and capabilities that
+    /// block the delete. Without it, the failure names them.
+    #[serde(default)]
+    pub cascade: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("enum" = LOG_TYPES))]
+pub struct LogType(pub String);
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct AutoMode {
+    /// Whether Auto Mode is on. It needs an `authentication_mode` with `API`.
+    pub enabled: Option<bool>,
+    /// The built-in node pools to run. They need `node_role_arn`; `[]` drops both.
+    pub node_pools: Option<Vec<NodePool>>,
+    /// The IAM role of the built-in pools' nodes. It cannot be swapped for another.
+    pub node_role_arn: Option<RoleArn>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[schemars(extend("enum" = ["general-purpose", "system"]))]
+pub struct NodePool(pub String);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct AccessEntry {
+    #[serde(flatten)]
+    pub spec: Spec,
+    /// The entry's tags. `purge_tags` applies to them too.
+    pub tags: Option<Tags>,
+}

@@ -1,0 +1,145 @@
+//! The fields that a run returns.
+
+use converge_common::tags::Tags;
+use converge_common::{Fields, State, fields};
+use converge_eks::access;
+use schemars::JsonSchema;
+use serde_json::{Map, Value, json};
+
+use crate::observe::Observed;
+use crate::plan;
+use crate::want::Want;
+use crate::write::{ClusterWrite, Creation};
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only documents the result")]
+pub struct Returns {
+    /// The cluster's name.
+    name: Option<String>,
+    /// The cluster's ARN.
+    arn: Option<String>,
+    /// `CREATING`, `ACTIVE`, `UPDATING` or `DELETING`.
+    status: Option<String>,
+    /// The Kubernetes version.
+    version: Option<String>,
+    /// EKS's own version of the control plane.
+    platform_version: Option<String>,
+    /// The IAM role of the control plane.
+    role_arn: Option<String>,
+    /// When the cluster was created, in ISO 8601.
+    created_at: Option<String>,
+    /// The URL of the Kubernetes API server. With `access_entries`, only once all are in place.
+    endpoint: Option<String>,
+    /// The API server's CA. With `access_entries`, only once all are in place.
+    certificate_authority: Option<CertificateAuthority>,
+    /// With `wait_for_endpoint`, true: the API server has answered that it is ready. Null in check mode.
+    endpoint_ready: Option<bool>,
+    /// The control plane's network.
+    resources_vpc_config: Option<VpcConfig>,
+    /// `ip_family` and `service_ipv4_cidr`, among others.
+    kubernetes_network_config: Option<Map<String, Value>>,
+    /// `cluster_logging`: groups of log `types`, each `enabled` or not.
+    logging: Option<Map<String, Value>>,
+    /// `oidc.issuer`, for IAM roles for service accounts.
+    identity: Option<Map<String, Value>>,
+    /// The KMS key, as `provider.key_arn` of the one item.
+    encryption_config: Option<Vec<Map<String, Value>>>,
+    /// `authentication_mode`.
+    access_config: Option<Map<String, Value>>,
+    /// `support_type`.
+    upgrade_policy: Option<Map<String, Value>>,
+    /// `enabled`.
+    zonal_shift_config: Option<Map<String, Value>>,
+    /// Auto Mode's `enabled`, `node_pools` and `node_role_arn`.
+    compute_config: Option<Map<String, Value>>,
+    /// Whether the cluster is protected from deletion.
+    deletion_protection: Option<bool>,
+    /// The cluster's tags.
+    tags: Option<Tags>,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only documents the result")]
+struct CertificateAuthority {
+    /// The certificate: PEM, in base64.
+    data: Option<String>,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only documents the result")]
+struct VpcConfig {
+    /// The VPC.
+    vpc_id: Option<String>,
+    /// The control plane's subnets.
+    subnet_ids: Option<Vec<String>>,
+    /// The groups from `security_groups`.
+    security_group_ids: Option<Vec<String>>,
+    /// The group that EKS made for the cluster.
+    cluster_security_group_id: Option<String>,
+    /// Whether the endpoint answers from the internet.
+    endpoint_public_access: Option<bool>,
+    /// Whether the endpoint answers from inside the VPC.
+    endpoint_private_access: Option<bool>,
+    /// The networks that may reach the public endpoint.
+    public_access_cidrs: Option<Vec<String>>,
+}
+
+pub fn report(want: &Want, have: &Observed, endpoint_ready: bool) -> Fields {
+    let Some(cluster) = &have.cluster else { return Fields::new() };
+    let mut fields = cluster.report();
+    let in_place =
+        access::plan(&want.access_entries, &have.access).is_ok_and(|changes| changes.writes.is_empty());
+    if !in_place {
+        // Handing these out would let the next task call a cluster that does not know it yet.
+        fields.extend(["endpoint", "certificate_authority"].map(|name| (name.to_owned(), Value::Null)));
+    }
+    if want.wait_for_endpoint && want.state == State::Present {
+        fields.insert("endpoint_ready".to_owned(), json!(endpoint_ready.then_some(true)));
+    }
+    fields
+}
+
+/// The fields of a cluster that is yet to be created, by this task or by an earlier one.
+pub fn predict(want: &Want, have: &Observed) -> Option<Fields> {
+    if want.state == State::Absent
+        || have.cluster.as_ref().is_some_and(|cluster| !cluster.standing.is_deleting())
+    {
+        return None;
+    }
+    let plan = plan::plan(want, have).ok()?;
+    Some(match plan.writes().next() {
+        Some(ClusterWrite::Create(creation)) => determined(creation, have),
+        _ => fields::of(json!({"name": want.name, "version": want.version})),
+    })
+}
+
+fn determined(creation: &Creation, have: &Observed) -> Fields {
+    let groups = creation.security_groups.clone().unwrap_or_default();
+    let logs = |types| json!({"cluster_logging": [{"types": types, "enabled": true}]});
+    let encryption = |key| json!([{"resources": ["secrets"], "provider": {"key_arn": key}}]);
+    fields::of(json!({
+        "name": creation.name,
+        "version": creation.version,
+        "role_arn": creation.role_arn,
+        "resources_vpc_config": {
+            "vpc_id": have.network.vpc,
+            "subnet_ids": creation.subnets,
+            "security_group_ids": groups.iter().all(|group| group.starts_with("sg-")).then_some(&groups),
+            "endpoint_public_access": creation.endpoint_public_access.unwrap_or(true),
+            "endpoint_private_access": creation.endpoint_private_access.unwrap_or(false),
+            "public_access_cidrs": creation.public_access_cidrs,
+        },
+        "kubernetes_network_config": {
+            "ip_family": creation.ip_family.as_deref().unwrap_or("ipv4"),
+            "service_ipv4_cidr": creation.service_ipv4_cidr,
+        },
+        "logging": creation.logging.as_ref().map(logs),
+        "encryption_config": creation.kms_key_arn.as_ref().map(encryption),
+        "access_config": {"authentication_mode": creation.authentication_mode},
+        "upgrade_policy": creation.support_type.as_ref().map(|support| json!({"support_type": support})),
+        "zonal_shift_config": creation.zonal_shift.map(|enabled| json!({"enabled": enabled})),
+        "compute_config": creation.auto_mode,
+        "deletion_protection": creation.deletion_protection.unwrap_or(false),
+        "tags": creation.tags.clone().unwrap_or_default(),
+    }))
+}

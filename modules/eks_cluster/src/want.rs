@@ -1,0 +1,184 @@
+//! The arguments, checked against each other before any request.
+
+use std::collections::BTreeSet;
+
+use converge_common::text::quote;
+use converge_common::{Common, Error, Result, State, tags};
+use converge_eks::access;
+use converge_eks::names::Unordered;
+use ipnet::{IpNet, Ipv4Net};
+
+use crate::params::{AccessEntry, Params};
+
+/// What is wanted. `None` leaves a setting unmanaged.
+#[derive(Clone, Debug, Default)]
+pub struct Want {
+    pub state: State,
+    pub name: String,
+    pub role: Option<String>,
+    pub subnets: Option<Unordered<String>>,
+    /// Ids and names.
+    pub groups: Option<Unordered<String>>,
+    pub version: Option<String>,
+    pub allow_downgrade: bool,
+    pub public_access: Option<bool>,
+    pub private_access: Option<bool>,
+    pub cidrs: Option<BTreeSet<String>>,
+    pub logging: Option<BTreeSet<String>>,
+    pub kms_key: Option<String>,
+    pub ip_family: Option<String>,
+    pub service_cidr: Option<String>,
+    pub bootstrap_addons: Option<bool>,
+    pub authentication_mode: Option<String>,
+    pub creator_is_admin: bool,
+    pub support_type: Option<String>,
+    pub deletion_protection: Option<bool>,
+    pub zonal_shift: Option<bool>,
+    pub auto_mode: Option<bool>,
+    pub node_pools: Option<BTreeSet<String>>,
+    pub node_role: Option<String>,
+    pub access_entries: Vec<access::Wanted>,
+    pub wait_for_endpoint: bool,
+    pub cascade: bool,
+    pub tags: tags::Wanted,
+}
+
+impl Want {
+    pub fn new(params: Params, common: &Common) -> Result<Self> {
+        let name = params.name.into();
+        let (deletion_protection, wait_for_endpoint) = (params.deletion_protection, params.wait_for_endpoint);
+        if common.state == State::Absent {
+            // One task often serves both states, and its other arguments have no bearing on a delete.
+            let (state, cascade) = (common.state, params.cascade);
+            return Ok(Self {
+                state,
+                name,
+                deletion_protection,
+                wait_for_endpoint,
+                cascade,
+                ..Self::default()
+            });
+        }
+        let auto_mode = params.auto_mode.unwrap_or_default();
+        let want = Self {
+            state: common.state,
+            name,
+            role: params.role_arn.map(Into::into),
+            subnets: params.subnets.map(Unordered::new),
+            groups: params.security_groups.map(Unordered::new),
+            version: params.version.map(Into::into),
+            allow_downgrade: params.allow_downgrade,
+            public_access: params.endpoint_public_access,
+            private_access: params.endpoint_private_access,
+            cidrs: params.public_access_cidrs.as_deref().map(public_cidrs).transpose()?,
+            logging: params.logging.map(|types| types.into_iter().map(|log| log.0).collect()),
+            kms_key: params.kms_key_arn,
+            ip_family: params.ip_family,
+            service_cidr: params.service_ipv4_cidr.as_deref().map(service_cidr).transpose()?,
+            bootstrap_addons: params.bootstrap_self_managed_addons,
+            authentication_mode: params.authentication_mode,
+            creator_is_admin: params.bootstrap_cluster_creator_admin_permissions.unwrap_or(true),
+            support_type: params.support_type,
+            deletion_protection,
+            zonal_shift: params.zonal_shift,
+            auto_mode: auto_mode.enabled,
+            node_pools: auto_mode.node_pools.map(|pools| pools.into_iter().map(|pool| pool.0).collect()),
+            node_role: auto_mode.node_role_arn.map(Into::into),
+            access_entries: access_entries(params.access_entries.unwrap_or_default(), common.tags.purge)?,
+            wait_for_endpoint,
+            cascade: params.cascade,
+            tags: common.tags.clone(),
+        };
+        want.contradiction().map_or(Ok(()), |cause| Err(Error::invalid(cause)))?;
+        Ok(want)
+    }
+
+    fn contradiction(&self) -> Option<&'static str> {
+        let config_map = self.authentication_mode.as_deref() == Some("CONFIG_MAP");
+        let auto_mode = self.auto_mode == Some(true);
+        let no_pools = self.node_pools.as_ref().is_some_and(BTreeSet::is_empty);
+        let rules = [
+            (self.subnets.as_ref().is_some_and(|subnets| subnets.is_empty()), "`subnets` must not be empty"),
+            (
+                self.public_access == Some(false) && self.private_access == Some(false),
+                "`endpoint_public_access` and `endpoint_private_access` cannot both be false",
+            ),
+            (
+                self.cidrs.as_ref().is_some_and(BTreeSet::is_empty) && self.public_access != Some(false),
+                "`public_access_cidrs` is empty, which EKS would take as the whole internet; \
+                 list the networks, or set `endpoint_public_access: false`",
+            ),
+            (
+                self.service_cidr.is_some() && self.ip_family.as_deref() == Some("ipv6"),
+                "`service_ipv4_cidr` cannot be given with `ip_family: ipv6`",
+            ),
+            (
+                config_map && !self.creator_is_admin,
+                "`bootstrap_cluster_creator_admin_permissions` must be true with `authentication_mode: CONFIG_MAP`",
+            ),
+            (
+                config_map && auto_mode,
+                "`auto_mode` needs an `authentication_mode` of API_AND_CONFIG_MAP or API",
+            ),
+            (
+                auto_mode && no_pools && self.node_role.is_some(),
+                "`auto_mode.node_role_arn` cannot be given with empty `auto_mode.node_pools`",
+            ),
+        ];
+        rules.into_iter().find(|(broken, _)| *broken).map(|(_, cause)| cause)
+    }
+
+    /// The security groups that are given by name. EC2 lets no name start with `sg-`.
+    pub fn group_names(&self) -> Vec<&str> {
+        let groups = self.groups.iter().flat_map(|groups| groups.iter());
+        groups.map(String::as_str).filter(|group| !group.starts_with("sg-")).collect()
+    }
+}
+
+/// A network in the one spelling that it compares by.
+pub fn canonical_cidr(cidr: &str) -> Option<String> {
+    cidr.trim().parse::<IpNet>().ok().map(|network| network.trunc().to_string())
+}
+
+fn public_cidrs(cidrs: &[String]) -> Result<BTreeSet<String>> {
+    let each = |(index, cidr): (usize, &String)| {
+        let wrong = |must: String| {
+            Error::invalid(format!("`public_access_cidrs[{index}]` must be {must}, not {}", quote(cidr)))
+        };
+        match cidr.trim().parse::<IpNet>() {
+            Ok(network) if network == network.trunc() => Ok(network.to_string()),
+            // Rounding 203.0.113.7/24 down would let in far more than the one address that may be meant.
+            Ok(network) => Err(wrong(format!("{} or {}", network.trunc(), IpNet::from(network.addr())))),
+            Err(_) => Err(wrong("a network such as 203.0.113.0/24".to_owned())),
+        }
+    };
+    cidrs.iter().enumerate().map(each).collect()
+}
+
+fn service_cidr(cidr: &str) -> Result<String> {
+    let fits = |network: &Ipv4Net| {
+        *network == network.trunc()
+            && network.network().is_private()
+            && (12..=24).contains(&network.prefix_len())
+    };
+    cidr.trim().parse().ok().filter(fits).map(|network| network.to_string()).ok_or_else(|| {
+        Error::invalid(format!(
+            "`service_ipv4_cidr` must be a private network from /12 to /24, not {}",
+            quote(cidr)
+        ))
+    })
+}
+
+fn access_entries(entries: Vec<AccessEntry>, purge_tags: bool) -> Result<Vec<access::Wanted>> {
+    let mut principals = BTreeSet::new();
+    let each = |(index, entry): (usize, AccessEntry)| {
+        let prefix = format!("access_entries[{index}].");
+        let tags = tags::Wanted::new(&format!("{prefix}tags"), entry.tags.as_ref(), purge_tags)?;
+        let wanted = access::Wanted::new(&prefix, entry.spec, State::Present, tags)?;
+        if !principals.insert(wanted.principal.clone()) {
+            return Err(Error::invalid(format!("`access_entries` lists {} twice", wanted.principal)));
+        }
+        Ok(wanted)
+    };
+    entries.into_iter().enumerate().map(each).collect()
+}

@@ -1,0 +1,157 @@
+//! The writes that a cluster's plan can hold.
+
+use std::collections::BTreeSet;
+
+use converge_common::tags::Tags;
+use converge_common::text::list;
+use converge_common::{Action, Write};
+use converge_eks::access::AccessWrite;
+use converge_eks::fargate::Line;
+use converge_eks::names::Unordered;
+use converge_eks::tags::TagWrite;
+use converge_eks::{Resource, Standing};
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClusterWrite {
+    Create(Box<Creation>),
+    Update(Update),
+    Tags(TagWrite),
+    Access(AccessWrite),
+    /// Something that blocks the cluster's delete. Only a Fargate profile stands in the line.
+    DeleteChild(Resource, Standing, Line),
+    Delete(Standing),
+}
+
+/// Everything that a cluster is created with, under the arguments' names. `None` leaves it to EKS.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Creation {
+    pub name: String,
+    pub version: Option<String>,
+    pub role_arn: String,
+    pub subnets: Unordered<String>,
+    pub security_groups: Option<Unordered<String>>,
+    pub endpoint_public_access: Option<bool>,
+    pub endpoint_private_access: Option<bool>,
+    pub public_access_cidrs: Option<BTreeSet<String>>,
+    pub logging: Option<BTreeSet<String>>,
+    pub kms_key_arn: Option<String>,
+    pub ip_family: Option<String>,
+    pub service_ipv4_cidr: Option<String>,
+    pub bootstrap_self_managed_addons: Option<bool>,
+    pub authentication_mode: String,
+    pub bootstrap_cluster_creator_admin_permissions: bool,
+    pub support_type: Option<String>,
+    pub deletion_protection: Option<bool>,
+    pub zonal_shift: Option<bool>,
+    pub auto_mode: Option<AutoMode>,
+    pub tags: Option<Tags>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct AutoMode {
+    pub enabled: bool,
+    pub node_pools: BTreeSet<String>,
+    pub node_role_arn: Option<String>,
+}
+
+/// One update. EKS takes one type per call, and counts a member even when its value is unchanged.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Update {
+    Subnets(Unordered<String>),
+    SecurityGroups(Unordered<String>),
+    EndpointAccess { public: bool, private: bool, cidrs: Option<BTreeSet<String>> },
+    Logging(BTreeSet<String>),
+    AuthenticationMode(&'static str),
+    SupportType(String),
+    DeletionProtection(bool),
+    ZonalShift(bool),
+    AutoMode(AutoMode),
+    Encryption(String),
+    Upgrade(String),
+    Rollback(String),
+}
+
+impl Update {
+    /// The update's type, as DescribeUpdate names it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Subnets(_) | Self::SecurityGroups(_) => "VpcConfigUpdate",
+            Self::EndpointAccess { .. } => "EndpointAccessUpdate",
+            Self::Logging(_) => "LoggingUpdate",
+            Self::AuthenticationMode(_) => "AccessConfigUpdate",
+            Self::SupportType(_) => "UpgradePolicyUpdate",
+            Self::DeletionProtection(_) => "DeletionProtectionUpdate",
+            Self::ZonalShift(_) => "ZonalShiftConfigUpdate",
+            Self::AutoMode(_) => "AutoModeUpdate",
+            Self::Encryption(_) => "AssociateEncryptionConfig",
+            Self::Upgrade(_) => "VersionUpdate",
+            Self::Rollback(_) => "VersionRollback",
+        }
+    }
+
+    pub fn action(&self) -> Action {
+        let on = |enabled: &bool| if *enabled { "on" } else { "off" };
+        let summary = match self {
+            Self::Subnets(subnets) => format!("set the subnets to {}", list(subnets.iter())),
+            Self::SecurityGroups(groups) => format!("set the security groups to {}", list(groups.iter())),
+            Self::EndpointAccess { public, private, cidrs } => {
+                let from = cidrs.as_ref().map(|cidrs| format!(" for {}", list(cidrs))).unwrap_or_default();
+                format!(
+                    "set the endpoint's private access {} and its public access {}{from}",
+                    on(private),
+                    on(public)
+                )
+            }
+            Self::Logging(types) => format!("set the enabled logs to {}", list(types)),
+            Self::AuthenticationMode(mode) => format!("move the authentication mode to {mode}"),
+            Self::SupportType(support) => format!("set the support type to {support}"),
+            Self::DeletionProtection(enabled) => format!("turn deletion protection {}", on(enabled)),
+            Self::ZonalShift(enabled) => format!("turn zonal shift {}", on(enabled)),
+            Self::AutoMode(mode) if mode.enabled => {
+                format!("run Auto Mode with the node pools {}", list(&mode.node_pools))
+            }
+            Self::AutoMode(_) => "turn Auto Mode off".to_owned(),
+            Self::Encryption(key) => {
+                return Action::new("AssociateEncryptionConfig", format!("encrypt with {key}"));
+            }
+            Self::Upgrade(version) => {
+                return Action::new("UpdateClusterVersion", format!("upgrade to {version}"));
+            }
+            Self::Rollback(version) => {
+                return Action::new("UpdateClusterVersion", format!("roll back to {version}"));
+            }
+        };
+        Action::new("UpdateClusterConfig", summary)
+    }
+}
+
+impl Write for ClusterWrite {
+    fn action(&self) -> Action {
+        match self {
+            Self::Create(creation) => {
+                Action::new("CreateCluster", format!("create cluster {}", creation.name))
+            }
+            Self::Update(update) => update.action(),
+            Self::Tags(write) => write.action(),
+            Self::Access(write) => write.action(),
+            Self::DeleteChild(child, ..) => child.deletion(),
+            Self::Delete(_) => Resource::Cluster.deletion(),
+        }
+    }
+
+    fn has_token(&self) -> bool {
+        match self {
+            Self::Create(_) | Self::Update(_) => true,
+            Self::Access(write) => write.has_token(),
+            Self::Tags(_) | Self::DeleteChild(..) | Self::Delete(_) => false,
+        }
+    }
+
+    fn line(&self) -> Option<String> {
+        match self {
+            Self::DeleteChild(Resource::FargateProfile(_), _, line) => Some(line.0.clone()),
+            _ => None,
+        }
+    }
+}
