@@ -24,6 +24,7 @@
 //! assert_eq!(refusal.code, "ResourceInUseException");
 //! ```
 
+mod admin;
 mod api;
 mod ec2;
 mod eks;

@@ -14,6 +14,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
+use crate::admin;
 use crate::fault::{self, Armed, Fault};
 use crate::log::Call;
 use crate::state::{Shared, identify};
@@ -83,6 +84,9 @@ async fn pause(length: Duration) {
 }
 
 async fn answer(shared: Arc<Shared>, request: Request) -> Option<Reply> {
+    if request.path.starts_with("/_sim/") {
+        return Some(admin::handle(&mut shared.lock(), &request));
+    }
     let (serial, armed, admitted, latency) = {
         let mut state = shared.lock();
         let now = state.now;

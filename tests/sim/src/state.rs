@@ -7,6 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
+use serde_json::{Value, json};
+
 use crate::api::Config;
 use crate::ec2;
 use crate::eks::{self, Eks};
@@ -214,6 +216,14 @@ impl State {
     pub fn log(&mut self, call: Call) -> usize {
         self.calls.push(call);
         self.calls_forgotten + self.calls.len() - 1
+    }
+
+    pub fn clear_calls(&mut self) {
+        self.calls_forgotten += std::mem::take(&mut self.calls).len();
+    }
+
+    pub fn snapshot(&self) -> Value {
+        json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()})
     }
 
     pub fn logged(&mut self, serial: usize) -> Option<&mut Call> {

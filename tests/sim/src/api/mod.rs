@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::HeaderMap;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use crate::log::{Call, Finished};
@@ -150,8 +150,7 @@ impl Sim {
 
     /// Empties the call log.
     pub fn clear_calls(&self) {
-        let mut state = self.state();
-        state.calls_forgotten += std::mem::take(&mut state.calls).len();
+        self.state().clear_calls();
     }
 
     /// Blocks until the log holds `count` calls of an operation.
@@ -194,12 +193,6 @@ impl Sim {
         let request = Request::parse(method, uri, headers, Bytes::new());
         let (region, access_key) = (self.region.clone(), Some(self.access_key.clone()));
         Request { service, region, access_key, body, direct: true, ..request }
-    }
-}
-
-impl State {
-    pub(crate) fn snapshot(&self) -> Value {
-        json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()})
     }
 }
 

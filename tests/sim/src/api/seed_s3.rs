@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Sim;
 use crate::network::OTHER_ACCOUNT;
-use crate::s3::{self, Bucket, Version};
+use crate::s3::{self, Bucket};
 use crate::wire::{Refusal, Reply, Service, encode};
 
 /// Any S3 call.
@@ -96,17 +96,8 @@ impl Sim {
     /// key's last one is a delete marker. More than one to a key needs a versioned bucket.
     #[track_caller]
     pub fn seed_versions(&self, bucket: &str, count: usize, per_key: usize, markers: bool) {
-        let modified = self.state().epoch();
-        let object = s3::new_version(Bytes::from_static(b"seeded\n"), modified);
-        let per_key = per_key.max(1);
-        self.with_bucket(bucket, |bucket| {
-            for index in 0..count {
-                let is_marker = markers && index % per_key == per_key - 1;
-                let version =
-                    if is_marker { Version { modified, ..Version::default() } } else { object.clone() };
-                bucket.add(&format!("objects/{:08}", index / per_key), version);
-            }
-        });
+        let now = self.state().epoch();
+        self.with_bucket(bucket, |bucket| bucket.seed(count, per_key, markers, now));
     }
 }
 

@@ -1,11 +1,16 @@
 //! EKS: routing, client tokens, stale reads, and what every handler needs.
 
 mod access;
+mod addon;
 mod capability;
+mod catalog;
 mod children;
 mod cluster;
 mod cluster_update;
 mod fargate;
+mod nodegroup;
+mod nodegroup_update;
+mod pod_identity;
 mod routes;
 mod settings;
 mod store;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Cx, Json, Kind, access, capability, children, cluster, cluster_update, fargate, invalid, tags, update,
-    versions,
+    Cx, Json, Kind, access, addon, capability, catalog, children, cluster, cluster_update, fargate, invalid,
+    nodegroup, nodegroup_update, pod_identity, tags, update, versions,
 };
 use crate::wire::{Refusal, Request, Result, decode, require};
 
@@ -64,10 +64,40 @@ const ROUTES: &[Route] = &[
     route("DisassociateAccessPolicy", "DELETE /clusters/*/access-entries/*/access-policies/*", "", access::disassociate),
     route("ListAccessPolicies", "GET /access-policies", "", access::list_policies),
 
+    route("CreateNodegroup", "POST /clusters/*/node-groups",
+        "nodegroupName nodeRole subnets scalingConfig instanceTypes amiType capacityType diskSize remoteAccess labels \
+         taints tags launchTemplate updateConfig nodeRepairConfig warmPoolConfig version releaseVersion",
+        nodegroup::create),
+    route("UpdateNodegroupConfig", "POST /clusters/*/node-groups/*/update-config",
+        "scalingConfig labels taints updateConfig nodeRepairConfig warmPoolConfig", nodegroup_update::config),
+    route("UpdateNodegroupVersion", "POST /clusters/*/node-groups/*/update-version",
+        "version releaseVersion launchTemplate force", nodegroup_update::version),
+    route("DeleteNodegroup", "DELETE /clusters/*/node-groups/*", "", nodegroup::delete),
     route("ListNodegroups", "GET /clusters/*/node-groups", "", |cx| children::list(cx, Kind::Nodegroup, "nodegroups")),
     route("DescribeNodegroup", "GET /clusters/*/node-groups/*", "", |cx| children::describe(cx, Kind::Nodegroup)),
 
     route("ListAddons", "GET /clusters/*/addons", "", |cx| children::list(cx, Kind::Addon, "addons")),
+    route("CreateAddon", "POST /clusters/*/addons",
+        "addonName addonVersion serviceAccountRoleArn resolveConflicts configurationValues podIdentityAssociations \
+         namespaceConfig tags", addon::create),
+    route("DescribeAddon", "GET /clusters/*/addons/*", "", addon::describe),
+    route("UpdateAddon", "POST /clusters/*/addons/*/update",
+        "addonVersion serviceAccountRoleArn resolveConflicts configurationValues podIdentityAssociations", addon::update),
+    route("DeleteAddon", "DELETE /clusters/*/addons/*", "preserve", addon::delete),
+    route("DescribeAddonVersions", "GET /addons/supported-versions", "addonName kubernetesVersion",
+        catalog::describe_versions),
+    route("DescribeAddonConfiguration", "GET /addons/configuration-schemas", "addonName addonVersion",
+        catalog::describe_configuration),
+
+    route("CreatePodIdentityAssociation", "POST /clusters/*/pod-identity-associations",
+        "serviceAccount namespace roleArn targetRoleArn disableSessionTags policy tags", pod_identity::create),
+    route("ListPodIdentityAssociations", "GET /clusters/*/pod-identity-associations", "namespace serviceAccount",
+        pod_identity::list),
+    route("DescribePodIdentityAssociation", "GET /clusters/*/pod-identity-associations/*", "",
+        |cx| children::describe(cx, Kind::Association)),
+    route("UpdatePodIdentityAssociation", "POST /clusters/*/pod-identity-associations/*",
+        "roleArn targetRoleArn disableSessionTags policy", pod_identity::update),
+    route("DeletePodIdentityAssociation", "DELETE /clusters/*/pod-identity-associations/*", "", pod_identity::delete),
 
     route("CreateCapability", "POST /clusters/*/capabilities",
         "capabilityName type roleArn configuration deletePropagationPolicy tags", capability::create),

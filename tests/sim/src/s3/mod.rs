@@ -13,9 +13,9 @@ mod xml;
 
 use std::net::Ipv4Addr;
 
-pub(crate) use objects::new_version;
 pub(crate) use rules::tagging_document;
-pub(crate) use store::{Bucket, S3, Version, bucket_key};
+use store::Version;
+pub(crate) use store::{Bucket, S3, bucket_key};
 
 use crate::state::State;
 use crate::sts::Caller;

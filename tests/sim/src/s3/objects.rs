@@ -10,7 +10,7 @@ use crate::wire::{Refusal, Reply, Result, element, require, timestamp};
 const SSE: &str = "x-amz-server-side-encryption";
 const SSE_KEY: &str = "x-amz-server-side-encryption-aws-kms-key-id";
 
-pub(crate) fn new_version(body: Bytes, modified: f64) -> Version {
+pub(super) fn new_version(body: Bytes, modified: f64) -> Version {
     let etag = format!("\"{}\"", hex::encode(payload::md5(&body)));
     Version { body: Some(body), etag, modified, ..Version::default() }
 }

@@ -165,6 +165,17 @@ impl Bucket {
         id
     }
 
+    /// Adds `count` small versions, `per_key` to a key. With `markers`, each key's last is a delete marker.
+    pub fn seed(&mut self, count: usize, per_key: usize, markers: bool, modified: f64) {
+        let object = super::objects::new_version(Bytes::from_static(b"seeded\n"), modified);
+        let per_key = per_key.max(1);
+        for index in 0..count {
+            let is_marker = markers && index % per_key == per_key - 1;
+            let version = if is_marker { Version { modified, ..Version::default() } } else { object.clone() };
+            self.add(&format!("objects/{:08}", index / per_key), version);
+        }
+    }
+
     pub fn remove(&mut self, place: &Place) -> Option<Version> {
         let version = self.versions.remove(place)?;
         self.set_live(&place.0, self.latest(&place.0).is_some_and(|(_, latest)| latest.body.is_some()));

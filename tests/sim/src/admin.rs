@@ -1,0 +1,54 @@
+//! The `/_sim/` paths, through which another process counts requests and seeds state.
+//!
+//! No bucket's name has an underscore, so they hide nothing of S3's.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::s3::bucket_key;
+use crate::state::State;
+use crate::wire::{Reply, Request};
+
+pub(crate) fn handle(state: &mut State, request: &Request) -> Reply {
+    match answer(state, request) {
+        Ok(value) => Reply::json(&value),
+        Err(message) => Reply { status: 400, ..Reply::json(&json!({"message": message})) },
+    }
+}
+
+fn number(request: &Request, name: &str) -> Result<Option<usize>, String> {
+    request
+        .param(name)
+        .map(|text| text.parse().map_err(|_| format!("{name} is not a whole number")))
+        .transpose()
+}
+
+fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
+    match (request.method.as_str(), request.path.as_str()) {
+        ("GET", "/_sim/calls") => return Ok(json!(state.calls)),
+        ("GET", "/_sim/operations") => return Ok(json!(state.finished)),
+        ("GET", "/_sim/state") => return Ok(state.snapshot()),
+        ("DELETE", "/_sim/calls") => state.clear_calls(),
+        ("DELETE", "/_sim/operations") => state.finished.clear(),
+        ("POST", "/_sim/settle") => state.settle(),
+        ("POST", "/_sim/latency") => {
+            state.config.latency =
+                Duration::from_millis(number(request, "ms")?.ok_or("ms is required")? as u64);
+        }
+        ("POST", "/_sim/seed-objects") => {
+            let (name, now) = (request.param("bucket").ok_or("bucket is required")?, state.epoch());
+            let key = bucket_key(request.param("region").unwrap_or(&request.region), name);
+            let bucket = state.s3.buckets.get_mut(&key).ok_or(format!("there is no bucket {name}"))?;
+            let count = number(request, "count")?.ok_or("count is required")?;
+            bucket.seed(
+                count,
+                number(request, "per-key")?.unwrap_or(1),
+                request.param("markers") == Some("true"),
+                now,
+            );
+        }
+        (method, path) => return Err(format!("the simulator has no {method} {path}")),
+    }
+    Ok(json!({"now": state.now}))
+}

@@ -1,0 +1,113 @@
+//! Add-ons.
+
+use serde_json::{Value, json};
+
+use super::catalog::{self, Offer};
+use super::update::{self, Change};
+use super::{Cluster, Cx, Json, Kind, check_choice, children, in_use, invalid, pod_identity};
+use crate::timing::Op;
+use crate::wire::{Result, require};
+
+fn has_nodes(cluster: &Cluster) -> bool {
+    let runs = |doc: &Value| matches!(doc["status"].text(), "ACTIVE" | "UPDATING" | "DEGRADED");
+    let takes_system_pods =
+        |selector: &Value| matches!(selector["namespace"].text(), "kube-system" | "kube-*" | "*");
+    cluster.doc["computeConfig"]["enabled"] == true
+        || cluster.all(Kind::Nodegroup).any(|(_, doc)| runs(doc) && doc["scalingConfig"]["desiredSize"] != 0)
+        || cluster
+            .all(Kind::Profile)
+            .any(|(_, doc)| runs(doc) && doc["selectors"].items().iter().any(takes_system_pods))
+}
+
+/// Health follows the cluster's nodes, so it is worked out at each read.
+pub(super) fn describe(cx: &mut Cx) -> Result<Value> {
+    let mut doc = children::named(cx, Kind::Addon)?;
+    if doc["status"] == "ACTIVE" && catalog::offer(&cx.path[1])?.needs_nodes && !has_nodes(cx.cluster()?) {
+        let message = "The add-on is unhealthy because all deployments have all pods unscheduled: no nodes available to schedule pods";
+        doc["status"] = "DEGRADED".into();
+        doc["health"] = json!({"issues": [{"code": "InsufficientNumberOfReplicas", "message": message, "resourceIds": null}]});
+    }
+    Ok(json!({"addon": doc}))
+}
+
+/// The checks that creating and updating share.
+fn check(cx: &mut Cx, offer: &Offer) -> Result<()> {
+    check_choice("resolveConflicts", &cx.body["resolveConflicts"], &["NONE", "OVERWRITE", "PRESERVE"])?;
+    offer.check_configuration(cx.body["configurationValues"].text())?;
+    if let Some(role) = cx.body["serviceAccountRoleArn"].as_str() {
+        require!(
+            cx.role_is_visible("serviceAccountRoleArn", role)?,
+            invalid,
+            "The role {role} does not exist"
+        );
+    }
+    Ok(())
+}
+
+/// Makes the pod identity associations that the request gives the add-on, and returns their ARNs.
+fn associate(cx: &mut Cx, addon: &Value) -> Result<Value> {
+    let mut arns = vec![];
+    for asked in cx.body["podIdentityAssociations"].items() {
+        let namespace = &addon["namespaceConfig"]["namespace"];
+        let asked = json!({"namespace": namespace, "serviceAccount": asked["serviceAccount"], "roleArn": asked["roleArn"]});
+        arns.push(pod_identity::add(cx, &asked, addon["addonArn"].as_str())?["associationArn"].take());
+    }
+    Ok(arns.into())
+}
+
+pub(super) fn create(cx: &mut Cx) -> Result<Value> {
+    let body = cx.body;
+    let cluster = cx.active_cluster()?;
+    let offer = catalog::offer(body["addonName"].text())?;
+    let version = offer.version(cluster.doc["version"].text(), &body["addonVersion"])?;
+    require!(cluster.find(Kind::Addon, offer.name).is_none(), in_use, "Addon already exists.");
+    check(cx, offer)?;
+    let mut doc = json!({
+        "addonName": offer.name,
+        "addonVersion": version,
+        "addonArn": cx.child_arn("addon", offer.name),
+        "serviceAccountRoleArn": body["serviceAccountRoleArn"],
+        "configurationValues": body["configurationValues"],
+        "namespaceConfig": body["namespaceConfig"].or(json!({"namespace": "kube-system"})),
+    });
+    doc["podIdentityAssociations"] = associate(cx, &doc)?;
+    children::create(cx, Kind::Addon, Op::AddonCreate, offer.name, doc)
+}
+
+pub(super) fn update(cx: &mut Cx) -> Result<Value> {
+    let (doc, body) = (children::named(cx, Kind::Addon)?, cx.body);
+    let offer = catalog::offer(&cx.path[1])?;
+    let cluster = cx.cluster()?;
+    require!(
+        !matches!(doc["status"].text(), "CREATING" | "DELETING" | "DELETE_FAILED")
+            && cluster.running_update(Some((Kind::Addon, offer.name))).is_none(),
+        in_use,
+        "Addon {} cannot be updated as it is currently in {} state",
+        offer.name,
+        doc["status"].text()
+    );
+    // EKS documents an omitted role as "use the nodes' role", so an update that leaves it out drops it.
+    let mut members = json!({"serviceAccountRoleArn": body["serviceAccountRoleArn"]});
+    if !body["addonVersion"].is_null() {
+        members["addonVersion"] = offer.version(cluster.doc["version"].text(), &body["addonVersion"])?.into();
+    }
+    if !body["configurationValues"].is_null() {
+        members["configurationValues"] = body["configurationValues"].clone();
+    }
+    check(cx, offer)?;
+    if !body["podIdentityAssociations"].is_null() {
+        cx.cluster_mut()?.remove_associations_of(offer.name);
+        members["podIdentityAssociations"] = associate(cx, &doc)?;
+    }
+    let params = vec![
+        ("AddonVersion", body["addonVersion"].clone()),
+        ("ServiceAccountRoleArn", body["serviceAccountRoleArn"].clone()),
+        ("ResolveConflicts", body["resolveConflicts"].clone()),
+        ("ConfigurationValues", body["configurationValues"].clone()),
+    ];
+    update::start(cx, Some(Kind::Addon), Change::new(Op::AddonUpdate, "AddonUpdate", params, members))
+}
+
+pub(super) fn delete(cx: &mut Cx) -> Result<Value> {
+    children::delete(cx, Kind::Addon, Op::AddonCreate, Op::AddonDelete)
+}

@@ -1,0 +1,236 @@
+//! Creating and deleting managed node groups, and the checks that their updates share.
+
+use serde_json::{Value, json};
+
+use super::{
+    Cx, Json, Kind, Quota, access, check_choice, check_name, children, in_use, invalid, settings, versions,
+};
+use crate::network::{ALL_TEMPLATES, Template};
+use crate::timing::Op;
+use crate::wire::{Result, require};
+
+const NEWEST_AMI: &str = "20261201";
+
+/// The release of an AMI for a Kubernetes version: the one asked for, or the newest.
+pub(super) fn release(ami_type: &str, version: &str, asked: &Value) -> Result<Value> {
+    let Some(asked) = asked.as_str() else { return Ok(format!("{version}.2-{NEWEST_AMI}").into()) };
+    let exists = asked.split_once('-').is_some_and(|(patch, date)| {
+        patch.starts_with(&format!("{version}.")) && date.len() == 8 && date <= NEWEST_AMI
+    });
+    // Only Amazon Linux names its releases after Kubernetes.
+    require!(
+        exists || !ami_type.starts_with("AL2"),
+        invalid,
+        "Requested Nodegroup release version {asked} is invalid for Kubernetes version {version}"
+    );
+    Ok(asked.into())
+}
+
+/// The template that a request names, and how Describe shows it: both id and name, the version a number.
+pub(super) fn template(asked: &Value) -> Result<(&'static Template, Value)> {
+    require!(
+        asked["id"].is_null() != asked["name"].is_null(),
+        invalid,
+        "Either provide launch template ID or launch template name in the request, not both."
+    );
+    let template = ALL_TEMPLATES.iter().find(|t| asked["id"] == t.id || asked["name"] == t.name);
+    let template = template.ok_or_else(|| invalid("Launch template could not be found"))?;
+    let version = template.resolve(asked["version"].or("$Default").text());
+    let version = version
+        .ok_or_else(|| invalid(format!("Launch template version {} could not be found", asked["version"])))?;
+    Ok((template, json!({"name": template.name, "version": version.to_string(), "id": template.id})))
+}
+
+pub(super) fn refuse_with_custom_ami(body: &Value) -> Result<()> {
+    for member in ["amiType", "version", "releaseVersion"] {
+        require!(
+            body[member].is_null() || body[member] == "CUSTOM",
+            invalid,
+            "You cannot specify the field {member} when using custom AMIs."
+        );
+    }
+    Ok(())
+}
+
+/// The sizes that a request leads to. What it leaves out keeps its value and still counts.
+pub(super) fn scaling(cx: &Cx, current: Option<&Value>) -> Result<Value> {
+    let size = |name: &str| {
+        cx.body["scalingConfig"][name].as_i64().or(current.and_then(|old| old[name].as_i64())).unwrap_or(2)
+    };
+    let (min, desired, max) = (size("minSize"), size("desiredSize"), size("maxSize"));
+    require!(min >= 0 && max >= 1, invalid, "minSize must be at least 0, and maxSize at least 1");
+    match current {
+        None => {
+            require!(min <= desired, invalid, "minSize can't be greater than desiredSize");
+        }
+        Some(_) => {
+            require!(
+                min <= desired,
+                invalid,
+                "Minimum capacity {min} can't be greater than desired size {desired}"
+            );
+        }
+    }
+    require!(desired <= max, invalid, "desired capacity {desired} can't be greater than max size {max}");
+    cx.within(Quota::Nodes, max as usize)?;
+    Ok(json!({"minSize": min, "maxSize": max, "desiredSize": desired}))
+}
+
+pub(super) fn check_update_config(config: &Value) -> Result<()> {
+    let limits = [&config["maxUnavailable"], &config["maxUnavailablePercentage"]];
+    require!(
+        limits.iter().any(|limit| limit.is_null()),
+        invalid,
+        "Only one of maxUnavailable and maxUnavailablePercentage can be specified"
+    );
+    require!(
+        limits.iter().all(|limit| limit.is_null() || limit.as_i64().is_some_and(|n| (1..=100).contains(&n))),
+        invalid,
+        "maxUnavailable and maxUnavailablePercentage must be between 1 and 100"
+    );
+    check_choice("updateStrategy", &config["updateStrategy"], &["DEFAULT", "MINIMAL"])
+}
+
+fn check_pair(what: &str, key: &str, value: &str) -> Result<()> {
+    require!(
+        (1..=63).contains(&key.len()) && value.len() <= 63,
+        invalid,
+        "The key and the value of the {what} {key} must have at most 63 characters"
+    );
+    Ok(())
+}
+
+pub(super) fn check_labels(labels: &Value) -> Result<()> {
+    labels
+        .as_object()
+        .into_iter()
+        .flatten()
+        .try_for_each(|(key, value)| check_pair("label", key, value.text()))
+}
+
+/// Kubernetes tells taints apart by key and effect.
+pub(super) fn same_taint(a: &Value, b: &Value) -> bool {
+    a["key"] == b["key"] && a["effect"] == b["effect"]
+}
+
+pub(super) fn check_taints(taints: &[Value]) -> Result<()> {
+    require!(taints.len() <= 50, invalid, "A node group can have at most 50 taints");
+    for (index, taint) in taints.iter().enumerate() {
+        check_pair("taint", taint["key"].text(), taint["value"].text())?;
+        check_choice(
+            "effect",
+            &taint["effect"].or(""),
+            &["NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"],
+        )?;
+        require!(
+            !taints[..index].iter().any(|other| same_taint(taint, other)),
+            invalid,
+            "The taint {} is given more than once",
+            taint["key"]
+        );
+    }
+    Ok(())
+}
+
+/// The members that say what the nodes run on.
+fn machines(body: &Value, version: &str) -> Result<Value> {
+    let template =
+        body["launchTemplate"].is_object().then(|| template(&body["launchTemplate"])).transpose()?;
+    let image = template.as_ref().and_then(|(template, _)| template.image);
+    let ami_type =
+        if image.is_some() { "CUSTOM" } else { body["amiType"].as_str().unwrap_or("AL2023_x86_64_STANDARD") };
+    let mut doc =
+        json!({"amiType": ami_type, "instanceTypes": body["instanceTypes"].or(json!(["t3.medium"]))});
+    doc["releaseVersion"] = match image {
+        Some(image) => refuse_with_custom_ami(body).map(|()| image.into())?,
+        None => {
+            require!(
+                ["AL2_", "AL2023_", "BOTTLEROCKET_", "WINDOWS_"]
+                    .iter()
+                    .any(|family| ami_type.starts_with(family)),
+                invalid,
+                "The AMI type {ami_type} is not valid, or needs a launch template with an image"
+            );
+            require!(
+                !ami_type.starts_with("AL2_") || versions::minor(version) <= Some(32),
+                invalid,
+                "AMI Type {ami_type} is only supported for kubernetes versions 1.32 or earlier"
+            );
+            release(ami_type, version, &body["releaseVersion"])?
+        }
+    };
+    match template {
+        Some((_, shown)) => {
+            for member in ["diskSize", "remoteAccess"] {
+                require!(
+                    body[member].is_null(),
+                    invalid,
+                    "{member} must be specified within the launch template."
+                );
+            }
+            doc["launchTemplate"] = shown;
+        }
+        None => doc["diskSize"] = body["diskSize"].or(if ami_type.starts_with("WINDOWS") { 50 } else { 20 }),
+    }
+    Ok(doc)
+}
+
+pub(super) fn create(cx: &mut Cx) -> Result<Value> {
+    let body = cx.body;
+    let (name, role) = (body["nodegroupName"].text(), body["nodeRole"].text());
+    let cluster = cx.active_cluster()?;
+    let (version, vpc) = (cluster.doc["version"].text(), cluster.doc["resourcesVpcConfig"]["vpcId"].text());
+    check_name("nodegroupName", name, 63)?;
+    require!(
+        cluster.find(Kind::Nodegroup, name).is_none(),
+        in_use,
+        "NodeGroup already exists with name {name} and cluster name {}",
+        cx.path[0]
+    );
+    settings::subnets_in(&body["subnets"], Some(vpc))?;
+    settings::check_groups(&body["remoteAccess"]["sourceSecurityGroups"], vpc)?;
+    require!(
+        body["remoteAccess"].is_null() || !body["remoteAccess"]["ec2SshKey"].text().is_empty(),
+        invalid,
+        "ec2SshKey in remote-access can't be empty"
+    );
+    require!(
+        body["version"].or(version) == version,
+        invalid,
+        "Nodegroup Kubernetes version should be equal to Cluster kubernetes version {version} or NULL"
+    );
+    check_choice("capacityType", &body["capacityType"], &["ON_DEMAND", "SPOT", "CAPACITY_BLOCK"])?;
+    check_labels(&body["labels"])?;
+    check_taints(body["taints"].items())?;
+    check_update_config(&body["updateConfig"])?;
+    cx.within(Quota::Nodegroups, cluster.all(Kind::Nodegroup).count() + 1)?;
+
+    let mut doc = machines(body, version)?;
+    doc["nodegroupName"] = name.into();
+    doc["version"] = version.into();
+    doc["nodeRole"] = role.into();
+    doc["subnets"] = body["subnets"].reordered();
+    doc["capacityType"] = body["capacityType"].or("ON_DEMAND");
+    doc["scalingConfig"] = scaling(cx, None)?;
+    doc["labels"] = body["labels"].or(json!({}));
+    doc["updateConfig"] = body["updateConfig"].or(json!({"maxUnavailable": 1}));
+    if !body["taints"].items().is_empty() {
+        doc["taints"] = body["taints"].reordered();
+    }
+    for member in ["remoteAccess", "nodeRepairConfig", "warmPoolConfig"]
+        .into_iter()
+        .filter(|member| !body[member].is_null())
+    {
+        doc[member] = body[member].clone();
+    }
+    doc["nodegroupArn"] = cx.child_arn("nodegroup", name).into();
+    doc["resources"] = json!({"autoScalingGroups": [{"name": format!("eks-{name}-{}", cx.state.uuid())}]});
+    require!(cx.role_is_visible("nodeRole", role)?, invalid, "The role with name {role} does not exist");
+    let windows = doc["amiType"].text().starts_with("WINDOWS");
+    access::add_automatic(cx, role, if windows { "EC2_WINDOWS" } else { "EC2_LINUX" })?;
+    children::create(cx, Kind::Nodegroup, Op::NodegroupCreate, name, doc)
+}
+
+pub(super) fn delete(cx: &mut Cx) -> Result<Value> {
+    children::delete(cx, Kind::Nodegroup, Op::NodegroupCreate, Op::NodegroupDelete)
+}

@@ -1,0 +1,145 @@
+//! Changing a node group's settings, and rolling its nodes.
+
+use serde_json::{Value, json};
+
+use super::nodegroup::{self, same_taint};
+use super::update::{self, Change};
+use super::{Cx, Json, Kind, children, in_use, invalid, versions};
+use crate::timing::Op;
+use crate::wire::{Result, require};
+
+/// The group's description, if it can take an update now.
+fn idle(cx: &Cx) -> Result<Value> {
+    let doc = children::named(cx, Kind::Nodegroup)?;
+    require!(
+        doc["status"] == "ACTIVE"
+            && cx.cluster()?.running_update(Some((Kind::Nodegroup, &cx.path[1]))).is_none(),
+        in_use,
+        "Nodegroup cannot be updated as it is currently not in Active State"
+    );
+    Ok(doc)
+}
+
+fn labels(current: &Value, asked: &Value) -> Result<Value> {
+    nodegroup::check_labels(&asked["addOrUpdateLabels"])?;
+    let (added, removed) =
+        (asked["addOrUpdateLabels"].as_object().cloned().unwrap_or_default(), asked["removeLabels"].texts());
+    require!(
+        !added.is_empty() || !removed.is_empty(),
+        invalid,
+        "The labels payload must add or remove a label"
+    );
+    require!(
+        !removed.iter().any(|key| added.contains_key(*key)),
+        invalid,
+        "A label cannot be both added and removed"
+    );
+    let mut labels = current.as_object().cloned().unwrap_or_default();
+    labels.retain(|key, _| !removed.contains(&key.as_str()));
+    labels.extend(added);
+    Ok(labels.into())
+}
+
+fn taints(current: &Value, asked: &Value) -> Result<Value> {
+    let (added, removed) = (asked["addOrUpdateTaints"].items(), asked["removeTaints"].items());
+    let among = |list: &[Value], taint: &Value| list.iter().any(|other| same_taint(taint, other));
+    require!(
+        !added.is_empty() || !removed.is_empty(),
+        invalid,
+        "The taints payload must add or remove a taint"
+    );
+    require!(
+        !removed.iter().any(|taint| among(added, taint)),
+        invalid,
+        "A taint cannot be both added and removed"
+    );
+    let kept = current.items().iter().filter(|taint| !among(added, taint) && !among(removed, taint));
+    let taints: Vec<_> = added.iter().chain(kept).cloned().collect();
+    nodegroup::check_taints(&taints)?;
+    Ok(if taints.is_empty() { Value::Null } else { taints.into() })
+}
+
+pub(super) fn config(cx: &mut Cx) -> Result<Value> {
+    let (doc, body) = (idle(cx)?, cx.body);
+    let mut members = json!({});
+    for (member, asked) in body.as_object().into_iter().flatten().filter(|(_, asked)| !asked.is_null()) {
+        members[member] = match member.as_str() {
+            "clientRequestToken" => continue,
+            "scalingConfig" => nodegroup::scaling(cx, Some(&doc[member]))?,
+            "labels" => labels(&doc[member], asked)?,
+            "taints" => taints(&doc[member], asked)?,
+            "updateConfig" => nodegroup::check_update_config(asked).map(|()| asked.clone())?,
+            _ => asked.clone(),
+        };
+    }
+    require!(members != json!({}), invalid, "No changes needed for the node group config provided");
+    let params = [
+        ("MinSize", "/scalingConfig/minSize"),
+        ("MaxSize", "/scalingConfig/maxSize"),
+        ("DesiredSize", "/scalingConfig/desiredSize"),
+        ("LabelsToAdd", "/labels/addOrUpdateLabels"),
+        ("LabelsToRemove", "/labels/removeLabels"),
+        ("TaintsToAdd", "/taints/addOrUpdateTaints"),
+        ("TaintsToRemove", "/taints/removeTaints"),
+        ("MaxUnavailable", "/updateConfig/maxUnavailable"),
+        ("MaxUnavailablePercentage", "/updateConfig/maxUnavailablePercentage"),
+    ];
+    let params = params.map(|(name, member)| (name, body.pointer(member).cloned().unwrap_or_default()));
+    update::start(
+        cx,
+        Some(Kind::Nodegroup),
+        Change::new(Op::NodegroupUpdate, "ConfigUpdate", params.into(), members),
+    )
+}
+
+/// Even an empty request replaces every node: with the newest AMI of the cluster's version.
+pub(super) fn version(cx: &mut Cx) -> Result<Value> {
+    let (doc, body) = (idle(cx)?, cx.body);
+    let mut members = json!({});
+    if !body["launchTemplate"].is_null() {
+        let (template, shown) = nodegroup::template(&body["launchTemplate"])?;
+        require!(
+            doc["launchTemplate"]["id"] == template.id,
+            invalid,
+            "The launch template must be the one that the node group was created with"
+        );
+        members["launchTemplate"] = shown;
+    }
+    if doc["amiType"] == "CUSTOM" {
+        nodegroup::refuse_with_custom_ami(body)?;
+        require!(
+            members != json!({}),
+            invalid,
+            "Launch template details can't be null for Custom ami type node group"
+        );
+    } else {
+        let cluster = &cx.cluster()?.doc["version"];
+        let version = body["version"].or(cluster.clone());
+        let minor = Some(versions::supported_minor(version.text())?);
+        require!(
+            minor <= versions::minor(cluster.text()),
+            invalid,
+            "Requested Nodegroup Kubernetes version {version} is newer than the cluster's version {cluster}"
+        );
+        let release = nodegroup::release(doc["amiType"].text(), version.text(), &body["releaseVersion"])?;
+        let date =
+            |release: &Value| release.text().rsplit('-').next().and_then(|date| date.parse::<u32>().ok());
+        require!(
+            (minor, date(&release)) >= (versions::minor(doc["version"].text()), date(&doc["releaseVersion"])),
+            invalid,
+            "A node group cannot be rolled back to an earlier Kubernetes version or AMI version"
+        );
+        members["version"] = version;
+        members["releaseVersion"] = release;
+    }
+    let params = vec![
+        ("Version", members["version"].clone()),
+        ("ReleaseVersion", members["releaseVersion"].clone()),
+        ("LaunchTemplateVersion", body["launchTemplate"]["version"].clone()),
+    ];
+    let change = Change {
+        force: body["force"] == true,
+        ..Change::new(Op::NodegroupRoll, "VersionUpdate", params, members)
+    };
+    update::start(cx, Some(Kind::Nodegroup), change)
+}
