@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use converge_sim::network::REGION;
 use converge_sim::{Config, Sim};
 use lexopt::prelude::*;
 
@@ -26,7 +27,7 @@ Usage: converge-sim [OPTIONS]
 
 /// Variables that would give a client another identity or another endpoint.
 const UNSET: &str = "AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_SECURITY_TOKEN AWS_ACCESS_KEY \
-    AWS_SECRET_KEY AWS_DEFAULT_REGION AWS_CA_BUNDLE AWS_URL AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE \
+    AWS_SECRET_KEY AWS_CA_BUNDLE AWS_URL AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE \
     AWS_CONTAINER_CREDENTIALS_FULL_URI AWS_CONTAINER_CREDENTIALS_RELATIVE_URI AWS_IGNORE_CONFIGURED_ENDPOINT_URLS \
     AWS_USE_FIPS_ENDPOINT AWS_USE_DUALSTACK_ENDPOINT AWS_ENDPOINT_URL_EKS AWS_ENDPOINT_URL_S3 AWS_ENDPOINT_URL_EC2 \
     AWS_ENDPOINT_URL_STS EC2_URL EC2_REGION EC2_ACCESS_KEY EC2_SECRET_KEY EC2_SECURITY_TOKEN S3_URL";
@@ -69,6 +70,8 @@ fn quoted(word: &str) -> String {
 
 fn exports(sim: &Sim, ca_file: Option<&Path>) -> String {
     let mut variables = sim.env();
+    // boto3 reads only this one.
+    variables.push(("AWS_DEFAULT_REGION", REGION.into()));
     variables.extend(ca_file.map(|file| ("AWS_CA_BUNDLE", file.display().to_string())));
     for name in ["no_proxy", "NO_PROXY"] {
         let others = env::var("no_proxy").or(env::var("NO_PROXY")).unwrap_or_default();

@@ -1,1 +1,0 @@
-//! The simulator refuses what AWS refuses.

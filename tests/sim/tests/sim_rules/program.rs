@@ -1,0 +1,43 @@
+//! The simulator as a program.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use crate::http::{connect, elements, exchange, send};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_converge-sim");
+
+struct KilledOnDrop(Child);
+
+impl Drop for KilledOnDrop {
+    fn drop(&mut self) {
+        self.0.kill().unwrap();
+        self.0.wait().unwrap();
+    }
+}
+
+#[test]
+fn it_prints_its_environment_and_takes_seeds() {
+    let mut child = KilledOnDrop(Command::new(PROGRAM).stdout(Stdio::piped()).spawn().unwrap());
+    let lines = BufReader::new(child.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let lines: Vec<_> = lines.take_while(|line| line != "# ready").collect();
+    let url = lines.iter().find_map(|line| line.strip_prefix("export AWS_ENDPOINT_URL=")).unwrap();
+    assert!(url.starts_with("http://127.0.0.1:") && lines[0].starts_with("unset AWS_PROFILE"));
+
+    let admin = |call| exchange(connect(url), call, "", "").unwrap();
+    assert_eq!(admin("POST /_sim/seed-objects?bucket=bkt&count=3").status, 400);
+    send(url, "s3", "PUT /bkt/", "");
+    assert_eq!(admin("POST /_sim/seed-objects?bucket=bkt&count=3").status, 200);
+    assert_eq!(elements(&send(url, "s3", "GET /bkt/?versions", "").body, "VersionId"), ["null"; 3]);
+    let calls = admin("GET /_sim/calls").json();
+    let operations: Vec<_> = calls.as_array().unwrap().iter().map(|call| &call["operation"]).collect();
+    assert_eq!(operations, ["CreateBucket", "ListObjectVersions"]);
+}
+
+#[test]
+fn a_bad_option_is_refused() {
+    for option in ["--scale=-1", "--scale=NaN", "--port=x", "--colour"] {
+        let output = Command::new(PROGRAM).arg(option).output().unwrap();
+        assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0), "{option}");
+    }
+}
