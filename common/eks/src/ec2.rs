@@ -45,6 +45,7 @@ fn filters(filters: &[(&str, Vec<&str>)]) -> Vec<(String, String)> {
 }
 
 /// Makes a Describe call through every page, and returns these `members` of each item in `set`.
+/// A nested member is named as `outer/inner`.
 pub async fn describe<const N: usize>(
     aws: &Aws,
     action: &str,
@@ -98,5 +99,6 @@ fn child<'a, 'input>(parent: Node<'a, 'input>, name: &str) -> Option<Node<'a, 'i
 }
 
 fn text_of(parent: Node<'_, '_>, name: &str) -> String {
-    child(parent, name).and_then(|node| node.text()).unwrap_or_default().to_owned()
+    let node = name.split('/').try_fold(parent, child);
+    node.and_then(|node| node.text()).unwrap_or_default().to_owned()
 }

@@ -6,6 +6,7 @@ pub mod cluster;
 mod deletion;
 pub mod ec2;
 pub mod fargate;
+pub mod lifecycle;
 pub mod names;
 mod resource;
 pub mod tags;

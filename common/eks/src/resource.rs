@@ -90,13 +90,17 @@ impl Standing {
         self.status == "DELETING"
     }
 
+    pub fn is_degraded(&self) -> bool {
+        self.status == "DEGRADED"
+    }
+
     pub fn has_failed(&self) -> bool {
         self.status.ends_with("FAILED")
     }
 
     /// EKS is at work on it. A status that we do not know counts as work, never as success.
     pub fn is_busy(&self) -> bool {
-        !self.is_active() && !self.has_failed() && self.status != "DEGRADED"
+        !self.is_active() && !self.has_failed() && !self.is_degraded()
     }
 
     /// The status with its health issues, for progress and timeouts.

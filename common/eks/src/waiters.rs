@@ -83,9 +83,11 @@ fn created(resource: &Resource, seen: Option<Standing>) -> Result<Progress> {
             Error::new(Kind::NotFound, format!("EKS does not show {resource}")).with_retry(Retry::Lag)
         );
     };
+    // An add-on recovers once it has nodes. A node group stays DEGRADED until someone mends it.
+    let stuck = standing.is_degraded() && matches!(resource, Resource::Nodegroup(_));
     Ok(if standing.is_active() {
         Progress::Done
-    } else if standing.has_failed() {
+    } else if standing.has_failed() || stuck {
         Progress::Failed(standing.failure(resource, ""))
     } else if standing.is_deleting() {
         Progress::Failed(standing.failure(resource, "someone is deleting it"))

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
-use converge_common::text::list;
-use converge_common::{Action, Diff, Error, Kind, Result, State, Write};
+use converge_common::{Action, Diff, Result, State, Write};
 use converge_eks::fargate::Line;
-use converge_eks::tags::{self, TagWrite};
-use converge_eks::{Cluster, Described, Pending, Standing, cluster};
+use converge_eks::lifecycle::{self, Lacking, Slot};
+use converge_eks::tags::TagWrite;
+use converge_eks::{Cluster, Described, Pending, Standing};
 use serde::{Deserialize, Serialize};
 
 use crate::params::{Selector, Want};
@@ -91,29 +91,36 @@ pub fn needs_cluster(want: &Want, profile: Option<&Profile>) -> bool {
 }
 
 pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
+    let slot = Slot {
+        resource: want.resource(),
+        cluster_name: &want.cluster,
+        cluster: have.cluster.as_ref(),
+        occupant: have.profile.as_ref().map(|profile| &profile.standing),
+    };
+    let delete = |seen: &Standing| ProfileWrite::Delete(want.name.clone(), seen.clone(), have.line.clone());
+    if want.state == State::Absent {
+        return Ok(slot.vacate(delete));
+    }
     let mut plan = Plan::default();
-    match (want.state, have.profile.as_deref()) {
-        (State::Absent, None) => {}
-        (State::Absent, Some(profile)) if profile.standing.is_deleting() => {
-            plan.wait(want.resource().until_gone(&profile.standing));
-        }
-        (State::Absent, Some(profile)) => {
-            cluster::wait_if_busy(have.cluster.as_ref(), &mut plan);
-            delete(want, have, profile, &mut plan);
-            plan.diff.delete();
-        }
-        (State::Present, Some(profile)) if !profile.standing.is_deleting() => match is_unfit(want, profile) {
-            true => replace(want, have, profile, &mut plan)?,
-            false => keep(want, profile, &mut plan)?,
-        },
-        (State::Present, leaving) => {
-            cluster::require(&want.cluster, have.cluster.as_ref(), &mut plan)?;
-            let creation = creation(want, have.predecessor.as_ref()).map_err(|needs| {
-                Error::new(Kind::NotFound, format!("it does not exist, and creating it needs {needs}"))
-            })?;
-            if let Some(profile) = leaving {
-                plan.wait(want.resource().until_gone(&profile.standing));
+    match have.profile.as_deref().filter(|profile| !profile.standing.is_deleting()) {
+        Some(profile) if is_unfit(want, profile) => {
+            plan.diff = fixed_differences(want, profile);
+            if !want.replace {
+                let remedy = "`replace: true` deletes it and creates it again, which stops its pods";
+                return Err(lifecycle::unfit(&profile.standing, &plan.diff, remedy));
             }
+            let creation = creation(want, Some(profile)).map_err(Lacking::instead_of_replacement)?;
+            want.tags.change(&profile.tags)?.record(&profile.tags, &mut plan.diff);
+            slot.before_replacement(&profile.standing, delete(&profile.standing), &mut plan)?;
+            plan.write(ProfileWrite::Create(creation, have.line.clone()));
+        }
+        Some(profile) => keep(want, profile, &mut plan)?,
+        None => {
+            slot.before_creation(&mut plan)?;
+            let creation = match creation(want, have.predecessor.as_ref()) {
+                Ok(creation) => creation,
+                Err(lacking) => return lacking.instead_of_creation(plan),
+            };
             plan.diff.create(&creation);
             plan.write(ProfileWrite::Create(creation, have.line.clone()));
         }
@@ -122,44 +129,12 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
 }
 
 fn keep(want: &Want, profile: &Profile, plan: &mut Plan) -> Result<()> {
-    let change = want.tags.change(&profile.tags)?;
-    change.record(&profile.tags, &mut plan.diff);
-    for write in tags::writes(&profile.fargate_profile_arn, want.resource(), &change) {
-        plan.write(ProfileWrite::Tags(write));
-    }
+    let (arn, tags) = (&profile.fargate_profile_arn, &profile.tags);
+    lifecycle::retag(&want.tags, arn, want.resource(), tags, plan, ProfileWrite::Tags)?;
     if profile.standing.is_busy() {
         plan.wait(want.resource().until_active());
     }
     Ok(())
-}
-
-fn replace(want: &Want, have: &Observed, profile: &Profile, plan: &mut Plan) -> Result<()> {
-    plan.diff = fixed_differences(want, profile);
-    if !want.replace {
-        let remedy = "`replace: true` deletes it and creates it again, which stops its pods";
-        return Err(match plan.diff.after.iter().next().filter(|_| !profile.standing.has_failed()) {
-            Some((name, wanted)) => Error::immutable(name, plan.diff.before.get(name), wanted, remedy),
-            None => profile.standing.failure("it", remedy),
-        });
-    }
-    let creation = creation(want, Some(profile)).map_err(|needs| {
-        Error::refused(format!("it was not deleted, since creating it again needs {needs}"))
-    })?;
-    cluster::require(&want.cluster, have.cluster.as_ref(), plan)?;
-    want.tags.change(&profile.tags)?.record(&profile.tags, &mut plan.diff);
-    if profile.standing.has_failed() {
-        plan.diff.add("status", &profile.standing.status, "ACTIVE");
-    }
-    delete(want, have, profile, plan);
-    plan.write(ProfileWrite::Create(creation, have.line.clone()));
-    Ok(())
-}
-
-fn delete(want: &Want, have: &Observed, profile: &Profile, plan: &mut Plan) {
-    if profile.standing.is_busy() {
-        plan.wait(want.resource().until_settled(&profile.standing));
-    }
-    plan.write(ProfileWrite::Delete(want.name.clone(), profile.standing.clone(), have.line.clone()));
 }
 
 /// Whether only a new profile can be what is wanted.
@@ -177,10 +152,10 @@ fn fixed_differences(want: &Want, profile: &Profile) -> Diff {
 }
 
 /// What to create, or else the arguments that are missing for it.
-fn creation(want: &Want, predecessor: Option<&Profile>) -> Result<Creation, String> {
+fn creation(want: &Want, predecessor: Option<&Profile>) -> Result<Creation, Lacking> {
     let (Some(role_arn), Some(selectors)) = (want.role.clone(), want.selectors.clone()) else {
-        let needed = [("`role_arn`", want.role.is_none()), ("`selectors`", want.selectors.is_none())];
-        return Err(list(needed.iter().filter(|(_, missing)| *missing).map(|(name, _)| name)));
+        let needed = [("role_arn", want.role.is_some()), ("selectors", want.selectors.is_some())];
+        return Err(Lacking::among(&needed));
     };
     let predecessor = predecessor.filter(|_| want.replace);
     let old_tags = predecessor.map(|old| old.tags.clone()).unwrap_or_default();
