@@ -1,0 +1,206 @@
+//! The arguments, and the fields that are returned.
+
+use std::collections::BTreeMap;
+
+use converge_common::Fields;
+use converge_common::tags::Tags;
+use converge_eks::names::{ClusterName, KubernetesVersion, RoleArn, SubnetId};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Labels = BTreeMap<String, String>;
+
+/// Create, update, replace or delete a managed node group of an EKS cluster.
+///
+/// An omitted option changes nothing, so an autoscaler's desired size stands. Nodes are rolled only
+/// when `version`, `release_version` or the launch template's version differs from the group's. A
+/// run that has something to change waits while the cluster or the group is being created or updated.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [
+    {
+        "name": "workers", "cluster_name": "prod", "node_role": "arn:aws:iam::123456789012:role/eks-nodes",
+        "subnets": ["subnet-0a1b2c3d", "subnet-4e5f6a7b"], "instance_types": ["m7i.large"],
+        "scaling_config": {"min_size": 2, "max_size": 10}, "labels": {"pool": "general"}, "wait": true
+    },
+    {"name": "workers", "cluster_name": "prod", "version": "1.34", "wait": true},
+    {"name": "workers", "cluster_name": "prod", "state": "absent", "wait": true}
+]))]
+pub struct Params {
+    /// The node group's name.
+    #[schemars(length(max = 63), extend(
+        "pattern" = "^[0-9A-Za-z][A-Za-z0-9_-]*$",
+        "x-expects" = "letters, digits, - and _, starting with a letter or a digit"
+    ))]
+    pub name: String,
+    /// The cluster that the node group is in.
+    pub cluster_name: ClusterName,
+    /// The nodes' IAM role. Creation needs it. It cannot change in place.
+    pub node_role: Option<RoleArn>,
+    /// The subnets that nodes run in, in any order. Creation needs them. They cannot change in place.
+    #[schemars(length(min = 1))]
+    pub subnets: Option<Vec<SubnetId>>,
+    /// The number of nodes. An omitted size stays as it is, except that the desired size moves as
+    /// far as a new bound requires. On creation the sizes are 1, 2 and 1, moved to fit those given.
+    pub scaling_config: Option<Scaling>,
+    /// How many nodes a roll takes away at once. Give one of the two.
+    pub update_config: Option<UpdateLimit>,
+    /// The nodes' Kubernetes labels: the exact set, so `{}` removes all.
+    pub labels: Option<Labels>,
+    /// The nodes' Kubernetes taints, in any order: the exact set, so `[]` removes all.
+    pub taints: Option<Vec<Taint>>,
+    /// The nodes' Kubernetes version, at most the cluster's. A change rolls every node, to that
+    /// version's newest AMI unless `release_version` names one. A new group gets the cluster's.
+    pub version: Option<KubernetesVersion>,
+    /// The release of the EKS AMI, such as `1.33.5-20251103`. A change rolls every node.
+    pub release_version: Option<String>,
+    /// An EC2 launch template. It excludes `disk_size` and `remote_access`. Only its version can
+    /// change in place, which rolls every node.
+    pub launch_template: Option<Template>,
+    /// The instance types; EKS's default is `t3.medium`. They cannot change in place, and their order
+    /// counts only on creation.
+    #[schemars(length(min = 1))]
+    pub instance_types: Option<Vec<String>>,
+    /// Any AMI type that EKS has, such as `AL2023_x86_64_STANDARD` or `BOTTLEROCKET_ARM_64`. Omitted
+    /// on creation, EKS chooses. It cannot change in place.
+    pub ami_type: Option<String>,
+    /// `ON_DEMAND`, which is EKS's default, `SPOT`, or any other that EKS has. It cannot change in place.
+    pub capacity_type: Option<String>,
+    /// The root disk in GiB; EKS's default is 20, and 50 for Windows. It cannot change in place.
+    #[schemars(range(min = 1, max = 65536))]
+    pub disk_size: Option<i32>,
+    /// SSH access to the nodes. It cannot change in place.
+    pub remote_access: Option<RemoteAccess>,
+    /// Finish a roll even if a pod disruption budget keeps pods from being drained.
+    #[serde(default)]
+    pub force: bool,
+    /// Let `version` be lower than the group's. Without it, that is refused.
+    #[serde(default)]
+    pub allow_downgrade: bool,
+    /// With `true`, a change that cannot be made in place deletes the group, with all its nodes, and
+    /// then creates it again at the cluster's version; so does a failed group. It needs `node_role`
+    /// and `subnets`. Omitted options and tags carry over.
+    #[serde(default)]
+    pub replace: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Scaling {
+    /// The fewest nodes.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub min_size: Option<i32>,
+    /// The most nodes.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub max_size: Option<i32>,
+    /// The number of nodes to run now. Leave it out if an autoscaler manages the group.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub desired_size: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct UpdateLimit {
+    /// As a number of nodes; EKS's default is 1.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unavailable: Option<i32>,
+    /// As a percentage of the nodes.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unavailable_percentage: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub struct Taint {
+    /// The taint's key.
+    #[schemars(length(max = 63))]
+    pub key: String,
+    /// The taint's value.
+    #[schemars(length(max = 63))]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    /// What the taint does to pods that do not tolerate it.
+    #[schemars(extend("enum" = ["NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"]))]
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Template {
+    /// The template's id. Give this or `name`; a group that has a template needs neither.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The template's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A number, or `$Latest` or `$Default`, which are looked up on every run. Omitted, a new group
+    /// gets the default version and an existing one keeps its own.
+    #[schemars(extend(
+        "pattern" = "^([1-9][0-9]*|\\$Latest|\\$Default)$",
+        "x-expects" = "a version number, $Latest or $Default"
+    ))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct RemoteAccess {
+    /// The name of an EC2 key pair.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ec2_ssh_key: Option<String>,
+    /// The security groups that may connect. With a key and no groups, EKS opens the port to the internet.
+    #[schemars(length(min = 1), extend("x-aliases" = ["source_security_groups"], "x-keep-empty" = true))]
+    #[serde(alias = "source_security_groups", skip_serializing_if = "Option::is_none")]
+    pub source_sg: Option<Vec<String>>,
+}
+
+#[derive(JsonSchema)]
+#[allow(dead_code, reason = "it only documents the result")]
+pub struct Returns {
+    /// The node group's name.
+    nodegroup_name: Option<String>,
+    /// The node group's ARN.
+    nodegroup_arn: Option<String>,
+    /// The cluster's name.
+    cluster_name: Option<String>,
+    /// `CREATING`, `ACTIVE`, `UPDATING` or `DELETING`.
+    status: Option<String>,
+    /// The nodes' Kubernetes version.
+    version: Option<String>,
+    /// The AMI's release, or the id of a launch template's own AMI.
+    release_version: Option<String>,
+    /// The nodes' IAM role.
+    node_role: Option<String>,
+    /// The subnets that nodes run in.
+    subnets: Option<Vec<String>>,
+    /// The number of nodes.
+    scaling_config: Option<Scaling>,
+    /// `max_unavailable` or `max_unavailable_percentage`.
+    update_config: Option<Fields>,
+    /// The nodes' Kubernetes labels.
+    labels: Option<Labels>,
+    /// The nodes' Kubernetes taints.
+    taints: Option<Vec<Taint>>,
+    /// The launch template's `id`, `name` and `version`, if the group has one.
+    launch_template: Option<Fields>,
+    /// The instance types, unless a launch template sets them.
+    instance_types: Option<Vec<String>>,
+    /// The AMI type; `CUSTOM` for a launch template's own AMI.
+    ami_type: Option<String>,
+    /// The capacity type.
+    capacity_type: Option<String>,
+    /// The root disk in GiB, unless the group has a launch template.
+    disk_size: Option<i32>,
+    /// `ec2_ssh_key` and `source_security_groups`, if SSH access is on.
+    remote_access: Option<Fields>,
+    /// What EKS made for the group, such as `auto_scaling_groups`.
+    resources: Option<Fields>,
+    /// `issues`, a list of `code`, `message` and `resource_ids`.
+    health: Option<Fields>,
+    /// The node group's tags.
+    tags: Option<Tags>,
+    /// When the node group was created, in ISO 8601.
+    created_at: Option<String>,
+    /// When it last changed, in ISO 8601.
+    modified_at: Option<String>,
+    /// All of the above once more, only from a run that creates the group and does not wait, since
+    /// that is where community.aws puts them.
+    nodegroup: Option<Fields>,
+}

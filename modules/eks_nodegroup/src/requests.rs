@@ -1,0 +1,150 @@
+//! Turns planned writes into EKS requests.
+
+use aws_sdk_eks::types as sdk;
+use converge_common::{Applied, Result};
+use converge_eks::tags::for_request;
+use converge_eks::{Eks, Pending, updates};
+use serde_json::Value;
+
+use crate::config::Change;
+use crate::creation::Creation;
+use crate::group::UpdateConfig;
+use crate::params::{Scaling, Taint, Template};
+use crate::roll::Roll;
+use crate::want::Want;
+
+pub async fn create(eks: &Eks, want: &Want, new: &Creation, token: &str) -> Result<Applied<Pending>> {
+    let remote_access = new.remote_access.as_ref().map(|access| {
+        sdk::RemoteAccessConfig::builder()
+            .set_ec2_ssh_key(access.ec2_ssh_key.clone())
+            .set_source_security_groups(access.source_sg.clone().filter(|groups| !groups.is_empty()))
+            .build()
+    });
+    let request = eks
+        .sdk
+        .create_nodegroup()
+        .cluster_name(&want.cluster)
+        .nodegroup_name(&new.name)
+        .node_role(&new.node_role)
+        .set_subnets(Some(new.subnets.iter().cloned().collect()))
+        .scaling_config(scaling(new.scaling_config))
+        .set_update_config(new.update_config.as_ref().map(update_config))
+        .set_labels(new.labels.as_ref().and_then(for_request))
+        .set_taints(taints(new.taints.iter().flatten()))
+        .set_version(new.version.clone())
+        .set_release_version(new.release_version.clone())
+        .set_launch_template(new.launch_template.as_ref().map(template))
+        .set_instance_types(new.instance_types.clone())
+        .set_ami_type(new.ami_type.as_deref().map(Into::into))
+        .set_capacity_type(new.capacity_type.as_deref().map(Into::into))
+        .set_disk_size(new.disk_size)
+        .set_remote_access(remote_access)
+        .set_node_repair_config(new.node_repair_config.as_ref().map(node_repair))
+        .set_warm_pool_config(new.warm_pool_config.as_ref().map(warm_pool))
+        .set_tags(new.tags.as_ref().and_then(for_request))
+        .client_request_token(token);
+    eks.write("CreateNodegroup", request.send()).await?;
+    Ok(Applied::Started(want.resource().until_active()))
+}
+
+pub async fn configure(eks: &Eks, want: &Want, change: &Change, token: &str) -> Result<Applied<Pending>> {
+    let labels = sdk::UpdateLabelsPayload::builder()
+        .set_add_or_update_labels(for_request(&change.set_labels))
+        .set_remove_labels(Some(change.remove_labels.clone()).filter(|keys| !keys.is_empty()))
+        .build();
+    let taints = sdk::UpdateTaintsPayload::builder()
+        .set_add_or_update_taints(taints(&change.set_taints))
+        .set_remove_taints(taints(&change.remove_taints))
+        .build();
+    let request = eks
+        .sdk
+        .update_nodegroup_config()
+        .cluster_name(&want.cluster)
+        .nodegroup_name(&want.name)
+        .set_scaling_config(change.scaling.map(scaling))
+        .set_update_config(change.update_config.as_ref().map(update_config))
+        .set_labels(Some(labels).filter(|it| it.add_or_update_labels.is_some() || it.remove_labels.is_some()))
+        .set_taints(Some(taints).filter(|it| it.add_or_update_taints.is_some() || it.remove_taints.is_some()))
+        .client_request_token(token);
+    Ok(updates::started(&want.resource(), &eks.write("UpdateNodegroupConfig", request.send()).await?))
+}
+
+pub async fn roll(eks: &Eks, want: &Want, roll: &Roll, token: &str) -> Result<Applied<Pending>> {
+    let request = eks
+        .sdk
+        .update_nodegroup_version()
+        .cluster_name(&want.cluster)
+        .nodegroup_name(&want.name)
+        .set_version(roll.version.clone())
+        .set_release_version(roll.release.clone())
+        .set_launch_template(roll.template.as_ref().map(template))
+        .set_force(want.force.then_some(true))
+        .client_request_token(token);
+    Ok(updates::started(&want.resource(), &eks.write("UpdateNodegroupVersion", request.send()).await?))
+}
+
+fn scaling(sizes: Scaling) -> sdk::NodegroupScalingConfig {
+    sdk::NodegroupScalingConfig::builder()
+        .set_min_size(sizes.min_size)
+        .set_max_size(sizes.max_size)
+        .set_desired_size(sizes.desired_size)
+        .build()
+}
+
+fn update_config(config: &UpdateConfig) -> sdk::NodegroupUpdateConfig {
+    sdk::NodegroupUpdateConfig::builder()
+        .set_max_unavailable(config.limit.max_unavailable)
+        .set_max_unavailable_percentage(config.limit.max_unavailable_percentage)
+        .set_update_strategy(config.update_strategy.as_deref().map(Into::into))
+        .build()
+}
+
+fn template(template: &Template) -> sdk::LaunchTemplateSpecification {
+    sdk::LaunchTemplateSpecification::builder()
+        .set_id(template.id.clone())
+        .set_name(template.name.clone())
+        .set_version(template.version.clone())
+        .build()
+}
+
+fn taints<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> Option<Vec<sdk::Taint>> {
+    let convert = |taint: &Taint| {
+        let value = Some(taint.value.clone()).filter(|value| !value.is_empty());
+        sdk::Taint::builder().key(&taint.key).set_value(value).effect(taint.effect.as_str().into()).build()
+    };
+    Some(taints.into_iter().map(convert).collect::<Vec<_>>()).filter(|taints| !taints.is_empty())
+}
+
+fn number(value: &Value) -> Option<i32> {
+    value.as_i64()?.try_into().ok()
+}
+
+fn node_repair(old: &Value) -> sdk::NodeRepairConfig {
+    let exception = |old: &Value| {
+        sdk::NodeRepairConfigOverrides::builder()
+            .set_node_monitoring_condition(old["node_monitoring_condition"].as_str().map(Into::into))
+            .set_node_unhealthy_reason(old["node_unhealthy_reason"].as_str().map(Into::into))
+            .set_min_repair_wait_time_mins(number(&old["min_repair_wait_time_mins"]))
+            .set_repair_action(old["repair_action"].as_str().map(Into::into))
+            .build()
+    };
+    let exceptions = old["node_repair_config_overrides"].as_array();
+    sdk::NodeRepairConfig::builder()
+        .set_enabled(old["enabled"].as_bool())
+        .set_max_unhealthy_node_threshold_count(number(&old["max_unhealthy_node_threshold_count"]))
+        .set_max_unhealthy_node_threshold_percentage(number(&old["max_unhealthy_node_threshold_percentage"]))
+        .set_max_parallel_nodes_repaired_count(number(&old["max_parallel_nodes_repaired_count"]))
+        .set_max_parallel_nodes_repaired_percentage(number(&old["max_parallel_nodes_repaired_percentage"]))
+        .set_node_repair_config_overrides(exceptions.map(|all| all.iter().map(exception).collect()))
+        .build()
+}
+
+fn warm_pool(old: &Value) -> sdk::WarmPoolConfig {
+    sdk::WarmPoolConfig::builder()
+        .set_enabled(old["enabled"].as_bool())
+        .set_min_size(number(&old["min_size"]))
+        .set_max_group_prepared_capacity(number(&old["max_group_prepared_capacity"]))
+        .set_pool_state(old["pool_state"].as_str().map(Into::into))
+        .set_reuse_on_scale_in(old["reuse_on_scale_in"].as_bool())
+        .build()
+}
