@@ -124,9 +124,13 @@ impl Aws {
 
     /// The URL of a service whose host is `SERVICE.REGION.DOMAIN`, or of what replaces it.
     pub fn endpoint(&self, service: &str) -> Result<String> {
-        let standard =
-            || format!("https://{}.{}.{}", service.to_lowercase(), self.region, realm(&self.region).1);
-        Ok(self.custom_endpoint(service)?.unwrap_or_else(standard).trim_end_matches('/').to_owned())
+        let url = self.custom_endpoint(service)?.unwrap_or_else(|| self.standard_endpoint(service));
+        Ok(url.trim_end_matches('/').to_owned())
+    }
+
+    /// AWS's own URL for such a service, whatever replaces it here.
+    pub fn standard_endpoint(&self, service: &str) -> String {
+        format!("https://{}.{}.{}", service.to_lowercase(), self.region, realm(&self.region).1)
     }
 }
 

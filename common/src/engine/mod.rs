@@ -1,5 +1,7 @@
 //! The converge loop: observe, plan, carry out the first step, and again until nothing is left.
 //! It owns every pause, every deadline and the answer to "did this run change anything?".
+//!
+//! A module's futures are boxed: nested in the loop's, the SDK's exceed the compiler's depth limit.
 
 mod line;
 mod patience;
@@ -11,6 +13,7 @@ mod tests;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
 use self::line::Turn;
@@ -63,7 +66,7 @@ impl<'a, M: Module> Engine<'a, M> {
             .missing
             .iter()
             .map(|missing| format!("{missing}; check mode assumes that an earlier task creates it"));
-        self.journal.warn(assumed);
+        self.journal.warn(plan.warnings.iter().cloned().chain(assumed));
         self.journal.with(|entries| entries.actions = plan.actions());
         let converged = plan.steps.is_empty() && plan.missing.is_none();
         Ok(Ending { converged, fields: self.expected_fields(&have) })
@@ -78,6 +81,10 @@ impl<'a, M: Module> Engine<'a, M> {
             let line = plan.writes().next().and_then(Write::line);
             self.turn.take_if(|turn| Some(turn.key()) != line.as_deref());
             let waits = self.common.wait || plan.implies_wait || plan.finally.is_some();
+            // A plan that starts with a wait is made afresh after it, and so are its warnings.
+            if !matches!(plan.steps.first(), Some(Step::Wait(_))) || (!waits && plan.steps.len() == 1) {
+                self.journal.warn(std::mem::take(&mut plan.warnings));
+            }
 
             match plan.steps.as_slice() {
                 [] => {
@@ -109,7 +116,7 @@ impl<'a, M: Module> Engine<'a, M> {
     /// Observes and plans once.
     async fn look(&mut self) -> Result<(M::Observed, PlanOf<M>)> {
         let have = loop {
-            match self.module.observe(self.want).await {
+            match self.module.observe(self.want).boxed_local().await {
                 Ok(have) => break have,
                 Err(error) if matches!(error.retry, Retry::Lag | Retry::Conflict) => {
                     self.patience.bear(error, Instant::now()).await?;
@@ -161,7 +168,7 @@ impl<'a, M: Module> Engine<'a, M> {
                 _ => 1,
             };
             if agreeing >= needed || out_of_time {
-                self.journal.warn(plan.warnings.iter().cloned());
+                
                 self.journal.with(|entries| {
                     if entries.actions.is_empty() && entries.unanswered.is_empty() {
                         entries.diff = plan.diff.clone();
@@ -230,7 +237,7 @@ impl<'a, M: Module> Engine<'a, M> {
             let started = Instant::now();
             let attempt =
                 Attempt { action: &action, token: &token, journal: self.journal, started: started.into() };
-            let outcome = self.module.apply(self.want, write, &attempt).await;
+            let outcome = self.module.apply(self.want, write, &attempt).boxed_local().await;
             let had_no_effect = match &outcome {
                 Ok(applied) => matches!(applied, Applied::Blocked(..) | Applied::Skipped),
                 Err(error) => error.retry != Retry::Unsure,
@@ -265,7 +272,7 @@ impl<'a, M: Module> Engine<'a, M> {
     /// Waits, and says whether there was anything to wait for.
     async fn wait(&mut self, watch: &Watch<M::Pending>) -> Result<bool> {
         let (module, want, turn) = (&mut self.module, self.want, self.turn.as_ref());
-        let poll = async || module.poll(want, &watch.pending).await;
+        let poll = async || module.poll(want, &watch.pending).boxed_local().await;
         // Those behind this run in its machine's line see their line move when this one does.
         let moved = |status: &str| turn.inspect(|turn| turn.announce(status)).map_or((), drop);
         let waited =
