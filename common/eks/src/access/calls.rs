@@ -6,7 +6,7 @@ use aws_sdk_eks::types::{AccessScope, AccessScopeType};
 use converge_common::aws::{SdkResultExt, partition};
 use converge_common::{Applied, Attempt, Error, Kind, Result, State, Write, retry};
 use futures_util::future::try_join;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
 use super::guard::{ADMIN_POLICY, ends_without_admin, is_admin, loses_admin};
@@ -37,8 +37,9 @@ impl Eks {
     /// Reads the wanted entries, and then only what their differences call for.
     pub async fn observe_access(&self, cluster: &str, wanted: &[Wanted], home: Home) -> Result<Seen> {
         let mut seen = Seen::default();
+        // Boxing keeps the nesting of futures within the compiler's default limit.
         if home == Home::Ready {
-            let lookups = stream::iter(wanted).map(|entry| self.find_entry(cluster, entry));
+            let lookups = stream::iter(wanted).map(|entry| Box::pin(self.find_entry(cluster, entry)));
             let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
             let pairs = wanted.iter().zip(found);
             seen.found = pairs.filter_map(|(entry, found)| Some((entry.principal.clone(), found?))).collect();
@@ -46,7 +47,7 @@ impl Eks {
 
         let guarded = || wanted.iter().filter(|entry| !entry.force);
         if guarded().any(|entry| loses_admin(entry, &seen)) {
-            let (caller, admins) = try_join(self.caller(), self.admins(cluster)).await?;
+            let (caller, admins) = try_join(self.caller(), self.admins(cluster).boxed_local()).await?;
             (seen.caller, seen.admins) = (Some(caller), admins);
         } else if home == (Home::Later { caller_becomes_admin: true }) && guarded().any(ends_without_admin) {
             seen.caller = or_unknown(self.caller().await);
@@ -112,10 +113,12 @@ impl Eks {
         Ok(admins.into_iter().flatten().collect())
     }
 
-    async fn caller(&self) -> Result<String> {
+    /// The ARN that STS knows this run by. Asking needs no permission.
+    pub async fn caller(&self) -> Result<String> {
         self.aws.custom_endpoint("STS")?;
         let sts = aws_sdk_sts::Client::new(self.aws.config());
-        let send = || async { Box::pin(sts.get_caller_identity().send()).await.during("GetCallerIdentity") };
+        let send =
+            || async { sts.get_caller_identity().send().boxed_local().await.during("GetCallerIdentity") };
         let identity = retry::read(send).await?;
         identity.arn.ok_or_else(|| Error::new(Kind::Aws, "the reply to GetCallerIdentity names no caller"))
     }

@@ -1,0 +1,100 @@
+//! The program that a context runs for its token, which must outlive this run.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{self, Path, PathBuf};
+
+use converge_common::{Error, Result};
+
+use crate::files::{failed, replace};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Command {
+    /// What the kubeconfig stores.
+    pub path: String,
+    /// This program, when `path` is to be a copy of it.
+    source: Option<PathBuf>,
+}
+
+impl Command {
+    pub fn choose(given: Option<&str>) -> Result<Self> {
+        let (path, source) = match given {
+            // kubectl looks a bare name up in PATH.
+            Some(name) if !name.contains('/') => (name.into(), None),
+            // It would take a relative path from the kubeconfig's folder, and not from ours.
+            Some(path) => {
+                (path::absolute(path).map_err(|error| failed(path.as_ref(), "found", &error))?, None)
+            }
+            None => {
+                let own = env::current_exe().and_then(fs::canonicalize).map_err(|error| {
+                    Error::invalid(format!("this program's own path is unknown ({error}); give `command`"))
+                })?;
+                if is_temporary(&own) { (lasting_path()?, Some(own)) } else { (own, None) }
+            }
+        };
+        let path = path.into_os_string().into_string().map_err(|path| {
+            Error::invalid(format!(
+                "the path {} is not UTF-8 text; give another as `command`",
+                path.display()
+            ))
+        })?;
+        Ok(Self { path, source })
+    }
+
+    /// Whether the copy is missing, is another program, or cannot be run.
+    pub fn needs_copy(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| !is_copy(source, self.path.as_ref()).unwrap_or(false))
+    }
+
+    /// A kubectl that is running the old copy is not disturbed: the name moves to a new file.
+    pub fn copy(&self) -> Result<()> {
+        let Some(source) = &self.source else { return Ok(()) };
+        let program = File::open(source).map_err(|error| failed(source, "copied", &error))?;
+        replace(self.path.as_ref(), 0o755, program)
+            .map_err(|error| failed(self.path.as_ref(), "written", &error))
+    }
+}
+
+fn is_temporary(program: &Path) -> bool {
+    let is_ansibles = |part: &std::ffi::OsStr| {
+        ["AnsiballZ_", "ansible-tmp-"]
+            .iter()
+            .any(|prefix| part.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    };
+    let folders = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
+    let mut folders = folders.iter().filter_map(|folder| fs::canonicalize(folder).ok());
+    program.iter().any(is_ansibles)
+        || program.ancestors().any(|folder| folder.ends_with(".ansible/tmp"))
+        || folders.any(|folder| folder.parent().is_some() && program.starts_with(folder))
+}
+
+/// The name is the module's, because a program that holds all modules goes by its name.
+fn lasting_path() -> Result<PathBuf> {
+    let absolute = |folder: &PathBuf| folder.is_absolute();
+    let chosen = env::var_os("XDG_DATA_HOME").map(PathBuf::from).filter(absolute);
+    let folder = chosen.or_else(|| Some(env::home_dir().filter(absolute)?.join(".local/share"))).ok_or_else(|| {
+        Error::invalid("this program runs from a temporary folder, and there is no home folder to keep it in; give `command`")
+    })?;
+    Ok(folder.join("converge/bin/eks_kubeconfig"))
+}
+
+fn is_copy(source: &Path, copy: &Path) -> io::Result<bool> {
+    let (found, mut left) = (fs::metadata(copy)?, fs::metadata(source)?.len());
+    if !found.is_file() || found.len() != left || found.permissions().mode() & 0o100 == 0 {
+        return Ok(false);
+    }
+    let (mut source, mut copy) = (File::open(source)?, File::open(copy)?);
+    let (mut ours, mut theirs) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    while left > 0 {
+        let count = left.min(1 << 16) as usize;
+        source.read_exact(&mut ours[..count])?;
+        copy.read_exact(&mut theirs[..count])?;
+        if ours[..count] != theirs[..count] {
+            return Ok(false);
+        }
+        left -= count as u64;
+    }
+    Ok(true)
+}

@@ -1,0 +1,171 @@
+//! One kubeconfig's content: parsed, edited as a tree, and turned back into text that is proved right.
+
+use crate::yaml::{self, Node};
+
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+
+/// A kubeconfig's lists of named entries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum List {
+    Clusters,
+    Contexts,
+    Users,
+}
+
+impl List {
+    pub const ALL: [Self; 3] = [Self::Clusters, Self::Contexts, Self::Users];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Clusters => "clusters",
+            Self::Contexts => "contexts",
+            Self::Users => "users",
+        }
+    }
+
+    /// The key under which an entry holds its settings.
+    pub fn body(self) -> &'static str {
+        self.key().trim_end_matches('s')
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Document {
+    text: String,
+    has_comments: bool,
+    original: Node,
+    root: Node,
+}
+
+/// A document's new text.
+#[derive(Debug)]
+pub struct Rendered {
+    pub text: String,
+    /// Its layout could not be edited in place, and its comments are gone.
+    pub lost_comments: bool,
+}
+
+impl Document {
+    /// An error completes "the file ...", and quotes nothing of the content.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        let text = str::from_utf8(bytes).map_err(|_| "is not UTF-8 text")?;
+        let parsed = yaml::parse(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))?;
+        check_shape(&parsed.root).map_err(|why| format!("is not a kubeconfig: {why}"))?;
+        Ok(Self {
+            text: text.to_owned(),
+            has_comments: parsed.has_comments,
+            original: parsed.root.clone(),
+            root: parsed.root,
+        })
+    }
+
+    pub fn root(&self) -> &Node {
+        &self.root
+    }
+
+    pub fn is_edited(&self) -> bool {
+        self.root != self.original
+    }
+
+    /// Each entry's name and settings.
+    pub fn entries(&self, list: List) -> impl Iterator<Item = (&str, &Node)> {
+        let items = self.root.get(list.key()).items().iter();
+        items.filter_map(move |item| Some((item.get("name").text()?, item.get(list.body()))))
+    }
+
+    pub fn find(&self, list: List, name: &str) -> Option<&Node> {
+        self.entries(list).find(|(found, _)| *found == name).map(|(_, body)| body)
+    }
+
+    pub fn current_context(&self) -> Option<&str> {
+        self.root.get("current-context").text().filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn set_current_context(&mut self, name: &str) {
+        self.opened().set("current-context", name);
+    }
+
+    /// Edits the settings of the entry `name`, which is added if it is missing.
+    pub(crate) fn edit(&mut self, list: List, name: &str, edit: impl Fn(&mut Node)) {
+        let is_new = self.find(list, name).is_none();
+        let items = self.opened().member(list.key()).items_mut();
+        if is_new {
+            items.push(Node::Map(vec![("name".into(), name.into())]));
+        }
+        for item in items.iter_mut().filter(|item| item.get("name").text() == Some(name)) {
+            // Unquoted, a name such as `123` is not text to kubectl.
+            item.set("name", name);
+            edit(item.member(list.body()));
+        }
+    }
+
+    pub(crate) fn remove(&mut self, list: List, name: &str) {
+        if self.find(list, name).is_some() {
+            self.root.member(list.key()).items_mut().retain(|item| item.get("name").text() != Some(name));
+        }
+    }
+
+    /// The root, which in an empty file starts as kubectl's would.
+    fn opened(&mut self) -> &mut Node {
+        if self.root.members().is_empty() {
+            self.root.set("apiVersion", "v1");
+            self.root.set("kind", "Config");
+        }
+        &mut self.root
+    }
+
+    /// The text after the edits. It is parsed again, and returned only if it holds exactly this tree.
+    pub fn render(&self) -> Result<Rendered, String> {
+        if !self.is_edited() {
+            return Ok(Rendered { text: self.text.clone(), lost_comments: false });
+        }
+        let mark = if self.text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
+        let body = &self.text[mark.len()..];
+        let windows = body.contains("\r\n") && body.matches("\r\n").count() == body.matches('\n').count();
+        let body = if windows { body.replace("\r\n", "\n") } else { body.to_owned() };
+        let proved = |text: String| {
+            let text = format!("{mark}{}", if windows { text.replace('\n', "\r\n") } else { text });
+            Self::parse(text.as_bytes()).is_ok_and(|again| again.root == self.root).then_some(text)
+        };
+
+        let is_json = self.original.is_map() && serde_json::from_str::<serde::de::IgnoredAny>(&body).is_ok();
+        let in_kind = match is_json {
+            true => Some(yaml::to_json(&self.root)),
+            false => yaml::splice(&body, &self.original, &self.root),
+        };
+        if let Some(text) = in_kind.and_then(proved) {
+            return Ok(Rendered { text, lost_comments: false });
+        }
+        let text =
+            proved(yaml::to_yaml(&self.root)).ok_or("has YAML that cannot be written back as it is")?;
+        Ok(Rendered { text, lost_comments: self.has_comments })
+    }
+}
+
+/// Keeps a mistaken `path` from turning some other YAML file into half a kubeconfig.
+fn check_shape(root: &Node) -> Result<(), String> {
+    if !root.is_map() && !root.is_null() {
+        return Err("its top level is not a map".to_owned());
+    }
+    if root.get("kind").text().is_some_and(|kind| !kind.is_empty() && kind != "Config") {
+        return Err("its `kind` is not Config".to_owned());
+    }
+    let known = ["apiVersion", "kind", "preferences", "extensions", "current-context"];
+    let is_known = |key: &str| known.contains(&key) || List::ALL.iter().any(|list| list.key() == key);
+    if !root.members().is_empty() && !root.members().iter().any(|(key, _)| key.text().is_some_and(is_known)) {
+        return Err("it has none of a kubeconfig's keys".to_owned());
+    }
+    if root.get("current-context").is_map() || root.get("current-context").is_list() {
+        return Err("`current-context` is not text".to_owned());
+    }
+    for list in List::ALL {
+        let entries = root.get(list.key());
+        let is_entry = |item: &Node| {
+            item.is_map() && (item.get(list.body()).is_map() || item.get(list.body()).is_null())
+        };
+        if !(entries.is_null() || entries.is_list() && entries.items().iter().all(is_entry)) {
+            return Err(format!("`{}` is not a list of entries", list.key()));
+        }
+    }
+    Ok(())
+}

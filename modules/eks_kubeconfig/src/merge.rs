@@ -1,0 +1,212 @@
+//! Puts one context into a set of kubeconfigs, or takes it out. It has no I/O.
+//!
+//! The rules between files are kubectl's: the first file that has a name defines it, a change goes
+//! to that file, and whatever is new goes to one of them, the default.
+
+use serde_json::{Value, json};
+
+use crate::document::{Document, List};
+use crate::yaml::Node;
+
+pub const EXEC_BETA: &str = "client.authentication.k8s.io/v1beta1";
+pub const EXEC_V1: &str = "client.authentication.k8s.io/v1";
+
+/// Settings that kubectl refuses beside ours, or would use in their place.
+const RIVAL_CA: [&str; 2] = ["certificate-authority", "insecure-skip-tls-verify"];
+const RIVAL_LOGINS: [&str; 9] = [
+    "auth-provider",
+    "client-certificate",
+    "client-certificate-data",
+    "client-key",
+    "client-key-data",
+    "password",
+    "token",
+    "tokenFile",
+    "username",
+];
+
+/// A context as it is wanted.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Entry {
+    pub context: String,
+    /// The cluster's ARN, which names its entry.
+    pub arn: String,
+    pub server: String,
+    /// PEM, in base64.
+    pub certificate_authority: String,
+    pub command: String,
+    pub args: Vec<String>,
+    /// `None` makes it the current context only if there is none.
+    pub set_current: Option<bool>,
+}
+
+/// The files that kubectl reads together, in order.
+#[derive(Clone, Debug)]
+pub struct Config {
+    documents: Vec<Document>,
+    default: usize,
+}
+
+impl From<Document> for Config {
+    fn from(document: Document) -> Self {
+        Self::new(vec![document], 0)
+    }
+}
+
+impl Config {
+    /// `default` is the index of the document that gets new entries.
+    pub fn new(documents: Vec<Document>, default: usize) -> Self {
+        assert!(default < documents.len(), "the default is one of the documents");
+        Self { documents, default }
+    }
+
+    pub fn documents(&self) -> &[Document] {
+        &self.documents
+    }
+
+    pub fn find(&self, list: List, name: &str) -> Option<&Node> {
+        self.documents.iter().find_map(|document| document.find(list, name))
+    }
+
+    pub fn names(&self, list: List) -> impl Iterator<Item = &str> {
+        self.documents.iter().flat_map(move |document| document.entries(list)).map(|(name, _)| name)
+    }
+
+    pub fn current_context(&self) -> Option<&str> {
+        self.documents.iter().find_map(Document::current_context)
+    }
+
+    /// The index of the document that has this entry, or would get it.
+    pub fn home(&self, list: List, name: &str) -> usize {
+        self.documents.iter().position(|document| document.find(list, name).is_some()).unwrap_or(self.default)
+    }
+
+    /// The name of the cluster or the user that a context refers to.
+    pub fn target(&self, context: &str, list: List) -> Option<&str> {
+        self.find(List::Contexts, context)?.get(list.body()).text()
+    }
+
+    /// Adds or updates the context with its cluster and user. Their other settings stay.
+    pub fn put(&mut self, entry: &Entry) {
+        let Entry { context, arn, .. } = entry;
+        let user = self.user_for(entry);
+        let owned = |list| self.target(context, list).map(str::to_owned);
+        let former = owned(List::Clusters).zip(owned(List::Users));
+
+        self.edit(List::Clusters, arn, |cluster| {
+            RIVAL_CA.iter().for_each(|key| cluster.remove(key));
+            cluster.set("server", &*entry.server);
+            cluster.set("certificate-authority-data", &*entry.certificate_authority);
+        });
+        self.edit(List::Contexts, context, |settings| {
+            settings.set("cluster", &**arn);
+            settings.set("user", &*user);
+        });
+        self.edit(List::Users, &user, |settings| {
+            RIVAL_LOGINS.iter().for_each(|key| settings.remove(key));
+            let exec = settings.member("exec");
+            if exec.get("apiVersion").text() != Some(EXEC_V1) {
+                exec.set("apiVersion", EXEC_BETA);
+            }
+            exec.set("command", &*entry.command);
+            exec.set("args", Node::List(entry.args.iter().map(|word| word.as_str().into()).collect()));
+        });
+        // A context of ours that moves to another cluster leaves no litter.
+        if let Some((cluster, user)) = former
+            && user == own_user(context, &cluster)
+        {
+            self.remove_unused(List::Users, &user);
+            self.remove_unused(List::Clusters, &cluster);
+        }
+
+        let current = self.current_context();
+        if current != Some(context) && entry.set_current.unwrap_or(current.is_none()) {
+            let first_set = self.documents.iter().position(|document| document.current_context().is_some());
+            self.documents[first_set.unwrap_or(usize::MAX).min(self.default)].set_current_context(context);
+        }
+    }
+
+    /// Removes `context` wherever it refers to the cluster `arn`, and then its cluster and user
+    /// unless another context uses them. A user that is not this cluster's own always stays.
+    pub fn take_out(&mut self, context: &str, arn: &str) {
+        let mut users = vec![own_user(context, arn), arn.to_owned()];
+        for document in &mut self.documents {
+            let Some(found) = document.find(List::Contexts, context) else { continue };
+            if found.get("cluster").text() == Some(arn) {
+                // The AWS CLI names the user after the context's alias.
+                let runs_command =
+                    document.find(List::Users, context).is_some_and(|user| user.get("exec").is_map());
+                if runs_command && found.get("user").text() == Some(context) {
+                    users.push(context.to_owned());
+                }
+                document.remove(List::Contexts, context);
+            }
+        }
+        users.iter().for_each(|user| self.remove_unused(List::Users, user));
+        self.remove_unused(List::Clusters, arn);
+        if self.find(List::Contexts, context).is_none() {
+            let current =
+                self.documents.iter_mut().filter(|document| document.current_context() == Some(context));
+            current.for_each(|document| document.set_current_context(""));
+        }
+    }
+
+    /// What we manage of a context, for a diff. It has nothing that could be somebody's secret.
+    pub fn view(&self, context: &str) -> Value {
+        let linked = |list| self.find(list, self.target(context, list)?);
+        let cluster = linked(List::Clusters);
+        let exec = linked(List::Users).filter(|user| is_ours(user)).map(|user| user.get("exec"));
+        json!({
+            "context": self.find(List::Contexts, context).map(|_| context),
+            "cluster": self.target(context, List::Clusters),
+            "user": self.target(context, List::Users),
+            "server": cluster.and_then(|cluster| cluster.get("server").text()).filter(|url| !url.contains('@')),
+            "certificate_authority": cluster.and_then(|cluster| cluster.get("certificate-authority-data").text()),
+            "command": exec.and_then(|exec| exec.get("command").text()),
+            "args": exec.map(|exec| exec.get("args").items().iter().filter_map(Node::text).collect::<Vec<_>>()),
+            "current": self.find(List::Contexts, context).map(|_| self.current_context() == Some(context)),
+        })
+    }
+
+    /// Each context has a user of its own, so that two can reach one cluster with different profiles.
+    /// The default context's is the ARN, as with the AWS CLI, unless that is another context's login.
+    fn user_for(&self, Entry { context, arn, .. }: &Entry) -> String {
+        let own = own_user(context, arn);
+        let is_shared = || {
+            self.find(List::Users, arn).is_none_or(|user| !is_ours(user))
+                && self
+                    .contexts()
+                    .any(|(name, other)| name != context && other.get("user").text() == Some(arn))
+        };
+        if context != arn || self.target(context, List::Users) == Some(&own) || is_shared() {
+            own
+        } else {
+            arn.clone()
+        }
+    }
+
+    fn contexts(&self) -> impl Iterator<Item = (&str, &Node)> {
+        self.documents.iter().flat_map(|document| document.entries(List::Contexts))
+    }
+
+    fn edit(&mut self, list: List, name: &str, edit: impl Fn(&mut Node)) {
+        let home = self.home(list, name);
+        self.documents[home].edit(list, name, edit);
+    }
+
+    fn remove_unused(&mut self, list: List, name: &str) {
+        if !self.contexts().any(|(_, context)| context.get(list.body()).text() == Some(name)) {
+            self.documents.iter_mut().for_each(|document| document.remove(list, name));
+        }
+    }
+}
+
+/// A name that no entry of the user's own would have.
+fn own_user(context: &str, arn: &str) -> String {
+    format!("{context}@{arn}")
+}
+
+fn is_ours(user: &Node) -> bool {
+    let words = user.get("exec").get("args").items().iter().map(Node::text);
+    words.take(2).eq([Some("token"), Some("--cluster-name")])
+}
