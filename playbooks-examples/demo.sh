@@ -19,6 +19,12 @@ subnets=${DEMO_SUBNETS:-subnet-0a0000000000000a1,subnet-0a0000000000000b1}
 cluster=converge-demo
 bucket=converge-demo-state-$account
 mode=${1:-}
+if [[ -n $mode && $mode != --check ]]; then
+    echo "usage: demo.sh [--check]" >&2
+    exit 2
+fi
+# Stops here if one of these is not on PATH.
+hash s3_state_bucket eks_cluster fargate_profile python3
 
 up() {
     run s3_state_bucket "$bucket" <<JSON

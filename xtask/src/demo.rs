@@ -24,7 +24,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
         }
     }
     let binaries = given_or_built(binaries)?;
-    let simulator = Simulator::start(&binaries, &["--scale", &scale])?;
+    let simulator = Simulator::start(&binaries, &["--tls", "ca.pem", "--scale", &scale])?;
     println!("Simulating AWS at {}, where operations take {scale} of their real time.", simulator.url());
     run(script(&simulator, &binaries)?.args(check.then_some("--check")))
 }

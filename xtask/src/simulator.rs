@@ -18,13 +18,14 @@ pub struct Simulator {
 
 impl Simulator {
     /// Starts the simulator in `binaries` on a free port, with these flags, and waits until it is ready.
+    /// A relative path in a flag, as in `--tls ca.pem`, is in [`Self::scratch`].
     pub fn start(binaries: &Path, flags: &[&str]) -> Result<Self> {
         let scratch = TempDir::new()?;
         let program = binaries.join("converge-sim");
         let child = Command::new(&program)
             .args(["--port", "0"])
             .args(flags)
-            .env("TMPDIR", scratch.path())
+            .current_dir(scratch.path())
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .spawn()

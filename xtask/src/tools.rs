@@ -37,7 +37,7 @@ pub const ALL: &[Tool] = &[
     tool("minio", CondaForge, &["minio-server=2025.01.20.14.49.07"]),
     tool("opentofu", CondaForge, &["opentofu=1.11.5"]),
     tool("kubernetes", CondaForge, &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]),
-    tool("openssh", CondaForge, &["openssh=10.5p1"]),
+    tool("openssh", CondaForge, &["openssh=10.5p1", "nss_wrapper=1.1.16"]),
     tool("ansible-oldest", PyPi, &["ansible-core==2.16.20"]),
     // A ceiling and not a pin: pip takes the newest release that this Python can run.
     tool("ansible-newest", PyPi, &["ansible-core<=2.21.6", "ansible-lint==26.11.0"]),

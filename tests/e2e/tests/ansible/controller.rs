@@ -1,0 +1,125 @@
+//! An Ansible controller with the collection installed, in a [`World`] of its own.
+
+use std::ffi::OsStr;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use converge_e2e::{Value, World, programs, workspace_root};
+
+use crate::dist;
+
+pub struct Controller {
+    pub world: World,
+    /// Where the collection is installed. Other tests use it too.
+    pub collections: PathBuf,
+    bin: PathBuf,
+}
+
+impl Deref for Controller {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.world
+    }
+}
+
+impl Controller {
+    /// With the Ansible of this tool, or `None` if that is not installed.
+    pub fn new(tool: &str) -> Option<Self> {
+        let galaxy = programs::find(tool, "ansible-galaxy")?;
+        let collections = dist::installed_by(tool, &galaxy);
+        let mut world = World::new();
+        world.set_env("ANSIBLE_COLLECTIONS_PATH", &collections);
+        world.set_env("ANSIBLE_CONFIG", world.write("ansible.cfg", ""));
+        // These two default to the account's real home, whatever HOME says.
+        world.set_env("ANSIBLE_REMOTE_TMP", world.path("remote-tmp"));
+        world.set_env("ANSIBLE_ASYNC_DIR", world.path("async"));
+        world.set_env("ANSIBLE_LOCALHOST_WARNING", "false");
+        world.set_env("ANSIBLE_INVENTORY_UNPARSED_WARNING", "false");
+        world.set_env("LC_ALL", "C.UTF-8");
+        world.set_env("TZ", "UTC");
+        world.set_env("PWD", world.path(""));
+        let mut controller = Self { world, collections, bin: galaxy.parent().unwrap().to_owned() };
+        controller.put_on_path(&galaxy);
+        Some(controller)
+    }
+
+    /// Makes `PATH` this program's folder, Ansible's and the system's.
+    pub fn put_on_path(&mut self, program: &Path) {
+        let folders = [program.parent().unwrap(), &self.bin, Path::new("/usr/bin"), Path::new("/bin")];
+        self.world.set_env("PATH", std::env::join_paths(folders).unwrap());
+    }
+
+    /// One of Ansible's programs.
+    pub fn tool(&self, program: &str) -> Command {
+        self.world.command(self.bin.join(program))
+    }
+
+    /// `ansible-playbook`, with these variables.
+    pub fn playbook(&self, path: impl AsRef<OsStr>, variables: &Value) -> Command {
+        let file = self.write("variables.json", variables.to_string());
+        let mut command = self.tool("ansible-playbook");
+        command.arg(path).arg(format!("--extra-vars=@{}", file.display()));
+        command
+    }
+
+    /// The installed collection's own folder.
+    pub fn collection(&self) -> PathBuf {
+        self.collections.join("ansible_collections/converge/aws")
+    }
+}
+
+/// One of the playbooks beside these tests.
+pub fn test_playbook(name: &str) -> PathBuf {
+    workspace_root().join("tests/e2e/tests/ansible/playbooks").join(name)
+}
+
+/// One of the files in `playbooks-examples/`.
+pub fn example(name: &str) -> PathBuf {
+    workspace_root().join("playbooks-examples").join(name)
+}
+
+/// Runs a command that must succeed, and returns its standard output and then its standard error.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    run(command, true)
+}
+
+/// [`succeed`] for a command that must fail.
+#[track_caller]
+pub fn fail(command: &mut Command) -> String {
+    run(command, false)
+}
+
+#[track_caller]
+fn run(command: &mut Command, success: bool) -> String {
+    let output = command.stdin(Stdio::null()).output().unwrap();
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).collect();
+    assert_eq!(output.status.success(), success, "{words:?} ended with {}:\n{text}", output.status);
+    text
+}
+
+/// Copies a folder, with its links and modes, and makes the folders above the copy.
+pub fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to.parent().unwrap()).unwrap();
+    succeed(Command::new("cp").arg("-RP").arg(from).arg(to));
+}
+
+/// How many tasks a playbook's recap counts as changed.
+#[track_caller]
+pub fn changed_tasks(output: &str) -> usize {
+    let recap = output.rsplit_once("PLAY RECAP").expect("a recap").1;
+    recap.split_whitespace().filter_map(|word| word.strip_prefix("changed=")?.parse::<usize>().ok()).sum()
+}
+
+#[track_caller]
+pub fn assert_shows(output: &str, text: &str) {
+    assert!(output.contains(text), "{text:?} is missing from:\n{output}");
+}
+
+#[track_caller]
+pub fn assert_hides(output: &str, text: &str) {
+    assert!(!output.contains(text), "{text:?} shows in:\n{output}");
+}

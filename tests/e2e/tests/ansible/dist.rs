@@ -1,0 +1,76 @@
+//! Packages the binaries under test once, and installs the collection from its tarball.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use converge_e2e::{binary, programs, workspace_root};
+
+use crate::controller::succeed;
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub const MODULES: [&str; 9] = [
+    "eks_access_entry",
+    "eks_addon",
+    "eks_cluster",
+    "eks_cluster_info",
+    "eks_kubeconfig",
+    "eks_nodegroup",
+    "eks_pod_identity_association",
+    "fargate_profile",
+    "s3_state_bucket",
+];
+
+fn all_programs() -> Vec<PathBuf> {
+    MODULES.into_iter().chain(["converge", "converge-sim", "xtask"]).map(binary).collect()
+}
+
+/// `cargo xtask COMMAND`, on the binaries under test.
+pub fn xtask(command: &str) -> Command {
+    let mut xtask = Command::new(binary("xtask"));
+    xtask.args([command, "--binaries"]).arg(all_programs()[0].parent().unwrap());
+    xtask
+}
+
+/// The folder that `cargo xtask dist` wrote.
+pub fn packages() -> PathBuf {
+    made_once("dist", |dir| drop(succeed(xtask("dist").arg("--out").arg(dir))))
+}
+
+/// A collections path that this tool's `ansible-galaxy` installed the tarball into.
+pub fn installed_by(tool: &str, galaxy: &Path) -> PathBuf {
+    let tarball = packages().join(format!("converge-aws-{VERSION}.tar.gz"));
+    made_once(tool, |dir| {
+        let mut install = programs::isolated(galaxy, dir);
+        succeed(
+            install
+                .args(["collection", "install", "--offline"])
+                .arg(tarball)
+                .env("ANSIBLE_COLLECTIONS_PATH", dir),
+        );
+    })
+}
+
+/// A folder that tests share, filled again only when a binary or the collection's source has changed.
+fn made_once(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
+    let inputs = all_programs().into_iter().chain([workspace_root().join("ansible")]);
+    let stamp = format!("{:?}", inputs.map(|path| last_change(&path)).collect::<Vec<_>>());
+    let dir = Path::new(env!("CARGO_TARGET_TMPDIR")).join("packaged").join(name);
+    fs::create_dir_all(dir.parent().unwrap()).unwrap();
+    let lock = File::create(dir.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if !fs::read_to_string(dir.join("stamp")).is_ok_and(|found| found == stamp) {
+        let _ = fs::remove_dir_all(&dir);
+        fs::create_dir(&dir).unwrap();
+        fill(&dir);
+        fs::write(dir.join("stamp"), stamp).unwrap();
+    }
+    dir
+}
+
+fn last_change(path: &Path) -> SystemTime {
+    let inside = path.read_dir().into_iter().flatten().map(|entry| last_change(&entry.unwrap().path()));
+    inside.fold(path.metadata().unwrap().modified().unwrap(), SystemTime::max)
+}

@@ -1,0 +1,87 @@
+//! The shell user's routes: the demo, and the archive of plain binaries.
+
+use std::process::Command;
+use std::{env, fs};
+
+use converge_e2e::{World, json};
+
+use crate::controller::{assert_hides, assert_shows, example, fail, succeed};
+use crate::dist::{self, MODULES, VERSION};
+
+/// The lines of one part of the demo that say how each run ended, sorted.
+fn outcomes(output: &str, heading: &str) -> Vec<String> {
+    let part = output.split("\n== ").find(|part| part.starts_with(heading)).expect(heading);
+    let lines = part.lines().skip(1).filter(|line| !line.starts_with(' '));
+    let mut outcomes: Vec<_> =
+        lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    outcomes.sort();
+    outcomes
+}
+
+const RESOURCES: [&str; 5] = [
+    "eks_cluster converge-demo",
+    "fargate_profile batch",
+    "fargate_profile monitoring",
+    "fargate_profile web",
+    "s3_state_bucket converge-demo-state-123456789012",
+];
+
+#[track_caller]
+fn assert_whole_demo(output: &str) {
+    assert_eq!(outcomes(output, "Stand"), RESOURCES.map(|name| format!("changed {name}")), "{output}");
+    assert_shows(output, "Kubernetes answers at https://127.0.0.1:");
+    assert_eq!(outcomes(output, "Run the same"), RESOURCES.map(|name| format!("ok {name}")), "{output}");
+    let deleted = [RESOURCES[0], RESOURCES[4]].map(|name| format!("changed {name}"));
+    assert_eq!(outcomes(output, "Tear"), deleted, "{output}");
+}
+
+#[test]
+fn the_demo_runs_whatever_aws_settings_the_user_has() {
+    let mut demo = dist::xtask("demo");
+    demo.args(["--scale", "0.0005"]).env("AWS_PROFILE", "production").env("AWS_CA_BUNDLE", "/missing.pem");
+    assert_whole_demo(&succeed(&mut demo));
+}
+
+#[test]
+fn the_demo_passes_in_check_mode_on_an_empty_account() {
+    let output = succeed(dist::xtask("demo").arg("--check"));
+    for part in ["Stand", "Run the same"] {
+        assert_eq!(outcomes(&output, part), RESOURCES.map(|name| format!("would change {name}")), "{output}");
+    }
+    assert_eq!(outcomes(&output, "Tear"), [RESOURCES[0], RESOURCES[4]].map(|name| format!("ok {name}")));
+}
+
+#[test]
+fn the_demo_script_does_not_start_without_a_simulator_or_an_account() {
+    let world = World::new();
+    // An empty PATH, so that no module could run if the guard were gone.
+    let mut script = world.command("/bin/bash");
+    let output =
+        fail(script.arg(example("demo.sh")).env_remove("AWS_ENDPOINT_URL").env("PATH", world.home()));
+    assert_shows(&output, "set DEMO_ACCOUNT");
+    assert_hides(&output, "Stand the platform up");
+}
+
+#[test]
+fn the_archive_runs_the_main_job_outside_the_checkout() {
+    let world = World::new();
+    let archive = format!("converge-{VERSION}-{}-{}.tar.gz", env::consts::OS, env::consts::ARCH);
+    succeed(world.command("tar").arg("-xzf").arg(dist::packages().join(archive)).arg("--strip-components=1"));
+    assert!(world.path("share/doc/converge/LICENSE-MIT").is_file());
+    for module in MODULES {
+        let version = succeed(world.command(world.path("bin").join(module)).arg("--version"));
+        assert_eq!(version, format!("{module} {VERSION}\n"));
+    }
+
+    let path = format!("{}:{}", world.path("bin").display(), env::var("PATH").unwrap());
+    assert_whole_demo(&succeed(world.command(example("demo.sh")).env("PATH", path)));
+    assert_eq!(world.snapshot(), json!({"clusters": {}, "buckets": {}}));
+}
+
+#[test]
+fn the_checksums_cover_both_packages() {
+    let packages = dist::packages();
+    let output = succeed(Command::new("sha256sum").args(["--check", "SHA256SUMS"]).current_dir(&packages));
+    assert_eq!(output.lines().count(), 2, "{output}");
+    assert_shows(&fs::read_to_string(packages.join("SHA256SUMS")).unwrap(), "converge-aws-");
+}

@@ -1,0 +1,70 @@
+//! The teardown example against a real kube-apiserver: workloads go while access still works.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread;
+
+use converge_e2e::programs::{self, KubeApiserver};
+use converge_e2e::{Sim, Value, json, network};
+
+use crate::controller::{Controller, changed_tasks, example, succeed};
+
+on_both_cores!(teardown_removes_workloads_before_access);
+
+fn teardown_removes_workloads_before_access(mut ansible: Controller) {
+    let Some(kubectl) = programs::kubectl() else { return };
+    ansible.put_on_path(&kubectl);
+    let webhook = json!({
+        "clusters": [{"name": "eks", "cluster": {"server": start_authenticator(ansible.sim.clone())}}],
+        "contexts": [{"name": "eks", "context": {"cluster": "eks"}}],
+        "current-context": "eks",
+    });
+    let webhook = ansible.write("webhook.json", webhook.to_string());
+    let Some(apiserver) = KubeApiserver::start(&[
+        &format!("--authentication-token-webhook-config-file={}", webhook.display()),
+        "--authentication-token-webhook-cache-ttl=0",
+    ]) else {
+        return;
+    };
+    ansible.active_cluster("platform");
+    ansible.active_nodegroup("platform", "system", json!({}));
+    ansible.point_endpoint("platform", &apiserver.url(), apiserver.ca_pem());
+
+    let admin = |words: &str| succeed(apiserver.admin_kubectl().args(words.split(' ')));
+    for namespace in ["web", "not-listed"] {
+        admin(&format!("create namespace {namespace}"));
+        admin(&format!("create service loadbalancer front --tcp=80 --namespace={namespace}"));
+    }
+    admin("create deployment front --image=front --namespace=web");
+
+    let variables = json!({"output_dir": ansible.path("out"), "workload_namespaces": ["web"]});
+    let teardown = || succeed(&mut ansible.playbook(example("teardown.yml"), &variables));
+    teardown();
+    assert_eq!(admin("get services,deployments --namespace=web --output=name"), "");
+    assert_eq!(admin("get services --namespace=not-listed --output=name"), "service/front\n");
+    assert_eq!(ansible.cluster("platform"), None);
+    assert_eq!(changed_tasks(&teardown()), 0);
+}
+
+/// A token webhook that lets an EKS token in for as long as the simulated cluster has its nodes and
+/// its creator's access entry. Returns its URL.
+fn start_authenticator(sim: Sim) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || listener.incoming().flatten().for_each(|stream| drop(review(&sim, stream))));
+    url
+}
+
+fn review(sim: &Sim, stream: TcpStream) -> std::io::Result<()> {
+    let mut reader = BufReader::new(&stream);
+    let headers = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let length = headers.filter_map(|line| line.strip_prefix("Content-Length: ")?.parse().ok()).last();
+    let mut review: Value = serde_json::from_reader(reader.take(length.unwrap_or(0)))?;
+    let authenticated =
+        review["spec"]["token"].as_str().is_some_and(|token| token.starts_with("k8s-aws-v1."))
+            && sim.nodegroup("platform", "system").is_some_and(|group| group["status"] == "ACTIVE")
+            && sim.access_entry("platform", network::USER_ARN).is_some();
+    let user = json!({"username": network::USER_ARN, "groups": ["system:masters"]});
+    review["status"] = json!({"authenticated": authenticated, "user": user});
+    write!(&stream, "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{review}")
+}
