@@ -1,8 +1,12 @@
 //! The few EC2 lookups that EKS modules need, without EC2's very large SDK.
 
 use converge_common::aws::{Aws, refusal};
+use converge_common::text::list;
 use converge_common::{Result, retry};
+use futures_util::future::try_join;
 use roxmltree::{Document, Node};
+
+use crate::{Cluster, or_unknown};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subnet {
@@ -18,6 +22,34 @@ pub async fn subnets<'a>(aws: &Aws, ids: impl IntoIterator<Item = &'a String>) -
         describe(aws, "DescribeSubnets", &query, "subnetSet", ["subnetId", "vpcId", "availabilityZone"])
             .await?;
     Ok(rows.into_iter().map(|[id, vpc, zone]| Subnet { id, vpc, zone }).collect())
+}
+
+/// Says which of these subnets the cluster's VPC lacks, if any. A lookup that IAM denies finds none.
+pub async fn lacking_subnets(aws: &Aws, ids: &[String], cluster: &Cluster) -> Option<String> {
+    let vpc = cluster.resources_vpc_config.vpc_id.as_ref()?;
+    let found = or_unknown(subnets(aws, ids).await)?;
+    let usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == *vpc);
+    let lacking: Vec<_> = ids.iter().filter(|id| !usable(id)).collect();
+    (!lacking.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(lacking)))
+}
+
+/// Those of these subnets of `vpc` that have a route to an internet gateway.
+pub async fn public_subnets(aws: &Aws, vpc: &str, ids: &[String]) -> Result<Vec<String>> {
+    let tables = async |name, value| {
+        let query = filters(&[("vpc-id", vec![vpc]), (name, vec![value])]);
+        describe(aws, "DescribeRouteTables", &query, "routeTableSet", ["routeTableId"]).await
+    };
+    let (open, main) =
+        try_join(tables("route.gateway-id", "igw-*"), tables("association.main", "true")).await?;
+    let mut public = Vec::new();
+    for id in ids {
+        // A subnet with no table of its own uses the VPC's main one.
+        let own = tables("association.subnet-id", id).await?;
+        if own.first().or(main.first()).is_some_and(|table| open.contains(table)) {
+            public.push(id.clone());
+        }
+    }
+    Ok(public)
 }
 
 /// The name and id of each security group in `vpc` that has one of these names.

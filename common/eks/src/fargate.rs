@@ -46,17 +46,6 @@ impl Eks {
         self.standings(cluster, names.into_iter().map(Resource::FargateProfile).collect()).await
     }
 
-    pub async fn delete_fargate_profile(
-        &self,
-        cluster: &str,
-        name: &str,
-        seen: &Standing,
-    ) -> Result<Applied<Pending>> {
-        let request = self.sdk.delete_fargate_profile().cluster_name(cluster).fargate_profile_name(name);
-        let reply = self.write("DeleteFargateProfile", request.send()).await;
-        outcome(reply, Resource::FargateProfile(name.to_owned()).until_gone(seen))
-    }
-
     pub(crate) async fn poll_fargate_line(&self, cluster: &str, ahead: Option<&str>) -> Result<Progress> {
         let profiles = match ahead {
             Some(name) => self.standings(cluster, vec![Resource::FargateProfile(name.to_owned())]).await?,

@@ -53,8 +53,14 @@ pub fn as_set<T: Into<String>>(items: Vec<T>) -> BTreeSet<String> {
 }
 
 /// A list that compares as a set, and is sent to AWS in the order that the user wrote.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Unordered<T>(Vec<T>);
+
+impl<T> Default for Unordered<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
 
 impl<T: Ord + Clone> Unordered<T> {
     pub fn new<U: Into<T>>(items: impl IntoIterator<Item = U>) -> Self {

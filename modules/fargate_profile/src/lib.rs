@@ -4,8 +4,8 @@ mod params;
 mod plan;
 
 use aws_sdk_eks::types::FargateProfileSelector;
-use converge_common::{Applied, Attempt, Common, Fields, Module, Progress, Result, aws, fields};
-use converge_eks::{Described, Eks, Pending, fargate, tags};
+use converge_common::{Applied, Attempt, Common, Fields, Module, Progress, Result, State, aws, fields, text};
+use converge_eks::{Cluster, Described, Eks, Pending, ec2, fargate, or_unknown, tags};
 use serde_json::json;
 
 use params::{Params, Returns, Want};
@@ -47,7 +47,15 @@ impl Module for FargateProfile {
             false => None,
         };
         let line = cluster.as_ref().map(|cluster| self.eks.fargate_line(&cluster.arn)).unwrap_or_default();
-        Ok(Observed { profile, predecessor: self.last_seen.clone(), cluster, line })
+        let bad_subnets = match (&want.subnets, &profile, &cluster) {
+            (Some(subnets), Some(old), Some(cluster))
+                if want.state == State::Present && *subnets != old.subnets =>
+            {
+                self.bad_subnets(subnets, cluster).await
+            }
+            _ => None,
+        };
+        Ok(Observed { profile, predecessor: self.last_seen.clone(), cluster, line, bad_subnets })
     }
 
     fn plan(want: &Want, have: &Observed) -> Result<Plan> {
@@ -62,9 +70,7 @@ impl Module for FargateProfile {
     ) -> Result<Applied<Pending>> {
         match write {
             ProfileWrite::Create(creation, _) => self.create(want, creation, attempt.token()).await,
-            ProfileWrite::Delete(name, seen, _) => {
-                self.eks.delete_fargate_profile(&want.cluster, name, seen).await
-            }
+            ProfileWrite::Delete(profile, seen, _) => self.eks.delete(&want.cluster, profile, seen).await,
             ProfileWrite::Tags(write) => self.eks.write_tags(write).await,
         }
     }
@@ -93,6 +99,16 @@ impl Module for FargateProfile {
 }
 
 impl FargateProfile {
+    async fn bad_subnets(&self, subnets: &[String], cluster: &Cluster) -> Option<String> {
+        if let Some(lacking) = ec2::lacking_subnets(&self.eks.aws, subnets, cluster).await {
+            return Some(lacking);
+        }
+        let vpc = cluster.resources_vpc_config.vpc_id.as_ref()?;
+        let public = or_unknown(ec2::public_subnets(&self.eks.aws, vpc, subnets).await)?;
+        (!public.is_empty())
+            .then(|| format!("Fargate takes only private subnets, unlike {}", text::list(public)))
+    }
+
     async fn create(&self, want: &Want, creation: &Creation, token: &str) -> Result<Applied<Pending>> {
         let selectors = creation.selectors.iter().map(|selector| {
             let labels = tags::for_request(&selector.labels);
@@ -105,7 +121,7 @@ impl FargateProfile {
             .cluster_name(&want.cluster)
             .fargate_profile_name(&creation.name)
             .pod_execution_role_arn(&creation.role_arn)
-            .set_subnets(creation.subnets.clone().map(Vec::from_iter))
+            .set_subnets(creation.subnets.as_ref().map(|subnets| subnets.to_vec()))
             .set_selectors(Some(selectors.collect()))
             .set_tags(creation.tags.as_ref().and_then(tags::for_request))
             .client_request_token(token);

@@ -1,11 +1,11 @@
 //! The arguments, and the fields that are returned.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use converge_common::tags::{self, Tags};
 use converge_common::{Common, Error, Result, State};
 use converge_eks::Resource;
-use converge_eks::names::{ClusterName, RoleArn, SubnetId, as_set};
+use converge_eks::names::{ClusterName, RoleArn, SubnetId, Unordered};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -35,10 +35,8 @@ pub struct Params {
     #[schemars(extend("x-aliases" = ["pod_execution_role_arn"]))]
     role_arn: Option<RoleArn>,
     /// The private subnets that pods run in, in any order. Omitted on creation, EKS takes the cluster's.
-    #[schemars(length(min = 1))]
     subnets: Option<Vec<SubnetId>>,
     /// Which pods run on Fargate, in any order. Creation needs at least one.
-    #[schemars(length(min = 1))]
     selectors: Option<Vec<Selector>>,
     /// Only tags can change in place. With `true`, a change to `role_arn`, `subnets` or `selectors`
     /// deletes the profile, which stops its pods, and creates it again; so does a failed profile.
@@ -86,24 +84,34 @@ pub struct Want {
     pub name: String,
     pub cluster: String,
     pub role: Option<String>,
-    pub subnets: Option<BTreeSet<String>>,
-    pub selectors: Option<BTreeSet<Selector>>,
+    pub subnets: Option<Unordered<String>>,
+    pub selectors: Option<Unordered<Selector>>,
     pub tags: tags::Wanted,
     pub replace: bool,
 }
 
 impl Want {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
-        if common.state == State::Present && params.name.starts_with("eks-") {
-            return Err(Error::invalid("`name` cannot start with eks-, which EKS reserves"));
+        let rules = [
+            (params.name.starts_with("eks-"), "`name` cannot start with eks-, which EKS reserves"),
+            (
+                params.subnets.as_ref().is_some_and(Vec::is_empty),
+                "`subnets` must not be empty; omit it for the cluster's",
+            ),
+            (params.selectors.as_ref().is_some_and(Vec::is_empty), "`selectors` must not be empty"),
+        ];
+        if let Some((_, cause)) =
+            rules.into_iter().find(|(broken, _)| *broken && common.state == State::Present)
+        {
+            return Err(Error::invalid(cause));
         }
         Ok(Self {
             state: common.state,
             name: params.name,
             cluster: params.cluster_name.into(),
             role: params.role_arn.map(Into::into),
-            subnets: params.subnets.map(as_set),
-            selectors: params.selectors.map(BTreeSet::from_iter),
+            subnets: params.subnets.map(Unordered::new),
+            selectors: params.selectors.map(Unordered::new),
             tags: common.tags.clone(),
             replace: params.replace,
         })

@@ -1,13 +1,12 @@
 //! Decides what a profile needs.
 
-use std::collections::BTreeSet;
-
 use converge_common::tags::Tags;
-use converge_common::{Action, Diff, Result, State, Write};
+use converge_common::{Action, Diff, Error, Result, State, Write};
 use converge_eks::fargate::Line;
 use converge_eks::lifecycle::{self, Lacking, Slot};
+use converge_eks::names::Unordered;
 use converge_eks::tags::TagWrite;
-use converge_eks::{Cluster, Described, Pending, Standing};
+use converge_eks::{Cluster, Described, Pending, Resource, Standing};
 use serde::{Deserialize, Serialize};
 
 use crate::params::{Selector, Want};
@@ -22,8 +21,8 @@ pub struct Profile {
     #[serde(flatten)]
     pub standing: Standing,
     pub pod_execution_role_arn: String,
-    pub subnets: BTreeSet<String>,
-    pub selectors: BTreeSet<Selector>,
+    pub subnets: Unordered<String>,
+    pub selectors: Unordered<Selector>,
     pub tags: Tags,
 }
 
@@ -35,6 +34,8 @@ pub struct Observed {
     /// It is read only if [`needs_cluster`] says so, which keeps a no-op to one request.
     pub cluster: Option<Cluster>,
     pub line: Line,
+    /// Why EKS would refuse a replacement's subnets, which it would say only after the delete.
+    pub bad_subnets: Option<String>,
 }
 
 /// Everything that a profile is created with, under the arguments' names.
@@ -42,15 +43,15 @@ pub struct Observed {
 pub struct Creation {
     pub name: String,
     pub role_arn: String,
-    pub subnets: Option<BTreeSet<String>>,
-    pub selectors: BTreeSet<Selector>,
+    pub subnets: Option<Unordered<String>>,
+    pub selectors: Unordered<Selector>,
     pub tags: Option<Tags>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ProfileWrite {
     Create(Creation, Line),
-    Delete(String, Standing, Line),
+    Delete(Resource, Standing, Line),
     Tags(TagWrite),
 }
 
@@ -60,9 +61,7 @@ impl Write for ProfileWrite {
             Self::Create(creation, _) => {
                 Action::new("CreateFargateProfile", format!("create Fargate profile {}", creation.name))
             }
-            Self::Delete(name, ..) => {
-                Action::new("DeleteFargateProfile", format!("delete Fargate profile {name}"))
-            }
+            Self::Delete(profile, ..) => profile.deletion(),
             Self::Tags(write) => write.action(),
         }
     }
@@ -97,7 +96,7 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
         cluster: have.cluster.as_ref(),
         occupant: have.profile.as_ref().map(|profile| &profile.standing),
     };
-    let delete = |seen: &Standing| ProfileWrite::Delete(want.name.clone(), seen.clone(), have.line.clone());
+    let delete = |seen: &Standing| ProfileWrite::Delete(want.resource(), seen.clone(), have.line.clone());
     if want.state == State::Absent {
         return Ok(slot.vacate(delete));
     }
@@ -110,6 +109,11 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
                 return Err(lifecycle::unfit(&profile.standing, &plan.diff, remedy));
             }
             let creation = creation(want, Some(profile)).map_err(Lacking::instead_of_replacement)?;
+            if let Some(why) = &have.bad_subnets {
+                return Err(Error::refused(format!(
+                    "it was not deleted, since `subnets` would fail its successor: {why}"
+                )));
+            }
             want.tags.change(&profile.tags)?.record(&profile.tags, &mut plan.diff);
             slot.before_replacement(&profile.standing, delete(&profile.standing), &mut plan)?;
             plan.write(ProfileWrite::Create(creation, have.line.clone()));

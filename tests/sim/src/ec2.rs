@@ -26,6 +26,7 @@ pub(crate) fn handle(state: &mut State, request: &Request) -> Result<Reply> {
     );
     let (set, items) = match action {
         "DescribeSubnets" => ("subnetSet", subnets(request)?),
+        "DescribeRouteTables" => ("routeTableSet", route_tables(request)?),
         "DescribeSecurityGroups" => ("securityGroupInfo", groups(request)?),
         "DescribeLaunchTemplates" => ("launchTemplates", templates(request)?),
         "DescribeLaunchTemplateVersions" => ("launchTemplateVersionSet", template_versions(request)?),
@@ -120,6 +121,38 @@ fn subnets(request: &Request) -> Result<Vec<Item>> {
     let missing =
         |id: &str| refusal("InvalidSubnetID.NotFound")(format!("The subnet ID '{id}' does not exist"));
     select(request, items.collect(), &[Selector { parameter: "SubnetId", field: "subnet-id", missing }])
+}
+
+/// The first VPC's main table, which leads to a NAT gateway, and its public subnet's own.
+fn route_tables(request: &Request) -> Result<Vec<Item>> {
+    let table = |id: &str, subnet: &str, gateway: &str| {
+        let main = subnet.is_empty();
+        let association =
+            element("main", main) + &if main { String::new() } else { element("subnetId", subnet) };
+        let route = element("destinationCidrBlock", "0.0.0.0/0")
+            + &if main {
+                element("natGatewayId", "nat-0a000000000000001")
+            } else {
+                element("gatewayId", gateway)
+            };
+        let xml = format!(
+            "{}{}<routeSet><item>{route}</item></routeSet><associationSet><item>{association}</item></associationSet>",
+            element("routeTableId", id),
+            element("vpcId", crate::network::VPC),
+        );
+        let fields = vec![
+            ("vpc-id", crate::network::VPC.into()),
+            ("association.main", main.to_string()),
+            ("association.subnet-id", subnet.into()),
+            ("route.gateway-id", gateway.into()),
+        ];
+        Item { fields, xml }
+    };
+    let tables = vec![
+        table("rtb-0a000000000000000", "", "local"),
+        table("rtb-0a000000000000001", SUBNET_PUBLIC, "igw-0a000000000000001"),
+    ];
+    select(request, tables, &[])
 }
 
 fn groups(request: &Request) -> Result<Vec<Item>> {
