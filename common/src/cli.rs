@@ -11,7 +11,7 @@ use lexopt::prelude::*;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::engine::{Ending, Engine};
-use crate::journal::Journal;
+use crate::journal::{Entries, Journal};
 use crate::secrets::scrub;
 use crate::text::quote;
 use crate::{Error, Kind, Module, Result, args, help, progress, result, retry};
@@ -36,8 +36,17 @@ pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
         }
         Err(error) => Err(Error::invalid(format!("{error}; see --help"))),
     };
+    finish(journal.take(), outcome)
+}
+
+/// Prints the result of a call that failed before any module could run.
+pub fn refuse(subject: &str, error: Error) -> ExitCode {
+    finish(Entries { subject: subject.to_owned(), ..Entries::default() }, Err(error))
+}
+
+fn finish(entries: Entries, outcome: Result<Ending>) -> ExitCode {
     progress::clear();
-    let (result, status) = result::render(journal.take(), outcome);
+    let (result, status) = result::render(entries, outcome);
     print(&if io::stdout().is_terminal() { format!("{result:#}\n") } else { format!("{result}\n") }, status)
 }
 
@@ -174,5 +183,19 @@ fn print(text: &str, status: u8) -> ExitCode {
     match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => ExitCode::from(status.max(1)),
         _ => ExitCode::from(status),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_internal_error() {
+        let outcome: Result<()> = guarded(async { panic!("out of bounds") });
+        drop(panic::take_hook());
+        let (result, status) = result::render(Entries::default(), Err(outcome.unwrap_err()));
+        assert_eq!((status, &result["error"]["kind"]), (1, &"internal".into()));
+        assert!(result["msg"].as_str().unwrap().contains("out of bounds"));
     }
 }

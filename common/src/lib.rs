@@ -22,7 +22,7 @@ pub mod tags;
 pub mod text;
 
 pub use args::{Common, State};
-pub use cli::{main, run, run_plain};
+pub use cli::{main, refuse, run, run_plain};
 pub use error::{Error, Kind, Result, Retry};
 pub use fields::Fields;
 pub use module::{Applied, Attempt, Module, Progress, Write};
