@@ -168,7 +168,6 @@ impl<'a, M: Module> Engine<'a, M> {
                 _ => 1,
             };
             if agreeing >= needed || out_of_time {
-                
                 self.journal.with(|entries| {
                     if entries.actions.is_empty() && entries.unanswered.is_empty() {
                         entries.diff = plan.diff.clone();

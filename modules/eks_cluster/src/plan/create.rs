@@ -1,7 +1,7 @@
 //! The plan for a cluster that does not exist.
 
-use converge_common::text::list;
-use converge_common::{Error, Kind, Result};
+use converge_common::{Error, Result};
+use converge_eks::lifecycle::Lacking;
 
 use super::{Plan, access_writes, check_mode_suits, group_ids, settings};
 use crate::observe::Observed;
@@ -9,18 +9,10 @@ use crate::want::Want;
 use crate::write::{AutoMode, ClusterWrite, Creation};
 
 pub(super) fn plan(want: &Want, have: &Observed, plan: &mut Plan) -> Result<()> {
-    let needed = [("`role_arn`", want.role.is_none()), ("`subnets`", want.subnets.is_none())];
-    let lacking: Vec<&str> = needed.iter().filter(|(_, lacks)| *lacks).map(|(name, _)| *name).collect();
-    if !lacking.is_empty() {
-        let error = Error::new(
-            Kind::NotFound,
-            format!("it does not exist, and creating it needs {}", list(&lacking)),
-        );
-        // With neither, the task means to change a cluster. With one, it has forgotten the other.
-        if lacking.len() < needed.len() {
-            return Err(error);
-        }
-        plan.missing = Some(error);
+    if want.role.is_none() || want.subnets.is_none() {
+        let lacking =
+            Lacking::among(&[("role_arn", want.role.is_some()), ("subnets", want.subnets.is_some())]);
+        *plan = lacking.instead_of_creation(std::mem::take(plan))?;
         return Ok(());
     }
 

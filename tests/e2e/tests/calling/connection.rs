@@ -1,0 +1,64 @@
+//! Region, endpoint and transport faults.
+
+use converge_e2e::{Fault, World, json, programs};
+
+use super::*;
+
+#[test]
+fn no_region_and_no_credentials_each_name_their_cause() {
+    let world = World::new();
+    let run = || world.module("eks_cluster").args(harmless(json!({})));
+    run().env_remove("AWS_REGION").run().failure("invalid_input").assert_msg("no AWS region is set");
+    let keyless = run().env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
+    keyless.run().failure("credentials").assert_msg("no AWS credentials were found");
+    run().env_remove("AWS_SECRET_ACCESS_KEY").run().failure("credentials").assert_msg("secret_key");
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn a_region_or_an_endpoint_that_is_none_is_refused() {
+    let world = World::new();
+    for extra in [
+        json!({"region": "example.com/#"}),
+        json!({"endpoint_url": "127.0.0.1:1"}),
+        json!({"aws_ca_bundle": "/dev/null"}),
+    ] {
+        world.run("eks_cluster", harmless(extra)).failure("invalid_input");
+    }
+    assert!(world.calls().is_empty());
+}
+
+#[test]
+fn an_endpoint_that_does_not_answer_is_named() {
+    let world = World::new();
+    let nobody = format!("127.0.0.1:{}", programs::free_port());
+    let refused = world
+        .module("eks_cluster")
+        .args(harmless(json!({"endpoint_url": format!("http://{nobody}")})))
+        .spawn();
+    world.inject(Fault::Hang.on_any().always());
+    let silent =
+        world.module("eks_cluster").args(harmless(json!({}))).env("CONVERGE_REQUEST_TIMEOUT", "2").run();
+    silent.failure("unreachable").assert_msg("did not answer DescribeCluster within 2 s");
+    refused.wait().failure("unreachable").assert_msg(&format!("could not connect to {nobody}"));
+}
+
+#[test]
+fn passing_faults_are_retried_and_refusals_are_not() {
+    let world = World::new();
+    for fault in
+        [Fault::Throttle, Fault::ServerError, Fault::Drop, Fault::ProxyHtml(502), Fault::ProxyHtml(200)]
+    {
+        world.inject(fault.on_any().times(2));
+        assert_eq!(world.run("eks_cluster", harmless(json!({}))).assert_unchanged().calls.len(), 3);
+    }
+    world.inject(Fault::error(403, "AccessDeniedException", "not you").on_any());
+    assert_eq!(world.run("eks_cluster", harmless(json!({}))).failure("access_denied").calls.len(), 1);
+}
+
+#[test]
+fn settings_that_boto3_accepts_do_not_break_a_run() {
+    let run = World::new();
+    let run = run.module("eks_cluster").args(harmless(json!({})));
+    run.env("AWS_RETRY_MODE", "legacy").env("AWS_MAX_ATTEMPTS", "0").env("AWS_PROFILE", "").run().success();
+}

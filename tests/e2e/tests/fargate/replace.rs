@@ -1,0 +1,58 @@
+use converge_e2e::network::*;
+use converge_e2e::{Op, json};
+
+use super::*;
+
+fn with_web() -> World {
+    let world = with_prod();
+    world.active_fargate_profile("prod", "web", json!({"subnets": [SUBNET_A1], "tags": {"team": "a"}}));
+    world
+}
+
+#[test]
+fn a_change_without_replace_is_immutable() {
+    let world = with_web();
+    let changes = [
+        ("role_arn", json!(NODE_ROLE)),
+        ("subnets", json!([SUBNET_B1])),
+        ("selectors", json!([{"namespace": "x"}])),
+    ];
+    for (name, value) in changes {
+        let args = task("web", json!({name: value, "tags": {"team": "b"}}));
+        world.refuses(MODULE, args, "immutable").assert_msg(name).assert_msg("replace: true");
+    }
+}
+
+#[test]
+fn replace_carries_over_what_is_omitted() {
+    let world = with_web();
+    let args = task("web", json!({"selectors": [{"namespace": "shop"}], "replace": true}));
+    let diff = world.module(MODULE).args(&args).check().diff().run()["diff"].clone();
+    assert_eq!(diff["after"], json!({"selectors": [{"namespace": "shop", "labels": {}}]}));
+    let run = world.converges_as_planned(MODULE, &args);
+    assert_eq!(run.operations(), ["DeleteFargateProfile", "CreateFargateProfile"]);
+    assert_eq!((&run["subnets"], &run["tags"]), (&json!([SUBNET_A1]), &json!({"team": "a"})));
+}
+
+#[test]
+fn replace_deletes_nothing_that_it_cannot_create_again() {
+    let world = with_web();
+    let args = task("web", json!({"role_arn": null, "selectors": [{"namespace": "shop"}], "replace": true}));
+    world.refuses(MODULE, args, "refused").assert_msg("`role_arn`");
+    let elsewhere = task("web", json!({"subnets": [OTHER_SUBNET_A], "replace": true}));
+    world.refuses(MODULE, elsewhere, "refused").assert_msg(OTHER_SUBNET_A);
+    world
+        .refuses(MODULE, task("web", json!({"subnets": [SUBNET_PUBLIC], "replace": true})), "refused")
+        .assert_msg("private");
+    let missing = task("web", json!({"subnets": ["subnet-0123456789abcdef0"], "replace": true}));
+    world.refuses(MODULE, missing, "refused").assert_msg("subnet-0123456789abcdef0");
+}
+
+#[test]
+fn a_failed_profile_fails_until_it_is_replaced() {
+    let world = with_prod();
+    world.fail_next_with(Op::FargateCreate, "AccessDenied", "the role is wrong");
+    assert!(world.run(MODULE, task("web", json!({}))).failure("resource_failed").changed());
+    world.refuses(MODULE, task("web", json!({})), "resource_failed").assert_msg("the role is wrong");
+    assert_eq!(world.converges_as_planned(MODULE, task("web", json!({"replace": true})))["status"], "ACTIVE");
+}
