@@ -47,7 +47,8 @@ pub fn refuse(subject: &str, error: Error) -> ExitCode {
 fn finish(entries: Entries, outcome: Result<Ending>) -> ExitCode {
     progress::clear();
     let (result, status) = result::render(entries, outcome);
-    print(&if io::stdout().is_terminal() { format!("{result:#}\n") } else { format!("{result}\n") }, status)
+    let for_a_person = io::stdout().is_terminal() && !progress::is_unattended();
+    print(&if for_a_person { format!("{result:#}\n") } else { format!("{result}\n") }, status)
 }
 
 /// Runs a subcommand whose output is not a module's result: its text goes to standard output, and
@@ -107,7 +108,12 @@ fn read_flags(arguments: Vec<OsString>) -> Result<Request, lexopt::Error> {
 async fn converge<M: Module>(flags: Flags, journal: &Journal) -> Result<Ending> {
     // On another thread, so that a signal still ends a run whose input never arrives.
     let input = tokio::task::spawn_blocking(|| read_input(flags.file)).await;
-    let given = args::parse::<M>(&input.map_err(|error| Error::internal(error.to_string()))??)?;
+    let input = input.map_err(|error| Error::internal(error.to_string()))??;
+    // Over SSH, Ansible gives a module one terminal for both streams and reads the result from it.
+    if String::from_utf8_lossy(&input).contains(r#""_ansible_module_name""#) {
+        progress::set_unattended();
+    }
+    let given = args::parse::<M>(&input)?;
     let check = flags.check || given.check;
     journal.with(|entries| (entries.check, entries.wants_diff) = (check, flags.diff || given.diff));
     journal.warn(given.warnings);

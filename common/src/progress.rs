@@ -10,6 +10,17 @@ use tracing_subscriber::prelude::*;
 use crate::secrets::scrub;
 
 static ON_TERMINAL: AtomicBool = AtomicBool::new(false);
+static UNATTENDED: AtomicBool = AtomicBool::new(false);
+static LINE_IS_OPEN: AtomicBool = AtomicBool::new(false);
+
+/// No person is watching, even if the streams are a terminal.
+pub(crate) fn set_unattended() {
+    UNATTENDED.store(true, Relaxed);
+}
+
+pub(crate) fn is_unattended() -> bool {
+    UNATTENDED.load(Relaxed)
+}
 
 /// Chooses between logs and progress. Returns a warning if `CONVERGE_LOG` is not a level.
 pub(crate) fn init() -> Option<String> {
@@ -56,13 +67,16 @@ pub(crate) fn waiting(what: &str, status: &str, elapsed: Duration) {
 }
 
 pub(crate) fn clear() {
-    draw("", "");
+    if LINE_IS_OPEN.load(Relaxed) {
+        draw("", "");
+    }
 }
 
 fn draw(text: &str, end: &str) {
-    if !ON_TERMINAL.load(Relaxed) {
+    if !ON_TERMINAL.load(Relaxed) || is_unattended() {
         return;
     }
+    LINE_IS_OPEN.store(end.is_empty(), Relaxed);
     // A line that wraps cannot be rewritten.
     let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| usize::from(size.ws_col));
     let room = if end.is_empty() && columns > 0 { columns - 1 } else { usize::MAX };

@@ -85,6 +85,28 @@ fn a_terminal_on_standard_error_shows_progress() {
 }
 
 #[test]
+fn ansibles_terminal_gets_the_result_alone() {
+    let world = World::new();
+    let (device, mut screen) = terminal();
+    let file = world
+        .write("args.json", merged(creation(), json!({"_ansible_module_name": "eks_cluster"})).to_string());
+    let both = device.try_clone().unwrap();
+    assert!(
+        world
+            .command(binary("eks_cluster"))
+            .arg(file)
+            .stdout(both)
+            .stderr(device)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut shown = Vec::new();
+    let _ = screen.read_to_end(&mut shown);
+    assert_eq!(serde_json::from_slice::<Value>(&shown).unwrap()["changed"], true);
+}
+
+#[test]
 fn secrets_reach_neither_results_nor_logs() {
     let world = World::new();
     let (secret, token) = ("s3cr3t/AAAAAAAAAAAAAAAA", "t0k3n+BBBBBBBBBBBBBBBB");
