@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 use converge_common::{Error, Kind, Result};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 
-use crate::document::Document;
+use crate::document::{Document, List};
 use crate::lock;
 use crate::merge::Config;
 
@@ -70,6 +70,11 @@ impl Files {
         }
         let config = Config::new(documents, first_existing.unwrap_or(places.len().saturating_sub(1)));
         Ok(Self { places, config })
+    }
+
+    /// The file that has this context, or would get it.
+    pub fn home(&self, context: &str) -> &Place {
+        &self.places[self.config.home(List::Contexts, context)]
     }
 }
 

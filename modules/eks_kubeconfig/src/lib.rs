@@ -14,6 +14,7 @@ mod token;
 mod yaml;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use converge_common::{
@@ -45,7 +46,8 @@ pub struct Kubeconfig {
     /// The cluster and the edit once they are known, so that waiting for a lock makes no request.
     known: Option<(Option<Cluster>, Edit)>,
     copied: bool,
-    written: bool,
+    /// Once the edit is made, the context's file. After a removal the files no longer tell.
+    home: Option<PathBuf>,
 }
 
 impl Module for Kubeconfig {
@@ -67,7 +69,7 @@ impl Module for Kubeconfig {
     }
 
     async fn connect(_: &Want, settings: &aws::Settings) -> Result<Self> {
-        Ok(Self { settings: settings.clone(), eks: None, known: None, copied: false, written: false })
+        Ok(Self { settings: settings.clone(), eks: None, known: None, copied: false, home: None })
     }
 
     async fn observe(&mut self, want: &Want) -> Result<Observed> {
@@ -81,7 +83,7 @@ impl Module for Kubeconfig {
         };
         self.known = edit.clone().map(|edit| (cluster.clone(), edit));
         let needs_copy = !self.copied && command.as_ref().is_some_and(Command::needs_copy);
-        let have = Observed { files, cluster, edit, command, needs_copy, written: self.written };
+        let have = Observed { files, cluster, edit, command, needs_copy, written: self.home.is_some() };
 
         for write in plan::plan(want, &have)?.writes() {
             match write {
@@ -110,8 +112,7 @@ impl Module for Kubeconfig {
                 self.copied = true;
             }
             FileWrite::Update { edit: Some(edit), places, .. } => {
-                update(want, edit, places, attempt)?;
-                self.written = true;
+                self.home = Some(update(want, edit, places, attempt)?);
             }
             FileWrite::Update { edit: None, .. } => {
                 return Err(Error::internal("the cluster has no endpoint yet"));
@@ -129,7 +130,7 @@ impl Module for Kubeconfig {
         let names = have.edit.as_ref().map(Edit::names);
         let arn = names.map(|(_, arn)| arn).or(have.cluster.as_ref().map(|cluster| cluster.arn.as_str()));
         let context = want.context.as_deref().or(arn);
-        let home = have.files.config.home(List::Contexts, context.unwrap_or_default());
+        let home = self.home.as_ref().unwrap_or(&have.files.home(context.unwrap_or_default()).path);
         let user = context
             .filter(|_| want.state == State::Present)
             .and_then(|name| outcome.target(name, List::Users));
@@ -137,7 +138,7 @@ impl Module for Kubeconfig {
             name: want.name.clone(),
             arn: arn.map(str::to_owned),
             endpoint: have.cluster.as_ref().and_then(|cluster| cluster.endpoint.clone()),
-            path: have.files.places[home].path.to_string_lossy().into_owned(),
+            path: home.to_string_lossy().into_owned(),
             context: context.map(str::to_owned),
             user: user.map(str::to_owned),
             command: have.command.as_ref().map(|command| command.path.clone()),
@@ -193,7 +194,8 @@ impl Kubeconfig {
 }
 
 /// Locks the files that were planned to change, reads them again, and makes the edit in what it finds.
-fn update(want: &Want, edit: &Edit, planned: &[Place], attempt: &Attempt<'_>) -> Result<()> {
+/// Returns the context's file.
+fn update(want: &Want, edit: &Edit, planned: &[Place], attempt: &Attempt<'_>) -> Result<PathBuf> {
     let mut in_order: Vec<&Place> = planned.iter().collect();
     in_order.sort();
     let _locks = in_order.into_iter().map(lock::acquire).collect::<Result<Vec<_>>>()?;
@@ -209,5 +211,5 @@ fn update(want: &Want, edit: &Edit, planned: &[Place], attempt: &Attempt<'_>) ->
             .map_err(|error| files::failed(path, "written", &error))?;
         attempt.advanced("written");
     }
-    Ok(())
+    Ok(files.home(edit.names().0).path.clone())
 }

@@ -119,7 +119,7 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
         let context = want.context.as_deref().unwrap_or_default();
         if want.state == State::Present {
             plan.diff.create(serde_json::json!({"context": want.context}));
-            plan.write(update(want, None, vec![places[config.home(List::Contexts, context)].clone()]));
+            plan.write(update(want, None, vec![have.files.home(context).clone()]));
         } else if config.find(List::Contexts, context).is_some() {
             plan.warn(format!(
                 "the context {} is not one of cluster {}, and stays",

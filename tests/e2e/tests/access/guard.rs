@@ -1,0 +1,83 @@
+//! The lockout guard.
+
+use converge_e2e::network::USER_ARN;
+
+use crate::*;
+
+/// Every way to take cluster admin from a principal.
+fn demotions(principal: &str) -> [Value; 4] {
+    [
+        json!({"state": "absent"}),
+        json!({"policies": []}),
+        json!({"policies": [{"policy": VIEW}]}),
+        json!({"policies": [{"policy": ADMIN, "namespaces": ["web"]}]}),
+    ]
+    .map(|how| merged(entry(json!({"principal_arn": principal})), how))
+}
+
+/// A cluster whose only admin is [`DEV`].
+fn with_one_admin() -> World {
+    let world = World::new();
+    world.active_cluster_with(
+        "prod",
+        json!({"accessConfig": {"bootstrapClusterCreatorAdminPermissions": false}}),
+    );
+    world.add_access_entry("prod", DEV, &[ADMIN], json!({}));
+    world
+}
+
+#[test]
+fn the_caller_keeps_admin_unless_forced() {
+    for args in demotions(USER_ARN) {
+        let world = world();
+        world.add_access_entry("prod", DEV, &[ADMIN], json!({}));
+        world
+            .refuses(MODULE, &args, "refused")
+            .assert_msg("who is making this call")
+            .assert_msg("`force: true`");
+        world.converges_as_planned(MODULE, merged(args, json!({"force": true})));
+        assert_ne!(held(&world, USER_ARN)[ADMIN], json!([]));
+    }
+}
+
+#[test]
+fn a_session_of_a_role_with_a_path_is_the_caller() {
+    let mut world = world();
+    world.add_access_entry("prod", DEV, &[ADMIN], json!({}));
+    world.add_key("AKIADEVELOPER0000000", DEV);
+    world.set_env("AWS_ACCESS_KEY_ID", "AKIADEVELOPER0000000");
+    world.refuses(MODULE, entry(json!({"state": "absent"})), "refused").assert_msg("who is making this call");
+    world.converges(MODULE, entry(json!({"principal_arn": USER_ARN, "state": "absent"})));
+}
+
+#[test]
+fn the_last_admin_keeps_it_until_there_is_another() {
+    for args in demotions(DEV) {
+        let world = with_one_admin();
+        let other = |namespaces: Value| {
+            let policies = json!([{"policy": ADMIN, "namespaces": namespaces}]);
+            entry(json!({"principal_arn": "arn:aws:iam::123456789012:role/ops", "policies": policies}))
+        };
+        world.run(MODULE, other(json!(["web"]))).assert_changed();
+        world.refuses(MODULE, &args, "refused").assert_msg("the last who has it");
+        world.run(MODULE, other(Value::Null)).assert_changed();
+        world.converges_as_planned(MODULE, &args);
+    }
+}
+
+#[test]
+fn other_changes_to_an_admin_need_no_force() {
+    let args =
+        entry(json!({"kubernetes_groups": ["ops"], "policies": [{"policy": ADMIN}, {"policy": VIEW}]}));
+    let run = with_one_admin().converges_as_planned(MODULE, args);
+    assert!(!run.requests().contains(&"GetCallerIdentity"), "{run}");
+}
+
+#[test]
+fn a_guard_that_cannot_look_does_not_wave_through() {
+    let world = with_one_admin();
+    world.inject(
+        converge_e2e::Fault::error(403, "AccessDeniedException", "no").on("ListAccessEntries").always(),
+    );
+    world.refuses(MODULE, entry(json!({"state": "absent"})), "access_denied");
+}
