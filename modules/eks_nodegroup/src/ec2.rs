@@ -1,4 +1,4 @@
-//! What EC2 knows of a node group's launch template, subnets and instance types.
+//! What EC2 knows of a node group's launch template, and of all else that its arguments name.
 
 use converge_common::aws::Aws;
 use converge_common::text::list;
@@ -60,8 +60,18 @@ impl Findings {
 /// Looks for a typo that EKS would find only once the old group is gone. A lookup that IAM denies
 /// finds none.
 pub async fn missing_for_successor(aws: &Aws, want: &Want, cluster: Option<&Cluster>) -> Option<Error> {
-    let (subnets, types) = tokio::join!(missing_subnets(aws, want, cluster), missing_types(aws, want));
-    Some(Error::new(Kind::NotFound, subnets.or(types)?))
+    let access = want.remote_access.clone().unwrap_or_default();
+    let (subnets, types, key, groups) = tokio::join!(
+        missing_subnets(aws, want, cluster),
+        INSTANCE_TYPES.missing(aws, "instance_types", want.instance_types.as_deref()),
+        KEY_PAIRS.missing(
+            aws,
+            "remote_access.ec2_ssh_key",
+            access.ec2_ssh_key.as_ref().map(std::slice::from_ref)
+        ),
+        GROUPS.missing(aws, "remote_access.source_sg", access.source_sg.as_deref()),
+    );
+    Some(Error::new(Kind::NotFound, subnets.or(types).or(key).or(groups)?))
 }
 
 async fn missing_subnets(aws: &Aws, want: &Want, cluster: Option<&Cluster>) -> Option<String> {
@@ -72,16 +82,28 @@ async fn missing_subnets(aws: &Aws, want: &Want, cluster: Option<&Cluster>) -> O
     (!missing.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(missing)))
 }
 
-async fn missing_types(aws: &Aws, want: &Want) -> Option<String> {
-    let query: Vec<_> = (1..)
-        .zip(want.instance_types.as_ref()?)
-        .map(|(at, name)| (format!("InstanceType.{at}"), name.clone()))
-        .collect();
-    let error = ec2::describe(aws, "DescribeInstanceTypes", &query, "instanceTypeSet", ["instanceType"])
-        .await
-        .err()?;
-    let unknown = error.code.as_ref().is_some_and(|code| code.starts_with("InvalidInstanceType"));
-    unknown.then(|| {
-        format!("EC2 does not have all of `instance_types`: {}", error.message.as_deref().unwrap_or_default())
-    })
+/// A Describe call that takes names, and fails on one that does not exist.
+struct Register {
+    action: &'static str,
+    parameter: &'static str,
+    /// How the code of that failure starts.
+    code: &'static str,
+}
+
+const INSTANCE_TYPES: Register =
+    Register { action: "DescribeInstanceTypes", parameter: "InstanceType", code: "InvalidInstanceType" };
+const KEY_PAIRS: Register =
+    Register { action: "DescribeKeyPairs", parameter: "KeyName", code: "InvalidKeyPair" };
+const GROUPS: Register =
+    Register { action: "DescribeSecurityGroups", parameter: "GroupId", code: "InvalidGroup" };
+
+impl Register {
+    async fn missing(&self, aws: &Aws, argument: &str, names: Option<&[String]>) -> Option<String> {
+        let query: Vec<_> =
+            (1..).zip(names?).map(|(at, name)| (format!("{}.{at}", self.parameter), name.clone())).collect();
+        let error = ec2::describe(aws, self.action, &query, "", []).await.err()?;
+        let reason = error.message.as_deref().unwrap_or_default();
+        let unknown = error.code.as_ref().is_some_and(|code| code.starts_with(self.code));
+        unknown.then(|| format!("EC2 does not know `{argument}`: {reason}"))
+    }
 }

@@ -1,0 +1,109 @@
+//! A second opinion on the wire format, from emulators that others wrote. boto3 seeds and inspects them.
+
+use std::path::PathBuf;
+
+use converge_e2e::network::*;
+use converge_e2e::programs::{self, Server};
+use converge_e2e::{Outcome, Value, World, json, merged};
+
+use crate::{ASSOCIATION, NODEGROUP, OTHER_ROLE, association, group, whole_group};
+
+const BOTO: &str = "
+import boto3, json, sys
+reply = getattr(boto3.client(sys.argv[1]), sys.argv[2])(**json.loads(sys.argv[3]))
+print(json.dumps(reply, default=str))
+";
+
+struct Emulated {
+    world: World,
+    python: PathBuf,
+    _server: Server,
+}
+
+impl Emulated {
+    /// With the cluster `prod`.
+    fn new(start: fn() -> Option<Server>) -> Option<Self> {
+        let (python, server, mut world) = (programs::python_with_boto()?, start()?, World::new());
+        world.set_env("AWS_ENDPOINT_URL", server.url());
+        world.set_env("AWS_DEFAULT_REGION", REGION);
+        let emulated = Self { world, python, _server: server };
+        let cluster = json!({"name": "prod", "roleArn": CLUSTER_ROLE, "version": "1.33", "resourcesVpcConfig": {"subnetIds": SUBNETS}});
+        emulated.boto("eks", "create_cluster", cluster);
+        Some(emulated)
+    }
+
+    fn boto(&self, service: &str, method: &str, args: Value) -> Value {
+        let mut command = self.world.command(&self.python);
+        let output = command.args(["-c", BOTO, service, method, &args.to_string()]).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn converges(&self, module: &str, args: Value, operations: &[&str]) -> Outcome {
+        // A short limit turns an emulator that ignores a write into a prompt failure.
+        let outcome = self.world.converges(module, merged(args, json!({"wait_timeout": 30})));
+        assert_eq!(outcome.operations(), operations, "{outcome}");
+        outcome
+    }
+}
+
+#[test]
+fn node_groups_against_moto() {
+    let Some(moto) = Emulated::new(programs::moto) else { return };
+    let taints = json!([{"key": "gpu", "value": "yes", "effect": "NO_SCHEDULE"}]);
+    let args = whole_group(json!({
+        "instance_types": ["m5.large"], "disk_size": 40, "capacity_type": "SPOT", "ami_type": "AL2023_ARM_64_STANDARD",
+        "scaling_config": {"min_size": 1, "max_size": 4}, "labels": {"appName": "web"}, "taints": taints,
+        "tags": {"costCenter": "7"},
+    }));
+    moto.converges(NODEGROUP, args, &["CreateNodegroup"]);
+    let describe = || {
+        moto.boto("eks", "describe_nodegroup", json!({"clusterName": "prod", "nodegroupName": "workers"}))["nodegroup"].take()
+    };
+    let stored = describe();
+    assert_eq!(stored["scalingConfig"], json!({"minSize": 1, "maxSize": 4, "desiredSize": 1}));
+    assert_eq!((&stored["taints"], &stored["diskSize"]), (&taints, &json!(40)));
+    assert_eq!((&stored["labels"]["appName"], &stored["tags"]["costCenter"]), (&json!("web"), &json!("7")));
+
+    moto.world.refuses(NODEGROUP, group(json!({"disk_size": 50})), "immutable");
+    let replace = |extra| merged(whole_group(extra), json!({"replace": true}));
+    for (extra, says) in [
+        (json!({"instance_types": ["m5.lrage"]}), "m5.lrage"),
+        (json!({"remote_access": {"ec2_ssh_key": "nobodys"}}), "nobodys"),
+    ] {
+        moto.world.run(NODEGROUP, replace(extra)).failure("not_found").assert_msg(says);
+    }
+    moto.converges(NODEGROUP, replace(json!({"disk_size": 50})), &["DeleteNodegroup", "CreateNodegroup"]);
+    let stored = describe();
+    assert_eq!((&stored["taints"], &stored["diskSize"]), (&taints, &json!(50)));
+
+    moto.converges(NODEGROUP, group(json!({"state": "absent"})), &["DeleteNodegroup"]);
+    assert_eq!(moto.boto("eks", "list_nodegroups", json!({"clusterName": "prod"}))["nodegroups"], json!([]));
+}
+
+#[test]
+fn pod_identity_against_ministack() {
+    let Some(ministack) = Emulated::new(programs::ministack) else { return };
+    let neighbour = association(json!({"service_account": "other"}));
+    ministack.converges(ASSOCIATION, neighbour.clone(), &["CreatePodIdentityAssociation"]);
+    let created = ministack.converges(
+        ASSOCIATION,
+        association(json!({"tags": {"appName": "web"}})),
+        &["CreatePodIdentityAssociation"],
+    );
+    ministack.converges(
+        ASSOCIATION,
+        association(json!({"role_arn": OTHER_ROLE})),
+        &["UpdatePodIdentityAssociation"],
+    );
+    let by_id = json!({"clusterName": "prod", "associationId": created["association_id"]});
+    let stored = ministack.boto("eks", "describe_pod_identity_association", by_id)["association"].take();
+    assert_eq!((&stored["roleArn"], &stored["tags"]), (&json!(OTHER_ROLE), &json!({"appName": "web"})));
+    ministack.converges(
+        ASSOCIATION,
+        association(json!({"state": "absent"})),
+        &["DeletePodIdentityAssociation"],
+    );
+    ministack.world.unchanged(ASSOCIATION, neighbour);
+}
