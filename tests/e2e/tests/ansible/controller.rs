@@ -92,6 +92,14 @@ pub fn fail(command: &mut Command) -> String {
     run(command, false)
 }
 
+/// Runs a command that must succeed, and parses its standard output.
+#[track_caller]
+pub fn json_from(command: &mut Command) -> Value {
+    // Whatever follows the first value is standard error.
+    let output = succeed(command);
+    serde_json::Deserializer::from_str(&output).into_iter().next().expect("some output").expect("JSON")
+}
+
 #[track_caller]
 fn run(command: &mut Command, success: bool) -> String {
     let output = command.stdin(Stdio::null()).output().unwrap();

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use converge_e2e::{binary, programs, workspace_root};
 
-use crate::controller::succeed;
+use crate::controller::{assert_shows, succeed};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -43,13 +43,14 @@ pub fn packages() -> PathBuf {
 pub fn installed_by(tool: &str, galaxy: &Path) -> PathBuf {
     let tarball = packages().join(format!("converge-aws-{VERSION}.tar.gz"));
     made_once(tool, |dir| {
-        let mut install = programs::isolated(galaxy, dir);
-        succeed(
-            install
-                .args(["collection", "install", "--offline"])
-                .arg(tarball)
-                .env("ANSIBLE_COLLECTIONS_PATH", dir),
-        );
+        let collection = |action: &str| {
+            let mut command = programs::isolated(galaxy, dir);
+            command.args(["collection", action, "--offline"]).env("ANSIBLE_COLLECTIONS_PATH", dir);
+            command
+        };
+        succeed(collection("install").arg(tarball));
+        // Now, because the first task leaves a Python cache that would count as a change.
+        assert_shows(&succeed(collection("verify").arg("converge.aws")), "Successfully verified");
     })
 }
 

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use converge_e2e::{Op, Value, json, programs};
 
-use crate::controller::{Controller, assert_shows, changed_tasks, copy_folder, fail, succeed, test_playbook};
+use crate::controller::{
+    Controller, assert_shows, changed_tasks, copy_folder, fail, json_from, succeed, test_playbook,
+};
 
 const MODULES: [&str; 3] = ["eks_cluster", "eks_fargate_profile", "eks_nodegroup"];
 
@@ -45,8 +47,7 @@ fn registered(ansible: &Controller, playbook: &Path) -> Value {
 /// For each module, the result keys that community.aws documents, as its results spell them.
 fn documented_keys(ansible: &Controller) -> [Vec<String>; 3] {
     let names = MODULES.map(|module| format!("community.aws.{module}"));
-    let output = ansible.tool("ansible-doc").arg("--json").args(&names).output().unwrap();
-    let docs: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let docs = json_from(ansible.tool("ansible-doc").arg("--json").args(&names));
     names.map(|name| {
         let keys = docs[name]["return"].as_object().unwrap().keys();
         keys.map(|key| key.replace("diskSize", "disk_size")).chain(["changed".into()]).collect()
@@ -61,6 +62,19 @@ fn with_true_tag_keys(mut theirs: Value) -> Value {
     theirs
 }
 
+/// With every list sorted: EKS promises no order, and two clusters need not agree on one.
+fn unordered(value: &Value) -> Value {
+    match value {
+        Value::Object(members) => members.iter().map(|(key, member)| (key, unordered(member))).collect(),
+        Value::Array(items) => {
+            let mut items: Vec<_> = items.iter().map(unordered).collect();
+            items.sort_by_key(Value::to_string);
+            items.into()
+        }
+        other => other.clone(),
+    }
+}
+
 #[test]
 fn both_register_the_same_values() {
     let (Some(first), Some(second)) = (controller(), controller()) else { return };
@@ -72,8 +86,10 @@ fn both_register_the_same_values() {
             assert!(theirs[module].get("converged").is_none(), "{module} is not community.aws's");
             for key in keys {
                 let (theirs, ours) = (theirs[module].get(key), ours[module].get(key));
-                if same_resources || !GENERATED.contains(&key.as_str()) {
+                if same_resources {
                     assert_eq!(theirs, ours, "{module}: {key}");
+                } else if !GENERATED.contains(&key.as_str()) {
+                    assert_eq!(theirs.map(unordered), ours.map(unordered), "{module}: {key}");
                 } else {
                     assert_eq!(theirs.map(Value::is_null), ours.map(Value::is_null), "{module}: {key}");
                 }
@@ -97,25 +113,26 @@ fn both_register_the_same_values() {
 
 #[test]
 fn a_redirect_switches_a_playbook_without_an_edit() {
-    let (Some(mut ansible), Some(python)) = (controller(), programs::python_with_boto()) else { return };
+    let (Some(ansible), Some(python)) = (controller(), programs::python_with_boto()) else { return };
     let site = "import ansible_collections as c; print(list(c.__path__)[0], end='')";
     let installed = PathBuf::from(succeed(ansible.command(python).args(["-c", site])));
     copy_folder(
         &installed.join("community/aws"),
         &ansible.path("collections/ansible_collections/community/aws"),
     );
-    let paths = std::env::join_paths([&ansible.path("collections"), &ansible.collections]).unwrap();
-    ansible.world.set_env("ANSIBLE_COLLECTIONS_PATH", paths);
 
     let redirect = |path: &str| ansible.playbook("converge.aws.redirect", &json!({"collections_path": path}));
     assert_shows(&fail(&mut redirect("elsewhere")), "Pass -e collections_path=PATH");
     assert_eq!(changed_tasks(&succeed(&mut redirect("collections"))), 1);
     assert_eq!(changed_tasks(&succeed(&mut redirect("collections"))), 0);
 
-    let results = registered(&ansible, &test_playbook("community.yml"));
+    // Beside the copy, which Ansible then prefers to the community.aws that it came with.
+    let playbook = ansible.write("site.yml", fs::read(test_playbook("community.yml")).unwrap());
+    let results = registered(&ansible, &playbook);
     for module in MODULES {
         assert_eq!(results[module]["converged"], true, "{module} is not ours: {results}");
     }
     assert!(ansible.in_region("eu-west-1").nodegroup("prod", "workers").is_some());
-    assert_shows(&succeed(ansible.tool("ansible-doc").arg("community.aws.sqs_queue")), "visibility_timeout");
+    let another_module = ["--playbook-dir=.", "community.aws.sqs_queue"];
+    assert_shows(&succeed(ansible.tool("ansible-doc").args(another_module)), "visibility_timeout");
 }

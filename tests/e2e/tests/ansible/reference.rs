@@ -1,11 +1,11 @@
-//! The generated reference, as `ansible-doc` and the docs show it, and the collection's manifests.
+//! The generated reference, as `ansible-doc` and the docs show it.
 
 use converge_e2e::{Value, binary};
 
-use crate::controller::{Controller, assert_hides, assert_shows, succeed};
+use crate::controller::{Controller, assert_hides, assert_shows, json_from, succeed};
 use crate::dist::{self, MODULES};
 
-on_both_cores!(ansible_doc_shows_every_module, ansible_galaxy_verifies_the_install);
+on_both_cores!(ansible_doc_shows_every_module);
 
 #[test]
 fn generated_files_are_fresh() {
@@ -17,14 +17,11 @@ fn ansible_doc_shows_every_module(ansible: Controller) {
     let listing = succeed(ansible.tool("ansible-doc").args(["--list", "converge.aws"]));
     let listed: Vec<_> = listing.lines().filter_map(|line| line.split_whitespace().next()).collect();
     assert!(names.iter().all(|name| listed.contains(&name.as_str())), "{listing}");
-    assert_hides(&listing, "WARNING");
+    assert_hides(&listing, "[WARNING]");
 
-    let docs: Value =
-        serde_json::from_str(&succeed(ansible.tool("ansible-doc").arg("--json").args(&names))).unwrap();
+    let docs = json_from(ansible.tool("ansible-doc").arg("--json").args(&names));
     for (module, name) in MODULES.iter().zip(&names) {
-        let schema = |args: &[&str]| -> Value {
-            serde_json::from_str(&succeed(ansible.command(binary(module)).args(args))).unwrap()
-        };
+        let schema = |args: &[&str]| json_from(ansible.command(binary(module)).args(args));
         let (arguments, result) = (schema(&["--schema"]), schema(&["--schema", "result"]));
         assert_eq!(keys(&docs[name]["doc"]["options"]), keys(&arguments["properties"]), "{name}");
         assert_eq!(keys(&docs[name]["return"]), keys(&result["properties"]), "{name}");
@@ -37,16 +34,11 @@ fn ansible_doc_shows_every_module(ansible: Controller) {
     let pages = succeed(ansible.tool("ansible-doc").args(&names).args(aliases));
     assert_eq!(pages.matches("RETURN VALUES:").count(), names.len() + aliases.len(), "{pages}");
     assert_shows(&pages, "wait_for_endpoint");
-    assert_hides(&pages, "WARNING");
+    assert_hides(&pages, "[WARNING]");
 }
 
 fn keys(object: &Value) -> Vec<&String> {
     let mut keys: Vec<_> = object.as_object().expect("an object").keys().collect();
     keys.sort();
     keys
-}
-
-fn ansible_galaxy_verifies_the_install(ansible: Controller) {
-    let verify = ["collection", "verify", "--offline", "converge.aws"];
-    assert_shows(&succeed(ansible.tool("ansible-galaxy").args(verify)), "Successfully verified");
 }

@@ -33,7 +33,8 @@
         name: workers
         cluster_name: prod
         node_role: arn:aws:iam::123456789012:role/eks-nodes
-        subnets: "{{ subnets }}"
+        # One, because community.aws fails on a rerun when EKS returns several in another order.
+        subnets: "{{ subnets[:1] }}"
         ami_type: BOTTLEROCKET_x86_64
         instance_types: [m5.large]
         disk_size: 40
