@@ -6,11 +6,11 @@ use converge_e2e::binary;
 
 use crate::*;
 
-/// A copy of the module, as Ansible makes one. It is made by another process, since a file that
+/// A copy of a binary, as Ansible makes one. It is made by another process, since a file that
 /// this one has open for writing while it starts others cannot be run.
-pub fn copy_to(world: &World, path: &Path) {
+pub fn copy_to(world: &World, name: &str, path: &Path) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    assert!(world.command("cp").arg(binary(MODULE)).arg(path).status().unwrap().success());
+    assert!(world.command("cp").arg(binary(name)).arg(path).status().unwrap().success());
 }
 
 fn stored(world: &World) -> PathBuf {
@@ -36,7 +36,7 @@ fn a_lasting_binary_is_stored_by_its_own_path() {
 fn the_command_outlives_ansibles_folder_and_is_repaired() {
     let world = world();
     let temporary = world.home().join(".ansible/tmp/ansible-tmp-1/AnsiballZ_eks_kubeconfig");
-    copy_to(&world, &temporary);
+    copy_to(&world, MODULE, &temporary);
     let run = || world.program(&temporary).args(json!({"name": "prod"}));
     let lasting = world.home().join(".local/share/converge/bin/eks_kubeconfig");
 
@@ -65,6 +65,19 @@ fn the_command_outlives_ansibles_folder_and_is_repaired() {
     let elsewhere = run().env("XDG_DATA_HOME", world.path("data")).check().run();
     assert_eq!(elsewhere["command"], json!(world.path("data/converge/bin/eks_kubeconfig")));
     fs::remove_dir_all(world.home().join(".ansible")).unwrap();
+    assert_gives_a_token(&world);
+}
+
+#[test]
+fn the_binary_that_holds_all_modules_gives_tokens_too() {
+    let world = world();
+    world.module("converge").flag(MODULE).args(json!({"name": "prod"})).run().assert_changed();
+    assert_gives_a_token(&world);
+
+    let temporary = world.path("tmp/AnsiballZ_eks_kubeconfig");
+    copy_to(&world, "converge", &temporary);
+    world.program(&temporary).args(json!({"name": "prod"})).run().success();
+    fs::remove_file(temporary).unwrap();
     assert_gives_a_token(&world);
 }
 

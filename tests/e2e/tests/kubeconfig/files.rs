@@ -72,7 +72,7 @@ fn a_file_becomes_private_and_keeps_its_owner() {
 fn a_read_only_file_or_folder_is_respected() {
     let world = world();
     let program = world.path("bin/eks_kubeconfig");
-    command::copy_to(&world, &program);
+    command::copy_to(&world, MODULE, &program);
     for path in ["open/read-only", "closed/writable"] {
         world.write(path, THEIRS);
     }
