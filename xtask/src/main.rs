@@ -2,6 +2,7 @@
 //!
 //! This crate depends on neither the SDKs nor the simulator, so that it compiles in seconds.
 
+mod bench;
 mod check_install;
 mod demo;
 mod dist;
@@ -35,6 +36,12 @@ const TASKS: &[Task] = &[
         options: "[ARGUMENTS OF CARGO TEST]",
         summary: "Check format, lints, types and generated files, and run every test",
         run: test::main,
+    },
+    Task {
+        name: "bench",
+        options: "[PART...] [--binaries DIR]",
+        summary: "Measure the release binaries beside community.aws and amazon.aws, in the simulator",
+        run: bench::main,
     },
     Task {
         name: "tools",
