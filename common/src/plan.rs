@@ -111,6 +111,10 @@ impl Diff {
     pub fn delete(&mut self) {
         self.add("state", "present", "absent");
     }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.before.contains_key(name) || self.after.contains_key(name)
+    }
 }
 
 /// Every step that can be foreseen, in order, also those behind a wait. No steps means converged.

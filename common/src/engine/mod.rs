@@ -21,7 +21,7 @@ use self::patience::Patience;
 use crate::journal::Journal;
 use crate::retry::{CONFIRM_PAUSE, poll_pause};
 use crate::{
-    Action, Applied, Attempt, Clock, Common, Error, Fields, Kind, Module, Plan, Result, Retry, Step,
+    Action, Applied, Attempt, Clock, Common, Diff, Error, Fields, Kind, Module, Plan, Result, Retry, Step,
 };
 use crate::{Watch, Write, args, text};
 
@@ -50,13 +50,29 @@ pub(crate) struct Engine<'a, M: Module> {
     turn: Option<Turn>,
     /// A read has lagged in this run, so agreement between a few reads proves less.
     saw_lag: bool,
+    /// The latest plan's diff.
+    planned: Diff,
+    /// A write was skipped since that plan was made.
+    skipped: bool,
 }
 
 impl<'a, M: Module> Engine<'a, M> {
     pub fn new(module: M, want: &'a M::Want, common: &'a Common, journal: &'a Journal) -> Self {
         let (accepted, tokens) = (HashMap::new(), HashMap::new());
         let patience = Patience::new(common, journal);
-        Self { module, want, common, journal, patience, accepted, tokens, turn: None, saw_lag: false }
+        Self {
+            module,
+            want,
+            common,
+            journal,
+            patience,
+            accepted,
+            tokens,
+            turn: None,
+            saw_lag: false,
+            planned: Diff::default(),
+            skipped: false,
+        }
     }
 
     /// Check mode: the first plan, reported and not carried out.
@@ -168,11 +184,7 @@ impl<'a, M: Module> Engine<'a, M> {
                 _ => 1,
             };
             if agreeing >= needed || out_of_time {
-                self.journal.with(|entries| {
-                    if entries.actions.is_empty() && entries.unanswered.is_empty() {
-                        entries.diff = plan.diff.clone();
-                    }
-                });
+                self.record(&plan.diff);
                 return Ok((have, plan));
             }
             previous = Some(actions);
@@ -180,6 +192,21 @@ impl<'a, M: Module> Engine<'a, M> {
                 sleep(CONFIRM_PAUSE).await;
             }
         }
+    }
+
+    /// The result's diff is that of the last plan before the first write, less what was then skipped.
+    fn record(&mut self, diff: &Diff) {
+        let earlier = std::mem::replace(&mut self.planned, diff.clone());
+        let skipped = std::mem::take(&mut self.skipped);
+        self.journal.with(|entries| {
+            if entries.actions.is_empty() && entries.unanswered.is_empty() {
+                entries.diff = diff.clone();
+            } else if skipped {
+                for side in [&mut entries.diff.before, &mut entries.diff.after] {
+                    side.retain(|name, _| diff.has(name) || !earlier.has(name));
+                }
+            }
+        });
     }
 
     /// A planned write that AWS has already accepted, which shows that a read lags.
@@ -220,7 +247,8 @@ impl<'a, M: Module> Engine<'a, M> {
                 Some(Applied::Blocked(watch, error)) => {
                     self.wait_out(&watch, error.with_retry(Retry::Conflict)).await?
                 }
-                Some(Applied::ReadBack | Applied::Skipped) | None => {}
+                Some(Applied::Skipped) => self.skipped = true,
+                Some(Applied::ReadBack) | None => {}
             }
             break;
         }
