@@ -62,6 +62,19 @@ pub struct Bucket {
     pub policy: Option<String>,
 }
 
+impl Bucket {
+    /// Whether a write of `setting` would carry over something else from `other` than from this.
+    pub fn merges_differently(&self, other: &Self, setting: Setting) -> bool {
+        match setting {
+            Setting::Encryption => self.encryption != other.encryption,
+            Setting::Tags => self.tags != other.tags,
+            Setting::Lifecycle => self.lifecycle != other.lifecycle,
+            Setting::Policy => self.policy != other.policy,
+            Setting::PublicAccessBlock | Setting::Ownership | Setting::Versioning => false,
+        }
+    }
+}
+
 /// The live-state guard found nothing to protect.
 #[derive(Clone, Copy, Default)]
 pub struct Clearance {

@@ -15,9 +15,11 @@ mod write;
 
 use std::convert::Infallible;
 
-use converge_common::{Applied, Attempt, Common, Fields, Module, Plan, Progress, Result, State, aws};
+use converge_common::{
+    Applied, Attempt, Common, Error, Fields, Kind, Module, Plan, Progress, Result, Retry, State, aws,
+};
 
-use crate::bucket::{Clearance, Found, Observed, Unsupported};
+use crate::bucket::{Bucket, Clearance, Found, Observed, Setting, Unsupported};
 use crate::params::{Params, Want};
 use crate::write::Write;
 
@@ -30,6 +32,10 @@ pub struct StateBucket {
     clearance: Option<Clearance>,
     /// A delete found no bucket, so a read that still shows one lags.
     gone: bool,
+    /// The settings at the previous read.
+    previous: Option<Bucket>,
+    /// The settings that this run has written.
+    written: Vec<Setting>,
 }
 
 impl Module for StateBucket {
@@ -52,7 +58,14 @@ impl Module for StateBucket {
 
     async fn connect(want: &Want, settings: &aws::Settings) -> Result<Self> {
         let s3 = s3::S3::new(aws::Aws::connect(settings).await?, want)?;
-        Ok(Self { s3, unsupported: Unsupported::new(), clearance: None, gone: false })
+        Ok(Self {
+            s3,
+            unsupported: Unsupported::new(),
+            clearance: None,
+            gone: false,
+            previous: None,
+            written: Vec::new(),
+        })
     }
 
     async fn observe(&mut self, want: &Want) -> Result<Observed> {
@@ -67,7 +80,9 @@ impl Module for StateBucket {
             }
             Err(error) => return Err(self.s3.explain_read(error).await),
         };
-        Ok(Observed { store: self.s3.store.clone(), unsupported: self.unsupported.clone(), found })
+        let have = Observed { store: self.s3.store.clone(), unsupported: self.unsupported.clone(), found };
+        self.require_steady(want, &have)?;
+        Ok(have)
     }
 
     fn plan(want: &Want, have: &Observed) -> Result<Plan<Write, Infallible>> {
@@ -82,7 +97,10 @@ impl Module for StateBucket {
     ) -> Result<Applied<Infallible>> {
         self.clearance = None;
         let error = match self.s3.send(write, attempt).await {
-            Ok(applied) => return Ok(applied),
+            Ok(applied) => {
+                self.written.extend(write.setting());
+                return Ok(applied);
+            }
             Err(error) => error,
         };
         match write.setting() {
@@ -113,6 +131,22 @@ impl Module for StateBucket {
 }
 
 impl StateBucket {
+    /// Just after somebody else's write, reads alternate between their value and the one before.
+    /// Both may call for the same action, and merging into the older would undo their write.
+    fn require_steady(&mut self, want: &Want, have: &Observed) -> Result<()> {
+        let Found::Settings(bucket) = &have.found else { return Ok(()) };
+        let Some(previous) = self.previous.replace(bucket.clone()) else { return Ok(()) };
+        let plan = plan::plan(want, have)?;
+        let mut pending = plan.writes().filter_map(Write::setting).filter(|s| !self.written.contains(s));
+        match pending.find(|setting| bucket.merges_differently(&previous, *setting)) {
+            Some(setting) => {
+                let cause = format!("its reads of {} keep changing", setting.words());
+                Err(Error::new(Kind::Timeout, cause).with_retry(Retry::Lag))
+            }
+            None => Ok(()),
+        }
+    }
+
     async fn find_settings(&mut self) -> Result<Found> {
         Ok(match self.s3.find_bucket(&mut self.unsupported).await? {
             Some(bucket) => Found::Settings(bucket),

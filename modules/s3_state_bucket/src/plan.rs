@@ -140,7 +140,7 @@ impl<'a> Planner<'a> {
             Some(key) => format!("encrypt new objects with the KMS key {key}"),
             None => "set default encryption".to_owned(),
         };
-        if let Some(on) = bucket_key {
+        if let Some(on) = bucket_key.filter(|_| wanted.uses_kms()) {
             summary += if on { ", bucket key on" } else { ", bucket key off" };
         }
         self.write(Request::Encrypt(wanted), summary)

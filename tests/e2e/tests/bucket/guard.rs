@@ -1,0 +1,109 @@
+//! The live-state guard.
+
+use converge_e2e::{Fault, json, merged};
+
+use crate::fixtures::*;
+
+#[test]
+fn live_state_is_refused_by_name_until_it_is_discarded() {
+    for (key, body, says) in [
+        ("prod/terraform.tfstate", LIVE_STATE, "lists resources"),
+        ("env:/dev/no extension+", LIVE_STATE, "lists resources"),
+        ("sealed", r#"{"meta": {}, "encrypted_data": "AA=="}"#, "encrypted"),
+        ("broken.tfstate", "{", "cannot be read"),
+        ("prod/terraform.tfstate.tflock", "", "held lock"),
+    ] {
+        let world = with_bucket();
+        world.put_object(NAME, key, body);
+        let refused = world.refuses(MODULE, force(), "refused");
+        refused.assert_msg(key).assert_msg(says).assert_msg("`discard_state: true`");
+
+        let discarded = world.converges(MODULE, merged(force(), json!({"discard_state": true})));
+        assert!(!discarded.requests().contains(&"GetObject") && world.bucket(NAME).is_none(), "{discarded}");
+    }
+}
+
+#[test]
+fn history_and_other_objects_do_not_block() {
+    let world = with_bucket();
+    for (key, body) in [
+        ("destroyed.tfstate", LIVE_STATE),
+        ("destroyed.tfstate", EMPTY_STATE),
+        ("destroyed.tfstate.tflock", "{}"),
+        ("removed.tfstate", LIVE_STATE),
+        ("template.json", r#"{"resources": [{"type": "not a state"}]}"#),
+        ("notes.txt", "the lineage of these resources"),
+    ] {
+        world.put_object(NAME, key, body);
+    }
+    world.delete_object(NAME, "destroyed.tfstate.tflock");
+    world.delete_object(NAME, "removed.tfstate");
+    world.converges(MODULE, force());
+    assert_eq!(world.bucket(NAME), None);
+}
+
+#[test]
+fn the_last_page_is_seen_before_the_first_delete() {
+    let world = with_bucket();
+    world.seed_versions(NAME, 2_100, 3, true);
+    world.put_object(NAME, "zz.tfstate", LIVE_STATE);
+    world.put_object(NAME, "a.tfstate.tflock", "{}");
+    world.refuses(MODULE, force(), "refused").assert_msg("zz.tfstate").assert_msg("a.tfstate.tflock");
+}
+
+#[test]
+fn a_long_list_of_keys_is_cut_short() {
+    let world = with_bucket();
+    for n in 0..200 {
+        world.put_object(NAME, &format!("{n:03}.tfstate"), LIVE_STATE);
+    }
+    let refused =
+        world.refuses(MODULE, force(), "refused").assert_msg("000.tfstate").assert_msg("there are more");
+    assert!(refused.msg().len() < 2000 && refused.calls.len() < 100, "{refused}");
+}
+
+#[test]
+fn a_large_object_is_judged_by_all_of_it() {
+    let (world, padding) = (with_bucket(), "x".repeat(1 << 20));
+    world.put_object(NAME, "archive.bin", &padding);
+    world.put_object(NAME, "big", format!(r#"{{"resources": [{{"a": "{padding}"}}], "lineage": "6f1c"}}"#));
+    world.refuses(MODULE, force(), "refused").assert_msg("and \"big\" is a state that lists resources;");
+    world.put_object(
+        NAME,
+        "big",
+        format!(r#"{{"lineage": "6f1c", "outputs": "{padding}", "resources": []}}"#),
+    );
+    world.converges(MODULE, force());
+}
+
+#[test]
+fn an_object_that_s3_withholds_may_be_a_state() {
+    let world = with_bucket();
+    world.put_object(NAME, "sealed", LIVE_STATE);
+    world.inject(Fault::error(403, "AccessDenied", "Not allowed to use the key").on("GetObject").always());
+    world.refuses(MODULE, force(), "refused").assert_msg("\"sealed\" cannot be read (AccessDenied)");
+}
+
+#[test]
+fn a_state_that_reads_as_missing_or_fails_once_still_blocks() {
+    for fault in [Fault::error(404, "NoSuchKey", "The specified key does not exist."), Fault::Drop] {
+        let world = with_bucket();
+        world.put_object(NAME, "fresh.tfstate", LIVE_STATE);
+        world.inject(fault.on("GetObject"));
+        world.run(MODULE, force()).failure("refused").assert_no_write().assert_msg("lists resources");
+    }
+}
+
+#[test]
+fn a_lock_taken_while_the_bucket_is_emptied_stops_the_run() {
+    let world = with_bucket();
+    world.seed_versions(NAME, 40, 2, true);
+    world.set_page_size(5);
+    let hang = world.inject(Fault::Hang.on("DeleteObjects"));
+    let running = world.module(MODULE).args(force()).spawn();
+    hang.wait_for_hit();
+    world.put_object(NAME, "prod.tfstate.tflock", "{}");
+    hang.release();
+    assert!(running.wait().failure("refused").assert_msg("held lock").changed());
+    assert!(world.object(NAME, "prod.tfstate.tflock").is_some());
+}
