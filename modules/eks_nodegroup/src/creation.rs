@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use aws_sdk_eks::types::{AmiTypes, CapacityTypes};
 use converge_common::tags::Tags;
 use converge_common::text::quote;
-use converge_common::{Error, Result};
+use converge_common::{Error, Result, fields};
 use converge_eks::Cluster;
 use converge_eks::lifecycle::Lacking;
 use converge_eks::names::minor;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::group::{CUSTOM, Group, Observed, UpdateConfig};
 use crate::params::{Labels, RemoteAccess, Scaling, Taint, Template};
@@ -97,6 +97,13 @@ impl Creation {
         // EKS works this type out from the template, and refuses to be told.
         creation.ami_type.take_if(|ami_type| ami_type == CUSTOM);
         Ok(creation)
+    }
+
+    /// The settings as JSON, without those that are left to EKS.
+    pub fn show(&self) -> String {
+        let mut settings = fields::of(json!(self));
+        settings.retain(|_, value| !value.is_null());
+        Value::Object(settings).to_string()
     }
 
     fn inherit(&mut self, want: &Want, have: &Observed, old: &Group) -> Result<()> {

@@ -5,8 +5,8 @@ use converge_common::text::list;
 use converge_common::{Error, Kind, Result};
 use converge_eks::{Cluster, ec2, or_unknown};
 
+use crate::creation::Creation;
 use crate::params::Template;
-use crate::want::Want;
 
 #[derive(Clone, Debug, Default)]
 pub struct Findings {
@@ -57,53 +57,85 @@ impl Findings {
     }
 }
 
-/// Looks for a typo that EKS would find only once the old group is gone. A lookup that IAM denies
-/// finds none.
-pub async fn missing_for_successor(aws: &Aws, want: &Want, cluster: Option<&Cluster>) -> Option<Error> {
-    let access = want.remote_access.clone().unwrap_or_default();
+/// Looks for what EKS would refuse only once the old group is gone, and returns whatever does not
+/// exist. A lookup that IAM denies finds nothing.
+pub async fn vet_successor(aws: &Aws, new: &Creation, cluster: Option<&Cluster>) -> Result<Option<Error>> {
+    let access = new.remote_access.clone().unwrap_or_default();
+    let key = access.ec2_ssh_key.as_slice();
     let (subnets, types, key, groups) = tokio::join!(
-        missing_subnets(aws, want, cluster),
-        INSTANCE_TYPES.missing(aws, "instance_types", want.instance_types.as_deref()),
-        KEY_PAIRS.missing(
+        check_subnets(aws, new, cluster),
+        INSTANCE_TYPES.find(
             aws,
-            "remote_access.ec2_ssh_key",
-            access.ec2_ssh_key.as_ref().map(std::slice::from_ref)
+            new.instance_types.as_deref().unwrap_or_default(),
+            ["instanceType", ARCHITECTURE]
         ),
-        GROUPS.missing(aws, "remote_access.source_sg", access.source_sg.as_deref()),
+        KEY_PAIRS.find(aws, key, []),
+        GROUPS.find(aws, access.source_sg.as_deref().unwrap_or_default(), []),
     );
-    Some(Error::new(Kind::NotFound, subnets.or(types).or(key).or(groups)?))
+    if let (Some(ami_type), Ok(types)) = (&new.ami_type, &types) {
+        let suits = |architecture: &str| architecture.starts_with("arm") == ami_type.contains("ARM");
+        if let Some([name, architecture]) = types.iter().find(|[_, kind]| !kind.is_empty() && !suits(kind)) {
+            return Err(Error::refused(format!(
+                "it was not deleted; {name} is {architecture} and cannot run {ami_type}, so give both \
+                 `instance_types` and `ami_type`"
+            )));
+        }
+    }
+    Ok(subnets.or(types.err()).or(key.err()).or(groups.err()))
 }
 
-async fn missing_subnets(aws: &Aws, want: &Want, cluster: Option<&Cluster>) -> Option<String> {
-    let (wanted, vpc) = (want.subnets.as_ref()?, cluster?.resources_vpc_config.vpc_id.as_ref()?);
-    let found = or_unknown(ec2::subnets(aws, wanted).await)?;
+async fn check_subnets(aws: &Aws, new: &Creation, cluster: Option<&Cluster>) -> Option<Error> {
+    let vpc = cluster?.resources_vpc_config.vpc_id.as_ref()?;
+    let found = or_unknown(ec2::subnets(aws, &new.subnets).await)?;
     let usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == *vpc);
-    let missing: Vec<_> = wanted.iter().filter(|id| !usable(id)).collect();
-    (!missing.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(missing)))
+    let missing: Vec<_> = new.subnets.iter().filter(|id| !usable(id)).collect();
+    let cause = format!("the cluster's VPC {vpc} has no {}", list(&missing));
+    (!missing.is_empty()).then(|| Error::new(Kind::NotFound, cause))
 }
 
 /// A Describe call that takes names, and fails on one that does not exist.
 struct Register {
     action: &'static str,
     parameter: &'static str,
+    set: &'static str,
     /// How the code of that failure starts.
     code: &'static str,
 }
 
-const INSTANCE_TYPES: Register =
-    Register { action: "DescribeInstanceTypes", parameter: "InstanceType", code: "InvalidInstanceType" };
+const ARCHITECTURE: &str = "processorInfo/supportedArchitectures/item";
+const INSTANCE_TYPES: Register = Register {
+    action: "DescribeInstanceTypes",
+    parameter: "InstanceType",
+    set: "instanceTypeSet",
+    code: "InvalidInstanceType",
+};
 const KEY_PAIRS: Register =
-    Register { action: "DescribeKeyPairs", parameter: "KeyName", code: "InvalidKeyPair" };
-const GROUPS: Register =
-    Register { action: "DescribeSecurityGroups", parameter: "GroupId", code: "InvalidGroup" };
+    Register { action: "DescribeKeyPairs", parameter: "KeyName", set: "keySet", code: "InvalidKeyPair" };
+const GROUPS: Register = Register {
+    action: "DescribeSecurityGroups",
+    parameter: "GroupId",
+    set: "securityGroupInfo",
+    code: "InvalidGroup",
+};
 
 impl Register {
-    async fn missing(&self, aws: &Aws, argument: &str, names: Option<&[String]>) -> Option<String> {
+    /// These members of each. The only error is that one of the names does not exist.
+    async fn find<const N: usize>(
+        &self,
+        aws: &Aws,
+        names: &[String],
+        members: [&str; N],
+    ) -> Result<Vec<[String; N]>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
         let query: Vec<_> =
-            (1..).zip(names?).map(|(at, name)| (format!("{}.{at}", self.parameter), name.clone())).collect();
-        let error = ec2::describe(aws, self.action, &query, "", []).await.err()?;
-        let reason = error.message.as_deref().unwrap_or_default();
-        let unknown = error.code.as_ref().is_some_and(|code| code.starts_with(self.code));
-        unknown.then(|| format!("EC2 does not know `{argument}`: {reason}"))
+            (1..).zip(names).map(|(at, name)| (format!("{}.{at}", self.parameter), name.clone())).collect();
+        match ec2::describe(aws, self.action, &query, self.set, members).await {
+            Err(error) if error.code.as_ref().is_some_and(|code| code.starts_with(self.code)) => {
+                Err(error.with_kind(Kind::NotFound))
+            }
+            other => Ok(or_unknown(other).unwrap_or_default()),
+        }
     }
 }

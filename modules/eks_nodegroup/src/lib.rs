@@ -81,9 +81,14 @@ impl Module for Nodegroup {
     ) -> Result<Applied<Pending>> {
         let (eks, token) = (&self.eks, attempt.token());
         match write {
-            GroupWrite::Create(_, creation) => {
-                requests::create(eks, want, creation, token).await.inspect(|_| self.created = true)
-            }
+            GroupWrite::Create(_, creation) => match requests::create(eks, want, creation, token).await {
+                // What it inherited is on record nowhere else now.
+                Err(error) if want.replace && self.last_seen.is_some() => Err(error.with_hint(&format!(
+                    "the old group is gone; the new one was to have {}",
+                    creation.show()
+                ))),
+                outcome => outcome.inspect(|_| self.created = true),
+            },
             GroupWrite::Configure(_, change) => {
                 let applied = requests::configure(eks, want, change, token).await?;
                 if change.scaling.is_some_and(|sizes| sizes.desired_size.is_some()) {
@@ -120,10 +125,7 @@ impl Module for Nodegroup {
 
     fn predict(want: &Want, have: &Observed) -> Option<Fields> {
         let plan = plan::plan(want, have).ok()?;
-        let new = plan.writes().find_map(|write| match write {
-            GroupWrite::Create(_, creation) => Some(creation),
-            _ => None,
-        })?;
+        let new = plan::creation(&plan)?;
         let remote_access = new.remote_access.as_ref().map(
             |access| json!({"ec2_ssh_key": access.ec2_ssh_key, "source_security_groups": access.source_sg}),
         );
@@ -177,10 +179,11 @@ impl Nodegroup {
             return Ok(());
         }
         let (eks, name) = (&self.eks, &want.cluster);
-        let creates = plans(|write| matches!(write, GroupWrite::Create(..)));
+        let creation = plan::creation(&draft);
         let cluster = async {
             // The cluster is read after its updates, so an upgrade that ends in between is not missed.
-            let depends_on_version = creates || plans(|write| matches!(write, GroupWrite::Roll(..)));
+            let depends_on_version =
+                creation.is_some() || plans(|write| matches!(write, GroupWrite::Roll(..)));
             let upgrade = if depends_on_version { eks.cluster_upgrade(name).await } else { None };
             (upgrade, eks.find_cluster(name).await)
         };
@@ -193,8 +196,8 @@ impl Nodegroup {
         let ((upgrade, cluster), history) = tokio::join!(cluster, history);
         (have.cluster_upgrade, have.history) = (upgrade, history);
         have.cluster = cluster?.map(|cluster| cluster.value);
-        if creates && have.living().is_some() && have.ec2.missing.is_none() {
-            have.ec2.missing = ec2::missing_for_successor(&eks.aws, want, have.cluster.as_ref()).await;
+        if let Some(successor) = creation.filter(|_| have.living().is_some() && have.ec2.missing.is_none()) {
+            have.ec2.missing = ec2::vet_successor(&eks.aws, successor, have.cluster.as_ref()).await?;
         }
         Ok(())
     }

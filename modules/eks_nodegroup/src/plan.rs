@@ -78,6 +78,14 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
     Ok(plan)
 }
 
+/// What `plan` creates, if anything.
+pub fn creation(plan: &Plan) -> Option<&Creation> {
+    plan.writes().find_map(|write| match write {
+        GroupWrite::Create(_, creation) => Some(&**creation),
+        _ => None,
+    })
+}
+
 fn keep(want: &Want, have: &Observed, group: &Group, plan: &mut Plan) -> Result<()> {
     let (resource, standing) = (want.resource(), &group.standing);
     if standing.is_degraded() {

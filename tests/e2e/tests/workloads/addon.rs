@@ -96,7 +96,8 @@ fn default_follows_the_cluster_even_while_its_upgrade_is_under_way() {
     let world = prod();
     world.active_addon("prod", "kube-proxy", json!({}));
     let args = addon("kube-proxy", json!({"version": "default", "wait": false}));
-    world.unchanged(ADDON, &args);
+    assert_eq!(world.unchanged(ADDON, &args).requests().len(), 4);
+    world.clear_calls();
 
     world.hold(Op::ClusterUpgrade);
     world.hold(Op::StatusLag);

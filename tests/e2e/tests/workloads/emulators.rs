@@ -51,9 +51,11 @@ impl Emulated {
 #[test]
 fn node_groups_against_moto() {
     let Some(moto) = Emulated::new(programs::moto) else { return };
+    // moto gives every group this key, and a replacement checks that it exists.
+    moto.boto("ec2", "create_key_pair", json!({"KeyName": "eksKeypair"}));
     let taints = json!([{"key": "gpu", "value": "yes", "effect": "NO_SCHEDULE"}]);
     let args = whole_group(json!({
-        "instance_types": ["m5.large"], "disk_size": 40, "capacity_type": "SPOT", "ami_type": "AL2023_ARM_64_STANDARD",
+        "instance_types": ["m5.large"], "disk_size": 40, "capacity_type": "SPOT", "ami_type": "AL2023_x86_64_STANDARD",
         "scaling_config": {"min_size": 1, "max_size": 4}, "labels": {"appName": "web"}, "taints": taints,
         "tags": {"costCenter": "7"},
     }));
@@ -66,6 +68,12 @@ fn node_groups_against_moto() {
     assert_eq!((&stored["taints"], &stored["diskSize"]), (&taints, &json!(40)));
     assert_eq!((&stored["labels"]["appName"], &stored["tags"]["costCenter"]), (&json!("web"), &json!("7")));
 
+    let taints = json!([{"key": "team", "value": "ml", "effect": "NO_EXECUTE"}]);
+    // moto has no DescribeUpdate to wait with.
+    let edits =
+        json!({"wait": false, "scaling_config": {"min_size": 2}, "labels": {"tier": "1"}, "taints": taints});
+    moto.converges(NODEGROUP, group(edits), &["UpdateNodegroupConfig"]);
+
     moto.world.refuses(NODEGROUP, group(json!({"disk_size": 50})), "immutable");
     let replace = |extra| merged(whole_group(extra), json!({"replace": true}));
     for (extra, says) in [
@@ -74,9 +82,14 @@ fn node_groups_against_moto() {
     ] {
         moto.world.run(NODEGROUP, replace(extra)).failure("not_found").assert_msg(says);
     }
+    for extra in [json!({"instance_types": ["m6g.large"]}), json!({"ami_type": "AL2023_ARM_64_STANDARD"})] {
+        moto.world.refuses(NODEGROUP, replace(extra), "refused").assert_msg("cannot run");
+    }
     moto.converges(NODEGROUP, replace(json!({"disk_size": 50})), &["DeleteNodegroup", "CreateNodegroup"]);
     let stored = describe();
     assert_eq!((&stored["taints"], &stored["diskSize"]), (&taints, &json!(50)));
+    assert_eq!(stored["scalingConfig"], json!({"minSize": 2, "maxSize": 4, "desiredSize": 2}));
+    assert_eq!(stored["labels"], json!({"tier": "1"}));
 
     moto.converges(NODEGROUP, group(json!({"state": "absent"})), &["DeleteNodegroup"]);
     assert_eq!(moto.boto("eks", "list_nodegroups", json!({"clusterName": "prod"}))["nodegroups"], json!([]));

@@ -101,3 +101,11 @@ fn it_needs_no_ec2_permission() {
     let args = whole_group(json!({"capacity_type": "SPOT", "replace": true}));
     assert_eq!(world.converges_as_planned(NODEGROUP, args)["launch_template"]["name"], "workers");
 }
+
+#[test]
+fn a_successor_that_eks_refuses_leaves_the_inherited_settings_in_the_message() {
+    let world = prod_with_group(json!({"labels": {"pool": "batch"}}));
+    let args = whole_group(json!({"disk_size": 40, "release_version": "1.33.0-20991231", "replace": true}));
+    let failed = world.run(NODEGROUP, args).failure("aws").assert_msg(r#""labels":{"pool":"batch"}"#);
+    assert!(failed.changed() && failed.operations() == ["DeleteNodegroup"], "{failed}");
+}
