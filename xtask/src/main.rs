@@ -8,6 +8,7 @@ mod demo;
 mod dist;
 mod docs;
 mod simulator;
+mod sweep;
 mod test;
 mod tools;
 mod workspace;
@@ -42,6 +43,12 @@ const TASKS: &[Task] = &[
         options: "[PART...] [--binaries DIR]",
         summary: "Measure the release binaries beside community.aws and amazon.aws, in the simulator",
         run: bench::main,
+    },
+    Task {
+        name: "sweep",
+        options: "[--binaries DIR] [TEXT]",
+        summary: "Run every case of the fault sweep, or those with TEXT in their name, and count them",
+        run: sweep::main,
     },
     Task {
         name: "tools",

@@ -1,0 +1,104 @@
+//! Each module's main scenarios, and the bystanders that stand around all of them.
+
+mod bucket;
+mod cluster;
+mod contents;
+
+use std::fmt;
+
+use converge_e2e::network::POD_ROLE;
+use converge_e2e::{Value, World, json};
+
+use crate::pace::Pace;
+
+const DEV: &str = "arn:aws:iam::123456789012:role/teams/web/developers";
+const OPS: &str = "arn:aws:iam::123456789012:role/ops";
+const ADMIN: &str = "AmazonEKSClusterAdminPolicy";
+const EDIT: &str = "AmazonEKSEditPolicy";
+const VIEW: &str = "AmazonEKSViewPolicy";
+
+pub struct Scenario {
+    pub module: &'static str,
+    name: &'static str,
+    seed: fn(&World),
+    pub args: Value,
+    /// What the task may change, as `State::without` takes it. All else is a bystander.
+    pub named: Vec<String>,
+    /// The undisturbed run's actions, so that a scenario cannot decay into a no-op unnoticed.
+    pub actions: Vec<&'static str>,
+    /// The `error.kind` of a scenario in which a guard must hold; else empty.
+    pub refusal: &'static str,
+}
+
+impl fmt::Display for Scenario {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.module, self.name)
+    }
+}
+
+impl Scenario {
+    /// One that changes nothing.
+    fn new(module: &'static str, name: &'static str, seed: fn(&World), args: Value) -> Self {
+        Scenario { module, name, seed, args, named: Vec::new(), actions: Vec::new(), refusal: "" }
+    }
+
+    fn writes(self, named: &[impl ToString], actions: &[&'static str]) -> Self {
+        Scenario { named: named.iter().map(ToString::to_string).collect(), actions: actions.to_vec(), ..self }
+    }
+
+    fn refused(self, refusal: &'static str) -> Self {
+        Scenario { refusal, ..self }
+    }
+
+    pub fn world(&self, pace: Pace) -> World {
+        let world = pace.world();
+        // Namesakes of what the scenarios name, in a cluster and a bucket whose names extend theirs.
+        if self.module == bucket::MODULE {
+            world.versioned_bucket("acme-state-2");
+            world.put_object("acme-state-2", "app.tfstate", bucket::LIVE_STATE);
+        } else {
+            world.active_cluster("prod-2");
+            fill(&world, "prod-2", "web", "vpc-cni", DEV);
+        }
+        (self.seed)(&world);
+        world
+    }
+}
+
+/// Gives a cluster one of each thing that the modules manage.
+fn fill(world: &World, cluster: &str, name: &str, addon: &str, principal: &str) {
+    world.active_fargate_profile(cluster, name, json!({}));
+    world.active_nodegroup(cluster, name, json!({}));
+    world.active_addon(cluster, addon, json!({}));
+    world.add_access_entry(cluster, principal, &[VIEW], json!({}));
+    associate(world, cluster, name);
+}
+
+fn associate(world: &World, cluster: &str, account: &str) {
+    let body =
+        json!({"namespace": "apps", "serviceAccount": account, "roleArn": POD_ROLE, "tags": {"old": "1"}});
+    world.eks_now("POST", &format!("/clusters/{cluster}/pod-identity-associations"), body);
+}
+
+fn nothing(_: &World) {}
+
+/// The cluster `prod` with neighbours in it.
+fn prod(world: &World) {
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    fill(world, "prod", "web-2", "kube-proxy", OPS);
+}
+
+pub fn all() -> Vec<Scenario> {
+    let modules = [
+        cluster::cluster,
+        cluster::info,
+        cluster::kubeconfig,
+        contents::profile,
+        contents::nodegroup,
+        contents::addon,
+        contents::access_entry,
+        contents::association,
+        bucket::bucket,
+    ];
+    modules.into_iter().flat_map(|scenarios| scenarios()).collect()
+}

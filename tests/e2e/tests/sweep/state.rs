@@ -1,0 +1,131 @@
+//! All that a run could change, as a map from each resource's name to its description.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+
+use converge_e2e::{Value, World};
+
+/// The scenarios' kubeconfig, in the world's folder.
+pub const KUBECONFIG: &str = "home/.kube/config";
+
+/// Members that differ between two worlds with the same history: times, made-up ids, ports and keys.
+/// They are in lower case and without underscores, to match both AWS's spelling and a result's.
+const MADE_UP: [&str; 22] = [
+    "accessentryarn",
+    "addonarn",
+    "associatedat",
+    "associationarn",
+    "associationid",
+    "autoscalinggroups",
+    "ca",
+    "certificateauthority",
+    "clientrequesttoken",
+    "clustersecuritygroupid",
+    "created",
+    "createdat",
+    "endpoint",
+    "externalid",
+    "fargateprofilearn",
+    "id",
+    "issuer",
+    "modifiedat",
+    "nodegrouparn",
+    "ownerarn",
+    "port",
+    "requestid",
+];
+
+#[derive(Clone, PartialEq)]
+pub struct State(BTreeMap<String, Value>);
+
+fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+impl State {
+    /// Names are like `prod/cluster`, `prod/addons/vpc-cni`, `bucket/state` and `kubeconfig`.
+    pub fn of(world: &World) -> Self {
+        let snapshot = world.snapshot();
+        let mut all = BTreeMap::new();
+        let mut kubeconfig = fs::read_to_string(world.path(KUBECONFIG)).ok();
+        for (arn, contents) in members(&snapshot["clusters"]) {
+            let cluster = arn.rsplit('/').next().unwrap();
+            for (kind, value) in members(contents) {
+                if kind == "cluster" || kind == "updates" {
+                    all.insert(format!("{cluster}/{kind}"), value.clone());
+                    continue;
+                }
+                for (name, child) in members(value) {
+                    let name = child["serviceAccount"].as_str().unwrap_or(name);
+                    let twin = all.insert(format!("{cluster}/{kind}/{name}"), child.clone());
+                    assert!(twin.is_none(), "{cluster} has two {kind} for {name}");
+                }
+            }
+            for (what, pointer) in [("endpoint", "/endpoint"), ("CA", "/certificateAuthority/data")] {
+                if let (Some(text), Some(Value::String(value))) =
+                    (&mut kubeconfig, contents["cluster"].pointer(pointer))
+                {
+                    *text = text.replace(value, &format!("the {what} of {cluster}"));
+                }
+            }
+        }
+        all.extend(members(&snapshot["buckets"]).map(|(name, all)| (format!("bucket/{name}"), all.clone())));
+        all.extend(kubeconfig.map(|text| ("kubeconfig".to_owned(), text.into())));
+        State(all)
+    }
+
+    pub fn kubeconfig(&self) -> Option<&Value> {
+        self.0.get("kubeconfig")
+    }
+
+    /// Without the resources in `named`, where a name that ends in `/` stands for all below it.
+    pub fn without(&self, named: &[String]) -> Self {
+        let is_named = |key: &str| {
+            named.iter().any(|name| if name.ends_with('/') { key.starts_with(name) } else { key == name })
+        };
+        let mut rest = self.clone();
+        rest.0.retain(|key, _| !is_named(key));
+        rest
+    }
+
+    /// Fit to compare with another world's.
+    pub fn portable(&self) -> Self {
+        State(self.0.iter().map(|(name, value)| (name.clone(), portable(value))).collect())
+    }
+
+    /// The first place where the two differ, in words.
+    pub fn difference(&self, other: &State) -> Option<String> {
+        let names: BTreeSet<&String> = self.0.keys().chain(other.0.keys()).collect();
+        names.into_iter().find_map(|name| {
+            let [ours, theirs] = [self, other].map(|state| state.0.get(name).unwrap_or(&Value::Null));
+            difference(name, ours, theirs)
+        })
+    }
+}
+
+/// A description or a result, without what each world makes up for itself.
+pub fn portable(value: &Value) -> Value {
+    let kept = |name: &str| name == "ID" || !MADE_UP.contains(&name.replace('_', "").to_lowercase().as_str());
+    match value {
+        Value::Array(items) => items.iter().map(portable).collect(),
+        Value::Object(all) => all
+            .iter()
+            .filter(|(name, _)| kept(name))
+            .map(|(name, one)| (name.clone(), portable(one)))
+            .collect(),
+        leaf => leaf.clone(),
+    }
+}
+
+/// The first place below `path` where two values differ, in words.
+pub fn difference(path: &str, ours: &Value, theirs: &Value) -> Option<String> {
+    match (ours, theirs) {
+        _ if ours == theirs => None,
+        (Value::Object(a), Value::Object(b)) => (a.keys().chain(b.keys()))
+            .find_map(|name| difference(&format!("{path}.{name}"), &ours[name], &theirs[name])),
+        (Value::Array(a), Value::Array(b)) if a.len() == b.len() => {
+            a.iter().zip(b).find_map(|(ours, theirs)| difference(&format!("{path}[]"), ours, theirs))
+        }
+        _ => Some(format!("{path} is {:.300}, not {:.300}", ours.to_string(), theirs.to_string())),
+    }
+}
