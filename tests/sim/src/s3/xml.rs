@@ -82,6 +82,7 @@ impl Node {
         let mut members = json!({});
         for child in &self.children {
             members[&child.name] = match LISTS.contains(&child.name.as_str()) {
+                true if members.get(&child.name).is_some() => continue,
                 true => self.all(&child.name).into_iter().map(Node::to_json).collect(),
                 false => child.to_json(),
             };
