@@ -184,12 +184,26 @@ impl<'a> Planner<'a> {
                 Merged::Put(document) => Request::PutPolicy(document),
                 Merged::Delete => Request::DeletePolicy,
             };
-        if !want.enforce_tls {
-            return self.write(request, format!("remove the statement {}", policy::SID));
-        }
-        if store.plain_http && want.skip_unsupported {
+        if want.enforce_tls && store.plain_http && want.skip_unsupported {
             self.plan.warn("`enforce_tls` is skipped: it would lock out this plain http:// endpoint");
             return Ok(());
+        }
+        if let Request::PutPolicy(document) = &request
+            && self.bucket.public_access_block
+            && let Some(sid) = policy::public_statement(document)
+        {
+            let which = if sid.is_empty() {
+                "a statement".to_owned()
+            } else {
+                format!("the statement {}", quote(&sid))
+            };
+            return Err(Error::refused(format!(
+                "{which} makes its policy public, and with public access blocked S3 refuses to store that \
+                 policy again for `enforce_tls`; remove that statement"
+            )));
+        }
+        if !want.enforce_tls {
+            return self.write(request, format!("remove the statement {}", policy::SID));
         }
         if store.plain_http {
             self.plan.warn(

@@ -59,6 +59,15 @@ pub fn ours(policy: Option<&str>) -> Option<Value> {
     parse(policy).ok()?.1.into_iter().find(is_ours)
 }
 
+/// The Sid, which may be empty, of a statement that allows everyone something on no condition.
+/// S3 counts more than these as public, but these for certain.
+pub fn public_statement(policy: &str) -> Option<String> {
+    let is_public =
+        |s: &Value| s["Effect"] == "Allow" && is_everyone(&s["Principal"]) && s["Condition"].is_null();
+    let public = parse(Some(policy)).ok()?.1.into_iter().find(is_public)?;
+    Some(public["Sid"].as_str().unwrap_or_default().to_owned())
+}
+
 fn statement(arn: &str) -> Value {
     json!({
         "Sid": SID,
@@ -102,10 +111,6 @@ fn protect<'a>(statements: impl IntoIterator<Item = &'a Value>, arn: &str) -> bo
 }
 
 fn denies_all_without_tls(statement: &Value) -> bool {
-    let has = |value: &Value, text: &str| {
-        items(value).iter().filter_map(Value::as_str).any(|item| item.eq_ignore_ascii_case(text))
-    };
-    let (principal, action) = (&statement["Principal"], &statement["Action"]);
     // Any further condition would let some requests through.
     let without_tls = only_member(&statement["Condition"])
         .filter(|(operator, _)| ["Bool", "BoolIfExists"].contains(operator))
@@ -115,9 +120,17 @@ fn denies_all_without_tls(statement: &Value) -> bool {
             |(_, values)| matches!(items(values), [value] if *value == false || has(value, "false")),
         );
     statement["Effect"] == "Deny"
-        && (has(principal, "*") || has(&principal["AWS"], "*"))
-        && (has(action, "s3:*") || has(action, "*"))
+        && is_everyone(&statement["Principal"])
+        && (has(&statement["Action"], "s3:*") || has(&statement["Action"], "*"))
         && without_tls
+}
+
+fn is_everyone(principal: &Value) -> bool {
+    has(principal, "*") || has(&principal["AWS"], "*")
+}
+
+fn has(value: &Value, text: &str) -> bool {
+    items(value).iter().filter_map(Value::as_str).any(|item| item.eq_ignore_ascii_case(text))
 }
 
 /// In a policy, one value means the same as a list of it.

@@ -186,10 +186,23 @@ fn what_cannot_fit_is_refused_before_the_first_write() {
 }
 
 #[test]
+fn a_public_statement_is_refused_before_the_first_write_and_never_dropped() {
+    let world = World::new();
+    world.old_bucket(NAME);
+    let mut public = reader_statement("Website");
+    public["Principal"] = "*".into();
+    set_policy(&world, public);
+    world.refuses(MODULE, args(json!({})), "refused").assert_msg("\"Website\"");
+    world.converges_as_planned(MODULE, args(json!({"block_public_access": false})));
+    assert_eq!(sids(&world), ["Website", SID]);
+}
+
+#[test]
 fn a_refusal_by_s3_is_explained_and_drops_nothing() {
     fn with_principal(world: &World, principal: Value) {
         let mut statement = reader_statement("Theirs");
         statement["Principal"] = principal;
+        statement["Condition"] = json!({"Bool": {"aws:SecureTransport": "true"}});
         world.force_bucket_setting(NAME, "policy", Some(&json!({"Statement": [statement]}).to_string()));
     }
     fn explains(seed: impl Fn(&World), extra: Value, kind: &str, says: &str) {
