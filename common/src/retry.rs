@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, Result, Retry};
+use crate::{Error, Kind, Result, Retry};
 
 thread_local! {
     static LAST_RETRIED: Cell<Option<Error>> = const { Cell::new(None) };
@@ -61,6 +61,20 @@ impl Streak {
             }
         };
         (self.failures == 1 || !left.is_zero()).then_some(pause.min(left))
+    }
+}
+
+/// For a lookup that guards a write which cannot be taken back. Where AWS refuses it, as for a
+/// permission that the user never gave, the run goes on without. A lookup that AWS did not answer
+/// ends the run instead: a bad minute on the network must not switch a guard off.
+pub fn unless_refused<T>(lookup: Result<T>) -> Result<Option<T>> {
+    match lookup {
+        Ok(found) => Ok(Some(found)),
+        Err(error) if error.kind == Kind::Unreachable || error.retry.is_transient() => Err(error),
+        Err(error) => {
+            tracing::info!("{error}; going on without it");
+            Ok(None)
+        }
     }
 }
 

@@ -17,7 +17,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
         }
     }
     let mut test = cargo();
-    test.args(["test", "--workspace", "--test", "sweep", "--", "--nocapture"]);
+    test.args(["test", "--workspace", "--test", "sweep", "--", "--nocapture", "every_run"]);
     test.env("CONVERGE_BIN_DIR", given_or_built(binaries)?).env("CONVERGE_SWEEP", filter.unwrap_or_default());
     run(&mut test)
 }

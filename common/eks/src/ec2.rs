@@ -6,7 +6,7 @@ use converge_common::{Result, retry};
 use futures_util::future::try_join;
 use roxmltree::{Document, Node};
 
-use crate::{Cluster, or_unknown};
+use crate::Cluster;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subnet {
@@ -25,12 +25,12 @@ pub async fn subnets<'a>(aws: &Aws, ids: impl IntoIterator<Item = &'a String>) -
 }
 
 /// Says which of these subnets the cluster's VPC lacks, if any. A lookup that IAM denies finds none.
-pub async fn lacking_subnets(aws: &Aws, ids: &[String], cluster: &Cluster) -> Option<String> {
-    let vpc = cluster.resources_vpc_config.vpc_id.as_ref()?;
-    let found = or_unknown(subnets(aws, ids).await)?;
+pub async fn lacking_subnets(aws: &Aws, ids: &[String], cluster: &Cluster) -> Result<Option<String>> {
+    let Some(vpc) = &cluster.resources_vpc_config.vpc_id else { return Ok(None) };
+    let Some(found) = retry::unless_refused(subnets(aws, ids).await)? else { return Ok(None) };
     let usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == *vpc);
     let lacking: Vec<_> = ids.iter().filter(|id| !usable(id)).collect();
-    (!lacking.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(lacking)))
+    Ok((!lacking.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(lacking))))
 }
 
 /// Those of these subnets of `vpc` that have a route to an internet gateway.

@@ -1,9 +1,9 @@
 //! What EC2 knows of a node group's launch template, and of all else that its arguments name.
 
 use converge_common::aws::Aws;
-use converge_common::text::list;
+use converge_common::retry::unless_refused;
 use converge_common::{Error, Kind, Result};
-use converge_eks::{Cluster, ec2, or_unknown};
+use converge_eks::{Cluster, ec2};
 
 use crate::creation::Creation;
 use crate::params::Template;
@@ -81,16 +81,18 @@ pub async fn vet_successor(aws: &Aws, new: &Creation, cluster: Option<&Cluster>)
             )));
         }
     }
-    Ok(subnets.or(types.err()).or(key.err()).or(groups.err()))
+    match subnets.and(types).and(key).and(groups) {
+        Err(error) if error.kind == Kind::NotFound => Ok(Some(error)),
+        other => other.map(|_| None),
+    }
 }
 
-async fn check_subnets(aws: &Aws, new: &Creation, cluster: Option<&Cluster>) -> Option<Error> {
-    let vpc = cluster?.resources_vpc_config.vpc_id.as_ref()?;
-    let found = or_unknown(ec2::subnets(aws, &new.subnets).await)?;
-    let usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == *vpc);
-    let missing: Vec<_> = new.subnets.iter().filter(|id| !usable(id)).collect();
-    let cause = format!("the cluster's VPC {vpc} has no {}", list(&missing));
-    (!missing.is_empty()).then(|| Error::new(Kind::NotFound, cause))
+async fn check_subnets(aws: &Aws, new: &Creation, cluster: Option<&Cluster>) -> Result<()> {
+    let Some(cluster) = cluster else { return Ok(()) };
+    match ec2::lacking_subnets(aws, &Vec::from_iter(new.subnets.iter().cloned()), cluster).await? {
+        Some(cause) => Err(Error::new(Kind::NotFound, cause)),
+        None => Ok(()),
+    }
 }
 
 /// A Describe call that takes names, and fails on one that does not exist.
@@ -119,7 +121,7 @@ const GROUPS: Register = Register {
 };
 
 impl Register {
-    /// These members of each. The only error is that one of the names does not exist.
+    /// These members of each. A name that does not exist is a [`Kind::NotFound`] error.
     async fn find<const N: usize>(
         &self,
         aws: &Aws,
@@ -135,7 +137,7 @@ impl Register {
             Err(error) if error.code.as_ref().is_some_and(|code| code.starts_with(self.code)) => {
                 Err(error.with_kind(Kind::NotFound))
             }
-            other => Ok(or_unknown(other).unwrap_or_default()),
+            other => Ok(unless_refused(other)?.unwrap_or_default()),
         }
     }
 }

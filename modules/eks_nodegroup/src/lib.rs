@@ -10,8 +10,9 @@ mod requests;
 mod roll;
 mod want;
 
+use converge_common::retry::unless_refused;
 use converge_common::{Applied, Attempt, Common, Fields, Module, Progress, Result, State, aws, fields};
-use converge_eks::{Described, Eks, Pending, or_unknown};
+use converge_eks::{Described, Eks, Pending};
 use serde_json::{Value, json};
 
 use ec2::Findings;
@@ -166,7 +167,7 @@ impl Nodegroup {
                 true => lookup.await,
                 false => Ok(Findings::default()),
             },
-            _ if want.replace => Ok(or_unknown(lookup.await).unwrap_or_default()),
+            _ if want.replace => Ok(unless_refused(lookup.await)?.unwrap_or_default()),
             _ => Ok(Findings::default()),
         }
     }

@@ -4,8 +4,9 @@ mod params;
 mod plan;
 
 use aws_sdk_eks::types::FargateProfileSelector;
+use converge_common::retry::unless_refused;
 use converge_common::{Applied, Attempt, Common, Fields, Module, Progress, Result, State, aws, fields, text};
-use converge_eks::{Cluster, Described, Eks, Pending, ec2, fargate, or_unknown, tags};
+use converge_eks::{Cluster, Described, Eks, Pending, ec2, fargate, tags};
 use serde_json::json;
 
 use params::{Params, Returns, Want};
@@ -51,7 +52,7 @@ impl Module for FargateProfile {
             (Some(subnets), Some(old), Some(cluster))
                 if want.state == State::Present && *subnets != old.subnets =>
             {
-                self.bad_subnets(subnets, cluster).await
+                self.bad_subnets(subnets, cluster).await?
             }
             _ => None,
         };
@@ -99,14 +100,15 @@ impl Module for FargateProfile {
 }
 
 impl FargateProfile {
-    async fn bad_subnets(&self, subnets: &[String], cluster: &Cluster) -> Option<String> {
-        if let Some(lacking) = ec2::lacking_subnets(&self.eks.aws, subnets, cluster).await {
-            return Some(lacking);
+    async fn bad_subnets(&self, subnets: &[String], cluster: &Cluster) -> Result<Option<String>> {
+        if let Some(lacking) = ec2::lacking_subnets(&self.eks.aws, subnets, cluster).await? {
+            return Ok(Some(lacking));
         }
-        let vpc = cluster.resources_vpc_config.vpc_id.as_ref()?;
-        let public = or_unknown(ec2::public_subnets(&self.eks.aws, vpc, subnets).await)?;
-        (!public.is_empty())
-            .then(|| format!("Fargate takes only private subnets, unlike {}", text::list(public)))
+        let Some(vpc) = &cluster.resources_vpc_config.vpc_id else { return Ok(None) };
+        let public = unless_refused(ec2::public_subnets(&self.eks.aws, vpc, subnets).await)?;
+        Ok(public
+            .filter(|public| !public.is_empty())
+            .map(|public| format!("Fargate takes only private subnets, unlike {}", text::list(public))))
     }
 
     async fn create(&self, want: &Want, creation: &Creation, token: &str) -> Result<Applied<Pending>> {

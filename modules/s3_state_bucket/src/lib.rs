@@ -150,7 +150,7 @@ impl StateBucket {
     async fn find_settings(&mut self) -> Result<Found> {
         Ok(match self.s3.find_bucket(&mut self.unsupported).await? {
             Some(bucket) => Found::Settings(bucket),
-            None => Found::Nothing { caller: self.s3.caller_to_check().await },
+            None => Found::Nothing { caller: self.s3.caller_to_check().await? },
         })
     }
 

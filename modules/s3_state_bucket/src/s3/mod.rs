@@ -17,8 +17,8 @@ mod send;
 
 use aws_sdk_s3::Client;
 use aws_sdk_s3::error::BuildError;
-use converge_common::aws::Aws;
-use converge_common::{Error, Kind, Result, Retry};
+use converge_common::aws::{Aws, SdkResultExt};
+use converge_common::{Error, Kind, Result, Retry, retry};
 
 use crate::bucket::Store;
 use crate::params::Want;
@@ -68,18 +68,19 @@ impl S3 {
 
     /// The caller's account, if there is an expected owner to hold it against. CreateBucket is the
     /// one call that takes no expected owner, so the wrong credentials would leave a stray bucket.
-    /// Where STS gives no answer, the first read after creation still catches them.
-    pub async fn caller_to_check(&self) -> Option<String> {
+    /// Where STS refuses to say, the first read after creation still catches them.
+    pub async fn caller_to_check(&self) -> Result<Option<String>> {
         // Another store's keys are not for AWS's STS.
-        if self.owner.is_none() || self.aws.custom_endpoint("STS").ok()?.is_some() != self.endpoint.is_some()
-        {
-            return None;
+        if self.owner.is_none() || self.aws.custom_endpoint("STS")?.is_some() != self.endpoint.is_some() {
+            return Ok(None);
         }
         let ask = async || {
-            let identity = aws_sdk_sts::Client::new(self.aws.config()).get_caller_identity().send().await;
-            identity.ok()?.account
+            let sts = aws_sdk_sts::Client::new(self.aws.config());
+            let send = || async { sts.get_caller_identity().send().await.during("GetCallerIdentity") };
+            let identity = retry::unless_refused(Box::pin(retry::read(send)).await)?;
+            Ok(identity.and_then(|identity| identity.account))
         };
-        self.caller.get_or_init(ask).await.clone()
+        self.caller.get_or_try_init(ask).await.cloned()
     }
 
     /// Gives a failed read its meaning.

@@ -91,6 +91,8 @@ impl<'a> Case<'a> {
                 cases.extend(matches!(fault, Hang | HangAfter).then(|| case(true)));
             }
         }
+        // What a replacement inherits is known only to the run that deleted the original.
+        cases.retain(|case| !(scenario.inherits && (case.kills || case.fault == ProxyHtml(404))));
         cases
     }
 
@@ -103,7 +105,7 @@ impl<'a> Case<'a> {
         let scenario = self.scenario;
         let world = scenario.world(self.pace);
         let task = || world.module(scenario.module).args(&scenario.args);
-        let start = State::of(&world);
+        let (start, kubeconfig) = (State::of(&world), state::kubeconfig(&world));
 
         let fault = world.inject(self.fault.clone().on(&self.request.operation).nth(self.nth));
         let times_out = matches!(self.fault, Fault::Hang | Fault::HangAfter) && !self.kills;
@@ -125,12 +127,12 @@ impl<'a> Case<'a> {
                 &runs,
             );
         } else {
-            self.check_truth(&world, &start, &runs);
+            self.check_truth(&world, kubeconfig, &runs);
         }
         if killed || gave_up {
-            let before = State::of(&world);
+            let kubeconfig = state::kubeconfig(&world);
             runs.push(drive(&world, task(), None));
-            self.check_truth(&world, &before, &runs);
+            self.check_truth(&world, kubeconfig, &runs);
         }
         self.check_ending(&world, &runs);
 
@@ -150,10 +152,10 @@ impl<'a> Case<'a> {
         true
     }
 
-    /// The last run's result says what the simulator's log says. `before` is the state at its start.
-    fn check_truth(&self, world: &World, before: &State, runs: &[Outcome]) {
+    /// The last run's result says what the simulator's log says. `kubeconfig` is from its start.
+    fn check_truth(&self, world: &World, kubeconfig: Option<String>, runs: &[Outcome]) {
         let run = &runs[runs.len() - 1];
-        let wrote = !run.writes().is_empty() || State::of(world).kubeconfig() != before.kubeconfig();
+        let wrote = !run.writes().is_empty() || state::kubeconfig(world) != kubeconfig;
         self.require(run.changed() == wrote, "`changed` is not true to the writes", runs);
         if self.scenario.module != "eks_kubeconfig" {
             self.require(run.operations() == effects([run]), "`actions` are not the writes", runs);

@@ -4,6 +4,7 @@
 //! text, so an empty one runs them all. `docs/faults.md` says what is asserted.
 
 mod case;
+mod guards;
 mod pace;
 mod scenarios;
 mod state;
@@ -19,7 +20,7 @@ use converge_e2e::property::Rng;
 use case::{Baseline, Case};
 
 /// Cases mostly wait for a module's next poll or for a timeout.
-const WORKERS_PER_CORE: usize = 8;
+const WORKERS_PER_CORE: usize = 12;
 /// How often a case is tried whose request does not come: the number of polls varies with load.
 const TRIES: usize = 4;
 
@@ -34,6 +35,9 @@ fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) ->
                 text.lines().next().unwrap_or_default().to_owned()
             });
             results.lock().unwrap().insert(index, result);
+            if index % 250 == 249 {
+                println!("{} of {}", index + 1, items.len());
+            }
         }
     };
     let cores = thread::available_parallelism().map_or(1, usize::from);

@@ -42,12 +42,16 @@ fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
 
+pub fn kubeconfig(world: &World) -> Option<String> {
+    fs::read_to_string(world.path(KUBECONFIG)).ok()
+}
+
 impl State {
     /// Names are like `prod/cluster`, `prod/addons/vpc-cni`, `bucket/state` and `kubeconfig`.
     pub fn of(world: &World) -> Self {
         let snapshot = world.snapshot();
         let mut all = BTreeMap::new();
-        let mut kubeconfig = fs::read_to_string(world.path(KUBECONFIG)).ok();
+        let mut kubeconfig = kubeconfig(world);
         for (arn, contents) in members(&snapshot["clusters"]) {
             let cluster = arn.rsplit('/').next().unwrap();
             for (kind, value) in members(contents) {
@@ -72,10 +76,6 @@ impl State {
         all.extend(members(&snapshot["buckets"]).map(|(name, all)| (format!("bucket/{name}"), all.clone())));
         all.extend(kubeconfig.map(|text| ("kubeconfig".to_owned(), text.into())));
         State(all)
-    }
-
-    pub fn kubeconfig(&self) -> Option<&Value> {
-        self.0.get("kubeconfig")
     }
 
     /// Without the resources in `named`, where a name that ends in `/` stands for all below it.

@@ -37,6 +37,9 @@ pub fn profile() -> Vec<Scenario> {
         of("no-op", seeded, json!({})),
         of("update", seeded, json!({"tags": {"new": "1"}})).writes(named, &["UntagResource", "TagResource"]),
         of("replace", seeded, moved(SUBNET_A2)).writes(named, &[delete, create]),
+        of("replace and inherit", seeded, json!({"replace": true, "role_arn": OPS}))
+            .writes(named, &[delete, create])
+            .inheriting(),
         of("delete", seeded, absent()).writes(named, &[delete]),
         of("guard of a missing subnet", seeded, moved("subnet-0dead")).refused("refused"),
         of("guard of a public subnet", seeded, moved(SUBNET_PUBLIC)).refused("refused"),
@@ -65,6 +68,9 @@ pub fn nodegroup() -> Vec<Scenario> {
         of("update", seeded, edited).writes(named, &["TagResource", "UpdateNodegroupConfig"]),
         of("roll", seeded, json!({"release_version": "1.33.1-20260601"})).writes(named, &[roll]),
         of("roll to the latest template", templated, template("workers", "$Latest")).writes(named, &[roll]),
+        of("replace and inherit", templated, replacing(json!({})))
+            .writes(named, &[delete, create])
+            .inheriting(),
         of("replace", seeded, spot).writes(named, &[delete, create]),
         of("delete", seeded, absent()).writes(named, &[delete]),
         of("guard of subnets", seeded, replacing(json!({"subnets": ["subnet-0dead"]}))).refused("not_found"),

@@ -28,6 +28,8 @@ pub struct Scenario {
     pub actions: Vec<&'static str>,
     /// The `error.kind` of a scenario in which a guard must hold; else empty.
     pub refusal: &'static str,
+    /// A replacement that leaves values to carry over, and so is swept only with faults that a run outlives.
+    pub inherits: bool,
 }
 
 impl fmt::Display for Scenario {
@@ -39,7 +41,16 @@ impl fmt::Display for Scenario {
 impl Scenario {
     /// One that changes nothing.
     fn new(module: &'static str, name: &'static str, seed: fn(&World), args: Value) -> Self {
-        Scenario { module, name, seed, args, named: Vec::new(), actions: Vec::new(), refusal: "" }
+        Scenario {
+            module,
+            name,
+            seed,
+            args,
+            named: Vec::new(),
+            actions: Vec::new(),
+            refusal: "",
+            inherits: false,
+        }
     }
 
     fn writes(self, named: &[impl ToString], actions: &[&'static str]) -> Self {
@@ -48,6 +59,10 @@ impl Scenario {
 
     fn refused(self, refusal: &'static str) -> Self {
         Scenario { refusal, ..self }
+    }
+
+    fn inheriting(self) -> Self {
+        Scenario { inherits: true, ..self }
     }
 
     pub fn world(&self, pace: Pace) -> World {

@@ -1,0 +1,48 @@
+//! A guard's lookup that gets no answer stops the run; only AWS's own refusal lets it go on without.
+//! The sweep has these cases among the rest, and here they run every time.
+
+use converge_e2e::{Fault, World};
+
+use crate::pace::Pace;
+use crate::scenarios::{self, Scenario};
+
+/// Each scenario, and a lookup that its guard rests on.
+const GUARDS: [(&str, &str); 5] = [
+    ("fargate_profile guard of a missing subnet", "DescribeSubnets"),
+    ("fargate_profile guard of a public subnet", "DescribeRouteTables"),
+    ("eks_nodegroup guard of subnets", "DescribeSubnets"),
+    ("eks_nodegroup guard of templates", "DescribeLaunchTemplateVersions"),
+    ("s3_state_bucket guard of the owner", "GetCallerIdentity"),
+];
+
+fn for_each_guard(test: impl Fn(&World, &Scenario, &str)) {
+    let all = scenarios::all();
+    for (name, lookup) in GUARDS {
+        let scenario = all.iter().find(|scenario| scenario.to_string() == name).unwrap();
+        test(&scenario.world(Pace::Instant), scenario, lookup);
+    }
+}
+
+#[test]
+fn a_proxys_page_does_not_switch_a_guard_off() {
+    for_each_guard(|world, scenario, lookup| {
+        world.inject(Fault::ProxyHtml(404).on(lookup).always());
+        world.refuses(scenario.module, &scenario.args, "unreachable");
+    });
+}
+
+#[test]
+fn throttling_does_not_switch_a_guard_off() {
+    for_each_guard(|world, scenario, lookup| {
+        world.inject(Fault::Throttle.on(lookup));
+        world.run(scenario.module, &scenario.args).failure(scenario.refusal).assert_no_write();
+    });
+}
+
+#[test]
+fn a_lookup_that_iam_denies_is_done_without() {
+    for_each_guard(|world, scenario, lookup| {
+        world.inject(Fault::error(403, "AccessDenied", "no").on(lookup).always());
+        world.check(scenario.module, &scenario.args).assert_changed();
+    });
+}
