@@ -16,7 +16,8 @@ const REQUEST_TIMEOUT: &str = "2";
 pub struct Baseline {
     run: Outcome,
     end: State,
-    has_operations: bool,
+    /// It starts operations and waits behind none, so it makes the same writes at either pace.
+    suits_any_pace: bool,
 }
 
 impl Baseline {
@@ -31,7 +32,8 @@ impl Baseline {
         if let Some(difference) = end.without(&scenario.named).difference(&start.without(&scenario.named)) {
             panic!("a bystander changed: {difference}\n{run}");
         }
-        Baseline { run, end: end.portable(), has_operations: !world.finished().is_empty() }
+        let turned_away = run.calls.iter().any(|call| call.is_write && !call.took_effect);
+        Baseline { run, end: end.portable(), suits_any_pace: !world.finished().is_empty() && !turned_away }
     }
 }
 
@@ -78,7 +80,7 @@ impl<'a> Case<'a> {
             // A read has no "after acting", and no past to show before the first write.
             if request.is_write {
                 faults.extend([ServerErrorAfter, DropReply, HangAfter]);
-                paces.extend(baseline.has_operations.then_some(Pace::Instant));
+                paces.extend(baseline.suits_any_pace.then_some(Pace::Instant));
                 has_written = true;
             } else if has_written {
                 faults.push(StaleRead);

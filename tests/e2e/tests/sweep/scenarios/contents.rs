@@ -60,6 +60,7 @@ pub fn nodegroup() -> Vec<Scenario> {
     let (create, delete, roll) = ("CreateNodegroup", "DeleteNodegroup", "UpdateNodegroupVersion");
     let edited = json!({"scaling_config": {"max_size": 5, "desired_size": 4}, "labels": {"a": "1"}, "tags": {"a": "1"}});
     let spot = json!({"replace": true, "capacity_type": "SPOT", "release_version": "1.33.0-20260101"});
+    let spot = merged(spot, json!({"scaling_config": {"min_size": 2, "max_size": 2, "desired_size": 2}}));
     let template = |name, version| json!({"launch_template": {"name": name, "version": version}});
     let replacing = |extra| merged(extra, json!({"replace": true, "capacity_type": "SPOT"}));
     vec![
