@@ -114,6 +114,9 @@ impl Settings {
         }
         let keys = if profile.is_some() { None } else { self.keys()? };
         let config_profile = profile.or_else(|| variable(PROFILE));
+        if keys.is_none() || config_profile.is_some() {
+            check_config_files()?;
+        }
         let endpoint_url = chosen("endpoint_url", &params.endpoint_url, &["AWS_URL"]);
         endpoint_url.as_deref().map(check_endpoint).transpose()?;
         Ok(Resolved {
@@ -138,16 +141,8 @@ impl Settings {
         match (key, secret) {
             (Some(key), Some(secret)) => {
                 // Pasted keys often end in a line break, which no header may hold.
-                let (key, secret, token) =
-                    (key.trim(), secret.trim(), token.map(|token| token.trim().to_owned()));
-                if ![key, token.as_deref().unwrap_or_default()]
-                    .concat()
-                    .bytes()
-                    .all(|byte| byte.is_ascii_graphic())
-                {
-                    return half("the access key or the session token holds a character that no AWS key has");
-                }
-                Ok(Some(Credentials::new(key, secret, token, None, "keys")))
+                let token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
+                Ok(Some(Credentials::new(key.trim(), secret.trim(), token, None, "keys")))
             }
             (Some(_), None) => half("an access key is set without its `secret_key` or AWS_SECRET_ACCESS_KEY"),
             (None, Some(_)) => half("a secret key is set without its `access_key` or AWS_ACCESS_KEY_ID"),
@@ -160,6 +155,25 @@ impl Settings {
 /// The first of these variables that is set and not empty.
 pub(super) fn variable(names: &[&str]) -> Option<String> {
     names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
+}
+
+/// The SDK takes a file that it cannot read or decode for an empty one, and goes on to another identity.
+fn check_config_files() -> Result<()> {
+    let home = std::env::home_dir().unwrap_or_default();
+    let files = [("AWS_CONFIG_FILE", "~/.aws/config"), ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")];
+    for (name, usual) in files {
+        let shown = variable(&[name]).unwrap_or_else(|| usual.to_owned());
+        let path = shown.strip_prefix("~/").map_or_else(|| shown.clone().into(), |rest| home.join(rest));
+        // A file in a folder that is closed to this user, as after `sudo`, is not this user's.
+        if !path.is_file() {
+            continue;
+        }
+        std::fs::read_to_string(path).map_err(|error| {
+            let cause = format!("the AWS config file {} cannot be read: {error}", quote(&shown));
+            Error::new(Kind::Credentials, cause)
+        })?;
+    }
+    Ok(())
 }
 
 pub(super) fn check_endpoint(url: &str) -> Result<()> {
