@@ -2,7 +2,11 @@
 
 use serde_json::{Map, Value};
 
+use super::budget::Budget;
 use super::literal;
+
+/// PATH_MAX on Linux.
+const LONGEST_PATH: usize = 4096;
 
 pub(super) fn boolean(value: &Value) -> Option<bool> {
     match value {
@@ -41,32 +45,43 @@ pub(super) fn string(value: Value) -> Option<String> {
     }
 }
 
-pub(super) fn list(value: Value) -> Option<Vec<Value>> {
+pub(super) fn list(value: Value, budget: &Budget) -> Option<Vec<Value>> {
     match value {
         Value::Array(items) => Some(items),
         Value::String(text) if text.is_empty() => Some(Vec::new()),
         // A template that renders a list, or one object, as text.
-        Value::String(text) if text.trim_start().starts_with(['[', '{']) => match literal::parse(&text)? {
-            Value::Array(items) => Some(items),
-            object => Some(vec![object]),
-        },
-        Value::String(text) => Some(text.split(',').map(|item| item.trim().into()).collect()),
+        Value::String(text) if text.trim_start().starts_with(['[', '{']) => {
+            match literal::parse(&text, budget)? {
+                Value::Array(items) => Some(items),
+                object => Some(vec![object]),
+            }
+        }
+        Value::String(text) => {
+            budget.spend(text.split(',').count())?;
+            Some(text.split(',').map(|item| item.trim().into()).collect())
+        }
         Value::Number(_) => Some(vec![value]),
         _ => None,
     }
 }
 
-pub(super) fn object(value: Value) -> Option<Map<String, Value>> {
+pub(super) fn object(value: Value, budget: &Budget) -> Option<Map<String, Value>> {
     match value {
         Value::Object(members) => Some(members),
-        Value::String(text) if text.trim_start().starts_with('{') => object(literal::parse(&text)?),
-        Value::String(text) => literal::pairs(&text),
+        Value::String(text) if text.trim_start().starts_with('{') => {
+            object(literal::parse(&text, budget)?, budget)
+        }
+        Value::String(text) => literal::pairs(&text, budget),
         _ => None,
     }
 }
 
 /// Expands a leading `~` and each `$VAR` or `${VAR}` that is set, and leaves the rest as it is.
-pub(super) fn path(text: &str) -> String {
+/// `None` for what is too long to be a path, before or after.
+pub(super) fn path(text: &str) -> Option<String> {
+    if text.len() > LONGEST_PATH {
+        return None;
+    }
     let mut expanded = String::new();
     let mut rest = text;
     if let (Some(tail), Some(home)) = (text.strip_prefix('~'), std::env::home_dir())
@@ -86,6 +101,9 @@ pub(super) fn path(text: &str) -> String {
         match std::env::var(name) {
             Ok(value) => {
                 expanded.push_str(&value);
+                if expanded.len() > LONGEST_PATH {
+                    return None;
+                }
                 rest = tail;
             }
             Err(_) => {
@@ -94,5 +112,5 @@ pub(super) fn path(text: &str) -> String {
             }
         }
     }
-    expanded + rest
+    Some(expanded + rest)
 }

@@ -1,4 +1,4 @@
-//! Bytes to a JSON object: text encodings, the size and depth limits, and duplicate keys.
+//! Bytes to a JSON object: text encodings, the limits, and duplicate keys.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -6,12 +6,13 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
+use super::budget::{Budget, TOO_MANY};
 use crate::{Error, Result};
 
 pub(crate) const LARGEST: usize = 1 << 20;
 const DEEPEST: usize = 64;
 
-pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
+pub(super) fn object(input: &[u8], budget: &Budget) -> Result<Map<String, Value>> {
     if input.len() > LARGEST {
         return Err(Error::invalid("the input is larger than 1 MiB"));
     }
@@ -20,7 +21,7 @@ pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
     if text.trim().is_empty() {
         return Err(Error::invalid("the input is empty, and must be one JSON object of arguments"));
     }
-    match json(text) {
+    match json(text, budget) {
         Ok(Value::Object(members)) => Ok(members),
         Ok(_) => Err(Error::invalid("the input must be one JSON object of arguments")),
         Err(error) if error.is_data() => Err(Error::invalid(error.to_string())),
@@ -31,10 +32,10 @@ pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
     }
 }
 
-/// Parses JSON, refusing a duplicate key and nesting past the limit.
-pub(super) fn json(text: &str) -> serde_json::Result<Value> {
+/// Parses JSON, refusing a duplicate key and whatever is past the limits.
+pub(super) fn json(text: &str, budget: &Budget) -> serde_json::Result<Value> {
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Strict { place: None, depth: 1 }.deserialize(&mut parser)?;
+    let value = Strict { place: None, depth: 1, budget }.deserialize(&mut parser)?;
     parser.end().map(|()| value)
 }
 
@@ -72,6 +73,7 @@ impl fmt::Display for Place<'_> {
 struct Strict<'a> {
     place: Option<&'a Place<'a>>,
     depth: usize,
+    budget: &'a Budget,
 }
 
 impl Strict<'_> {
@@ -87,6 +89,7 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
+        self.budget.spend(1).ok_or_else(|| de::Error::custom(TOO_MANY))?;
         parser.deserialize_any(self)
     }
 }
@@ -127,11 +130,14 @@ impl<'de> Visitor<'de> for Strict<'_> {
         let mut items = Vec::new();
         loop {
             let place = Place { parent: self.place, key: None, index: items.len() };
-            match source.next_element_seed(Strict { place: Some(&place), depth: self.depth + 1 })? {
+            match source.next_element_seed(Strict { place: Some(&place), depth: self.depth + 1, ..self })? {
                 Some(item) => items.push(item),
-                None => return Ok(Value::Array(items)),
+                None => break,
             }
         }
+        // Room to grow is most of what a small list or object takes.
+        items.shrink_to_fit();
+        Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut source: A) -> Result<Value, A::Error> {
@@ -142,9 +148,10 @@ impl<'de> Visitor<'de> for Strict<'_> {
             if members.contains_key(&key) {
                 return Err(de::Error::custom(format!("`{place}` is given twice")));
             }
-            let value = source.next_value_seed(Strict { place: Some(&place), depth: self.depth + 1 })?;
+            let value =
+                source.next_value_seed(Strict { place: Some(&place), depth: self.depth + 1, ..self })?;
             members.insert(key, value);
         }
-        Ok(Value::Object(members))
+        Ok(members.into_iter().collect())
     }
 }

@@ -2,11 +2,13 @@
 
 use serde_json::{Map, Value};
 
+use super::budget::Budget;
 use super::decode;
 
 /// JSON, or the Python spelling of it that Jinja renders.
-pub(super) fn parse(text: &str) -> Option<Value> {
-    decode::json(text).ok().or_else(|| decode::json(&python_to_json(text)?).ok())
+pub(super) fn parse(text: &str, budget: &Budget) -> Option<Value> {
+    let read = |json: &str| budget.attempt(|| decode::json(json, budget).ok());
+    read(text).or_else(|| read(&python_to_json(text)?))
 }
 
 fn python_to_json(text: &str) -> Option<String> {
@@ -56,8 +58,8 @@ fn code_point(letters: &mut impl Iterator<Item = char>, digits: usize) -> Option
     char::from_u32(u32::from_str_radix(&letters.take(digits).collect::<String>(), 16).ok()?)
 }
 
-/// `a=1, b="two words"`: split at commas and spaces, with quotes and backslashes.
-pub(super) fn pairs(text: &str) -> Option<Map<String, Value>> {
+/// `a=1, b="two words"`: split at commas and white space, with quotes and backslashes.
+pub(super) fn pairs(text: &str, budget: &Budget) -> Option<Map<String, Value>> {
     let mut words = vec![String::new()];
     let mut quote = None;
     let mut letters = text.chars();
@@ -66,7 +68,11 @@ pub(super) fn pairs(text: &str) -> Option<Map<String, Value>> {
             ('\\', _) => words.last_mut()?.push(letters.next()?),
             ('\'' | '"', None) => quote = Some(letter),
             (_, Some(open)) if letter == open => quote = None,
-            (',' | ' ', None) => words.push(String::new()),
+            (',' | ' ' | '\t' | '\r' | '\n', None) if words.last()?.is_empty() => {}
+            (',' | ' ' | '\t' | '\r' | '\n', None) => {
+                budget.spend(1)?;
+                words.push(String::new());
+            }
             _ => words.last_mut()?.push(letter),
         }
     }

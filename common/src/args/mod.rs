@@ -1,5 +1,6 @@
 //! From raw input to checked arguments. The schema is the only source of names, types and limits.
 
+mod budget;
 mod coerce;
 mod common;
 mod decode;
@@ -31,14 +32,15 @@ pub struct Arguments<P> {
 
 /// Reads `input` as the arguments of module `M`.
 pub fn parse<M: Module>(input: &[u8]) -> Result<Arguments<M::Params>> {
-    let mut given = decode::object(input)?;
+    let mut notes = normalize::Notes::default();
+    let mut given = decode::object(input, &notes.budget)?;
     if let Some(wrapped) = given.shift_remove("ANSIBLE_MODULE_ARGS") {
         let Value::Object(wrapped) = wrapped else {
             return Err(Error::invalid("`ANSIBLE_MODULE_ARGS` must be an object"));
         };
         for (key, value) in wrapped {
             if given.insert(key.clone(), value).is_some() {
-                return Err(Error::invalid(format!("`{key}` is given twice")));
+                return Err(Error::invalid(format!("`{key:.120}` is given twice")));
             }
         }
     }
@@ -46,7 +48,6 @@ pub fn parse<M: Module>(input: &[u8]) -> Result<Arguments<M::Params>> {
     let diff = flag(&given, "_ansible_diff")?;
     given.retain(|key, _| !key.starts_with("_ansible_"));
 
-    let mut notes = normalize::Notes::default();
     let checked = normalize::arguments(given, &schema::<M>(), &mut notes)?;
     let mut warnings = notes.warnings;
     for name in M::IGNORES.iter().filter(|name| checked.get(**name).is_some()) {

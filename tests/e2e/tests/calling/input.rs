@@ -74,6 +74,17 @@ fn values_are_read_as_ansible_reads_them() {
 }
 
 #[test]
+fn white_space_around_a_name_is_dropped_and_kept_in_free_text() {
+    let world = World::new();
+    world.active_cluster("prod");
+    let args =
+        json!({"name": " prod\n", "role_arn": format!("{CLUSTER_ROLE}\n"), "tags": "a=' 1 '\r\nb=2\n"});
+    let run = world.converges("eks_cluster", args);
+    assert_eq!((&run["name"], &run["tags"]), (&json!("prod"), &json!({"a": " 1 ", "b": "2"})));
+    world.run("eks_cluster_info", json!({"name": " "})).failure("invalid_input");
+}
+
+#[test]
 fn input_comes_in_the_forms_that_people_save() {
     let world = World::new();
     world.active_cluster("prod");

@@ -2,9 +2,11 @@
 
 mod connection;
 mod input;
+mod limits;
 mod multicall;
 mod process;
 mod schemas;
+mod smoke;
 
 use converge_e2e::{Value, json, merged, workspace_root};
 

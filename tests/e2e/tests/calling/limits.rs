@@ -1,0 +1,119 @@
+//! Input past the limits, and the costliest input within them, under a memory cap.
+
+use converge_e2e::network::*;
+use converge_e2e::{Outcome, Run, World, binary};
+
+use super::*;
+
+const TOO_MANY: &str = "more than 50,000 values";
+
+/// Caps RLIMIT_DATA, which on Linux counts all private writable memory: heap, mappings and thread
+/// stacks. RLIMIT_AS would also count the program's code and address space that is never used.
+fn capped(world: &World, module: &str) -> Run {
+    world.program("sh").flag("-c").flag(r#"ulimit -d 65536 && exec "$0" "$@""#).flag(binary(module)).check()
+}
+
+/// `unit` as often as fits in nearly 1 MiB.
+fn full(unit: &str) -> String {
+    unit.repeat(((1 << 20) - 2000) / (json!(unit).to_string().len() - 2))
+}
+
+fn numbered(count: usize, item: impl Fn(usize) -> String) -> String {
+    (0..count).map(item).collect::<Vec<_>>().join(",")
+}
+
+/// Runs the module's first example, with `member` set to this JSON text.
+fn run_with(world: &World, module: &str, member: &str, value: &str) -> Outcome {
+    let mut example = world.module(module).flag("--schema").run()["examples"][0].clone();
+    example[member] = json!("HERE");
+    let outcome = capped(world, module).stdin(example.to_string().replace("\"HERE\"", value)).run();
+    assert_ne!(outcome.error_kind(), "internal", "{outcome}");
+    outcome
+}
+
+#[test]
+fn endless_input_is_refused_by_every_module() {
+    let world = World::new();
+    for module in modules() {
+        capped(&world, &module).flag("/dev/zero").run().failure("invalid_input").assert_msg("1 MiB");
+        capped(&world, &module)
+            .stdin("[".repeat(1 << 20))
+            .run()
+            .failure("invalid_input")
+            .assert_msg("64 levels");
+        let zeros = format!("[{}0]", full("0,"));
+        run_with(&world, &module, "tags", &zeros).failure("invalid_input").assert_msg(TOO_MANY);
+    }
+}
+
+#[test]
+fn tiny_values_are_counted_however_they_are_written() {
+    let world = World::new();
+    let nested = format!("{}0{},", "{\"\":".repeat(60), "}".repeat(60));
+    let text = |text: String| json!(text).to_string();
+    let entry = format!("{{'principal_arn': '{POD_ROLE}', 'kubernetes_groups': '{}a'}}", "a,".repeat(500));
+    let cases = [
+        ("eks_cluster", "subnets", format!("[{}0]", full("[0],"))),
+        ("eks_cluster", "aws_config", format!("[{}0]", full(&nested))),
+        ("eks_cluster", "subnets", text(full(","))),
+        ("eks_cluster", "subnets", text(format!("[{}0]", full("0,")))),
+        ("eks_cluster", "subnets", text(format!("[{}0]", full("{'':''},")))),
+        ("eks_cluster", "tags", text(full("= "))),
+        // No one of these texts is over the limit.
+        ("eks_cluster", "access_entries", format!("[{}]", numbered(900, |_| text(entry.clone())))),
+        ("eks_addon", "configuration", text(format!("{{\"a\": [{}0]}}", full("[0],")))),
+        ("eks_addon", "configuration", text(format!("a:\n{}", full("- - - 0\n")))),
+    ];
+    for (module, member, value) in cases {
+        let said = if member == "configuration" { "more than 10,000 values" } else { TOO_MANY };
+        run_with(&world, module, member, &value).failure("invalid_input").assert_msg(said);
+    }
+}
+
+#[test]
+fn long_text_is_refused_in_a_short_message() {
+    let world = World::new();
+    let cases = [
+        ("name", full("a")),
+        ("state", full("é")),
+        ("wait_timeout", full("1_")),
+        ("region", full("a")),
+        ("endpoint_url", full("a")),
+        ("tags", full(",")),
+        ("tags", full("{'a':")),
+        ("aws_ca_bundle", full("${")),
+        ("aws_ca_bundle", "$PATH".repeat(800)),
+        (&full("a"), String::new()),
+    ];
+    for (member, value) in cases {
+        let outcome = run_with(&world, "s3_state_bucket", member, &json!(value).to_string());
+        assert!(outcome.failure("invalid_input").stdout.len() < 2000);
+    }
+}
+
+#[test]
+fn the_most_values_allowed_fit_under_the_cap() {
+    let world = World::new();
+    world.active_cluster("prod");
+    let nested = format!("{}0{}", "{\"\":".repeat(59), "}".repeat(59));
+    let objects = format!("{{\"a\": [{}]}}", numbered(830, |_| nested.clone()));
+    run_with(&world, "eks_cluster_info", "aws_config", &objects).success();
+    run_with(&world, "eks_addon", "configuration", &objects).failure("invalid_input");
+    let objects = format!("{{\"a\": [{}]}}", numbered(165, |_| nested.clone()));
+    run_with(&world, "eks_addon", "configuration", &objects).success();
+    run_with(&world, "eks_addon", "configuration", &json!(objects).to_string()).success();
+
+    let tags = format!("{{{}}}", numbered(49_000, |n| format!("\"{n}\":0")));
+    run_with(&world, "eks_cluster", "tags", &tags).failure("invalid_input");
+}
+
+#[test]
+fn as_many_access_entries_as_a_cluster_may_have_are_accepted() {
+    let policies = json!([{"policy": "AmazonEKSEditPolicy", "namespaces": ["web", "jobs"]}]);
+    let entry = |n| json!({"principal_arn": format!("{POD_ROLE}{n}"), "kubernetes_groups": ["a"], "policies": policies});
+    let entries: Vec<Value> = (0..3000).map(entry).collect();
+    let args =
+        json!({"name": "prod", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS, "access_entries": entries});
+    let plan = capped(&World::new(), "eks_cluster").args(args).run().assert_changed();
+    assert!(plan.operations().len() > 3000);
+}

@@ -1,0 +1,129 @@
+#!/usr/bin/env bash
+# A smoke test in your own AWS account: `cargo xtask smoke`. It says what it will create, asks,
+# checks that each module plans, converges and then changes nothing, and deletes what it made.
+set -euo pipefail
+
+refuse() {
+    echo "$1" >&2
+    exit 2
+}
+
+usage="usage: cargo xtask smoke --account ID [--role-arn ARN --subnets A,B [--pod-role-arn ARN]] [--yes]"
+account='' role='' subnets='' pod_role='' answer=''
+while (($#)); do
+    if [[ $1 == --yes ]]; then
+        answer=yes
+        shift
+        continue
+    fi
+    # These values go into JSON as they are.
+    [[ ${2:-} =~ ^[A-Za-z0-9+=,.@_:/-]+$ ]] || refuse "$usage"
+    case $1 in
+        --account) account=$2 ;;
+        --role-arn) role=$2 ;;
+        --subnets) subnets=$2 ;;
+        --pod-role-arn) pod_role=$2 ;;
+        *) refuse "$usage" ;;
+    esac
+    shift 2
+done
+[[ $account =~ ^[0-9]{12}$ ]] || refuse "$usage"
+[[ -z $role$subnets$pod_role || (-n $role && -n $subnets) ]] || refuse "$usage"
+[[ $answer == yes || -t 0 ]] || refuse "There is no terminal to ask on. Pass --yes to go ahead without asking."
+hash s3_state_bucket eks_cluster fargate_profile eks_kubeconfig
+
+name=converge-smoke-$(od -An -N8 -tx1 /dev/urandom | tr -d ' \n')
+bucket="\"name\": \"$name\", \"expected_bucket_owner\": \"$account\""
+cluster="\"name\": \"$name\""
+scratch=$(mktemp -d)
+child='' result=''
+# What to delete, the newest first.
+undo_modules=() undo_members=()
+
+# call MODULE MEMBERS [FLAG]: leaves the module's JSON in $result. The module runs in the
+# background, because bash would hold a signal back until a foreground command has ended.
+call() {
+    local status=0
+    echo "{$2}" >"$scratch/arguments"
+    "$1" ${3:+"$3"} "$scratch/arguments" >"$scratch/result" &
+    child=$!
+    wait "$child" || status=$?
+    child=''
+    result=$(<"$scratch/result")
+    ((status == 0)) || echo "$1 failed: $result" >&2
+    return "$status"
+}
+
+# expect CHANGED MODULE MEMBERS [FLAG]
+expect() {
+    call "${@:2}"
+    [[ $result == *"\"changed\":$1"* ]] && return
+    echo "$2 should have said \"changed\": $1, and said: $result" >&2
+    return 1
+}
+
+converges() {
+    echo "== $1 ($SECONDS s in)"
+    expect true "$1" "$2" --check
+    expect true "$1" "$2"
+    expect false "$1" "$2"
+}
+
+# Called before a creation starts, since one that fails or is interrupted may still have made something.
+delete_later() {
+    undo_modules=("$1" ${undo_modules[@]+"${undo_modules[@]}"})
+    undo_members=("$2, \"state\": \"absent\"" ${undo_members[@]+"${undo_members[@]}"})
+}
+
+clean_up() {
+    local status=$? index
+    trap '' INT TERM HUP PIPE
+    set +e
+    if [[ -n $child ]]; then
+        kill "$child" 2>/dev/null
+        wait "$child"
+    fi
+    for ((index = 0; index < ${#undo_modules[@]}; index++)); do
+        echo "== deleting with ${undo_modules[index]} ($SECONDS s in)"
+        if ! call "${undo_modules[index]}" "${undo_members[index]}"; then
+            echo "NOT DELETED. Finish with: echo '{${undo_members[index]}}' | $(command -v "${undo_modules[index]}")" >&2
+            status=1
+        fi
+    done
+    rm -rf "$scratch"
+    ((status != 0)) || echo "Passed. All that it made is deleted."
+    exit "$status"
+}
+trap clean_up EXIT
+trap 'exit 130' INT TERM HUP PIPE
+
+# These only read. They prove that the names are free, and that the credentials are this account's.
+expect false s3_state_bucket "$bucket, \"state\": \"absent\"" --check
+expect true s3_state_bucket "$bucket" --check
+[[ $result =~ \"region\":\"([a-z0-9-]+)\" ]]
+region=${BASH_REMATCH[1]}
+bucket+=", \"region\": \"$region\""
+cluster+=", \"region\": \"$region\""
+[[ -z $role ]] || expect false eks_cluster "$cluster, \"state\": \"absent\"" --check
+
+echo "In $region of account $account${AWS_ENDPOINT_URL:+, at $AWS_ENDPOINT_URL}, this creates and then deletes:"
+echo "  the empty S3 bucket $name, for less than a cent"
+[[ -z $role ]] || echo "  the EKS cluster $name, with a public endpoint, for about 30 minutes at USD 0.10 an hour"
+[[ -z $pod_role ]] || echo "  a Fargate profile in that cluster, which runs no pod and costs nothing"
+[[ $answer == yes ]] || read -r -p "Type yes to go ahead: " answer || true
+[[ $answer == yes ]] || refuse "Nothing was created."
+
+delete_later s3_state_bucket "$bucket"
+converges s3_state_bucket "$bucket"
+converges s3_state_bucket "$bucket, \"noncurrent_version_days\": 30, \"tags\": {\"Purpose\": \"smoke test\"}"
+[[ -n $role ]] || exit 0
+
+delete_later eks_cluster "$cluster, \"cascade\": true, \"wait\": true"
+converges eks_cluster "$cluster, \"role_arn\": \"$role\", \"subnets\": \"$subnets\", \"wait_for_endpoint\": true"
+converges eks_cluster "$cluster, \"tags\": {\"Purpose\": \"smoke test\"}"
+export KUBECONFIG=$scratch/kubeconfig
+converges eks_kubeconfig "$cluster, \"command\": \"eks_kubeconfig\""
+[[ -n $pod_role ]] || exit 0
+
+converges fargate_profile "\"name\": \"smoke\", \"cluster_name\": \"$name\", \"region\": \"$region\",
+    \"role_arn\": \"$pod_role\", \"selectors\": [{\"namespace\": \"smoke\"}], \"wait\": true"
