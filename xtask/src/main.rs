@@ -7,7 +7,9 @@ mod check_install;
 mod demo;
 mod dist;
 mod docs;
+mod fuzz;
 mod simulator;
+mod smoke;
 mod sweep;
 mod test;
 mod tools;
@@ -73,6 +75,18 @@ const TASKS: &[Task] = &[
         options: "[--release]",
         summary: "Install by each of the three routes, outside the checkout, and run the main job",
         run: check_install::main,
+    },
+    Task {
+        name: "fuzz",
+        options: "[SECONDS] [--binaries DIR]",
+        summary: "Fuzz the argument reader and the merges, each for SECONDS (120)",
+        run: fuzz::main,
+    },
+    Task {
+        name: "smoke",
+        options: "--account ID [--role-arn ARN --subnets A,B [--pod-role-arn ARN]] [--yes] [--binaries DIR]",
+        summary: "After asking, create and delete a bucket and a cluster in your own AWS account",
+        run: smoke::main,
     },
 ];
 

@@ -26,6 +26,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
 
     let mut steps = Steps::default();
     steps.run("rustfmt", || run(cargo().args(["fmt", "--all", "--check"])));
+    steps.run("rustfmt of the fuzz targets", crate::fuzz::check_format);
     steps.lint("lint", "ruff", &["check"], with_extension("py"))?;
     steps.lint("lint", "ruff", &["format", "--check"], with_extension("py"))?;
     steps.lint("lint", "mypy", &[], python_source)?;
