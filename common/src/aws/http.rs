@@ -7,8 +7,6 @@ use std::time::Duration;
 use aws_smithy_async::rt::sleep::TokioSleep;
 use aws_smithy_http_client::Connector;
 use aws_smithy_http_client::proxy::ProxyConfig;
-use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
-use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use aws_smithy_runtime_api::client::http::{
     HttpConnector, HttpConnectorFuture, HttpConnectorSettings, SharedHttpClient, SharedHttpConnector,
     http_client_fn,
@@ -17,10 +15,10 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use hyper_util::client::proxy::matcher::Matcher;
+use rustls::RootCertStore;
 
-use super::failure;
+use super::{failure, roots, tls};
 use crate::text::quote;
 use crate::{Error, Kind, Result};
 
@@ -32,11 +30,16 @@ pub struct Client(Arc<Pool>);
 
 #[derive(Debug)]
 struct Pool {
-    trust: TrustStore,
+    roots: Roots,
     settings: HttpConnectorSettings,
-    plain: OnceLock<Connector>,
-    secure: OnceLock<Connector>,
+    proxies: Matcher,
+    plain: OnceLock<SharedHttpConnector>,
+    secure: OnceLock<SharedHttpConnector>,
+    tunnelled: OnceLock<SharedHttpConnector>,
 }
+
+/// A bundle's certificates, or else the system's once they are needed.
+type Roots = Arc<OnceLock<Arc<RootCertStore>>>;
 
 /// A whole reply.
 pub struct Reply {
@@ -45,16 +48,17 @@ pub struct Reply {
 }
 
 impl Client {
-    fn new(trust: TrustStore, settings: HttpConnectorSettings) -> Self {
-        Self(Arc::new(Pool { trust, settings, plain: OnceLock::new(), secure: OnceLock::new() }))
+    fn new(roots: Roots, settings: HttpConnectorSettings) -> Self {
+        let [plain, secure, tunnelled] = Default::default();
+        Self(Arc::new(Pool { roots, settings, proxies: Matcher::from_env(), plain, secure, tunnelled }))
     }
 
-    fn trusting_store(trust: TrustStore) -> Self {
-        Self::new(trust, HttpConnectorSettings::builder().connect_timeout(CONNECT_LIMIT).build())
+    fn with_roots(roots: Roots) -> Self {
+        Self::new(roots, HttpConnectorSettings::builder().connect_timeout(CONNECT_LIMIT).build())
     }
 
     pub(super) fn with_system_roots() -> Self {
-        Self::trusting_store(TrustStore::default())
+        Self::with_roots(Roots::default())
     }
 
     pub(super) fn with_bundle(path: &str) -> Result<Self> {
@@ -65,16 +69,7 @@ impl Client {
 
     /// A client that trusts the certificates in `pem` and no others.
     pub fn trusting(pem: Vec<u8>) -> Result<Self, String> {
-        // The SDK's client would panic on a malformed certificate at its first use.
-        let mut roots = rustls::RootCertStore::empty();
-        for certificate in CertificateDer::pem_slice_iter(&pem) {
-            let certificate = certificate.map_err(|error| format!("it is not valid PEM ({error})"))?;
-            roots.add(certificate).map_err(|error| format!("it holds a malformed certificate ({error})"))?;
-        }
-        if roots.is_empty() {
-            return Err("it holds no PEM certificate".to_owned());
-        }
-        Ok(Self::trusting_store(TrustStore::empty().with_pem_certificate(pem)))
+        Ok(Self::with_roots(Arc::new(Arc::new(roots::of_bundle(&pem)?).into())))
     }
 
     /// For AWS's services, whose replies are told from a proxy's.
@@ -86,9 +81,9 @@ impl Client {
     /// For the sources of credentials, which bring their own timeouts: the instance metadata
     /// service must be given up on quickly where there is none.
     pub(super) fn for_credentials(&self) -> SharedHttpClient {
-        let trust = self.0.trust.clone();
+        let roots = self.0.roots.clone();
         http_client_fn(move |settings, _| {
-            SharedHttpConnector::new(Self::new(trust.clone(), settings.clone()))
+            SharedHttpConnector::new(Self::new(roots.clone(), settings.clone()))
         })
     }
 
@@ -109,22 +104,25 @@ impl Client {
 }
 
 impl Pool {
-    fn connector(&self, url: &str) -> Result<&Connector, ConnectorError> {
-        let builder = || {
-            let builder = Connector::builder().sleep_impl(TokioSleep::new());
-            builder.connector_settings(self.settings.clone()).proxy_config(ProxyConfig::from_env())
-        };
-        let proxy = super::variable(&["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]);
-        if url.starts_with("http:") && !proxy.is_some_and(|proxy| proxy.starts_with("https:")) {
-            return Ok(self.plain.get_or_init(|| builder().build_http()));
+    fn connector(&self, url: &str) -> Result<&SharedHttpConnector, ConnectorError> {
+        let url: http::Uri = url.parse().map_err(|error| ConnectorError::user(Box::new(error)))?;
+        let proxy = self.proxies.intercept(&url);
+        let is_secure = |url: &http::Uri| url.scheme() == Some(&http::uri::Scheme::HTTPS);
+        if !is_secure(&url) && !proxy.as_ref().is_some_and(|proxy| is_secure(proxy.uri())) {
+            return Ok(self.plain.get_or_init(|| {
+                let builder = Connector::builder()
+                    .sleep_impl(TokioSleep::new())
+                    .connector_settings(self.settings.clone());
+                SharedHttpConnector::new(builder.proxy_config(ProxyConfig::from_env()).build_http())
+            }));
         }
-        if let Some(connector) = self.secure.get() {
+        let pool = if proxy.is_some() { &self.tunnelled } else { &self.secure };
+        if let Some(connector) = pool.get() {
             return Ok(connector);
         }
-        let context = TlsContext::builder().with_trust_store(self.trust.clone()).build();
-        let context = context.map_err(|error| ConnectorError::user(error.into()))?;
-        let provider = Provider::Rustls(CryptoMode::Ring);
-        Ok(self.secure.get_or_init(|| builder().tls_provider(provider).tls_context(context).build()))
+        let roots = self.roots.get_or_init(|| Arc::new(roots::of_system()));
+        let config = tls::config(roots.clone()).map_err(|error| ConnectorError::user(error.into()))?;
+        Ok(pool.get_or_init(|| tls::connector(config, proxy, self.settings.connect_timeout())))
     }
 }
 

@@ -3,8 +3,10 @@
 mod credentials;
 mod failure;
 pub mod http;
+mod roots;
 mod settings;
 mod signed;
+mod tls;
 
 use std::time::Duration;
 

@@ -81,7 +81,7 @@ impl<'a, M: Module> Engine<'a, M> {
         let assumed = plan
             .missing
             .iter()
-            .map(|missing| format!("{missing}; check mode assumes that an earlier task creates it"));
+            .map(|missing| format!("{missing}; check mode assumes that an earlier task sees to that"));
         self.journal.warn(plan.warnings.iter().cloned().chain(assumed));
         self.journal.with(|entries| entries.actions = plan.actions());
         let converged = plan.steps.is_empty() && plan.missing.is_none();
