@@ -16,19 +16,25 @@ pub(crate) fn authority(name: &str) -> io::Result<(String, TlsAcceptor)> {
     generate(name).map_err(io::Error::other)
 }
 
+/// AWS's certificates are RSA, which ring cannot generate. P-256 is the nearest in the cost of
+/// checking it; rcgen's default, P-384, costs a client some 3 ms for each connection.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
+}
+
 fn generate(name: &str) -> Result<(String, TlsAcceptor), Box<dyn Error + Send + Sync>> {
     let mut params = CertificateParams::default();
     params.distinguished_name.push(DnType::CommonName, name);
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::DigitalSignature];
-    let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate()?)?;
+    let issuer = CertifiedIssuer::self_signed(params, new_key()?)?;
 
     let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
     params.distinguished_name.push(DnType::CommonName, "127.0.0.1");
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
     // Python's strict verification wants this.
     params.use_authority_key_identifier_extension = true;
-    let key = KeyPair::generate()?;
+    let key = new_key()?;
     let certificate = params.signed_by(&key, &issuer)?;
 
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
