@@ -72,9 +72,5 @@ fn a_machine_without_roots_needs_them_only_for_https_without_a_bundle() {
     Machine::new().signs_as("KEY", keys("KEY"), &none);
     let machine = with_two_cas();
     machine.signs_as("KEY", json!({"aws_ca_bundle": "ca.pem"}), &none);
-    // The kind of error is left open: in a dev build, the SDK asserts that there are roots.
-    for outcome in machine.each(json!({}), &none) {
-        assert!(outcome.failed() && outcome.calls.is_empty(), "{outcome}");
-        outcome.assert_msg("certificate");
-    }
+    machine.fails("unreachable", "is not trusted", json!({}), &none);
 }
