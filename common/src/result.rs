@@ -86,7 +86,7 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Ending>) -> (Value, u
         Ok(ending) if !ending.converged && entries.check => format!("{subject} is not as wanted yet."),
         Ok(ending) if !ending.converged => format!("{subject} has an operation still running."),
         Ok(_) if changed => format!("{subject} has changed and is as wanted."),
-        Ok(_) => format!("{subject} is as wanted."),
+        Ok(_) => format!("{subject} needed no change."),
     };
     let status = outcome.as_ref().err().map_or(0, exit_status);
     let envelope = Envelope {

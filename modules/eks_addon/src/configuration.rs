@@ -36,7 +36,12 @@ pub fn meaning(text: &str) -> Value {
 fn parse(text: &str) -> Result<Value, String> {
     let value = serde_json::from_str(text).or_else(|_| {
         // A configuration may hold secrets, so an error must not quote its lines.
-        serde_saphyr::from_str_with_options(text, serde_saphyr::options! { with_snippet: false })
+        // Aliases let a few lines stand for gigabytes, hence the budget.
+        let budget = serde_saphyr::budget! { max_nodes: 20_000, max_total_scalar_bytes: 2 << 20 };
+        serde_saphyr::from_str_with_options(
+            text,
+            serde_saphyr::options! { with_snippet: false, budget: budget },
+        )
     });
     match value.map_err(|error| error.to_string())? {
         Value::Null => Ok(Value::Object(Map::new())),

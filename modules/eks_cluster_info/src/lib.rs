@@ -76,8 +76,8 @@ impl Module for ClusterInfo {
 
     fn subject(name: &Option<String>) -> String {
         match name {
-            Some(name) => format!("The lookup of EKS cluster {name}"),
-            None => "The lookup of EKS clusters".to_owned(),
+            Some(name) => format!("EKS cluster {name}"),
+            None => "The region's EKS clusters".to_owned(),
         }
     }
 

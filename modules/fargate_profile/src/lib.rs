@@ -113,7 +113,8 @@ impl FargateProfile {
 
     async fn create(&self, want: &Want, creation: &Creation, token: &str) -> Result<Applied<Pending>> {
         let selectors = creation.selectors.iter().map(|selector| {
-            let labels = tags::for_request(&selector.labels);
+            // Sent even when empty, as community.aws sends them, so that results read the same.
+            let labels = Some(selector.labels.clone().into_iter().collect());
             FargateProfileSelector::builder().namespace(&selector.namespace).set_labels(labels).build()
         });
         let request = self

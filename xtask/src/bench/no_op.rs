@@ -25,11 +25,13 @@ fn cases() -> Vec<Case> {
     let alone = |module, arguments| Case { module, arguments, peer: None };
     let same =
         |module, peer, arguments: Value| Case { module, peer: Some((peer, arguments.clone())), arguments };
+    // With several, the peer takes another order for a change.
+    let subnets = &SUBNETS[..1];
     let profile = json!({
-        "name": "web", "cluster_name": "bench", "role_arn": role("eks-pods"), "subnets": SUBNETS,
+        "name": "web", "cluster_name": "bench", "role_arn": role("eks-pods"), "subnets": subnets,
         "selectors": [{"namespace": "web"}], "wait": true,
     });
-    let nodes = json!({"name": "nodes", "cluster_name": "bench", "node_role": role("eks-nodes"), "subnets": SUBNETS, "wait": true});
+    let nodes = json!({"name": "nodes", "cluster_name": "bench", "node_role": role("eks-nodes"), "subnets": subnets, "wait": true});
     let blocked = json!({"block_public_acls": true, "ignore_public_acls": true, "block_public_policy": true, "restrict_public_buckets": true});
     let bucket = json!({
         "name": "bench-state", "versioning": true, "encryption": "AES256", "public_access": blocked,
@@ -99,6 +101,12 @@ pub fn compare(programs: &Programs) -> Result<()> {
     let times: Result<Vec<f64>> =
         (0..ROUNDS * OURS_PER_ROUND).map(|_| Ok(timed(&mut token)?.0 * 1e3)).collect();
     println!("\n`eks_kubeconfig token` takes {:.1} ms.", median(times?));
+
+    let mut peak = 0.0_f64;
+    for case in cases() {
+        peak = peak.max(peak_mib(&secure.multi_call(case.module, &case.arguments)?)?);
+    }
+    println!("In the one binary that holds them all, the hungriest module peaks at {peak:.1} MiB.");
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Region, endpoint and transport faults.
 
-use converge_e2e::{Fault, World, json, programs};
+use converge_e2e::{Fault, World, json};
 
 use super::*;
 
@@ -31,7 +31,10 @@ fn a_region_or_an_endpoint_that_is_none_is_refused() {
 #[test]
 fn an_endpoint_that_does_not_answer_is_named() {
     let world = World::new();
-    let nobody = format!("127.0.0.1:{}", programs::free_port());
+    // Bound and not listening, so that connections are refused and no other test gets the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let nobody = socket.local_addr().unwrap();
     let refused = world
         .module("eks_cluster")
         .args(harmless(json!({"endpoint_url": format!("http://{nobody}")})))

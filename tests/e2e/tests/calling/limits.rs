@@ -71,6 +71,13 @@ fn tiny_values_are_counted_however_they_are_written() {
 }
 
 #[test]
+fn yaml_aliases_cannot_multiply_a_configuration() {
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", numbered(9, |_| format!("*a{}", n - 1)));
+    let bomb = format!("a0: &a0 [x]\n{}", (1..=30).map(level).collect::<String>());
+    run_with(&World::new(), "eks_addon", "configuration", &json!(bomb).to_string()).failure("invalid_input");
+}
+
+#[test]
 fn long_text_is_refused_in_a_short_message() {
     let world = World::new();
     let cases = [
