@@ -57,7 +57,8 @@ pub struct History(pub Vec<Update>);
 impl History {
     /// The wait for an update in progress, which EKS's own can be while the status stays ACTIVE.
     pub fn in_progress(&self, of: &Resource) -> Option<Watch<Pending>> {
-        self.0.iter().rfind(|update| !update.is_over()).map(|update| update.watch(of, false))
+        // One runs at a time, so an older one that was never marked as over blocks nothing.
+        self.0.last().filter(|update| !update.is_over()).map(|update| update.watch(of, false))
     }
 
     /// For a plan that makes an update of this kind. If the last such update failed, perhaps after

@@ -14,15 +14,19 @@ use hyper_util::client::legacy::connect::proxy::Tunnel;
 use hyper_util::client::legacy::connect::{self, Connect};
 use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use rustls::{ClientConfig, RootCertStore};
+use rustls::{ClientConfig, NamedGroup, RootCertStore};
 
 /// Below the minute after which many proxies and load balancers silently drop an idle connection.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
 pub(super) fn config(roots: Arc<RootCertStore>) -> Result<Arc<ClientConfig>, rustls::Error> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller than aws-lc")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+    let mut provider = rustls::crypto::ring::default_provider();
+    // Every connection makes a key in the first group. X25519 is what most clients lead with, and
+    // P-384, the default, takes ten times as long.
+    provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
+    let builder =
+        ClientConfig::builder_with_provider(Arc::new(provider)).with_safe_default_protocol_versions()?;
     Ok(Arc::new(builder.with_root_certificates(roots).with_no_client_auth()))
 }
 

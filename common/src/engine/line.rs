@@ -33,6 +33,14 @@ impl Turn {
         &self.key
     }
 
+    /// Tells those behind that the holder is on to another write, as in a replacement or a cascade.
+    pub fn begin(&mut self, summary: &str) {
+        if let Some(ticket) = self.ticket.as_ref().filter(|_| self.summary != summary) {
+            ticket.write(summary);
+        }
+        summary.clone_into(&mut self.summary);
+    }
+
     /// Tells those behind that the holder's own wait has moved on.
     pub fn announce(&self, status: &str) {
         if let Some(ticket) = &self.ticket {

@@ -4,6 +4,7 @@
 //! A module's futures are boxed: nested in the loop's, the SDK's exceed the compiler's depth limit.
 
 mod line;
+mod look;
 mod patience;
 mod wait;
 
@@ -19,14 +20,12 @@ use tokio::time::{Instant, sleep};
 use self::line::Turn;
 use self::patience::Patience;
 use crate::journal::Journal;
-use crate::retry::{CONFIRM_PAUSE, poll_pause};
+use crate::retry::CONFIRM_PAUSE;
 use crate::{
     Action, Applied, Attempt, Clock, Common, Diff, Error, Fields, Kind, Module, Plan, Result, Retry, Step,
 };
-use crate::{Watch, Write, args, text};
+use crate::{Watch, Write, args};
 
-/// How often one write that may repeat is made before the run gives up.
-const MOST_REPEATS: u32 = 5;
 /// How long a run that does not wait looks for its operation to show, for the result's sake.
 const SHOW_LIMIT: Duration = Duration::from_secs(5);
 
@@ -129,103 +128,6 @@ impl<'a, M: Module> Engine<'a, M> {
         }
     }
 
-    /// Observes and plans once.
-    async fn look(&mut self) -> Result<(M::Observed, PlanOf<M>)> {
-        let have = loop {
-            match self.module.observe(self.want).boxed_local().await {
-                Ok(have) => break have,
-                Err(error) if matches!(error.retry, Retry::Lag | Retry::Conflict) => {
-                    self.patience.bear(error, Instant::now()).await?;
-                }
-                Err(error) => return Err(error),
-            }
-        };
-        let plan = M::plan(self.want, &have)?;
-        // A write whose reply was lost has had its effect once it is no longer needed.
-        let needed = plan.actions();
-        for action in self.journal.with(|entries| entries.unanswered.clone()) {
-            if !needed.contains(&action) {
-                self.accept(&action);
-            }
-        }
-        Ok((have, plan))
-    }
-
-    /// Looks until the reads have caught up with this run's writes and agree with each other.
-    async fn settled_look(&mut self) -> Result<(M::Observed, PlanOf<M>)> {
-        let started = Instant::now();
-        let mut previous: Option<Vec<Action>> = None;
-        let mut agreeing = 0;
-        loop {
-            let (have, plan) = self.look().await?;
-            let out_of_time = started.elapsed() >= self.patience.limit(Retry::Lag);
-            if let Some(action) = self.accepted_before(&plan)? {
-                if out_of_time {
-                    return Err(not_converging(&action, started.elapsed()));
-                }
-                (self.saw_lag, previous) = (true, None);
-                self.patience.show(&format!("{} to show", action.operation), "reads lag", started.elapsed());
-                sleep(poll_pause(started.elapsed())).await;
-                continue;
-            }
-
-            let actions = plan.actions();
-            let first_read = previous.is_none();
-            self.saw_lag |= previous.as_ref().is_some_and(|previous| *previous != actions);
-            agreeing = if previous.as_ref() == Some(&actions) { agreeing + 1 } else { 1 };
-            // Agreement matters before the first write and after the last.
-            let matters = if self.accepted.is_empty() {
-                !(first_read && actions.is_empty())
-            } else {
-                actions.is_empty()
-            };
-            let needed = match M::agreeing_reads(self.want) {
-                reads if reads > 1 && matters => reads * if self.saw_lag { 3 } else { 1 },
-                _ => 1,
-            };
-            if agreeing >= needed || out_of_time {
-                self.record(&plan.diff);
-                return Ok((have, plan));
-            }
-            previous = Some(actions);
-            if self.saw_lag {
-                sleep(CONFIRM_PAUSE).await;
-            }
-        }
-    }
-
-    /// The result's diff is that of the last plan before the first write, less what was then skipped.
-    fn record(&mut self, diff: &Diff) {
-        let earlier = std::mem::replace(&mut self.planned, diff.clone());
-        let skipped = std::mem::take(&mut self.skipped);
-        self.journal.with(|entries| {
-            if entries.actions.is_empty() && entries.unanswered.is_empty() {
-                entries.diff = diff.clone();
-            } else if skipped {
-                for side in [&mut entries.diff.before, &mut entries.diff.after] {
-                    side.retain(|name, _| diff.has(name) || !earlier.has(name));
-                }
-            }
-        });
-    }
-
-    /// A planned write that AWS has already accepted, which shows that a read lags.
-    fn accepted_before(&self, plan: &PlanOf<M>) -> Result<Option<Action>> {
-        for write in plan.writes() {
-            let action = write.action();
-            match self.accepted.get(&action) {
-                Some(times) if write.may_repeat() && *times >= MOST_REPEATS => {
-                    let cause =
-                        format!("it keeps changing: {} was needed {times} times over", action.operation);
-                    return Err(Error::new(Kind::Aws, cause));
-                }
-                Some(_) if !write.may_repeat() => return Ok(Some(action)),
-                _ => {}
-            }
-        }
-        Ok(None)
-    }
-
     /// Makes the plan's leading writes for as long as each takes effect at once. Returns the last
     /// step's action if its operation is to be left running.
     async fn write_all(
@@ -258,6 +160,9 @@ impl<'a, M: Module> Engine<'a, M> {
     /// Sends one write. `None` means that it failed in a way that a fresh plan may get past.
     async fn write(&mut self, write: &M::Write) -> Result<Option<Applied<M::Pending>>> {
         let action = write.action();
+        if let Some(turn) = &mut self.turn {
+            turn.begin(&action.summary);
+        }
         let token = self.tokens.entry(action.clone()).or_insert_with(new_token).clone();
         loop {
             let unanswered = self.journal.send(&action);
@@ -363,16 +268,6 @@ fn fill_with_null(fields: &mut Fields, schema: &serde_json::Value) {
             fill_with_null(inner, member);
         }
     }
-}
-
-fn not_converging(action: &Action, waited: Duration) -> Error {
-    let (operation, summary, seconds) = (action.operation, text::quote(&action.summary), waited.as_secs());
-    let cause = format!(
-        "it is not converging: {operation} ({summary}) was accepted, and does not show after {seconds} s"
-    );
-    let mut error = Error::new(Kind::Timeout, cause);
-    error.operation = Some(operation.to_owned());
-    error
 }
 
 /// EKS wants 33 to 126 characters. The system's randomness keeps parallel runs apart.

@@ -121,6 +121,17 @@ fn a_line_that_stands_still_times_out_naming_who_is_ahead() {
 }
 
 #[test]
+fn the_line_moves_when_its_holder_goes_on_to_another_write() {
+    let world = with_prod();
+    world.active_fargate_profile("prod", "web", json!({}));
+    world.hold(Op::FargateCreate);
+    let _holder = join(&world, task("web", json!({"role_arn": NODE_ROLE, "replace": true})));
+    world.wait_for_calls("CreateFargateProfile", 1);
+    let behind = world.run(MODULE, task("b", json!({"wait_timeout": 1})));
+    behind.failure("timeout").assert_msg("the first to create Fargate profile web");
+}
+
+#[test]
 fn other_clusters_no_ops_and_check_mode_stand_in_no_line() {
     let world = with_prod();
     world.active_cluster("other");
