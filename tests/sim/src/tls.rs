@@ -38,7 +38,9 @@ fn generate(name: &str) -> Result<(String, TlsAcceptor), Box<dyn Error + Send + 
     let certificate = params.signed_by(&key, &issuer)?;
 
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, which loopback does not need")]
-    let provider = rustls::crypto::ring::default_provider();
+    let mut provider = rustls::crypto::ring::default_provider();
+    // If it has P-384, rustls sends every client that leads with X25519 back for such a key.
+    provider.kx_groups.retain(|group| group.name() == rustls::NamedGroup::X25519);
     let config = rustls::ServerConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

@@ -76,14 +76,14 @@ pub fn package(builds: Builds, out: &Path) -> Result<Packages> {
         let path = out.join(format!("converge-{VERSION}-{}-{}.tar.gz", platform.system, platform.cpu));
         archive(platform)?.write(&path, compression)?;
         archives.push(path);
-        println!("{platform}");
+        eprintln!("{platform}");
     }
 
     let mut checksums = String::new();
     for path in std::iter::once(&collection).chain(&archives) {
         let bytes = fs::read(path)?;
         checksums += &format!("{}  {}\n", tarball::sha256(&bytes), path.strip_prefix(out)?.display());
-        println!("{} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
+        eprintln!("{} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
     }
     fs::write(out.join("SHA256SUMS"), checksums)?;
     Ok(Packages { collection, archives })
