@@ -185,7 +185,9 @@ impl<'a, M: Module> Engine<'a, M> {
                     return Ok(Some(applied));
                 }
                 Err(error) => {
-                    let resend = write.has_token() && error.retry.is_transient();
+                    // Reading everything again after a throttled write would only feed the throttling.
+                    let resend =
+                        error.retry == Retry::Unsent || (write.has_token() && error.retry == Retry::Unsure);
                     self.patience.bear(error, started).await?;
                     if !resend {
                         return Ok(None);

@@ -24,6 +24,7 @@ struct Script {
     outage: Option<(Error, Duration)>,
     landed: RefCell<Vec<Instant>>,
     tries: RefCell<u32>,
+    reads: RefCell<u32>,
     polls: RefCell<Vec<Instant>>,
 }
 
@@ -64,6 +65,7 @@ impl Module for Scripted {
     }
 
     async fn observe(&mut self, script: &Script) -> Result<bool> {
+        *script.reads.borrow_mut() += 1;
         Ok(script.since_landing().is_some_and(|since| since >= script.lag))
     }
 
@@ -181,6 +183,14 @@ async fn a_write_whose_reply_was_lost_counts_once_its_effect_is_seen() {
         Script { writes: RefCell::new([(true, failure(Retry::Unsure))].into()), ..Script::default() };
     assert!(run(&script).await.changed);
     assert_eq!(*script.tries.borrow(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttled_write_is_sent_again_without_further_reads() {
+    let script =
+        Script { writes: RefCell::new(vec![(false, failure(Retry::Unsent)); 5].into()), ..Script::default() };
+    assert!(run(&script).await.changed);
+    assert_eq!((*script.tries.borrow(), *script.reads.borrow()), (6, 2));
 }
 
 #[tokio::test(start_paused = true)]

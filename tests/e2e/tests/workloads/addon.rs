@@ -144,7 +144,8 @@ fn bad_input_is_refused_before_any_request() {
         (json!({"configuration": "replicaCount=3"}), "must hold an object"),
         (json!({"configuration": "token: hunter2hunter2\n  b: [1"}), "not JSON or YAML"),
         (json!({"configuration": "a: 1\na: 2"}), "not JSON or YAML"),
-        (json!({"configuration": "[".repeat(50_000)}), "not JSON or YAML"),
+        (json!({"configuration": "[".repeat(9_000)}), "not JSON or YAML"),
+        (json!({"configuration": "[".repeat(50_000)}), "more than 10,000 values"),
     ];
     for (extra, says) in cases {
         let refused = world.run(ADDON, addon("coredns", extra)).failure("invalid_input").assert_msg(says);
