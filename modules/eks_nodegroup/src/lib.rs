@@ -103,11 +103,7 @@ impl Module for Nodegroup {
             GroupWrite::Roll(_, roll) => {
                 requests::roll(eks, want, roll, token).await.inspect(|_| self.resized = true)
             }
-            GroupWrite::Delete(name, seen) => {
-                let request = eks.sdk.delete_nodegroup().cluster_name(&want.cluster).nodegroup_name(name);
-                eks.write("DeleteNodegroup", request.send()).await?;
-                Ok(Applied::Started(want.resource().until_gone(seen)))
-            }
+            GroupWrite::Delete(_, seen) => eks.delete(&want.cluster, &want.resource(), seen).await,
             GroupWrite::Tags(write) => eks.write_tags(write).await,
         }
     }
