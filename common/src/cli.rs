@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
+use std::io::{self, IsTerminal, Write};
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
@@ -10,11 +10,15 @@ use std::sync::{Mutex, PoisonError};
 use lexopt::prelude::*;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::engine::{Ending, Engine};
 use crate::journal::{Entries, Journal};
 use crate::secrets::scrub;
 use crate::text::quote;
-use crate::{Error, Kind, Module, Result, args, help, progress, result, retry};
+use crate::{
+    Error, Fields, Kind, Module, Result, Run, args, help, permissions, progress, result, retry, stdio,
+};
+
+/// The exit status that `--detailed-exitcode` gives a run that changed something or found drift.
+const NOT_A_NO_OP: u8 = 3;
 
 /// The whole of a module's `main`.
 pub fn main<M: Module>() -> ExitCode {
@@ -25,28 +29,36 @@ pub fn main<M: Module>() -> ExitCode {
 pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
     let journal = Journal::default();
     journal.with(|entries| entries.subject = M::NAME.to_owned());
+    let mut detailed = false;
     let outcome = match read_flags(arguments) {
-        Ok(Request::Help) => return print(&help::render(&args::schema::<M>()), 0),
+        Ok(Request::Help) => return print(&help::render(&args::schema::<M::Params>(M::SIGNATURE)), 0),
         Ok(Request::Version) => return print(&format!("{} {}\n", M::NAME, env!("CARGO_PKG_VERSION")), 0),
-        Ok(Request::Schema) => return print(&format!("{:#}\n", args::schema::<M>()), 0),
+        Ok(Request::Schema) => return print(&format!("{:#}\n", args::schema::<M::Params>(M::SIGNATURE)), 0),
         Ok(Request::ResultSchema) => return print(&format!("{:#}\n", result::schema::<M>()), 0),
+        Ok(Request::IamPolicy { read_only }) => {
+            return print(&format!("{:#}\n", permissions::policy(M::PERMISSIONS, read_only)), 0);
+        }
         Ok(Request::Run(flags)) => {
+            detailed = flags.detailed_exitcode;
             journal.warn(progress::init());
             guarded(converge::<M>(flags, &journal)).map_err(|error| with_last_wait(error, &journal))
         }
         Err(error) => Err(Error::invalid(format!("{error}; see --help"))),
     };
-    finish(journal.take(), outcome)
+    finish(journal.take(), outcome, detailed)
 }
 
 /// Prints the result of a call that failed before any module could run.
 pub fn refuse(subject: &str, error: Error) -> ExitCode {
-    finish(Entries { subject: subject.to_owned(), ..Entries::default() }, Err(error))
+    finish(Entries::about(subject), Err(error), false)
 }
 
-fn finish(entries: Entries, outcome: Result<Ending>) -> ExitCode {
+fn finish(entries: Entries, outcome: Result<Fields>, detailed_exitcode: bool) -> ExitCode {
     progress::clear();
-    let (result, status) = result::render(entries, outcome);
+    let (result, mut status) = result::render(entries, outcome);
+    if detailed_exitcode && status == 0 && (result["changed"] == true || result["converged"] == false) {
+        status = NOT_A_NO_OP;
+    }
     let for_a_person = io::stdout().is_terminal() && !progress::is_unattended();
     print(&if for_a_person { format!("{result:#}\n") } else { format!("{result}\n") }, status)
 }
@@ -68,6 +80,7 @@ enum Request {
     Version,
     Schema,
     ResultSchema,
+    IamPolicy { read_only: bool },
     Run(Flags),
 }
 
@@ -75,6 +88,7 @@ enum Request {
 struct Flags {
     check: bool,
     diff: bool,
+    detailed_exitcode: bool,
     file: Option<OsString>,
 }
 
@@ -85,6 +99,15 @@ fn read_flags(arguments: Vec<OsString>) -> Result<Request, lexopt::Error> {
         match argument {
             Long("check") => flags.check = true,
             Long("diff") => flags.diff = true,
+            Long("detailed-exitcode") => flags.detailed_exitcode = true,
+            Long("iam-policy") => {
+                return match parser.value().ok() {
+                    Some(which) if which != "read" => {
+                        Err("--iam-policy takes nothing, or the word read".into())
+                    }
+                    which => Ok(Request::IamPolicy { read_only: which.is_some() }),
+                };
+            }
             Long("help") | Short('h') => return Ok(Request::Help),
             Long("version") | Short('V') => return Ok(Request::Version),
             Long("schema") => {
@@ -105,7 +128,7 @@ fn read_flags(arguments: Vec<OsString>) -> Result<Request, lexopt::Error> {
     Ok(if flags.file.is_none() && io::stdin().is_terminal() { Request::Help } else { Request::Run(flags) })
 }
 
-async fn converge<M: Module>(flags: Flags, journal: &Journal) -> Result<Ending> {
+async fn converge<M: Module>(flags: Flags, journal: &Journal) -> Result<Fields> {
     // On another thread, so that a signal still ends a run whose input never arrives.
     let input = tokio::task::spawn_blocking(|| read_input(flags.file)).await;
     let input = input.map_err(|error| Error::internal(error.to_string()))??;
@@ -113,18 +136,14 @@ async fn converge<M: Module>(flags: Flags, journal: &Journal) -> Result<Ending> 
     if String::from_utf8_lossy(&input).contains(r#""_ansible_module_name""#) {
         progress::set_unattended();
     }
-    let given = args::parse::<M>(&input)?;
+    let given = args::parse::<M::Params>(&input, M::SIGNATURE)?;
     let check = flags.check || given.check;
     journal.with(|entries| (entries.check, entries.wants_diff) = (check, flags.diff || given.diff));
     journal.warn(given.warnings);
-    let want = M::want(given.params, &given.common)?;
-    journal.with(|entries| entries.subject = M::subject(&want));
 
-    let work = async {
-        let engine = Engine::new(M::connect(&want, &given.aws).await?, &want, &given.common, journal);
-        if check { engine.check().await } else { engine.converge().await }
-    };
-    let Some(limit) = given.common.total_timeout else { return work.await };
+    let run = Run { common: given.common, settings: &given.aws, journal, diff_key: None };
+    let work = Box::pin(M::run(given.params, &run));
+    let Some(limit) = run.common.total_timeout else { return work.await };
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
         let ran_out = Error::new(Kind::Timeout, format!("`total_timeout` ({} s) ran out", limit.as_secs()));
         Err(after_last_wait(ran_out, journal))
@@ -145,16 +164,12 @@ fn after_last_wait(cut: Error, journal: &Journal) -> Error {
 
 fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
     let file = file.filter(|file| file != "-");
-    let read = || -> io::Result<Vec<u8>> {
-        let source: Box<dyn Read> = match &file {
-            Some(path) => Box::new(File::open(path)?),
-            None => Box::new(io::stdin()),
-        };
-        let mut input = Vec::new();
-        source.take(args::LARGEST as u64 + 1).read_to_end(&mut input)?;
-        Ok(input)
+    let limit = args::LARGEST as u64 + 1;
+    let input = match &file {
+        Some(path) => File::open(path).and_then(|file| stdio::read_all(file, limit)),
+        None => stdio::read_all(io::stdin(), limit),
     };
-    read().map_err(|error| {
+    input.map_err(|error| {
         let source = file.as_ref().map(|path| format!("the file {}", quote(&path.to_string_lossy())));
         Error::invalid(format!("{} cannot be read: {error}", source.as_deref().unwrap_or("standard input")))
     })
@@ -185,8 +200,7 @@ fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 }
 
 fn print(text: &str, status: u8) -> ExitCode {
-    let mut out = io::stdout().lock();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    match stdio::print(text) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => ExitCode::from(status.max(1)),
         _ => ExitCode::from(status),
     }

@@ -35,8 +35,10 @@ pub enum Retry {
     Unsent,
     /// A 5xx, a dropped connection or a timeout: a write may have taken effect.
     Unsure,
-    /// AWS disagrees with what was read, or does not see a new role yet. Two minutes at most.
+    /// AWS disagrees with what was read, so the run observes again. Two minutes at most.
     Lag,
+    /// AWS does not see a new IAM role yet, so the same request is sent again. Two minutes at most.
+    Propagation,
     /// Another operation is in flight. Bounded by `wait_timeout`.
     Conflict,
 }
@@ -129,6 +131,12 @@ impl Error {
 
     pub fn with_retry(mut self, retry: Retry) -> Self {
         self.retry = retry;
+        self
+    }
+
+    /// Names the AWS call that this is about.
+    pub fn with_operation(mut self, operation: &str) -> Self {
+        self.operation = Some(operation.to_owned());
         self
     }
 

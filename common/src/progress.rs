@@ -1,5 +1,7 @@
 //! Standard error: a progress line on a terminal, logs when `CONVERGE_LOG` asks, otherwise nothing.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write, stderr};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
@@ -62,8 +64,31 @@ pub(crate) fn note(text: &str) {
 pub(crate) fn waiting(what: &str, status: &str, elapsed: Duration) {
     let seconds = elapsed.as_secs();
     let text = format!("[{}:{:02}] waiting for {what}: {status}", seconds / 60, seconds % 60);
-    tracing::debug!("{text}");
+    if is_news(what, status, elapsed) {
+        tracing::info!("{text}");
+    } else {
+        tracing::debug!("{text}");
+    }
     draw(&text, "");
+}
+
+/// Whether a wait's status has changed since it was last logged, or that was a while ago. The pause
+/// leaves room for a slow poll, so that a line appears at least once a minute.
+fn is_news(what: &str, status: &str, elapsed: Duration) -> bool {
+    const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+    thread_local! {
+        static LOGGED: RefCell<BTreeMap<String, (String, Duration)>> = const { RefCell::new(BTreeMap::new()) };
+    }
+    LOGGED.with_borrow_mut(|logged| {
+        let is_known = |(last, at): &(String, Duration)| {
+            last == status && (*at..*at + LONGEST_SILENCE).contains(&elapsed)
+        };
+        let news = !logged.get(what).is_some_and(is_known);
+        if news {
+            logged.insert(what.to_owned(), (status.to_owned(), elapsed));
+        }
+        news
+    })
 }
 
 pub(crate) fn clear() {
@@ -82,4 +107,18 @@ fn draw(text: &str, end: &str) {
     let room = if end.is_empty() && columns > 0 { columns - 1 } else { usize::MAX };
     let text: String = scrub(text).chars().filter(|c| !c.is_control()).take(room).collect();
     let _ = stderr().write_all(format!("\r\x1b[2K{text}{end}").as_bytes());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_logs_each_change_of_status_and_a_line_every_half_minute() {
+        let status = |second| if second < 40 { "PENDING" } else { "CREATING" };
+        let polls = (0..=100).step_by(5);
+        let logged: Vec<u64> =
+            polls.filter(|at| is_news("it", status(*at), Duration::from_secs(*at))).collect();
+        assert_eq!(logged, [0, 30, 40, 70, 100]);
+    }
 }

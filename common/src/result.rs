@@ -4,10 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::Ending;
 use crate::journal::Entries;
 use crate::secrets::scrub;
-use crate::{Action, Diff, Error, Kind, Module, Result, args, fields};
+use crate::{Action, Diff, Error, Fields, Kind, Module, Result, args, fields};
 
 /// The keys that every result has.
 #[derive(Serialize, JsonSchema)]
@@ -29,6 +28,10 @@ struct Envelope {
     /// With `--diff`, the managed values that differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<Diff>,
+    /// When a replacement fails after its delete: the settings that the new resource was to have, also
+    /// those carried over from the old one, under their arguments' names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    carried_over: Option<Fields>,
     /// On failure, what went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Failure>,
@@ -72,19 +75,24 @@ fn open(schema: &mut Value) {
 }
 
 /// The result and the exit status of a run that ended so.
-pub(crate) fn render(mut entries: Entries, outcome: Result<Ending>) -> (Value, u8) {
-    for action in &entries.unanswered {
+pub(crate) fn render(mut entries: Entries, outcome: Result<Fields>) -> (Value, u8) {
+    for (_, action) in &entries.unanswered {
         let Action { operation, summary } = action;
         entries.warnings.push(format!("{operation} ({summary}) got no answer, and may have taken effect"));
     }
-    let changed = !entries.actions.is_empty();
+    let changed = !entries.actions.is_empty() || entries.implies_change;
+    let converged = outcome.is_ok() && !entries.unconverged;
+    let has_written = !entries.actions.is_empty() || !entries.unanswered.is_empty();
+    let mut diff = Diff::default();
+    entries.diffs.into_iter().filter(|_| changed).for_each(|(key, part)| diff.merge(key.as_deref(), part));
     let subject = &entries.subject;
     let msg = match &outcome {
         Err(error) if error.message.is_some() || error.cause.ends_with('.') => format!("{subject}: {error}"),
         Err(error) => format!("{subject}: {error}."),
         Ok(_) if changed && entries.check => format!("{subject} would change."),
-        Ok(ending) if !ending.converged && entries.check => format!("{subject} is not as wanted yet."),
-        Ok(ending) if !ending.converged => format!("{subject} has an operation still running."),
+        Ok(_) if !converged && entries.check => format!("{subject} is not as wanted yet."),
+        Ok(_) if entries.running => format!("{subject} has an operation still running."),
+        Ok(_) if !converged => format!("{subject} is not as wanted; see the warnings."),
         Ok(_) if changed => format!("{subject} has changed and is as wanted."),
         Ok(_) => format!("{subject} needed no change."),
     };
@@ -93,10 +101,11 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Ending>) -> (Value, u
         changed,
         failed: outcome.is_err(),
         msg: scrub(&msg),
-        converged: outcome.as_ref().is_ok_and(|ending| ending.converged),
+        converged,
         actions: entries.actions,
         warnings: entries.warnings.iter().map(|warning| scrub(warning)).collect(),
-        diff: entries.wants_diff.then_some(if changed { entries.diff } else { Diff::default() }),
+        diff: entries.wants_diff.then_some(diff),
+        carried_over: entries.carried_over.filter(|_| outcome.is_err() && has_written).map(fields::of),
         error: outcome.as_ref().err().map(|error| Failure {
             kind: error.kind,
             code: error.code.clone(),
@@ -106,7 +115,7 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Ending>) -> (Value, u
         }),
     };
     let mut result = fields::of(json!(envelope));
-    for (name, value) in outcome.map(|ending| ending.fields).unwrap_or_default() {
+    for (name, value) in outcome.unwrap_or_default() {
         result.entry(name).or_insert(value);
     }
     (Value::Object(result), status)

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, Kind, Result, Retry};
+use crate::{Error, Result, Retry};
 
 thread_local! {
     static LAST_RETRIED: Cell<Option<Error>> = const { Cell::new(None) };
@@ -30,7 +30,7 @@ pub(crate) fn poll_pause(elapsed: Duration) -> Duration {
     Duration::from_secs_f64((base * (0.9 + 0.2 * fastrand::f64())).max(0.25))
 }
 
-/// One run of failures of the same sort.
+/// Consecutive failures of one class.
 pub(crate) struct Streak {
     since: Instant,
     failures: u32,
@@ -53,7 +53,7 @@ impl Streak {
         let pause = match retry {
             Retry::Never => return None,
             Retry::Once => return (self.failures == 1).then_some(Duration::ZERO),
-            Retry::Lag | Retry::Conflict => poll_pause(self.since.elapsed()),
+            Retry::Lag | Retry::Propagation | Retry::Conflict => poll_pause(self.since.elapsed()),
             // Wide jitter spreads out a crowd that was throttled together.
             Retry::Unsent | Retry::Unsure => {
                 let ceiling = (0.05 * f64::from(1 << self.failures.min(6))).min(2.0);
@@ -64,18 +64,33 @@ impl Streak {
     }
 }
 
-/// For a lookup that guards a write which cannot be taken back. Where AWS refuses it, as for a
-/// permission that the user never gave, the run goes on without. A lookup that AWS did not answer
-/// ends the run instead: a bad minute on the network must not switch a guard off.
-pub fn unless_refused<T>(lookup: Result<T>) -> Result<Option<T>> {
-    match lookup {
-        Ok(found) => Ok(Some(found)),
-        Err(error) if error.kind == Kind::Unreachable || error.retry.is_transient() => Err(error),
-        Err(error) => {
-            tracing::info!("{error}; going on without it");
-            Ok(None)
-        }
-    }
+/// How old a reply may be when a write that rests on it is sent.
+const FRESH: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct Reads {
+    first_reply: Cell<Option<Instant>>,
+    retried: Cell<bool>,
+}
+
+tokio::task_local! {
+    static READS: Reads;
+}
+
+fn note_reply() {
+    let _ = READS.try_with(|reads| reads.first_reply.set(reads.first_reply.get().or(Some(Instant::now()))));
+}
+
+/// Runs `reads`, and says whether all their replies are still fresh. They are not if one reply has
+/// aged while another read was being retried. Reads that are merely slow count as fresh, since
+/// repeating them would give no younger replies.
+pub(crate) async fn with_freshness<T>(reads: impl Future<Output = T>) -> (T, bool) {
+    let tracked = async {
+        let outcome = reads.await;
+        let has_aged = |reads: &Reads| reads.first_reply.get().is_some_and(|at| at.elapsed() > FRESH);
+        (outcome, READS.with(|reads| !(reads.retried.get() && has_aged(reads))))
+    };
+    READS.scope(Reads::default(), tracked).await
 }
 
 /// Sends a request that is safe to repeat, and retries throttling, 5xx and dropped connections.
@@ -86,6 +101,7 @@ pub async fn read<T, F: Future<Output = Result<T>>>(mut send: impl FnMut() -> F)
         let error = match send().await {
             Ok(reply) => {
                 LAST_RETRIED.set(None);
+                note_reply();
                 return Ok(reply);
             }
             Err(error) => error,
@@ -93,9 +109,13 @@ pub async fn read<T, F: Future<Output = Result<T>>>(mut send: impl FnMut() -> F)
         let pause = match error.retry {
             Retry::Unsent | Retry::Unsure => transient.fail(error.retry, TRANSIENT_LIMIT),
             Retry::Once => once.fail(error.retry, TRANSIENT_LIMIT),
-            Retry::Never | Retry::Lag | Retry::Conflict => None,
+            Retry::Never | Retry::Lag | Retry::Propagation | Retry::Conflict => None,
         };
-        let Some(pause) = pause else { return Err(error) };
+        let Some(pause) = pause else {
+            note_reply();
+            return Err(error);
+        };
+        let _ = READS.try_with(|reads| reads.retried.set(true));
         tracing::warn!("{error}; trying again");
         LAST_RETRIED.set(Some(error));
         sleep(pause).await;

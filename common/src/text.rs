@@ -32,12 +32,32 @@ pub fn quote(text: &str) -> String {
     }
 }
 
-/// The candidate that `name` is most likely a misspelling of.
+/// The candidate that `name` is most likely a misspelling of, if any is near.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let name: String = name.chars().take(100).collect::<String>().to_lowercase();
-    let likeness = |candidate: &str| {
-        let candidate = candidate.to_lowercase();
-        strsim::jaro_winkler(&name, &candidate) + strsim::sorensen_dice(&name, &candidate)
+    // The first measure forgives a slip in a short name, and the second a word too many or too few.
+    let measure = |candidate: &'a str| {
+        let lower = candidate.to_lowercase();
+        let (letters, pairs) = (strsim::jaro_winkler(&name, &lower), strsim::sorensen_dice(&name, &lower));
+        (letters >= 0.85 || pairs >= 0.6).then_some((candidate, letters + pairs))
     };
-    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+    candidates.into_iter().filter_map(measure).max_by(|a, b| a.1.total_cmp(&b.1)).map(|(near, _)| near)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_guess_is_made_only_when_a_name_is_near() {
+        let names = ["name", "subnets", "aws_profile", "role_arn", "wait", "security_groups"];
+        for (typed, guess) in [
+            ("nmae", Some("name")),
+            ("subnet_ids", Some("subnets")),
+            ("roleArn", Some("role_arn")),
+            ("iam_role_arn", Some("role_arn")),
+            ("oidc_provider", None),
+            ("colour", None),
+        ] {
+            assert_eq!(super::nearest(typed, names), guess, "{typed}");
+        }
+    }
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tags::{self, Tags};
-use crate::{Clock, Result};
+use crate::{Result, Timeout};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -30,8 +30,8 @@ pub(super) struct Params {
     /// Wait for the last operation too. Earlier steps, and a turn in line, are always waited for.
     #[serde(default)]
     wait: bool,
-    /// Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock
-    /// restarts whenever the line moves.
+    /// Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600
+    /// for updates. In line, the clock restarts whenever the line moves.
     wait_timeout: Option<u32>,
     /// Seconds for the whole run. There is no limit by default.
     #[schemars(range(min = 1))]
@@ -64,7 +64,7 @@ impl Common {
         })
     }
 
-    pub(crate) fn limit(&self, clock: Clock) -> Duration {
-        self.wait_timeout.unwrap_or(Duration::from_secs(if clock == Clock::Update { 3600 } else { 1800 }))
+    pub(crate) fn limit(&self, timeout: Timeout) -> Duration {
+        self.wait_timeout.unwrap_or(timeout.default_limit())
     }
 }

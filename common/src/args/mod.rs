@@ -10,15 +10,16 @@ mod schema;
 
 use std::collections::BTreeSet;
 
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use common::{Common, State};
 pub(crate) use decode::LARGEST;
 pub(crate) use schema::of_type as schema_of_type;
-pub use schema::{arguments as schema, types};
+pub use schema::{Signature, arguments as schema, types};
 
-use crate::{Error, Module, Result, aws};
+use crate::{Error, Result, aws};
 
 /// One call's input, read and checked.
 pub struct Arguments<P> {
@@ -30,8 +31,8 @@ pub struct Arguments<P> {
     pub warnings: Vec<String>,
 }
 
-/// Reads `input` as the arguments of module `M`.
-pub fn parse<M: Module>(input: &[u8]) -> Result<Arguments<M::Params>> {
+/// Reads `input` as the arguments of a module whose own are `P`.
+pub fn parse<P: DeserializeOwned + JsonSchema>(input: &[u8], module: Signature) -> Result<Arguments<P>> {
     let mut notes = normalize::Notes::default();
     let mut given = decode::object(input, &notes.budget)?;
     if let Some(wrapped) = given.shift_remove("ANSIBLE_MODULE_ARGS") {
@@ -48,14 +49,14 @@ pub fn parse<M: Module>(input: &[u8]) -> Result<Arguments<M::Params>> {
     let diff = flag(&given, "_ansible_diff")?;
     given.retain(|key, _| !key.starts_with("_ansible_"));
 
-    let checked = normalize::arguments(given, &schema::<M>(), &mut notes)?;
+    let checked = normalize::arguments(given, &schema::<P>(module), &mut notes)?;
     let mut warnings = notes.warnings;
-    for name in M::IGNORES.iter().filter(|name| checked.get(**name).is_some()) {
-        warnings.push(format!("`{name}` has no effect on {}", M::NAME));
+    for name in module.ignores.iter().filter(|name| checked.get(**name).is_some()) {
+        warnings.push(format!("`{name}` has no effect on {}", module.name));
     }
     let blank: BTreeSet<String> = notes.blank;
     let aws = aws::Settings::new(typed(&checked)?, blank, &mut warnings);
-    let common = Common::new(typed(&checked)?, M::PURGE_TAGS, &mut warnings)?;
+    let common = Common::new(typed(&checked)?, module.purge_tags, &mut warnings)?;
     Ok(Arguments { params: typed(&checked)?, common, aws, check, diff, warnings })
 }
 

@@ -7,7 +7,8 @@ use regex_lite::Regex;
 use serde_json::{Map, Value};
 
 use super::budget::{self, Budget, TOO_MANY};
-use super::{coerce, types};
+use super::coerce;
+use super::schema::types;
 use crate::text::{nearest, quote};
 use crate::{Error, Result, secrets};
 
@@ -164,11 +165,11 @@ impl Node<'_> {
         let properties = self.schema["properties"].as_object().unwrap_or(&none);
         let known: Vec<&str> = properties.iter().flat_map(|(name, schema)| spellings(name, schema)).collect();
         if let Some(unknown) = given.keys().find(|key| !known.contains(&key.as_str())) {
-            let nearest = nearest(unknown, known).unwrap_or_default();
-            let unknown = self.child(unknown);
-            return Err(Error::invalid(format!(
-                "`{unknown}` is not an argument; the nearest is `{nearest}`"
-            )));
+            let hint = match nearest(unknown, known) {
+                Some(near) => format!("the nearest is `{near}`"),
+                None => "see --help or the module's reference".to_owned(),
+            };
+            return Err(Error::invalid(format!("`{}` is not an argument; {hint}", self.child(unknown))));
         }
 
         let mut checked = Map::new();

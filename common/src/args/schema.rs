@@ -16,20 +16,30 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{Module, aws};
+use crate::aws;
 
-/// The schema of `M`'s arguments: its own, then the shared ones.
-pub fn arguments<M: Module>() -> Value {
-    let mut schema = of_type::<M::Params>();
+/// What the shared arguments need to know of a module.
+#[derive(Clone, Copy)]
+pub struct Signature {
+    pub name: &'static str,
+    /// The default of `purge_tags`.
+    pub purge_tags: bool,
+    /// Shared arguments that have no effect on the module.
+    pub ignores: &'static [&'static str],
+}
+
+/// The schema of a module's arguments: its own, `P`, and then the shared ones.
+pub fn arguments<P: JsonSchema>(module: Signature) -> Value {
+    let mut schema = of_type::<P>();
     let mut properties = take_properties(&mut schema);
     for mut shared in [of_type::<super::common::Params>(), of_type::<aws::Params>()] {
         properties.extend(take_properties(&mut shared));
     }
-    properties["purge_tags"]["default"] = json!(M::PURGE_TAGS);
-    for name in M::IGNORES {
+    properties["purge_tags"]["default"] = json!(module.purge_tags);
+    for name in module.ignores {
         properties[*name]["description"] = json!("Accepted, and has no effect on this module.");
     }
-    schema["title"] = json!(M::NAME);
+    schema["title"] = json!(module.name);
     schema["properties"] = Value::Object(properties);
     schema["additionalProperties"] = json!(false);
     schema

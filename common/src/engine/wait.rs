@@ -1,4 +1,4 @@
-//! The one waiter.
+//! The waiter that every module uses: it polls until an operation is done, has failed or times out.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use crate::journal::Journal;
 use crate::retry::{CONFIRM_PAUSE, LAG_LIMIT, poll_pause, take_last_retried};
-use crate::{Clock, Error, Kind, Progress, Result, Retry, Watch, progress};
+use crate::{Error, Kind, Progress, Result, Retry, Timeout, Wait, progress};
 
 /// A poll that is under way at the deadline may take this much longer, so the last one counts.
 const GRACE: Duration = Duration::from_secs(2);
@@ -14,9 +14,9 @@ const GRACE: Duration = Duration::from_secs(2);
 const MOST_REFUSALS: u32 = 5;
 
 /// Polls until done, failed or out of time. Says whether any poll found it unfinished.
-/// `moved` hears of each new status on a [`Clock::Line`].
+/// `moved` hears of each new status on a [`Timeout::Queue`].
 pub(super) async fn until_done<P>(
-    watch: &Watch<P>,
+    wait: &Wait<P>,
     limit: Duration,
     journal: &Journal,
     mut poll: impl AsyncFnMut() -> Result<Progress>,
@@ -33,7 +33,7 @@ pub(super) async fn until_done<P>(
             Ok(Ok(Progress::Failed(error))) => return Err(error),
             Ok(Ok(Progress::Done)) => {
                 confirmations += 1;
-                if confirmations >= watch.confirmations {
+                if confirmations >= wait.confirmations {
                     journal.with(|entries| entries.waiting = None);
                     return Ok(status.is_some());
                 }
@@ -41,7 +41,7 @@ pub(super) async fn until_done<P>(
                 continue;
             }
             Ok(Ok(Progress::Waiting(now))) => {
-                if watch.clock == Clock::Line && status.as_ref() != Some(&now) {
+                if wait.timeout == Timeout::Queue && status.as_ref() != Some(&now) {
                     clock = Instant::now();
                     moved(&now);
                 }
@@ -53,7 +53,7 @@ pub(super) async fn until_done<P>(
                     if error.retry.is_transient() || error.retry == Retry::Lag { 0 } else { refusals + 1 };
                 if refusals >= MOST_REFUSALS || (error.retry == Retry::Lag && answered.elapsed() >= LAG_LIMIT)
                 {
-                    return Err(error.within(&format!("the wait for {} cannot go on", watch.what)));
+                    return Err(error.within(&format!("the wait for {} cannot go on", wait.what)));
                 }
                 failure = Some(error);
             }
@@ -63,13 +63,13 @@ pub(super) async fn until_done<P>(
         let last = status.as_deref().unwrap_or("no poll was answered");
         let left = limit.saturating_sub(clock.elapsed());
         if left.is_zero() {
-            let timed_out = timed_out(&watch.what, last, limit);
+            let timed_out = timed_out(&wait.what, last, limit);
             return Err(match failure {
                 Some(error) => error.within(&timed_out.cause).with_kind(Kind::Timeout),
                 None => timed_out,
             });
         }
-        show(journal, &watch.what, last, started.elapsed());
+        show(journal, &wait.what, last, started.elapsed());
         sleep(poll_pause(clock.elapsed()).min(left)).await;
     }
 }

@@ -1,4 +1,4 @@
-//! Every module in one binary, which is far smaller than nine.
+//! Every module in one binary, which is far smaller than one for each.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -59,8 +59,9 @@ fn main() -> ExitCode {
         Some("--link") => link(arguments.get(1).map(Path::new)),
         Some(name) => {
             let Some(module) = find(name) else {
-                let nearest = nearest(name, names).unwrap_or_default();
-                let cause = format!("{} is not a module; the nearest is {nearest}", quote(name));
+                let hint =
+                    nearest(name, names).map_or("see --list".into(), |near| format!("the nearest is {near}"));
+                let cause = format!("{} is not a module; {hint}", quote(name));
                 return refuse("converge", Error::invalid(cause));
             };
             return module(arguments.split_off(1));

@@ -1,8 +1,8 @@
-//! A first-come, first-served line between the processes of one machine.
+//! A first-come, first-served queue between the processes of one machine.
 //!
-//! A line is a folder of numbered tickets. Each run holds an OS lock on its own ticket, which dies
+//! A queue is a folder of numbered tickets. Each run holds an OS lock on its own ticket, which dies
 //! with it, and its turn comes when no lower ticket is locked. A ticket's text says what its holder
-//! is doing. Standing in line makes no request to AWS.
+//! is doing. Waiting in it makes no request to AWS.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io;
@@ -16,7 +16,7 @@ use super::wait;
 use crate::Result;
 use crate::journal::Journal;
 
-const LOOK_PAUSE: Duration = Duration::from_millis(40);
+const POLL_PAUSE: Duration = Duration::from_millis(40);
 /// Tickets are handed out under a lock that is held for an instant, unless its holder is stopped.
 const GATE_LIMIT: Duration = Duration::from_secs(10);
 
@@ -49,7 +49,7 @@ impl Turn {
     }
 }
 
-/// Stands in the line for `key`. It fails only if the line stands still for `limit`.
+/// Joins the queue `key` and waits for its front. It fails only if the queue stands still for `limit`.
 pub(super) async fn take_turn(
     key: String,
     summary: &str,
@@ -59,7 +59,7 @@ pub(super) async fn take_turn(
     let joined = async { Ticket::draw(&folder_for(&key)?, summary).await };
     let ticket = match joined.await {
         Ok(ticket) => {
-            stand(&ticket, limit, journal).await?;
+            wait_for_front(&ticket, limit, journal).await?;
             Some(ticket)
         }
         Err(error) => {
@@ -72,14 +72,14 @@ pub(super) async fn take_turn(
     Ok(Turn { key, summary: summary.to_owned(), ticket })
 }
 
-async fn stand(ticket: &Ticket, limit: Duration, journal: &Journal) -> Result<()> {
+async fn wait_for_front(ticket: &Ticket, limit: Duration, journal: &Journal) -> Result<()> {
     const WHAT: &str = "its turn in line";
     let started = Instant::now();
     let mut clock = started;
     let mut front = None;
     let mut shown = None;
     while let Some((count, head)) = ticket.ahead() {
-        // Someone who gives up further back does not move the line.
+        // Someone who gives up further back does not move the queue.
         if front.as_ref() != Some(&head) {
             clock = Instant::now();
         }
@@ -92,7 +92,7 @@ async fn stand(ticket: &Ticket, limit: Duration, journal: &Journal) -> Result<()
             wait::show(journal, WHAT, &status, started.elapsed());
         }
         front = Some(head);
-        sleep(LOOK_PAUSE * u32::try_from(count.min(5)).unwrap_or(1)).await;
+        sleep(POLL_PAUSE * u32::try_from(count.min(5)).unwrap_or(1)).await;
     }
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! Bears a failure that trying again can mend, for as long as its sort deserves.
+//! How long the engine keeps retrying. Each class of failure has its own time limit, and all of them
+//! start afresh when the run makes progress.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -7,51 +8,51 @@ use tokio::time::{Instant, sleep};
 
 use crate::journal::Journal;
 use crate::retry::{LAG_LIMIT, Streak, TRANSIENT_LIMIT};
-use crate::{Clock, Common, Error, Kind, Result, Retry, progress};
+use crate::{Common, Error, Kind, Result, Retry, Timeout, progress};
 
-pub(super) struct Patience<'a> {
+pub(super) struct RetryBudget<'a> {
     common: &'a Common,
     journal: &'a Journal,
     streaks: HashMap<Retry, Streak>,
-    bore_one: bool,
+    had_free_retry: bool,
     /// What AWS last said was in the way.
     obstacle: Option<String>,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> RetryBudget<'a> {
     pub fn new(common: &'a Common, journal: &'a Journal) -> Self {
-        Self { common, journal, streaks: HashMap::new(), bore_one: false, obstacle: None }
+        Self { common, journal, streaks: HashMap::new(), had_free_retry: false, obstacle: None }
     }
 
-    /// The run has got somewhere, so every clock starts afresh.
-    pub fn renew(&mut self) {
+    /// The run has made progress, so every clock starts afresh.
+    pub fn reset(&mut self) {
         self.streaks.clear();
-        self.bore_one = false;
+        self.had_free_retry = false;
         self.journal.with(|entries| entries.waiting = None);
     }
 
     pub fn limit(&self, retry: Retry) -> Duration {
         match retry {
-            Retry::Lag => LAG_LIMIT.min(self.common.limit(Clock::Operation)),
-            Retry::Conflict => self.common.limit(Clock::Update),
+            Retry::Lag | Retry::Propagation => LAG_LIMIT.min(self.common.limit(Timeout::Operation)),
+            Retry::Conflict => self.common.limit(Timeout::Update),
             _ => TRANSIENT_LIMIT,
         }
     }
 
     /// Pauses before the next try, or gives `error` back for good. Its request was sent at `sent`.
-    pub async fn bear(&mut self, error: Error, sent: Instant) -> Result<()> {
+    pub async fn backoff(&mut self, error: Error, sent: Instant) -> Result<()> {
         let limit = self.limit(error.retry);
-        let sort = if error.retry.is_transient() { Retry::Unsure } else { error.retry };
+        let class = if error.retry.is_transient() { Retry::Unsure } else { error.retry };
         if !error.retry.is_transient() {
             // The service answers again, and a later blip gets its own time.
             self.streaks.remove(&Retry::Unsure);
         }
         if error.retry == Retry::Conflict && self.obstacle != error.message {
-            // Something else is in the way now, so the line has moved.
+            // Something else is in the way now, so the queue has moved.
             self.obstacle.clone_from(&error.message);
             self.streaks.remove(&Retry::Conflict);
         }
-        let streak = self.streaks.entry(sort).or_insert_with(|| Streak::starting(sent));
+        let streak = self.streaks.entry(class).or_insert_with(|| Streak::starting(sent));
         let Some(pause) = streak.fail(error.retry, limit) else {
             return Err(match error.retry {
                 Retry::Conflict => error
@@ -67,16 +68,12 @@ impl<'a> Patience<'a> {
         Ok(())
     }
 
-    /// As [`Patience::bear`], but the first time is free: what stood in the way has probably just ended.
-    pub async fn bear_lightly(&mut self, error: Error) -> Result<()> {
-        if std::mem::replace(&mut self.bore_one, true) {
-            self.bear(error, Instant::now()).await
+    /// As [`RetryBudget::backoff`], but without a pause the first time, since what stood in the way has probably just ended.
+    pub async fn backoff_after_first(&mut self, error: Error) -> Result<()> {
+        if std::mem::replace(&mut self.had_free_retry, true) {
+            self.backoff(error, Instant::now()).await
         } else {
             Ok(())
         }
-    }
-
-    pub fn show(&self, what: &str, status: &str, elapsed: Duration) {
-        super::wait::show(self.journal, what, status, elapsed);
     }
 }
