@@ -1,10 +1,9 @@
 //! The few EC2 lookups that EKS modules need, without EC2's very large SDK.
 
-use converge_common::aws::{Aws, refusal};
+use converge_common::aws::{Aws, Query, Service};
 use converge_common::text::list;
 use converge_common::{Result, retry};
 use futures_util::future::try_join;
-use roxmltree::{Document, Node};
 
 use crate::Cluster;
 
@@ -85,52 +84,9 @@ pub async fn describe<const N: usize>(
     set: &str,
     members: [&str; N],
 ) -> Result<Vec<[String; N]>> {
-    let (mut rows, mut token) = (Vec::new(), String::new());
-    loop {
-        let mut form = form_urlencoded::Serializer::new(String::new());
-        form.append_pair("Action", action).append_pair("Version", "2016-11-15").extend_pairs(query);
-        if !token.is_empty() {
-            form.append_pair("NextToken", &token);
-        }
-        let form = form.finish();
-        let (page, next) = retry::read(|| async {
-            let reply = aws.post_form("EC2", action, &form).await?;
-            read_page(action, reply.status, &reply.body, set, members)
-        })
-        .await?;
-        rows.extend(page);
-        if next.is_empty() || next == token {
-            return Ok(rows);
-        }
-        token = next;
-    }
-}
-
-fn read_page<const N: usize>(
-    action: &str,
-    status: u16,
-    body: &str,
-    set: &str,
-    members: [&str; N],
-) -> Result<(Vec<[String; N]>, String)> {
-    let Ok(document) = Document::parse(body) else { return Err(refusal(action, status, None, None)) };
-    let root = document.root_element();
-    if status != 200 || root.tag_name().name() != format!("{action}Response") {
-        let text =
-            |name| root.descendants().find(|node| node.has_tag_name(name)).and_then(|node| node.text());
-        let mut error = refusal(action, status, text("Code"), text("Message"));
-        error.request_id = text("RequestID").map(str::to_owned);
-        return Err(error);
-    }
-    let items = child(root, set).into_iter().flat_map(|set| set.children().filter(Node::is_element));
-    Ok((items.map(|item| members.map(|member| text_of(item, member))).collect(), text_of(root, "nextToken")))
-}
-
-fn child<'a, 'input>(parent: Node<'a, 'input>, name: &str) -> Option<Node<'a, 'input>> {
-    parent.children().find(|node| node.has_tag_name(name))
-}
-
-fn text_of(parent: Node<'_, '_>, name: &str) -> String {
-    let node = name.split('/').try_fold(parent, child);
-    node.and_then(|node| node.text()).unwrap_or_default().to_owned()
+    let query =
+        query.iter().fold(Query::new(Service::EC2, action), |query, (name, value)| query.param(name, value));
+    let pages = aws.read_pages(&query).await?;
+    let items = pages.iter().flat_map(|page| page.items(set));
+    Ok(items.map(|item| members.map(|member| item.text(member).unwrap_or_default().to_owned())).collect())
 }

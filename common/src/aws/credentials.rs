@@ -4,18 +4,18 @@ mod sources;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use aws_config::timeout::TimeoutConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, future};
+use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 
 use self::sources::Sources;
-use super::http;
 use super::settings::Resolved;
+use super::{clock, failure, http};
 use crate::{Error, Kind, Result, secrets};
 
 /// Long enough for a person to answer a `credential_process` that prompts.
@@ -23,24 +23,21 @@ const LOAD_LIMIT: Duration = Duration::from_secs(120);
 /// Renewing this early covers a clock that runs behind AWS's.
 const RENEW_MARGIN: Duration = Duration::from_secs(300);
 
-static REJECTED_AS_EXPIRED: AtomicBool = AtomicBool::new(false);
-
-/// AWS says that the credentials have expired, whatever their own expiry says.
-pub(super) fn expire() {
-    REJECTED_AS_EXPIRED.store(true, Relaxed);
-}
+/// Fetches the credentials of a role.
+pub(super) type Assume = dyn Fn() -> BoxFuture<'static, Result<Credentials>> + Send + Sync;
 
 /// The one source of credentials for every client and signer of a run.
 #[derive(Clone)]
 pub(super) struct Identity {
     keys: Option<Credentials>,
     sources: Arc<Sources>,
+    role: Option<Arc<Assume>>,
     /// The lock makes parallel requests share one load.
     held: Arc<Mutex<Option<Held>>>,
 }
 
-/// Credentials, and when to renew them.
-type Held = (Credentials, Option<SystemTime>);
+/// Credentials, when to renew them, and the count of AWS's expiry errors when they were loaded.
+type Held = (Credentials, Option<SystemTime>, u64);
 
 impl Identity {
     pub fn new(resolved: &Resolved, region: &str, http: &http::Client, timeouts: &TimeoutConfig) -> Self {
@@ -50,34 +47,40 @@ impl Identity {
             http: http.for_credentials(),
             timeouts: timeouts.clone(),
         };
-        Self { keys: resolved.keys.clone(), sources: Arc::new(sources), held: Arc::default() }
+        Self { keys: resolved.keys.clone(), sources: Arc::new(sources), role: None, held: Arc::default() }
+    }
+
+    pub fn assuming(&self, role: Arc<Assume>) -> Self {
+        Self { role: Some(role), held: Arc::default(), ..self.clone() }
     }
 
     pub async fn load(&self) -> Result<Credentials> {
         let mut held = self.held.lock().await;
-        if REJECTED_AS_EXPIRED.swap(false, Relaxed) {
-            *held = None;
-        }
-        if let Some((credentials, renew_at)) = &*held
-            && renew_at.is_none_or(|at| SystemTime::now() < at)
+        let expiries = failure::expiries();
+        held.take_if(|held| held.2 != expiries);
+        if let Some((credentials, renew_at, _)) = &*held
+            && renew_at.is_none_or(|at| clock::now() < at)
         {
             return Ok(credentials.clone());
         }
         let credentials = match (self.fetch().await.and_then(usable), held.take()) {
             (Ok(fresh), _) => fresh,
             // A source that is briefly down must not end a run whose credentials still work.
-            (Err(_), Some((old, _))) if old.expiry() > Some(SystemTime::now()) => old,
+            (Err(_), Some((old, ..))) if old.expiry() > Some(clock::now()) => old,
             (Err(error), _) => return Err(error),
         };
         let renew_at = credentials.expiry().map(|expiry| {
-            let life = expiry.duration_since(SystemTime::now()).unwrap_or_default();
+            let life = expiry.duration_since(clock::now()).unwrap_or_default();
             expiry - RENEW_MARGIN.min(life / 2)
         });
-        *held = Some((credentials.clone(), renew_at));
+        *held = Some((credentials.clone(), renew_at, expiries));
         Ok(credentials)
     }
 
     async fn fetch(&self) -> Result<Credentials> {
+        if let Some(assume) = &self.role {
+            return assume().await;
+        }
         if let Some(keys) = &self.keys {
             return Ok(keys.clone());
         }

@@ -2,13 +2,13 @@
 //! Codes are matched as text, since operations do not model many of the errors that they return.
 
 use std::error::Error as StdError;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
-use aws_smithy_runtime_api::client::result::SdkError;
-use aws_smithy_types::error::metadata::{ErrorMetadata, ProvideErrorMetadata};
+use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
-use super::credentials;
-use super::http::{NoReply, WebPage};
+use super::env::request_timeout;
 use crate::{Error, Kind, Result, Retry};
 
 const THROTTLED: &[&str] = &[
@@ -22,7 +22,8 @@ const THROTTLED: &[&str] = &[
     "SlowDown",
 ];
 const EXPIRED: &[&str] = &["ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"];
-/// The SDK corrects its clock from such a reply's `Date`, so one more try can succeed.
+/// The clock is corrected from such a reply's `Date`, so one more try can succeed. EC2 also says
+/// `RequestExpired` of temporary keys that have run out.
 const SKEWED: &[&str] = &["RequestTimeTooSkewed", "RequestExpired", "InvalidSignatureException"];
 const BAD_CREDENTIALS: &[&str] = &[
     "AuthFailure",
@@ -36,6 +37,75 @@ const BAD_CREDENTIALS: &[&str] = &[
     "SignatureDoesNotMatch",
     "UnrecognizedClientException",
 ];
+
+const DENIED: &[&str] = &["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
+/// What AWS says, under one of the codes above, of a request that IAM never judged.
+const NOT_A_PERMISSION: &[&str] = &[
+    "signature expired",
+    "signature not yet current",
+    "request has expired",
+    "request is not yet valid",
+    "requires a valid date",
+    "security token included in the request",
+    "unable to determine service/operation name",
+];
+
+static EXPIRIES: AtomicU64 = AtomicU64::new(0);
+
+/// How often AWS has said that credentials have expired, whatever their own expiry says.
+pub(super) fn expiries() -> u64 {
+    EXPIRIES.load(Relaxed)
+}
+
+/// What a reply's headers add to an error.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Origin {
+    pub request_id: Option<String>,
+    pub error_type: Option<String>,
+    /// The request was signed with a wrong time, and the clock has been corrected since.
+    pub skewed: bool,
+}
+
+/// Marks the reply to a request that was signed with a wrong time.
+#[derive(Clone, Debug)]
+pub(super) struct Skewed;
+
+impl Origin {
+    pub fn of(reply: &HttpResponse) -> Self {
+        let header = |name| reply.headers().get(name).map(str::to_owned);
+        Self {
+            request_id: header("x-amzn-requestid").or_else(|| header("x-amz-request-id")),
+            error_type: header("x-amzn-errortype"),
+            skewed: reply.extension::<Skewed>().is_some(),
+        }
+    }
+}
+
+/// A request that got no reply, with the host that the SDK's error would leave out.
+#[derive(Debug, thiserror::Error)]
+#[error("no reply from {host}")]
+pub(super) struct NoReply {
+    pub host: String,
+    pub source: ConnectorError,
+}
+
+/// A web page where AWS would have sent JSON or XML. Taken at its status, a proxy's 404 would mean
+/// "absent" and a captive portal's 200 would mean "written".
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "{host} answered with a web page (HTTP {status}) that did not come from AWS; check the endpoint and the proxy"
+)]
+pub(super) struct WebPage {
+    pub host: String,
+    pub status: u16,
+}
+
+/// A reply that was cut off at its size limit.
+#[derive(Debug, thiserror::Error)]
+#[error("the reply is larger than {} MiB", .limit >> 20)]
+pub(super) struct TooLarge {
+    pub limit: usize,
+}
 
 /// Gives an SDK call's result our error type.
 pub trait SdkResultExt<T> {
@@ -57,7 +127,10 @@ pub fn sdk_error<E: ProvideErrorMetadata + StdError + 'static>(
     error: &SdkError<E, HttpResponse>,
 ) -> Error {
     match error {
-        SdkError::ServiceError(answer) => from_reply(operation, answer.raw(), answer.err().meta()),
+        SdkError::ServiceError(answer) => {
+            let (reply, said) = (answer.raw(), answer.err());
+            of_reply(operation, reply.status().as_u16(), &Origin::of(reply), said.code(), said.message())
+        }
         SdkError::TimeoutError(_) => timed_out(operation),
         SdkError::ConstructionFailure(_) => named(
             operation,
@@ -67,27 +140,48 @@ pub fn sdk_error<E: ProvideErrorMetadata + StdError + 'static>(
     }
 }
 
-fn from_reply(operation: &str, reply: &HttpResponse, meta: &ErrorMetadata) -> Error {
-    let mut error = refusal(operation, reply.status().as_u16(), meta.code(), meta.message());
-    let header = |name| reply.headers().get(name);
-    error.request_id = header("x-amzn-requestid").or_else(|| header("x-amz-request-id")).map(str::to_owned);
+/// [`refusal`], with what the reply's headers tell.
+pub(super) fn of_reply(
+    operation: &str,
+    status: u16,
+    origin: &Origin,
+    code: Option<&str>,
+    message: Option<&str>,
+) -> Error {
+    let mut error = refusal(operation, status, code, message);
+    error.request_id.clone_from(&origin.request_id);
+    // Services word a wrong time in many ways, and the reply to a HEAD has no words at all.
+    if origin.skewed && (error.kind == Kind::Credentials || status == 403) {
+        error = error.with_kind(Kind::Credentials).with_retry(Retry::Once);
+    }
     error
 }
 
-/// The error for a reply with this status, code and message.
+/// The error for a reply with this status, code and message. Its kind is `AccessDenied` only if IAM
+/// denied a permission, because some guards go on past that kind.
 pub fn refusal(operation: &str, status: u16, code: Option<&str>, message: Option<&str>) -> Error {
     let among = |codes: &[&str]| code.is_some_and(|code| codes.contains(&code));
+    let said = message.unwrap_or_default().to_lowercase();
     let (kind, retry) = if among(THROTTLED) || status == 429 {
         (Kind::Aws, Retry::Unsent)
-    } else if among(EXPIRED) {
-        credentials::expire();
+    } else if among(EXPIRED) || code == Some("RequestExpired") {
+        EXPIRIES.fetch_add(1, Relaxed);
         (Kind::Credentials, Retry::Once)
-    } else if among(SKEWED) {
+    } else if among(SKEWED)
+        || said.starts_with("signature expired")
+        || said.starts_with("signature not yet current")
+    {
         (Kind::Credentials, Retry::Once)
-    } else if among(BAD_CREDENTIALS) || status == 401 {
+    } else if among(BAD_CREDENTIALS)
+        || status == 401
+        || (among(DENIED) && NOT_A_PERMISSION.iter().any(|words| said.contains(words)))
+    {
         (Kind::Credentials, Retry::Never)
-    } else if status == 403 || among(&["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"]) {
+    } else if among(DENIED) || (status == 403 && said.contains("is not authorized to perform")) {
         (Kind::AccessDenied, Retry::Never)
+    } else if code.is_none() && matches!(status, 403 | 407) {
+        // AWS gives its reason, so this is most likely a proxy.
+        (Kind::Unreachable, Retry::Never)
     } else if matches!(status, 200..=299 | 408 | 500 | 502..=504)
         || among(&["RequestTimeout", "InternalError"])
     {
@@ -108,7 +202,7 @@ pub fn refusal(operation: &str, status: u16, code: Option<&str>, message: Option
 }
 
 pub(super) fn timed_out(operation: &str) -> Error {
-    let seconds = super::request_timeout().unwrap_or_default().as_secs_f64();
+    let seconds = request_timeout().unwrap_or_default().as_secs_f64();
     let cause = format!("the endpoint did not answer {operation} within {seconds} s");
     named(operation, Error::new(Kind::Unreachable, cause).with_retry(Retry::Unsure))
 }
@@ -127,6 +221,8 @@ pub(super) fn no_answer(operation: &str, error: &(dyn StdError + 'static)) -> Er
             _ => Retry::Unsure,
         };
         (format!("{operation} failed: {page}"), retry)
+    } else if let Some(large) = find::<TooLarge>(error) {
+        (format!("{operation} failed: {large}"), Retry::Unsure)
     } else if why.contains("invalid peer certificate") {
         (format!("the certificate of {host} is not trusted ({why})"), Retry::Never)
     } else if find::<hyper_util::client::legacy::Error>(error).is_some_and(|error| error.is_connect()) {
@@ -172,4 +268,36 @@ pub(super) fn describe(error: &(dyn StdError + 'static)) -> String {
         }
     }
     causes.join(": ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_permission_that_iam_denied_is_access_denied() {
+        for (status, code, message, kind) in [
+            (403, Some("AccessDeniedException"), "not you", Kind::AccessDenied),
+            (400, Some("AccessDeniedException"), "not you", Kind::AccessDenied),
+            (403, Some("UnauthorizedOperation"), "You are not authorized", Kind::AccessDenied),
+            (403, None, "User: x is not authorized to perform: eks:ListClusters", Kind::AccessDenied),
+            (403, Some("AccessDenied"), "Request has expired", Kind::Credentials),
+            (403, Some("AccessDeniedException"), "Signature expired: 2026", Kind::Credentials),
+            (403, Some("SignatureDoesNotMatch"), "", Kind::Credentials),
+            (403, Some("OptInRequired"), "", Kind::Aws),
+            (403, None, "", Kind::Unreachable),
+        ] {
+            assert_eq!(refusal("Get", status, code, Some(message)).kind, kind, "{code:?} {message}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_of_a_request_with_a_wrong_time_earns_another_try() {
+        let origin = Origin { skewed: true, ..Origin::default() };
+        for (status, code) in [(403, None), (403, Some("AccessDenied")), (401, Some("AuthFailure"))] {
+            let error = of_reply("Get", status, &origin, code, None);
+            assert_eq!((error.kind, error.retry), (Kind::Credentials, Retry::Once));
+        }
+        assert_eq!(of_reply("Get", 404, &origin, Some("NoSuchEntity"), None).retry, Retry::Never);
+    }
 }

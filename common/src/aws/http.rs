@@ -15,14 +15,21 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper_util::client::proxy::matcher::Matcher;
 use rustls::RootCertStore;
 
-use super::{failure, roots, tls};
+use super::env::request_timeout;
+use super::failure::{self, NoReply, Origin, Skewed, TooLarge, WebPage};
+use super::{clock, roots, tls};
 use crate::text::quote;
 use crate::{Error, Kind, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
+/// The largest page of any list is a few MiB.
+const SERVICE_REPLY_LIMIT: usize = 32 << 20;
+/// For credentials and for Kubernetes, whose replies are a few KiB.
+pub(super) const SMALL_REPLY_LIMIT: usize = 1 << 20;
 
 /// A pool of connections. Clones share it; a new client means fresh connections.
 #[derive(Clone, Debug)]
@@ -45,6 +52,7 @@ type Roots = Arc<OnceLock<Arc<RootCertStore>>>;
 pub struct Reply {
     pub status: u16,
     pub body: String,
+    pub(super) origin: Origin,
 }
 
 impl Client {
@@ -94,6 +102,20 @@ impl Client {
         exchange(self, &format!("GET {}", request.uri().path()), request).await
     }
 
+    /// One attempt at any request, as it is given. `operation` names it in errors. Any status is a reply.
+    pub async fn send(&self, operation: &str, request: http::Request<String>) -> Result<Reply> {
+        exchange(self, operation, request.map(SdkBody::from)).await
+    }
+
+    fn unbounded(&self, request: HttpRequest) -> HttpConnectorFuture {
+        let host = host_of(request.uri());
+        let reply = self.0.connector(request.uri()).map(|connector| connector.call(request));
+        HttpConnectorFuture::new(async move {
+            let named = |source| ConnectorError::io(Box::new(NoReply { host, source }));
+            reply?.await.map_err(named)
+        })
+    }
+
     pub(super) async fn call_service(
         &self,
         operation: &str,
@@ -128,32 +150,18 @@ impl Pool {
 
 impl HttpConnector for Client {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
-        let host = host_of(request.uri());
-        let reply = self.0.connector(request.uri()).map(|connector| connector.call(request));
-        HttpConnectorFuture::new(async move {
-            let named = |source| ConnectorError::io(Box::new(NoReply { host, source }));
-            reply?.await.map_err(named)
-        })
+        let reply = self.unbounded(request);
+        HttpConnectorFuture::new(async move { Ok(bounded(reply.await?, SMALL_REPLY_LIMIT)) })
     }
 }
 
-/// A request that got no reply, with the host that the SDK's error would leave out.
-#[derive(Debug, thiserror::Error)]
-#[error("no reply from {host}")]
-pub(super) struct NoReply {
-    pub host: String,
-    pub source: ConnectorError,
-}
-
-/// A web page where AWS would have sent JSON or XML. Taken at its status, a proxy's 404 would mean
-/// "absent" and a captive portal's 200 would mean "written".
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "{host} answered with a web page (HTTP {status}) that did not come from AWS; check the endpoint and the proxy"
-)]
-pub(super) struct WebPage {
-    host: String,
-    pub status: u16,
+/// Makes the reading of a body fail once it passes `limit` bytes.
+pub(super) fn bounded(mut reply: HttpResponse, limit: usize) -> HttpResponse {
+    let body = Limited::new(reply.take_body(), limit);
+    let body = body
+        .map_err(move |error| if error.is::<LengthLimitError>() { TooLarge { limit }.into() } else { error });
+    *reply.body_mut() = SdkBody::from_body_1_x(body);
+    reply
 }
 
 #[derive(Debug)]
@@ -163,16 +171,26 @@ impl HttpConnector for FromAws {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         let host = host_of(request.uri());
         let line = format!("{} {}", request.method(), request.uri());
-        let reply = self.0.call(request);
+        let signed_at = request.headers().get("x-amz-date").map(str::to_owned);
+        // An object is streamed by its reader, and may be of any size.
+        let is_object = request.uri().split(['?', '&']).skip(1).any(|pair| pair == "x-id=GetObject");
+        let reply = self.0.unbounded(request);
         HttpConnectorFuture::new(async move {
-            let reply: HttpResponse = reply.await?;
+            let mut reply: HttpResponse = reply.await?;
             let (status, headers) = (reply.status().as_u16(), reply.headers());
             tracing::debug!("{line}: {status}");
             let is_page = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
             if is_page && !headers.iter().any(|(name, _)| name.starts_with("x-amz")) {
                 return Err(ConnectorError::other(Box::new(WebPage { host, status }), None));
             }
-            Ok(reply)
+            if headers.get("date").is_some_and(|date| clock::correct(date, signed_at.as_deref())) {
+                reply.add_extension(Skewed);
+            }
+            Ok(if is_object && reply.status().is_success() {
+                reply
+            } else {
+                bounded(reply, SERVICE_REPLY_LIMIT)
+            })
         })
     }
 }
@@ -189,11 +207,11 @@ async fn exchange(
     let request = HttpRequest::try_from(request).map_err(|error| Error::internal(error.to_string()))?;
     let whole = async {
         let reply = client.call(request).await.map_err(|error| failure::no_answer(operation, &error))?;
-        let status = reply.status().as_u16();
+        let (status, origin) = (reply.status().as_u16(), Origin::of(&reply));
         let body = ByteStream::new(reply.into_body()).collect().await;
         let body = body.map_err(|error| failure::no_answer(operation, &error))?;
-        Ok(Reply { status, body: String::from_utf8_lossy(&body.into_bytes()).into_owned() })
+        Ok(Reply { status, body: String::from_utf8_lossy(&body.into_bytes()).into_owned(), origin })
     };
-    let limit = super::request_timeout()?;
+    let limit = request_timeout()?;
     tokio::time::timeout(limit, whole).await.unwrap_or_else(|_| Err(failure::timed_out(operation)))
 }

@@ -1,14 +1,23 @@
 //! The connection to AWS: region, credentials, endpoints and HTTP, with the SDK's surprises removed.
 
+mod clock;
 mod credentials;
+mod env;
 mod failure;
 pub mod http;
+mod json;
+mod pages;
+mod partitions;
+mod query;
 mod roots;
+mod service;
 mod settings;
 mod signed;
+mod sts;
 mod tls;
+mod xml;
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use aws_config::identity::IdentityCache;
 use aws_config::profile::ProfileSet;
@@ -17,16 +26,29 @@ use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
 use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{SignableRequest, SigningSettings};
 use aws_types::os_shim_internal::{Env, Fs};
 use aws_types::service_config::ServiceConfigKey;
+use serde_json::Value;
+use tokio::sync::OnceCell;
 
+pub use clock::now;
+pub use env::request_timeout;
 pub use failure::{SdkResultExt, refusal, sdk_error};
+pub use pages::Pages;
+use partitions::Variant;
+pub use partitions::partition;
+pub use query::Query;
+pub use service::Service;
 pub(crate) use settings::Params;
+use settings::Resolved;
 pub use settings::Settings;
-use settings::{Resolved, variable};
+use signed::Channel;
+pub use sts::Caller;
+pub use xml::Xml;
 
 use crate::text::{nearest, quote};
-use crate::{Error, Kind, Result};
+use crate::{Error, Kind, Result, retry};
 
 /// A configured connection. Clients made from [`Aws::config`] make one attempt per call: reads are
 /// retried by [`crate::retry::read`], and writes by the engine, which must see each lost reply.
@@ -37,6 +59,7 @@ pub struct Aws {
     http: http::Client,
     region: String,
     profile: Option<String>,
+    caller: Arc<OnceCell<Result<Caller>>>,
 }
 
 impl Aws {
@@ -82,6 +105,8 @@ impl Aws {
             .identity_cache(IdentityCache::no_cache())
             .retry_config(RetryConfig::disabled())
             .stalled_stream_protection(StalledStreamProtectionConfig::enabled().upload_enabled(false).build())
+            .time_source(clock::AwsClock)
+            .disable_clock_skew_correction(true)
             .timeout_config(timeouts);
         if let Some(profile) = &resolved.config_profile {
             loader = loader.profile_name(profile);
@@ -89,7 +114,14 @@ impl Aws {
         if let Some(url) = &resolved.endpoint_url {
             loader = loader.endpoint_url(url);
         }
-        Ok(Self { config: loader.load().await, identity, http, region, profile: resolved.profile })
+        Ok(Self {
+            config: loader.load().await,
+            identity,
+            http,
+            region,
+            profile: resolved.profile,
+            caller: Arc::default(),
+        })
     }
 
     pub fn config(&self) -> &SdkConfig {
@@ -132,40 +164,100 @@ impl Aws {
 
     /// AWS's own URL for such a service, whatever replaces it here.
     pub fn standard_endpoint(&self, service: &str) -> String {
-        format!("https://{}.{}.{}", service.to_lowercase(), self.region, realm(&self.region).1)
+        partitions::url(&service.to_lowercase(), &self.region, Variant::default())
     }
-}
 
-/// The partition of a region, as ARNs spell it.
-pub fn partition(region: &str) -> &'static str {
-    realm(region).0
-}
+    /// Who the credentials belong to. STS is asked once in a run, unless it could not be reached.
+    pub async fn caller(&self) -> Result<Caller> {
+        let ask = async || match Box::pin(self.read(&sts::get_caller_identity())).await {
+            Err(error) if error.retry.is_transient() => Err(error),
+            answer => Ok(answer.and_then(|result| Caller::of(&result))),
+        };
+        self.caller.get_or_try_init(ask).await?.clone()
+    }
 
-/// A region's partition and DNS domain.
-fn realm(region: &str) -> (&'static str, &'static str) {
-    const BY_PREFIX: [(&str, &str, &str); 7] = [
-        ("cn-", "aws-cn", "amazonaws.com.cn"),
-        ("us-gov-", "aws-us-gov", "amazonaws.com"),
-        ("eusc-", "aws-eusc", "amazonaws.eu"),
-        ("us-iso-", "aws-iso", "c2s.ic.gov"),
-        ("us-isob-", "aws-iso-b", "sc2s.sgov.gov"),
-        ("eu-isoe-", "aws-iso-e", "cloud.adc-e.uk"),
-        ("us-isof-", "aws-iso-f", "csp.hci.ic.gov"),
-    ];
-    let special = BY_PREFIX.iter().find(|(prefix, ..)| region.starts_with(prefix));
-    special.map_or(("aws", "amazonaws.com"), |(_, partition, domain)| (partition, domain))
-}
+    /// The same connection, as a role that this identity assumes now and whenever its keys run out.
+    pub async fn assume_role(&self, arn: &str, session_name: &str) -> Result<Self> {
+        let (base, query) = (self.clone(), sts::assume_role(arn, session_name));
+        let identity = self.identity.assuming(Arc::new(move || {
+            let (base, query) = (base.clone(), query.clone());
+            Box::pin(async move { sts::credentials(&base.read(&query).await?) })
+        }));
+        identity.load().await?;
+        let provider = aws_credential_types::provider::SharedCredentialsProvider::new(identity.clone());
+        let config = self.config.to_builder().credentials_provider(provider).build();
+        Ok(Self { config, identity, caller: Arc::default(), ..self.clone() })
+    }
 
-/// How long one attempt at a request may take. The SDK has no limit of its own.
-pub fn request_timeout() -> Result<Duration> {
-    let Some(setting) = variable(&["CONVERGE_REQUEST_TIMEOUT"]) else { return Ok(Duration::from_secs(15)) };
-    let seconds = setting.trim().parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 86_400.0);
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| {
-        Error::invalid(format!(
-            "CONVERGE_REQUEST_TIMEOUT must be a number of seconds, not {}",
-            quote(&setting)
-        ))
-    })
+    /// A call that is safe to repeat, retried as [`retry::read`] does.
+    pub async fn read(&self, query: &Query) -> Result<Xml> {
+        retry::read(|| self.write(query)).await
+    }
+
+    /// Every page of a list.
+    pub async fn read_pages(&self, query: &Query) -> Result<Vec<Xml>> {
+        let (parameter, member) = query.paging();
+        let (mut pages, mut results, mut token) = (Pages::new(&query.action), Vec::new(), None);
+        loop {
+            let page = self.read(&query.clone().optional(parameter, token)).await?;
+            let is_last = page.text("IsTruncated") == Some("false");
+            token = pages.next(page.text(member).filter(|_| !is_last).map(str::to_owned))?;
+            results.push(page);
+            if token.is_none() {
+                return Ok(results);
+            }
+        }
+    }
+
+    /// A call that is sent once. The engine decides whether to send it again.
+    pub async fn write(&self, query: &Query) -> Result<Xml> {
+        Box::pin(async { self.channel(query.service).await?.query(query).await }).await
+    }
+
+    /// [`Aws::read`] for a service that speaks JSON.
+    pub async fn read_json(&self, service: Service, action: &str, input: &Value) -> Result<Value> {
+        retry::read(|| self.write_json(service, action, input)).await
+    }
+
+    /// [`Aws::write`] for a service that speaks JSON.
+    pub async fn write_json(&self, service: Service, action: &str, input: &Value) -> Result<Value> {
+        Box::pin(async { self.channel(service).await?.json(action, input).await }).await
+    }
+
+    async fn channel(&self, service: Service) -> Result<Channel<'_>> {
+        let variant = Variant {
+            fips: self.config.use_fips().unwrap_or_default(),
+            dual_stack: self.config.use_dual_stack().unwrap_or_default(),
+        };
+        let url = self
+            .custom_endpoint(service.id)?
+            .unwrap_or_else(|| partitions::url(service.name, &self.region, variant));
+        let signing_region = partitions::signing_region(service.name, &self.region);
+        Ok(Channel {
+            http: &self.http,
+            service,
+            url,
+            signing_region,
+            credentials: Some(self.credentials().await?),
+        })
+    }
+
+    /// Signs `signable` for a service in this region and applies the signature to `request`.
+    pub async fn sign<B>(
+        &self,
+        service: &str,
+        settings: SigningSettings,
+        signable: SignableRequest<'_>,
+        request: &mut ::http::Request<B>,
+    ) -> Result<()> {
+        signed::sign(
+            self.credentials().await?,
+            (&service.to_lowercase(), &self.region),
+            settings,
+            signable,
+            request,
+        )
+    }
 }
 
 /// Reads the AWS config files. Left to itself, the SDK passes over a profile that it cannot find or

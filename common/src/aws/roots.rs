@@ -8,7 +8,7 @@ use base64::engine::general_purpose::STANDARD;
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 
-use super::settings::variable;
+use super::env::variable;
 
 /// Where Linux distributions gather all that they trust. The folders beside these hold the same
 /// certificates again, file by file.

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::env::variable;
 use crate::text::quote;
 use crate::{Error, Kind, Result, secrets};
 
@@ -41,6 +42,7 @@ pub(crate) struct Params {
     /// Accepted so that existing playbooks run. Certificates are always verified.
     validate_certs: Option<bool>,
     /// Accepted so that existing playbooks run. These botocore settings have no effect.
+    #[schemars(extend("x-secret" = true))]
     aws_config: Option<Map<String, Value>>,
     /// Accepted so that existing playbooks run. It has no effect; set `CONVERGE_LOG=debug` instead.
     debug_botocore_endpoint_logs: Option<bool>,
@@ -150,11 +152,6 @@ impl Settings {
             (None, None) => Ok(None),
         }
     }
-}
-
-/// The first of these variables that is set and not empty.
-pub(super) fn variable(names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| std::env::var(name).ok().filter(|value| !value.is_empty()))
 }
 
 /// The SDK takes a file that it cannot read or decode for an empty one, and goes on to another identity.

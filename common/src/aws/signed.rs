@@ -1,51 +1,87 @@
-//! Signed calls to a service whose SDK is too large to link for a read or two.
+//! One attempt at a call to a service that has no SDK here: encoded, signed, sent and decoded.
 
-use std::time::SystemTime;
-
-use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings, sign};
+use aws_credential_types::Credentials;
+use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_types::body::SdkBody;
+use serde_json::Value;
 
-use super::Aws;
-use super::http::Reply;
+use super::http::{Client, Reply};
+use super::query::Query;
+use super::service::{Protocol, Service};
+use super::xml::Xml;
+use super::{clock, json};
 use crate::{Error, Result};
 
-impl Aws {
-    /// Posts a form to a service that speaks AWS's query protocol. Any status is a reply.
-    pub async fn post_form(&self, service: &str, operation: &str, form: &str) -> Result<Reply> {
-        let url = format!("{}/", self.endpoint(service)?);
-        let content_type = ("content-type", "application/x-www-form-urlencoded; charset=utf-8");
-        let mut request = http::Request::post(&url)
-            .header(content_type.0, content_type.1)
-            .header("content-length", form.len())
-            .body(SdkBody::from(form))
-            .map_err(unsignable)?;
-        let signable = SignableRequest::new(
-            "POST",
-            &url,
-            [content_type].into_iter(),
-            SignableBody::Bytes(form.as_bytes()),
-        );
-        self.sign(service, SigningSettings::default(), signable.map_err(unsignable)?, &mut request).await?;
-        self.http.call_service(operation, request).await
+const USER_AGENT: &str = concat!("converge/", env!("CARGO_PKG_VERSION"));
+
+/// Where a service's requests go, and how they are signed.
+pub(super) struct Channel<'a> {
+    pub http: &'a Client,
+    pub service: Service,
+    pub url: String,
+    pub signing_region: &'a str,
+    /// `None` for a call that takes no signature.
+    pub credentials: Option<Credentials>,
+}
+
+impl Channel<'_> {
+    pub async fn query(&self, query: &Query) -> Result<Xml> {
+        let headers = [("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
+        query.result(&self.post(&query.action, &headers, query.form()?).await?)
     }
 
-    /// Signs `signable` for a service in this region and applies the signature to `request`.
-    pub async fn sign<B>(
-        &self,
-        service: &str,
-        settings: SigningSettings,
-        signable: SignableRequest<'_>,
-        request: &mut http::Request<B>,
-    ) -> Result<()> {
-        let identity = self.credentials().await?.into();
-        let name = service.to_lowercase();
-        let params = SigningParams::builder().identity(&identity).region(&self.region).name(&name);
-        let params = params.time(SystemTime::now()).settings(settings).build().map_err(unsignable)?;
-        let (signature, _) = sign(signable, &params.into()).map_err(unsignable)?.into_parts();
-        signature.apply_to_request_http1x(request);
-        Ok(())
+    pub async fn json(&self, action: &str, input: &Value) -> Result<Value> {
+        let Protocol::Json { target } = self.service.protocol else {
+            return Err(Error::internal(format!("{} does not speak JSON", self.service.id)));
+        };
+        let headers = [("content-type", json::CONTENT_TYPE), ("x-amz-target", &format!("{target}.{action}"))];
+        json::result(action, &self.post(action, &headers, input.to_string()).await?)
     }
+
+    async fn post(&self, action: &str, headers: &[(&str, &str)], body: String) -> Result<Reply> {
+        let url = format!("{}/", self.url.trim_end_matches('/'));
+        let mut request =
+            http::Request::post(&url).header("content-length", body.len()).header("user-agent", USER_AGENT);
+        for (name, value) in headers {
+            request = request.header(*name, *value);
+        }
+        let mut request = request.body(SdkBody::from(body.as_str())).map_err(unsignable)?;
+        if let Some(credentials) = &self.credentials {
+            let signable = SignableRequest::new(
+                "POST",
+                &url,
+                headers.iter().copied(),
+                SignableBody::Bytes(body.as_bytes()),
+            );
+            let scope = (self.service.name, self.signing_region);
+            sign(
+                credentials.clone(),
+                scope,
+                SigningSettings::default(),
+                signable.map_err(unsignable)?,
+                &mut request,
+            )?;
+        }
+        self.http.call_service(action, request).await
+    }
+}
+
+/// Signs `signable` by AWS's clock, and applies the signature to `request`.
+pub(super) fn sign<B>(
+    credentials: Credentials,
+    (service, region): (&str, &str),
+    settings: SigningSettings,
+    signable: SignableRequest<'_>,
+    request: &mut http::Request<B>,
+) -> Result<()> {
+    let identity = credentials.into();
+    let params = SigningParams::builder().identity(&identity).region(region).name(service);
+    let params = params.time(clock::now()).settings(settings).build().map_err(unsignable)?;
+    let (signature, _) =
+        aws_sigv4::http_request::sign(signable, &params.into()).map_err(unsignable)?.into_parts();
+    signature.apply_to_request_http1x(request);
+    Ok(())
 }
 
 fn unsignable(error: impl std::fmt::Display) -> Error {

@@ -26,8 +26,9 @@ use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
 use aws_smithy_types::error::ErrorMetadata;
 use regex_lite::Regex;
 
+use crate::aws::env::variable;
 use crate::aws::failure::describe;
-use crate::aws::settings::variable;
+use crate::aws::http::{SMALL_REPLY_LIMIT, bounded};
 use crate::secrets;
 use crate::text::quote;
 
@@ -161,7 +162,10 @@ struct Routes {
 impl HttpConnector for Routes {
     fn call(&self, request: HttpRequest) -> HttpConnectorFuture {
         match is_local_service(request.uri(), variable(&[CONTAINER_URL]).as_deref()) {
-            true => self.direct.call(request),
+            true => {
+                let reply = self.direct.call(request);
+                HttpConnectorFuture::new(async move { Ok(bounded(reply.await?, SMALL_REPLY_LIMIT)) })
+            }
             false => self.usual.call(request),
         }
     }

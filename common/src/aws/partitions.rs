@@ -1,0 +1,70 @@
+//! AWS's own endpoints, in every partition. The tests compare them with botocore's.
+
+struct Partition {
+    /// What the names of its regions start with.
+    prefix: &'static str,
+    name: &'static str,
+    domain: &'static str,
+    dual_stack_domain: &'static str,
+    /// The region that requests to IAM are signed for.
+    iam_region: &'static str,
+}
+
+const fn row(columns: [&'static str; 5]) -> Partition {
+    let [prefix, name, domain, dual_stack_domain, iam_region] = columns;
+    Partition { prefix, name, domain, dual_stack_domain, iam_region }
+}
+
+static COMMERCIAL: Partition = row(["", "aws", "amazonaws.com", "api.aws", "us-east-1"]);
+static OTHERS: [Partition; 7] = [
+    row(["cn-", "aws-cn", "amazonaws.com.cn", "api.amazonwebservices.com.cn", "cn-north-1"]),
+    row(["us-gov-", "aws-us-gov", "amazonaws.com", "api.aws", "us-gov-west-1"]),
+    row(["eusc-", "aws-eusc", "amazonaws.eu", "api.amazonwebservices.eu", "eusc-de-east-1"]),
+    row(["us-iso-", "aws-iso", "c2s.ic.gov", "api.aws.ic.gov", "us-iso-east-1"]),
+    row(["us-isob-", "aws-iso-b", "sc2s.sgov.gov", "api.aws.scloud", "us-isob-east-1"]),
+    row(["eu-isoe-", "aws-iso-e", "cloud.adc-e.uk", "api.cloud-aws.adc-e.uk", "eu-isoe-west-1"]),
+    row(["us-isof-", "aws-iso-f", "csp.hci.ic.gov", "api.aws.hci.ic.gov", "us-isof-south-1"]),
+];
+
+fn of(region: &str) -> &'static Partition {
+    OTHERS.iter().find(|partition| region.starts_with(partition.prefix)).unwrap_or(&COMMERCIAL)
+}
+
+/// The partition of a region, as ARNs spell it.
+pub fn partition(region: &str) -> &'static str {
+    of(region).name
+}
+
+/// Which of a service's endpoints is wanted.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Variant {
+    pub fips: bool,
+    pub dual_stack: bool,
+}
+
+/// The region that a request to AWS's own endpoint is signed for. IAM has one in each partition.
+pub(super) fn signing_region<'a>(service: &str, region: &'a str) -> &'a str {
+    if service == "iam" { of(region).iam_region } else { region }
+}
+
+/// The URL of AWS's own endpoint. `service` is the first label of its usual host.
+pub(super) fn url(service: &str, region: &str, variant: Variant) -> String {
+    let partition = of(region);
+    let Variant { fips, dual_stack } = variant;
+    let domain = if dual_stack { partition.dual_stack_domain } else { partition.domain };
+    let labels = match (service, partition.name, fips, dual_stack) {
+        ("iam", "aws-us-gov", ..) => "iam.us-gov".to_owned(),
+        ("iam", "aws", false, false) => "iam".to_owned(),
+        ("iam", "aws", true, true) => "iam-fips.global".to_owned(),
+        ("iam", "aws" | "aws-cn" | "aws-eusc", false, true) => "iam.global".to_owned(),
+        ("iam", "aws-iso" | "aws-iso-b", true, false) => format!("iam-fips.{}", partition.iam_region),
+        ("iam", _, true, _) => "iam-fips".to_owned(),
+        ("iam", _, false, true) => "iam".to_owned(),
+        ("iam", _, false, false) => format!("iam.{}", partition.iam_region),
+        ("eks", "aws", true, false) => format!("fips.eks.{region}"),
+        // GovCloud's usual endpoints are its FIPS endpoints.
+        (_, "aws-us-gov", true, false) | (_, _, false, _) => format!("{service}.{region}"),
+        (_, _, true, _) => format!("{service}-fips.{region}"),
+    };
+    format!("https://{labels}.{domain}")
+}
