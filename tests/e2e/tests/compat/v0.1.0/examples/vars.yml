@@ -1,0 +1,28 @@
+# The settings of every example. These values fit the simulator; for your own account, change them
+# here or override them with `-e @my-account.yml`.
+aws_account: "123456789012"
+aws_region: us-east-1
+private_subnets: # in two zones at least
+  - subnet-0a0000000000000a1
+  - subnet-0a0000000000000b1
+
+# IAM roles, which must exist already.
+cluster_role: arn:aws:iam::{{ aws_account }}:role/eks-cluster
+node_role: arn:aws:iam::{{ aws_account }}:role/eks-node
+fargate_role: arn:aws:iam::{{ aws_account }}:role/eks-fargate
+admin_role: arn:aws:iam::{{ aws_account }}:role/platform-admin
+developer_role: arn:aws:iam::{{ aws_account }}:role/developer
+web_role: arn:aws:iam::{{ aws_account }}:role/web-pods
+
+state_bucket: platform-state-{{ aws_account }}
+cluster_name: platform
+kubernetes_version: "1.33" # of a new cluster
+upgrade_version: "1.34" # where upgrade.yml takes it
+fargate_namespaces: [batch, reports, previews]
+
+# teardown.yml empties these with kubectl. The simulator's endpoint serves no workloads.
+workload_namespaces: []
+
+# Where backend.tfbackend and the kubeconfig are written.
+output_dir: "{{ playbook_dir }}/out"
+kubeconfig: "{{ output_dir }}/kubeconfig"
