@@ -1,5 +1,6 @@
 //! EC2's read calls over the fixed network.
 
+use crate::instance_types;
 use crate::network::{ACCOUNT, ALL_GROUPS, ALL_SUBNETS, ALL_TEMPLATES, SUBNET_PUBLIC, Template};
 use crate::state::State;
 use crate::wire::{Refusal, Reply, Request, Result, element, require};
@@ -30,10 +31,13 @@ pub(crate) fn handle(state: &mut State, request: &Request) -> Result<Reply> {
         "DescribeSecurityGroups" => ("securityGroupInfo", groups(request)?),
         "DescribeLaunchTemplates" => ("launchTemplates", templates(request)?),
         "DescribeLaunchTemplateVersions" => ("launchTemplateVersionSet", template_versions(request)?),
+        "DescribeInstanceTypes" => ("instanceTypeSet", instance_types(request)?),
+        "DescribeKeyPairs" => ("keySet", key_pairs(state, request)?),
         _ => {
             return Err(refusal("InvalidAction")(format!(
                 "The action {action} is not valid for this web service."
-            )));
+            ))
+            .unknown());
         }
     };
     // EC2 pages only when it is asked to.
@@ -91,7 +95,8 @@ fn select(request: &Request, mut items: Vec<Item>, selectors: &[Selector]) -> Re
     }
     for n in 1.. {
         let Some(name) = request.param(&format!("Filter.{n}.Name")) else { break };
-        require!(filters.contains(&name), refusal("InvalidParameterValue"), "The filter '{name}' is invalid");
+        let unknown = |message| refusal("InvalidParameterValue")(message).unknown();
+        require!(filters.contains(&name), unknown, "The filter '{name}' is invalid");
         let patterns = numbered(request, &format!("Filter.{n}.Value"));
         items.retain(|item| {
             let text: Vec<_> = field(item, name).unwrap_or_default().chars().collect();
@@ -186,6 +191,54 @@ fn groups(request: &Request) -> Result<Vec<Item>> {
         false => refusal("InvalidGroupId.Malformed")(format!("Invalid id: \"{id}\" (expecting \"sg-...\")")),
     };
     select(request, items.collect(), &[Selector { parameter: "GroupId", field: "group-id", missing }])
+}
+
+/// EC2 names every type that it does not have, in one error (EC2 API reference, error codes).
+fn instance_types(request: &Request) -> Result<Vec<Item>> {
+    let mut asked = numbered(request, "InstanceType");
+    asked.sort_unstable();
+    asked.dedup();
+    let missing: Vec<_> =
+        asked.iter().copied().filter(|name| instance_types::architecture(name).is_none()).collect();
+    require!(
+        missing.is_empty(),
+        refusal("InvalidInstanceType"),
+        "The following supplied instance types do not exist: [{}]",
+        missing.join(", ")
+    );
+    let found: Vec<_> = match asked.is_empty() {
+        true => instance_types::all().collect(),
+        false => asked
+            .iter()
+            .filter_map(|name| Some(((*name).to_owned(), instance_types::architecture(name)?)))
+            .collect(),
+    };
+    let items = found.into_iter().map(|(name, architecture)| Item {
+        xml: format!(
+            "{}<processorInfo><supportedArchitectures>{}</supportedArchitectures></processorInfo>",
+            element("instanceType", &name),
+            element("item", architecture)
+        ),
+        fields: vec![("instance-type", name), ("processor-info.supported-architecture", architecture.into())],
+    });
+    select(request, items.collect(), &[])
+}
+
+fn key_pairs(state: &State, request: &Request) -> Result<Vec<Item>> {
+    let items = state.key_pairs.iter().map(|name| {
+        let id = format!("key-0a{:015x}", crc32fast::hash(name.as_bytes()));
+        Item {
+            xml: element("keyPairId", &id) + &element("keyName", name) + &element("keyType", "ed25519"),
+            fields: vec![("key-name", name.clone()), ("key-pair-id", id)],
+        }
+    });
+    let missing =
+        |name: &str| refusal("InvalidKeyPair.NotFound")(format!("The key pair '{name}' does not exist"));
+    let selectors = [
+        Selector { parameter: "KeyName", field: "key-name", missing },
+        Selector { parameter: "KeyPairId", field: "key-pair-id", missing },
+    ];
+    select(request, items.collect(), &selectors)
 }
 
 fn no_template_id(id: &str) -> Refusal {

@@ -18,6 +18,15 @@ pub enum Fault {
     ServerError,
     /// Acts, then answers 500.
     ServerErrorAfter,
+    /// The service's own answer to a caller who lacks the permission, without acting.
+    Deny,
+    /// Acts, then sends the reply's body and spaces after it, for ever, as fast as the caller reads.
+    EndlessBody,
+    /// Like `EndlessBody`, but one byte every 0.1 seconds, so that no single read times out.
+    TrickleBody,
+    /// A list gives its first page whatever the token, with the tokens A, B, A and so on. Use it with
+    /// [`Rule::always`]. Other calls are unaffected.
+    TokenCycle,
     /// This error, in the service's format, without acting. See [`Fault::error`].
     Error { status: u16, code: String, message: String },
     /// Closes the connection without acting.
@@ -155,6 +164,24 @@ pub(crate) fn throttled(service: Service) -> Refusal {
         Service::Ec2 => Refusal::new(503, "RequestLimitExceeded", "Request limit exceeded."),
         Service::Sts => Refusal::new(400, "Throttling", "Rate exceeded"),
         _ => Refusal::new(429, "ThrottlingException", "Rate exceeded"),
+    }
+}
+
+/// How each service says that `caller` may not do `action` (IAM user guide, "Troubleshoot access denied
+/// error messages"; the services' lists of common errors).
+pub(crate) fn denied(service: Service, caller: &str, action: &str, resource: &str) -> Refusal {
+    let why = format!(
+        "User: {caller} is not authorized to perform: {action} on resource: {resource} because no identity-based \
+         policy allows the {action} action"
+    );
+    match service {
+        Service::S3 | Service::Sts => Refusal::new(403, "AccessDenied", why),
+        Service::Ec2 => Refusal::new(
+            403,
+            "UnauthorizedOperation",
+            format!("You are not authorized to perform this operation. {why}"),
+        ),
+        _ => Refusal::new(403, "AccessDeniedException", why),
     }
 }
 

@@ -6,7 +6,7 @@
 //! | To | Use |
 //! |---|---|
 //! | set up a starting state | [`Sim::active_cluster`], [`Sim::create_bucket`] and the like, or [`Sim::eks`] and [`Sim::s3`] |
-//! | see what a program did | [`Sim::calls`], [`Sim::writes`], [`Sim::snapshot`] |
+//! | see what a program did | [`Sim::calls`], [`Sim::writes`], [`Sim::unknown_calls`], [`Sim::snapshot`] |
 //! | control time | [`Sim::set_duration`], [`Sim::hold`], [`Sim::release`], [`Sim::settle`] |
 //! | break a request | [`Sim::inject`] with a [`Fault`] |
 //! | break an operation | [`Sim::fail_next`] |
@@ -25,19 +25,24 @@
 //! ```
 
 mod admin;
+mod ami;
 mod api;
+mod body;
 mod ec2;
 mod eks;
 mod fault;
+mod instance_types;
 mod kube;
 mod log;
 pub mod network;
+mod rules;
 mod s3;
 mod server;
 mod state;
 mod sts;
 mod timing;
 mod tls;
+mod token_cycle;
 mod wire;
 
 pub use api::{Config, Sim};
@@ -45,5 +50,6 @@ pub use eks::Quota;
 pub use fault::{Fault, Injected, Rule};
 pub use kube::Answer;
 pub use log::{Call, Finished};
+pub use rules::Rules;
 pub use timing::Op;
 pub use wire::{Refusal, Reply, Service, encode};

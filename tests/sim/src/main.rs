@@ -21,6 +21,10 @@ Usage: converge-sim [OPTIONS]
   --latency-ms N   delay every call by N milliseconds
   --rate-limit N   throttle calls beyond N a second
   --tls CA_FILE    serve HTTPS, and write the private CA's certificate to CA_FILE
+  --key-pair NAME  add an EC2 key pair; may be repeated
+  --rule NAME=on|off
+                   choose a reading of a rule on which AWS's sources disagree; may be repeated:
+                   nodes-may-trail (off), nodegroup-rollback (on), degraded-updates (on)
   --log            print each call on standard error
   -h, --help       print this
 ";
@@ -36,12 +40,14 @@ struct Options {
     config: Config,
     ca_file: Option<PathBuf>,
     rate_limit: Option<u32>,
+    key_pairs: Vec<String>,
 }
 
 /// None if the help was asked for.
 fn options() -> Result<Option<Options>, lexopt::Error> {
     let mut config = Config { scale: 0.01, ..Config::default() };
     let (mut ca_file, mut rate_limit) = (None, None);
+    let mut key_pairs = vec![];
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -50,6 +56,8 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
             Long("latency-ms") => config.latency = Duration::from_millis(parser.value()?.parse()?),
             Long("rate-limit") => rate_limit = Some(parser.value()?.parse()?),
             Long("tls") => ca_file = Some(parser.value()?.into()),
+            Long("key-pair") => key_pairs.push(parser.value()?.string()?),
+            Long("rule") => config.rules.set(&parser.value()?.string()?)?,
             Long("log") => config.log = true,
             Short('h') | Long("help") => return Ok(None),
             _ => return Err(argument.unexpected()),
@@ -59,7 +67,7 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
         return Err("--scale must be between 0 and 1000".into());
     }
     config.tls = ca_file.is_some();
-    Ok(Some(Options { config, ca_file, rate_limit }))
+    Ok(Some(Options { config, ca_file, rate_limit, key_pairs }))
 }
 
 /// A word that a shell reads back as it is.
@@ -86,6 +94,7 @@ fn serve(options: Options) -> Result<(), Box<dyn Error>> {
     if let Some(rate) = options.rate_limit {
         sim.set_rate_limit(rate.into(), rate);
     }
+    options.key_pairs.iter().for_each(|name| sim.add_key_pair(name));
     let ca_file = options.ca_file.map(path::absolute).transpose()?;
     if let (Some(file), Some(ca)) = (&ca_file, sim.ca_pem()) {
         fs::write(file, ca).map_err(|error| format!("cannot write {}: {error}", file.display()))?;

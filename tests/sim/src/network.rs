@@ -52,6 +52,9 @@ pub const TEMPLATE_WORKERS: &str = "lt-0a000000000000001";
 /// Named `custom-ami`: versions 1 (the default) and 2, both with an AMI of their own.
 pub const TEMPLATE_CUSTOM_AMI: &str = "lt-0a000000000000002";
 
+/// The EC2 key pairs that exist from the start.
+pub const KEY_PAIRS: [&str; 3] = ["admin", "dev", "ops"];
+
 pub(crate) struct Subnet {
     pub id: &'static str,
     pub vpc: &'static str,

@@ -5,8 +5,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -14,11 +13,12 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use crate::admin;
+use crate::body::{Body, Flow};
 use crate::fault::{self, Armed, Fault};
 use crate::log::Call;
 use crate::state::{Shared, identify};
 use crate::wire::{Refusal, Reply, Request, Service};
+use crate::{admin, sts, token_cycle};
 
 /// Listens on loopback. Must be called inside the runtime.
 pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
@@ -53,9 +53,11 @@ where
         let reply = reply.ok_or(io::ErrorKind::ConnectionAborted)?;
         let mut response = http::Response::builder().status(reply.status);
         for (name, value) in reply.headers {
-            response = response.header(name, value);
+            if reply.flow == Flow::Whole || name != "content-length" {
+                response = response.header(name, value);
+            }
         }
-        response.body(Full::<Bytes>::new(reply.body)).map_err(io::Error::other)
+        response.body(Body::new(reply.body, reply.flow)).map_err(io::Error::other)
     });
     // A connection's error is a client that went away, or a fault that closed it on purpose.
     let http = http1::Builder::new();
@@ -122,7 +124,12 @@ async fn answer(shared: Arc<Shared>, request: Request) -> Option<Reply> {
             eprintln!("{call}");
         }
     }
-    let reply = outcome?.unwrap_or_else(|refusal| refusal.render(request.service, &request_id));
+    let mut reply = outcome?.unwrap_or_else(|refusal| refusal.render(request.service, &request_id));
+    reply.flow = match armed.as_deref().map(Armed::fault) {
+        Some(Fault::EndlessBody) => Flow::Endless,
+        Some(Fault::TrickleBody) => Flow::Trickle,
+        _ => Flow::Whole,
+    };
     Some(match (armed.as_deref().map(Armed::fault), request.service) {
         (Some(Fault::ProxyHtml(_)), _) => reply,
         (_, Service::S3) => reply.with("x-amz-request-id", request_id).with("x-amz-id-2", "simulator"),
@@ -137,9 +144,20 @@ async fn act(
     serial: usize,
     armed: Option<&Armed>,
 ) -> Option<Result<Reply, Refusal>> {
-    let handle = |stale| {
+    let handle = |fault: Option<&Fault>| {
         let mut state = shared.lock();
-        let result = state.handle(request, stale);
+        let result = sts::authenticate(&state, request).and_then(|caller| match fault {
+            Some(Fault::Deny) => {
+                let action = format!("{:?}", request.service).to_lowercase() + ":" + &identify(request).0;
+                Err(fault::denied(request.service, &caller.arn, &action, "*"))
+            }
+            Some(Fault::TokenCycle) => {
+                let (first, token) = token_cycle::first_page(request);
+                let page = state.dispatch(&first, &caller, false)?;
+                Ok(token_cycle::with_token(request.service, page, token))
+            }
+            _ => state.dispatch(request, &caller, fault == Some(&Fault::StaleRead)),
+        });
         if let Some(call) = state.logged(serial) {
             call.took_effect = call.is_write && result.as_ref().is_ok_and(|reply| !reply.inert);
         }
@@ -149,12 +167,17 @@ async fn act(
         pause(result.as_ref().map_or(Duration::ZERO, |reply| reply.delay)).await;
         result
     };
-    let Some(armed) = armed else { return Some(finish(handle(false)).await) };
+    let Some(armed) = armed else { return Some(finish(handle(None)).await) };
     let fault = armed.fault();
     let acted = match fault {
-        Fault::ServerErrorAfter | Fault::DropReply | Fault::HangAfter | Fault::StaleRead => {
-            Some(handle(*fault == Fault::StaleRead))
-        }
+        Fault::ServerErrorAfter
+        | Fault::DropReply
+        | Fault::HangAfter
+        | Fault::StaleRead
+        | Fault::Deny
+        | Fault::EndlessBody
+        | Fault::TrickleBody
+        | Fault::TokenCycle => Some(handle(Some(fault))),
         _ => None,
     };
     armed.count_hit();
@@ -173,8 +196,8 @@ async fn act(
             );
             Some(Ok(Reply::new(*status, "text/html", page)))
         }
-        Fault::StaleRead => acted,
-        Fault::Hang if armed.hang().await => Some(finish(handle(false)).await),
+        Fault::StaleRead | Fault::Deny | Fault::EndlessBody | Fault::TrickleBody | Fault::TokenCycle => acted,
+        Fault::Hang if armed.hang().await => Some(finish(handle(None)).await),
         Fault::HangAfter if armed.hang().await => acted,
         Fault::Hang | Fault::HangAfter => None,
     }

@@ -3,20 +3,22 @@
 //! Nothing runs in the background: whoever takes the lock first finishes the operations that have come
 //! due, each at its own time.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::{Value, json};
 
+use crate::ami::Releases;
 use crate::api::Config;
 use crate::ec2;
 use crate::eks::{self, Eks};
 use crate::fault::{Armed, RateLimit};
 use crate::kube::Endpoints;
 use crate::log::{Call, Finished};
+use crate::network::KEY_PAIRS;
 use crate::s3::{self, S3};
-use crate::sts::{self, Identities};
+use crate::sts::{self, Caller, Identities};
 use crate::timing::Op;
 use crate::wire::{Refusal, Reply, Request, Result, Service};
 
@@ -44,6 +46,10 @@ impl Shared {
                 calls: vec![],
                 calls_forgotten: 0,
                 finished: vec![],
+                unknown_calls: vec![],
+                last_creation: 0.0,
+                key_pairs: KEY_PAIRS.map(String::from).into(),
+                releases: Releases::default(),
                 rng: fastrand::Rng::with_seed(1),
                 identities: Identities::default(),
                 endpoints: Endpoints::default(),
@@ -104,6 +110,10 @@ pub(crate) struct State {
     pub calls: Vec<Call>,
     pub calls_forgotten: usize,
     pub finished: Vec<Finished>,
+    pub unknown_calls: Vec<String>,
+    last_creation: f64,
+    pub key_pairs: BTreeSet<String>,
+    pub releases: Releases,
     rng: fastrand::Rng,
     pub identities: Identities,
     pub endpoints: Endpoints,
@@ -115,6 +125,13 @@ impl State {
     /// The time in epoch seconds, to the millisecond.
     pub fn epoch(&self) -> f64 {
         ((self.origin_epoch + self.now) * 1000.0).round() / 1000.0
+    }
+
+    /// The `createdAt` of something new. No two are alike, even within a millisecond, since a client
+    /// tells a resource from an earlier one of the same name by it.
+    pub fn creation_time(&mut self) -> f64 {
+        self.last_creation = self.epoch().max((self.last_creation * 1000.0 + 1.0).round() / 1000.0);
+        self.last_creation
     }
 
     pub fn hex(&mut self, digits: usize) -> String {
@@ -233,17 +250,33 @@ impl State {
     /// Authenticates a request and acts on it. With `stale`, a read sees the past.
     pub fn handle(&mut self, request: &Request, stale: bool) -> Result<Reply> {
         let caller = sts::authenticate(self, request)?;
-        match request.service {
-            Service::Eks => eks::handle(self, request, &caller, stale),
-            Service::S3 => s3::handle(self, request, &caller, stale),
+        self.dispatch(request, &caller, stale)
+    }
+
+    /// Acts on a request whose caller is known.
+    pub fn dispatch(&mut self, request: &Request, caller: &Caller, stale: bool) -> Result<Reply> {
+        let result = match request.service {
+            Service::Eks => eks::handle(self, request, caller, stale),
+            Service::S3 => s3::handle(self, request, caller, stale),
             Service::Ec2 => ec2::handle(self, request),
-            Service::Sts => sts::handle(self, request, &caller),
+            Service::Sts => sts::handle(self, request, caller),
             _ => Err(Refusal::new(
                 400,
                 "UnknownOperationException",
                 "The simulator does not know this service.",
-            )),
+            )
+            .unknown()),
+        };
+        if let Err(refusal) = &result
+            && refusal.unknown
+            && !request.direct
+        {
+            let (operation, _) = identify(request);
+            let Request { service, method, path, .. } = request;
+            self.unknown_calls
+                .push(format!("{service:?} {operation} ({method} {path}): {}", refusal.message));
         }
+        result
     }
 }
 

@@ -131,7 +131,11 @@ pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller) -> R
             require!(token.len() >= 4, invalid, "Value at 'webIdentityToken' must have length of at least 4");
             assume(state, request, caller)?
         }
-        _ => return Err(Refusal::new(400, "InvalidAction", format!("Could not find operation {action}"))),
+        _ => {
+            return Err(
+                Refusal::new(400, "InvalidAction", format!("Could not find operation {action}")).unknown()
+            );
+        }
     };
     Ok(Reply::xml(format!(
         "<{action}Response xmlns=\"{NAMESPACE}\"><{action}Result>{result}</{action}Result>\

@@ -9,6 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::body::Flow;
+
 /// Who a call went to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -23,6 +25,7 @@ pub enum Service {
     Unknown,
 }
 
+#[derive(Clone)]
 pub(crate) struct Request {
     pub service: Service,
     pub region: String,
@@ -98,6 +101,7 @@ pub struct Reply {
     pub(crate) delay: Duration,
     /// A write that was answered without being acted on, such as a repeated client token.
     pub(crate) inert: bool,
+    pub(crate) flow: Flow,
 }
 
 impl Reply {
@@ -142,13 +146,26 @@ pub struct Refusal {
     pub headers: Vec<(String, String)>,
     /// Further members of the error's body.
     pub(crate) details: Vec<(&'static str, Value)>,
+    /// The simulator does not know the call or a part of it, so AWS might have answered otherwise.
+    pub(crate) unknown: bool,
 }
 
 pub(crate) type Result<T, E = Refusal> = std::result::Result<T, E>;
 
 impl Refusal {
     pub(crate) fn new(status: u16, code: &str, message: impl Into<String>) -> Self {
-        Refusal { status, code: code.into(), message: message.into(), headers: vec![], details: vec![] }
+        Refusal {
+            status,
+            code: code.into(),
+            message: message.into(),
+            headers: vec![],
+            details: vec![],
+            unknown: false,
+        }
+    }
+
+    pub(crate) fn unknown(self) -> Self {
+        Refusal { unknown: true, ..self }
     }
 
     pub(crate) fn detail(mut self, name: &'static str, value: impl Into<Value>) -> Self {

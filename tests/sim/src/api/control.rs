@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use super::Sim;
+use crate::ami;
 use crate::eks::Quota;
 use crate::fault::{Armed, Gate, Injected, RateLimit, Rule};
 use crate::kube::Answer;
+use crate::rules::Rules;
 use crate::state::Failure;
 use crate::sts::{Caller, Key};
 use crate::timing::Op;
@@ -108,6 +110,34 @@ impl Sim {
     /// Makes DescribeCluster and DeleteCluster report a missing cluster as 400 `ClientException`.
     pub fn set_missing_cluster_as_client_exception(&self, on: bool) {
         self.state().eks.missing_as_client_exception = on;
+    }
+}
+
+/// What AWS offers and enforces.
+impl Sim {
+    /// Takes the other reading of an unsettled rule: `sim.set_rules(|rules| rules.nodes_may_trail = true)`.
+    pub fn set_rules(&self, change: impl FnOnce(&mut Rules)) {
+        change(&mut self.state().config.rules);
+    }
+
+    /// Adds an EC2 key pair to [`KEY_PAIRS`](crate::network::KEY_PAIRS).
+    pub fn add_key_pair(&self, name: &str) {
+        self.state().key_pairs.insert(name.into());
+    }
+
+    /// The release that a new node group of this AMI type and Kubernetes version gets.
+    pub fn newest_release(&self, ami_type: &str, version: &str) -> String {
+        self.state().releases.newest(ami_type, version)
+    }
+
+    /// Makes this the newest release of an AMI type for a Kubernetes version.
+    #[track_caller]
+    pub fn publish_release(&self, ami_type: &str, version: &str, release: &str) {
+        assert!(
+            ami::TYPES.contains(&ami_type) && ami::order(ami_type, version, release).is_some(),
+            "{release} is not a release of {ami_type} for Kubernetes {version}"
+        );
+        self.state().releases.0.insert((ami_type.into(), version.into()), release.into());
     }
 }
 

@@ -15,6 +15,7 @@ use tokio::runtime::Runtime;
 
 use crate::log::{Call, Finished};
 use crate::network::{ACCESS_KEY, REGION, SECRET_KEY};
+use crate::rules::Rules;
 use crate::state::{Shared, State};
 use crate::wire::{Request, Service};
 use crate::{server, tls};
@@ -32,11 +33,19 @@ pub struct Config {
     pub tls: bool,
     /// Print each call on standard error.
     pub log: bool,
+    pub rules: Rules,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Config { port: 0, scale: 1.0, latency: Duration::ZERO, tls: false, log: false }
+        Config {
+            port: 0,
+            scale: 1.0,
+            latency: Duration::ZERO,
+            tls: false,
+            log: false,
+            rules: Rules::default(),
+        }
     }
 }
 
@@ -146,6 +155,18 @@ impl Sim {
     /// The names of the writes that took effect, in order.
     pub fn writes(&self) -> Vec<String> {
         self.state().calls.iter().filter(|call| call.took_effect).map(|call| call.operation.clone()).collect()
+    }
+
+    /// A description of each call that was refused because the simulator does not know its service, its
+    /// operation or a part of its input. AWS might have answered it, so a test that made one proves little.
+    /// [`Sim::clear_calls`] leaves these.
+    pub fn unknown_calls(&self) -> Vec<String> {
+        self.state().unknown_calls.clone()
+    }
+
+    /// [`Sim::unknown_calls`], forgetting them: for a test that makes one on purpose.
+    pub fn take_unknown_calls(&self) -> Vec<String> {
+        std::mem::take(&mut self.state().unknown_calls)
     }
 
     /// Empties the call log.

@@ -61,13 +61,14 @@ fn new_entry(cx: &mut Cx, principal: &str, kind: &str) -> Result<Value> {
     let resource = arn_part(principal, 5);
     let (class, name) = (resource.split('/').next().unwrap_or(""), resource.rsplit('/').next().unwrap_or(""));
     let id = format!("{cluster}/{class}/{}/{name}/{}", arn_part(principal, 4), cx.state.uuid());
+    let now = cx.state.creation_time();
     Ok(json!({
         "clusterName": cluster,
         "principalArn": principal,
         "kubernetesGroups": default_groups(kind),
         "accessEntryArn": cx.arn_of("access-entry", &id),
-        "createdAt": cx.state.epoch(),
-        "modifiedAt": cx.state.epoch(),
+        "createdAt": now,
+        "modifiedAt": now,
         "tags": {},
         "username": default_username(principal, kind),
         "type": kind,

@@ -104,6 +104,7 @@ pub(super) fn update(cx: &mut Cx) -> Result<Value> {
         ("ServiceAccountRoleArn", body["serviceAccountRoleArn"].clone()),
         ("ResolveConflicts", body["resolveConflicts"].clone()),
         ("ConfigurationValues", body["configurationValues"].clone()),
+        ("PodIdentityAssociations", body["podIdentityAssociations"].clone()),
     ];
     update::start(cx, Some(Kind::Addon), Change::new(Op::AddonUpdate, "AddonUpdate", params, members))
 }

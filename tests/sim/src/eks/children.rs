@@ -35,7 +35,7 @@ pub(super) fn list(cx: &mut Cx, kind: Kind, member: &str) -> Result<Value> {
 /// Stores a checked description as `CREATING`, until `op` ends.
 pub(super) fn create(cx: &mut Cx, kind: Kind, op: Op, name: &str, mut doc: Value) -> Result<Value> {
     doc["clusterName"] = cx.path[0].as_str().into();
-    doc["createdAt"] = cx.state.epoch().into();
+    doc["createdAt"] = cx.state.creation_time().into();
     if kind != Kind::Profile {
         doc["modifiedAt"] = doc["createdAt"].clone();
     }

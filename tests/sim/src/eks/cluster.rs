@@ -94,7 +94,7 @@ fn description(cx: &mut Cx, name: &str) -> Result<Value> {
     let mut doc = json!({
         "name": name,
         "arn": cx.arn,
-        "createdAt": cx.state.epoch(),
+        "createdAt": cx.state.creation_time(),
         "version": version,
         "roleArn": body["roleArn"],
         "kubernetesNetworkConfig": kubernetes_network(&body["kubernetesNetworkConfig"], name, network["vpcId"].text())?,
@@ -108,12 +108,13 @@ fn description(cx: &mut Cx, name: &str) -> Result<Value> {
         "health": {"issues": []},
         "accessConfig": {"authenticationMode": mode},
         "upgradePolicy": {"supportType": support},
+        "deletionProtection": body["deletionProtection"] == true,
         "controlPlaneScalingConfig": body["controlPlaneScalingConfig"].or(json!({"tier": "standard"})),
         "_bootstrapClusterCreatorAdminPermissions": creator_is_admin,
         "_bootstrapSelfManagedAddons": body["bootstrapSelfManagedAddons"] != false,
     });
     // These stay absent unless they were asked for, and absent means off.
-    for member in ["zonalShiftConfig", "deletionProtection"].into_iter().chain(COMPONENTS) {
+    for member in ["zonalShiftConfig"].into_iter().chain(COMPONENTS) {
         if !body[member].is_null() {
             doc[member] = body[member].clone();
         }

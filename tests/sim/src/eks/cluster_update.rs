@@ -157,7 +157,11 @@ fn authentication(cx: &mut Cx, doc: &Value) -> Result<Plan> {
         invalid,
         "Unsupported authentication mode update from {old} to {new}"
     );
-    Ok((vec![("AuthenticationMode", new.into())], json!({"accessConfig": {"authenticationMode": new}})))
+    // EKS writes this value as JSON, quotes and all (recorded in AWS's EKS security workshop).
+    Ok((
+        vec![("AuthenticationMode", json!(new).to_string().into())],
+        json!({"accessConfig": {"authenticationMode": new}}),
+    ))
 }
 
 fn upgrade_policy(cx: &mut Cx, doc: &Value) -> Result<Plan> {
@@ -217,7 +221,12 @@ fn auto_mode(cx: &mut Cx, doc: &Value) -> Result<Plan> {
         access::add_automatic(cx, role, "EC2")?;
     }
     let members = settings::auto_mode_members(enabled, asked, &doc["kubernetesNetworkConfig"]);
-    Ok((vec![("ComputeConfig", asked.clone())], members))
+    let params = vec![
+        ("ComputeConfig", asked.clone()),
+        ("StorageConfig", cx.body["storageConfig"].clone()),
+        ("KubernetesNetworkConfig", cx.body["kubernetesNetworkConfig"].clone()),
+    ];
+    Ok((params, members))
 }
 
 fn remote_networks(cx: &mut Cx, doc: &Value) -> Result<Plan> {
@@ -229,14 +238,50 @@ fn remote_networks(cx: &mut Cx, doc: &Value) -> Result<Plan> {
 fn scaling(cx: &mut Cx, doc: &Value) -> Result<Plan> {
     let config = &cx.body["controlPlaneScalingConfig"];
     require_change(*config != doc["controlPlaneScalingConfig"], "control plane scaling config")?;
-    Ok((vec![("UpdatedTier", config["tier"].clone())], json!({"controlPlaneScalingConfig": config})))
+    let params = vec![
+        ("UpdatedTier", config["tier"].clone()),
+        ("PreviousTier", doc["controlPlaneScalingConfig"]["tier"].clone()),
+    ];
+    Ok((params, json!({"controlPlaneScalingConfig": config})))
 }
 
 fn components(cx: &mut Cx, doc: &Value) -> Result<Plan> {
     let mut changed = COMPONENTS.to_vec();
     changed.retain(|member| !cx.body[member].is_null() && cx.body[member] != doc[member]);
     require_change(!changed.is_empty(), "control plane component config")?;
-    Ok((vec![], changed.into_iter().map(|member| (member, cx.body[member].clone())).collect()))
+    let names = ["KubeApiServerConfig", "KubeSchedulerConfig", "KubeControllerManagerConfig"];
+    let params = names.into_iter().zip(COMPONENTS).map(|(name, member)| (name, cx.body[member].clone()));
+    Ok((params.collect(), changed.into_iter().map(|member| (member, cx.body[member].clone())).collect()))
+}
+
+/// Refuses to move the control plane from the minor `from` to `to` if a node group would be out of step.
+fn check_skew(cx: &Cx, from: u32, to: u32) -> Result<()> {
+    let cluster = cx.cluster()?;
+    // EKS does not know which kubelet a custom AMI has.
+    let groups = |is_out: &dyn Fn(u32) -> bool| {
+        let out = cluster.all(Kind::Nodegroup).filter(|(_, group)| {
+            group["amiType"] != "CUSTOM" && versions::minor(group["version"].text()).is_some_and(is_out)
+        });
+        out.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ")
+    };
+    if to < from {
+        // Node groups go back first (user guide, "Roll back a cluster"). The text is not documented.
+        let ahead = groups(&|minor| minor > to);
+        require!(
+            ahead.is_empty(),
+            invalid,
+            "Nodegroups {ahead} must be rolled back to version 1.{to} before rolling back cluster version"
+        );
+        return Ok(());
+    }
+    let oldest = if cx.state.config.rules.nodes_may_trail { to - 3 } else { from };
+    let behind = groups(&|minor| minor < oldest);
+    require!(
+        behind.is_empty(),
+        invalid,
+        "Nodegroups {behind} must be updated to match cluster version 1.{from} before updating cluster version"
+    );
+    Ok(())
 }
 
 pub(super) fn version(cx: &mut Cx) -> Result<Value> {
@@ -252,16 +297,7 @@ pub(super) fn version(cx: &mut Cx) -> Result<Value> {
     );
     let timeout = cx.body["rollbackConfig"]["timeoutMinutes"].as_i64().unwrap_or(720);
     require!((120..=10_080).contains(&timeout), invalid, "timeoutMinutes must be between 120 and 10080");
-    let groups = cx.cluster()?.all(Kind::Nodegroup);
-    let behind =
-        groups.filter(|(_, group)| !rollback && group["amiType"] != "CUSTOM" && group["version"] != old);
-    let behind: Vec<_> = behind.map(|(name, _)| name.as_str()).collect();
-    require!(
-        behind.is_empty(),
-        invalid,
-        "Nodegroups {} must be updated to match cluster version {old} before updating cluster version",
-        behind.join(", ")
-    );
+    check_skew(cx, from.unwrap_or(to), to)?;
     let kind = if rollback { "VersionRollback" } else { "VersionUpdate" };
     let params = vec![("Version", json!(new)), ("PlatformVersion", json!("eks.1"))];
     let members =

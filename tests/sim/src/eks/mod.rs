@@ -9,6 +9,7 @@ mod cluster;
 mod cluster_update;
 mod fargate;
 mod nodegroup;
+mod nodegroup_settings;
 mod nodegroup_update;
 mod pod_identity;
 mod routes;
@@ -105,7 +106,7 @@ struct Cx<'a> {
 pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller, stale: bool) -> Result<Reply> {
     let Some((route, path)) = routes::find(request) else {
         let message = format!("The simulator does not know {} {}", request.method, request.path);
-        return Err(Refusal::new(400, "UnknownOperationException", message));
+        return Err(Refusal::new(400, "UnknownOperationException", message).unknown());
     };
     let body = route.read_input(request)?;
     let mut cx = Cx { state, request, caller, body: &body, path: &path, arn: String::new() };

@@ -2,28 +2,38 @@
 
 use serde_json::{Value, json};
 
+use super::nodegroup_settings::{check_labels, check_taints, check_update_config};
 use super::{
     Cx, Json, Kind, Quota, access, check_choice, check_name, children, in_use, invalid, settings, versions,
 };
 use crate::network::{ALL_TEMPLATES, Template};
 use crate::timing::Op;
 use crate::wire::{Result, require};
-
-const NEWEST_AMI: &str = "20261201";
+use crate::{ami, instance_types};
 
 /// The release of an AMI for a Kubernetes version: the one asked for, or the newest.
-pub(super) fn release(ami_type: &str, version: &str, asked: &Value) -> Result<Value> {
-    let Some(asked) = asked.as_str() else { return Ok(format!("{version}.2-{NEWEST_AMI}").into()) };
-    let exists = asked.split_once('-').is_some_and(|(patch, date)| {
-        patch.starts_with(&format!("{version}.")) && date.len() == 8 && date <= NEWEST_AMI
-    });
-    // Only Amazon Linux names its releases after Kubernetes.
+pub(super) fn release(cx: &Cx, ami_type: &str, version: &str) -> Result<String> {
+    // The text is from scylladb/scylla-cluster-tests #12524.
     require!(
-        exists || !ami_type.starts_with("AL2"),
+        versions::minor(version).is_some_and(|minor| ami::exists_for(ami_type, minor)),
         invalid,
-        "Requested Nodegroup release version {asked} is invalid for Kubernetes version {version}"
+        "AMI Type {ami_type} is only supported for kubernetes versions 1.32 or earlier"
     );
-    Ok(asked.into())
+    let releases = &cx.state.releases;
+    let Some(asked) = cx.body["releaseVersion"].as_str() else {
+        return Ok(releases.newest(ami_type, version));
+    };
+    // The texts are from awslabs/amazon-eks-ami #435 and eksctl #4423.
+    match releases.can_launch(ami_type, version, asked) {
+        true => Ok(asked.into()),
+        false if ami_type.starts_with("AL2") => Err(invalid(format!(
+            "Requested Nodegroup release version {asked} is invalid. Allowed release version is {}",
+            releases.newest(ami_type, version)
+        ))),
+        false => Err(invalid(format!(
+            "Requested release version {asked} is not valid for kubernetes version {version}."
+        ))),
+    }
 }
 
 /// The template that a request names, and how Describe shows it: both id and name, the version a number.
@@ -76,64 +86,27 @@ pub(super) fn scaling(cx: &Cx, current: Option<&Value>) -> Result<Value> {
     Ok(json!({"minSize": min, "maxSize": max, "desiredSize": desired}))
 }
 
-pub(super) fn check_update_config(config: &Value) -> Result<()> {
-    let limits = [&config["maxUnavailable"], &config["maxUnavailablePercentage"]];
+fn check_instance_types(types: &[&str], ami_type: &str) -> Result<()> {
+    // API reference, CreateNodegroup.
+    require!(types.len() <= 20, invalid, "A node group can have at most 20 instance types");
+    // terraform-aws-eks #1494 and eksctl #7754. The simulator's table is not all of EC2's, so a type that
+    // it lacks passes.
+    let mut unfit = types.to_vec();
+    unfit.retain(|name| {
+        instance_types::architecture(name).is_some_and(|found| found != ami::architecture(ami_type))
+    });
     require!(
-        limits.iter().any(|limit| limit.is_null()),
+        unfit.is_empty() || ami_type == "CUSTOM",
         invalid,
-        "Only one of maxUnavailable and maxUnavailablePercentage can be specified"
+        "[{}] is not a valid instance type for requested amiType {ami_type}",
+        unfit.join(", ")
     );
-    require!(
-        limits.iter().all(|limit| limit.is_null() || limit.as_i64().is_some_and(|n| (1..=100).contains(&n))),
-        invalid,
-        "maxUnavailable and maxUnavailablePercentage must be between 1 and 100"
-    );
-    check_choice("updateStrategy", &config["updateStrategy"], &["DEFAULT", "MINIMAL"])
-}
-
-fn check_pair(what: &str, key: &str, value: &str) -> Result<()> {
-    require!(
-        (1..=63).contains(&key.len()) && value.len() <= 63,
-        invalid,
-        "The key and the value of the {what} {key} must have at most 63 characters"
-    );
-    Ok(())
-}
-
-pub(super) fn check_labels(labels: &Value) -> Result<()> {
-    labels
-        .as_object()
-        .into_iter()
-        .flatten()
-        .try_for_each(|(key, value)| check_pair("label", key, value.text()))
-}
-
-/// Kubernetes tells taints apart by key and effect.
-pub(super) fn same_taint(a: &Value, b: &Value) -> bool {
-    a["key"] == b["key"] && a["effect"] == b["effect"]
-}
-
-pub(super) fn check_taints(taints: &[Value]) -> Result<()> {
-    require!(taints.len() <= 50, invalid, "A node group can have at most 50 taints");
-    for (index, taint) in taints.iter().enumerate() {
-        check_pair("taint", taint["key"].text(), taint["value"].text())?;
-        check_choice(
-            "effect",
-            &taint["effect"].or(""),
-            &["NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"],
-        )?;
-        require!(
-            !taints[..index].iter().any(|other| same_taint(taint, other)),
-            invalid,
-            "The taint {} is given more than once",
-            taint["key"]
-        );
-    }
     Ok(())
 }
 
 /// The members that say what the nodes run on.
-fn machines(body: &Value, version: &str) -> Result<Value> {
+fn machines(cx: &Cx, version: &str) -> Result<Value> {
+    let body = cx.body;
     let template =
         body["launchTemplate"].is_object().then(|| template(&body["launchTemplate"])).transpose()?;
     let image = template.as_ref().and_then(|(template, _)| template.image);
@@ -145,20 +118,14 @@ fn machines(body: &Value, version: &str) -> Result<Value> {
         Some(image) => refuse_with_custom_ami(body).map(|()| image.into())?,
         None => {
             require!(
-                ["AL2_", "AL2023_", "BOTTLEROCKET_", "WINDOWS_"]
-                    .iter()
-                    .any(|family| ami_type.starts_with(family)),
+                ami::TYPES.contains(&ami_type),
                 invalid,
                 "The AMI type {ami_type} is not valid, or needs a launch template with an image"
             );
-            require!(
-                !ami_type.starts_with("AL2_") || versions::minor(version) <= Some(32),
-                invalid,
-                "AMI Type {ami_type} is only supported for kubernetes versions 1.32 or earlier"
-            );
-            release(ami_type, version, &body["releaseVersion"])?
+            release(cx, ami_type, version)?.into()
         }
     };
+    check_instance_types(&doc["instanceTypes"].texts(), ami_type)?;
     match template {
         Some((_, shown)) => {
             for member in ["diskSize", "remoteAccess"] {
@@ -205,7 +172,7 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     check_update_config(&body["updateConfig"])?;
     cx.within(Quota::Nodegroups, cluster.all(Kind::Nodegroup).count() + 1)?;
 
-    let mut doc = machines(body, version)?;
+    let mut doc = machines(cx, version)?;
     doc["nodegroupName"] = name.into();
     doc["version"] = version.into();
     doc["nodeRole"] = role.into();

@@ -2,17 +2,28 @@
 
 use serde_json::{Value, json};
 
-use super::nodegroup::{self, same_taint};
+use super::nodegroup_settings::{self, same_taint};
 use super::update::{self, Change};
-use super::{Cx, Json, Kind, children, in_use, invalid, versions};
+use super::{Cx, Json, Kind, children, in_use, invalid, invalid_request, nodegroup, versions};
+use crate::ami;
 use crate::timing::Op;
 use crate::wire::{Result, require};
+
+/// The health issues that do not stand in the way of a roll (AWS re:Post, eks-managed-node-group-update).
+const ROLLABLE_ISSUES: [&str; 5] = [
+    "AsgInstanceLaunchFailures",
+    "InstanceLimitExceeded",
+    "InsufficientFreeAddresses",
+    "ClusterUnreachable",
+    "Ec2LaunchTemplateVersionMismatch",
+];
 
 /// The group's description, if it can take an update now.
 fn idle(cx: &Cx) -> Result<Value> {
     let doc = children::named(cx, Kind::Nodegroup)?;
     require!(
-        doc["status"] == "ACTIVE"
+        (doc["status"] == "ACTIVE"
+            || (doc["status"] == "DEGRADED" && cx.state.config.rules.degraded_updates))
             && cx.cluster()?.running_update(Some((Kind::Nodegroup, &cx.path[1]))).is_none(),
         in_use,
         "Nodegroup cannot be updated as it is currently not in Active State"
@@ -21,7 +32,7 @@ fn idle(cx: &Cx) -> Result<Value> {
 }
 
 fn labels(current: &Value, asked: &Value) -> Result<Value> {
-    nodegroup::check_labels(&asked["addOrUpdateLabels"])?;
+    nodegroup_settings::check_labels(&asked["addOrUpdateLabels"])?;
     let (added, removed) =
         (asked["addOrUpdateLabels"].as_object().cloned().unwrap_or_default(), asked["removeLabels"].texts());
     require!(
@@ -55,7 +66,7 @@ fn taints(current: &Value, asked: &Value) -> Result<Value> {
     );
     let kept = current.items().iter().filter(|taint| !among(added, taint) && !among(removed, taint));
     let taints: Vec<_> = added.iter().chain(kept).cloned().collect();
-    nodegroup::check_taints(&taints)?;
+    nodegroup_settings::check_taints(&taints)?;
     Ok(if taints.is_empty() { Value::Null } else { taints.into() })
 }
 
@@ -68,7 +79,7 @@ pub(super) fn config(cx: &mut Cx) -> Result<Value> {
             "scalingConfig" => nodegroup::scaling(cx, Some(&doc[member]))?,
             "labels" => labels(&doc[member], asked)?,
             "taints" => taints(&doc[member], asked)?,
-            "updateConfig" => nodegroup::check_update_config(asked).map(|()| asked.clone())?,
+            "updateConfig" => nodegroup_settings::check_update_config(asked).map(|()| asked.clone())?,
             _ => asked.clone(),
         };
     }
@@ -83,6 +94,14 @@ pub(super) fn config(cx: &mut Cx) -> Result<Value> {
         ("TaintsToRemove", "/taints/removeTaints"),
         ("MaxUnavailable", "/updateConfig/maxUnavailable"),
         ("MaxUnavailablePercentage", "/updateConfig/maxUnavailablePercentage"),
+        ("UpdateStrategy", "/updateConfig/updateStrategy"),
+        ("NodeRepairEnabled", "/nodeRepairConfig/enabled"),
+        ("NodeRepairConfig", "/nodeRepairConfig"),
+        ("WarmPoolEnabled", "/warmPoolConfig/enabled"),
+        ("WarmPoolMinSize", "/warmPoolConfig/minSize"),
+        ("WarmPoolMaxGroupPreparedCapacity", "/warmPoolConfig/maxGroupPreparedCapacity"),
+        ("WarmPoolState", "/warmPoolConfig/poolState"),
+        ("WarmPoolReuseOnScaleIn", "/warmPoolConfig/reuseOnScaleIn"),
     ];
     let params = params.map(|(name, member)| (name, body.pointer(member).cloned().unwrap_or_default()));
     update::start(
@@ -95,6 +114,12 @@ pub(super) fn config(cx: &mut Cx) -> Result<Value> {
 /// Even an empty request replaces every node: with the newest AMI of the cluster's version.
 pub(super) fn version(cx: &mut Cx) -> Result<Value> {
     let (doc, body) = (idle(cx)?, cx.body);
+    require!(
+        doc["health"]["issues"].items().iter().all(|issue| ROLLABLE_ISSUES.contains(&issue["code"].text())),
+        invalid_request,
+        "Nodegroup health has issues other than [ {} ]",
+        ROLLABLE_ISSUES.join(", ")
+    );
     let mut members = json!({});
     if !body["launchTemplate"].is_null() {
         let (template, shown) = nodegroup::template(&body["launchTemplate"])?;
@@ -121,20 +146,24 @@ pub(super) fn version(cx: &mut Cx) -> Result<Value> {
             invalid,
             "Requested Nodegroup Kubernetes version {version} is newer than the cluster's version {cluster}"
         );
-        let release = nodegroup::release(doc["amiType"].text(), version.text(), &body["releaseVersion"])?;
-        let date =
-            |release: &Value| release.text().rsplit('-').next().and_then(|date| date.parse::<u32>().ok());
+        let ami_type = doc["amiType"].text();
+        let release = nodegroup::release(cx, ami_type, version.text())?;
+        let place =
+            |version: &str, release| (versions::minor(version), ami::order(ami_type, version, release));
         require!(
-            (minor, date(&release)) >= (versions::minor(doc["version"].text()), date(&doc["releaseVersion"])),
+            cx.state.config.rules.nodegroup_rollback
+                || place(version.text(), &release)
+                    >= place(doc["version"].text(), doc["releaseVersion"].text()),
             invalid,
             "A node group cannot be rolled back to an earlier Kubernetes version or AMI version"
         );
         members["version"] = version;
-        members["releaseVersion"] = release;
+        members["releaseVersion"] = release.into();
     }
     let params = vec![
         ("Version", members["version"].clone()),
         ("ReleaseVersion", members["releaseVersion"].clone()),
+        ("LaunchTemplateName", members["launchTemplate"]["name"].clone()),
         ("LaunchTemplateVersion", body["launchTemplate"]["version"].clone()),
     ];
     let change = Change {

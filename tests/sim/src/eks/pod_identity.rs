@@ -34,13 +34,14 @@ pub(super) fn add(cx: &mut Cx, asked: &Value, owner: Option<&str>) -> Result<Val
         cx.active_cluster()?;
     }
     let id = format!("a-{}", cx.state.hex(17));
+    let now = cx.state.creation_time();
     let mut doc = json!({
         "clusterName": cx.path[0],
         "associationArn": cx.arn_of("podidentityassociation", &format!("{}/{id}", cx.path[0])),
         "associationId": id,
         "tags": tags::initial(asked)?,
-        "createdAt": cx.state.epoch(),
-        "modifiedAt": cx.state.epoch(),
+        "createdAt": now,
+        "modifiedAt": now,
         "ownerArn": owner,
         "disableSessionTags": false,
     });

@@ -145,7 +145,7 @@ impl Route {
             let general = name == "maxResults" || name == "nextToken" || name.starts_with("X-Amz-");
             require!(
                 general || (!has_body && takes(name)),
-                invalid,
+                unknown_input,
                 "{} takes no parameter {name}",
                 self.name
             );
@@ -159,7 +159,7 @@ impl Route {
         for (name, value) in members {
             require!(
                 name == "clientRequestToken" || takes(name),
-                invalid,
+                unknown_input,
                 "{} takes no member {name}",
                 self.name
             );
@@ -173,6 +173,10 @@ impl Route {
         }
         Ok(body)
     }
+}
+
+fn unknown_input(message: String) -> Refusal {
+    invalid(message).unknown()
 }
 
 fn malformed(message: String) -> Refusal {

@@ -128,11 +128,8 @@ pub(super) fn encryption(cx: &Cx, asked: &Value) -> Result<Value> {
     let is_arn = arn_part(key, 2) == "kms"
         && arn_part(key, 3) == cx.request.region
         && ["key/", "alias/"].iter().any(|kind| arn_part(key, 5).starts_with(kind));
-    require!(
-        is_arn || key.starts_with("alias/"),
-        invalid,
-        "The keyArn {key} is not a KMS key of this region"
-    );
+    // A bare alias got this answer in a recording (cloud-custodian).
+    require!(is_arn, invalid, "The keyArn for encryptionConfig is invalid");
     Ok(json!([{"resources": ["secrets"], "provider": {"keyArn": key}}]))
 }
 

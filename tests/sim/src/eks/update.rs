@@ -79,7 +79,7 @@ fn begin(state: &mut State, arn: &str, child: Option<Kind>, name: &str, change: 
         "status": "InProgress",
         "type": change.kind,
         "params": params.collect::<Vec<_>>(),
-        "createdAt": state.epoch(),
+        "createdAt": state.creation_time(),
         "errors": [],
         "_owner": owner(child.map(|kind| (kind, name))),
     });
@@ -101,10 +101,18 @@ fn begin(state: &mut State, arn: &str, child: Option<Kind>, name: &str, change: 
             }
         }
         let Some(doc) = cluster.subject(child, &key) else { return };
-        doc["status"] = "ACTIVE".into();
+        // A node group's issues go with its nodes: in a roll, or by scaling to zero as AWS's workshop does.
+        let replaces_nodes =
+            change.op == Op::NodegroupRoll || change.members["scalingConfig"]["desiredSize"] == 0;
+        let still_degraded = child == Some(Kind::Nodegroup)
+            && !doc["health"]["issues"].items().is_empty()
+            && !(replaces_nodes && failure.is_none());
+        doc["status"] = if still_degraded { "DEGRADED" } else { "ACTIVE" }.into();
         if child.is_some() {
             doc["modifiedAt"] = ends.into();
-            doc["health"] = json!({"issues": []});
+            if !still_degraded {
+                doc["health"] = json!({"issues": []});
+            }
         }
         match (failure, change.members) {
             (Some(failure), _) if child == Some(Kind::Addon) => {

@@ -11,6 +11,7 @@ use crate::wire::{Result, require};
 pub(super) const SUPPORTED: RangeInclusive<u32> = 29..=35;
 const OLDEST_STANDARD: u32 = 32;
 const OLDEST_LISTED: u32 = 27;
+const DAY: i64 = 86_400;
 
 /// The minor of `1.N`.
 pub(super) fn minor(version: &str) -> Option<u32> {
@@ -35,6 +36,7 @@ pub(super) fn describe(cx: &mut Cx) -> Result<Value> {
         invalid,
         "Only one of the defaultOnly, clusterVersions, includeAll or status request parameters is accepted at a time."
     );
+    let today = cx.state.epoch() as i64 / DAY * DAY;
     let mut items = vec![];
     for minor in OLDEST_LISTED..=*SUPPORTED.end() {
         let version = format!("1.{minor}");
@@ -50,14 +52,19 @@ pub(super) fn describe(cx: &mut Cx) -> Result<Value> {
             None if !named.is_empty() => named.contains(&version.as_str()),
             None => on("includeAll") || status != "UNSUPPORTED",
         };
-        let released = 1_684_800_000 + i64::from(minor - OLDEST_LISTED) * 10_500_000;
+        // A minor comes every four months, with 14 months of standard support and 12 of extended (user guide,
+        // "Kubernetes version lifecycle"). The dates count from today, so that they agree with the statuses.
+        let released = today - (30 + i64::from(SUPPORTED.end() - minor) * 120) * DAY;
         let item = json!({
             "clusterVersion": version,
             "clusterType": "eks",
             "defaultPlatformVersion": "eks.1",
             "defaultVersion": version == DEFAULT_VERSION,
             "releaseDate": released,
-            "status": old_status,
+            "endOfStandardSupportDate": released + 425 * DAY,
+            "endOfExtendedSupportDate": released + 790 * DAY,
+            // The model spells this one `standard-support`, but recordings (cloud-custodian) do not.
+            "status": status,
             "versionStatus": status,
             "kubernetesPatchVersion": format!("{version}.2"),
         });

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::xml::{Node, document, schema};
+use super::xml::{Node, document, malformed, schema};
 use super::{Bucket, invalid_argument, invalid_request, payload};
 use crate::wire::{Result, require};
 
@@ -83,6 +83,14 @@ fn check_rule(rule: &Node) -> Result<()> {
             "NewerNoncurrentVersions element can only be used in Lifecycle V2."
         );
     }
+    // Both refusals are in LocalStack's snapshots of AWS.
+    for date in actions.iter().filter_map(|action| action.text_at("Date")) {
+        let time = date.parse::<jiff::Timestamp>().map_err(|_| malformed())?;
+        require!(time.as_millisecond() % 86_400_000 == 0, invalid_argument, "'Date' must be at midnight GMT");
+    }
+    let tags = rule.at("Filter/And").map(|all| all.all("Tag")).unwrap_or_default();
+    let keys: HashSet<_> = tags.iter().map(|tag| tag.text_at("Key")).collect();
+    require!(keys.len() == tags.len(), invalid_request, "Duplicate Tag Keys are not allowed.");
     let by_tag = rule.at("Filter/Tag").or(rule.at("Filter/And/Tag")).is_some();
     for action in ["AbortIncompleteMultipartUpload", "Expiration/ExpiredObjectDeleteMarker"] {
         require!(

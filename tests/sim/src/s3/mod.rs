@@ -41,6 +41,7 @@ fn not_implemented() -> Refusal {
         "NotImplemented",
         "A header or query you provided implies functionality that is not implemented",
     )
+    .unknown()
 }
 
 fn aborted() -> Refusal {

@@ -19,6 +19,10 @@ fn no_key(key: &str) -> Refusal {
     Refusal::new(404, "NoSuchKey", "The specified key does not exist.").detail("Key", key)
 }
 
+fn no_version() -> Refusal {
+    Refusal::new(404, "NoSuchVersion", "The specified version does not exist.")
+}
+
 fn bad_version() -> Refusal {
     invalid_argument("Invalid version id specified".into())
 }
@@ -88,7 +92,7 @@ pub(super) fn get(cx: &mut Cx) -> Result<Reply> {
         None => bucket.latest(&cx.key).ok_or_else(|| no_key(&cx.key))?,
         Some(id) => {
             let found = bucket.versions.get_key_value(&bucket.place(&cx.key, id).ok_or_else(bad_version)?);
-            found.ok_or(Refusal::new(404, "NoSuchVersion", "The specified version does not exist."))?
+            found.ok_or_else(no_version)?
         }
     };
     let Some(body) = &version.body else {
@@ -167,7 +171,9 @@ pub(super) fn delete_many(cx: &mut Cx) -> Result<Reply> {
     for (object, key) in objects.iter().zip(keys) {
         let id = object.text_at("VersionId");
         let named = element("Key", key) + &id.map(|id| element("VersionId", id)).unwrap_or_default();
-        let outcome = remove(bucket, key, id, now);
+        // Where DeleteObject says InvalidArgument, this call says NoSuchVersion (LocalStack's snapshots of AWS).
+        let outcome = remove(bucket, key, id, now)
+            .map_err(|error| if error == bad_version() { no_version() } else { error });
         inert &= outcome.is_err();
         results += &match outcome {
             Ok(_) if quiet => continue,

@@ -127,7 +127,7 @@ fn one_update_runs_at_a_time_and_the_status_lags() {
     let update = &sim.eks("GET", &format!("/clusters/c/updates/{id}"), NONE)["update"];
     assert_eq!((&update["status"], &update["errors"][0]["resourceIds"]), (&json!("Failed"), &json!(["c"])));
     let cluster = sim.cluster("c").unwrap();
-    assert_eq!((&cluster["status"], &cluster["deletionProtection"]), (&json!("ACTIVE"), &NONE));
+    assert_eq!((&cluster["status"], &cluster["deletionProtection"]), (&json!("ACTIVE"), &json!(false)));
 
     let own = sim.start_own_update("c");
     sim.finish(Op::StatusLag);

@@ -1,13 +1,17 @@
 //! The simulator refuses what AWS refuses, and its faults do what they say.
 
 mod access;
+mod bounds;
 mod buckets;
 mod clusters;
+mod ec2;
 mod endpoint;
 mod faults;
 mod http;
+mod nodes;
 mod objects;
 mod program;
+mod recorded;
 mod workloads;
 
 use std::fmt::Debug;

@@ -1,0 +1,40 @@
+//! The rules on which AWS's own sources disagree. A client should work under either reading of each.
+
+/// Which reading of each unsettled rule the simulator takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rules {
+    /// Off: a cluster's upgrade is refused unless its node groups are at its version (API reference,
+    /// UpdateClusterVersion). On: they may end up to three minors behind (containers-roadmap #2250).
+    pub nodes_may_trail: bool,
+    /// On: a node group can go back to an earlier version or release (user guide, "Roll back a cluster").
+    /// Off: it cannot (API reference, UpdateNodegroupVersion).
+    pub nodegroup_rollback: bool,
+    /// On: a `DEGRADED` node group takes updates (AWS re:Post, eks-managed-node-group-update).
+    /// Off: it answers 409 (containers-roadmap #2326, #2204).
+    pub degraded_updates: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Rules { nodes_may_trail: false, nodegroup_rollback: true, degraded_updates: true }
+    }
+}
+
+impl Rules {
+    /// Applies a setting as the command line spells it: `nodes-may-trail=on`.
+    pub fn set(&mut self, setting: &str) -> Result<(), String> {
+        let (name, on) = match setting.split_once('=') {
+            Some((name, "on")) => (name, true),
+            Some((name, "off")) => (name, false),
+            _ => return Err(format!("a rule is given as NAME=on or NAME=off, not as {setting}")),
+        };
+        let rule = match name {
+            "nodes-may-trail" => &mut self.nodes_may_trail,
+            "nodegroup-rollback" => &mut self.nodegroup_rollback,
+            "degraded-updates" => &mut self.degraded_updates,
+            _ => return Err(format!("there is no rule {name}")),
+        };
+        *rule = on;
+        Ok(())
+    }
+}
