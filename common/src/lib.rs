@@ -19,6 +19,7 @@ mod memory;
 mod module;
 pub mod permissions;
 mod plan;
+pub mod policy;
 mod progress;
 mod reconciler;
 mod result;
