@@ -1,85 +1,83 @@
-//! What is observed: the store, and the bucket's settings or its contents.
+//! A bucket's settings.
 
-use std::collections::BTreeMap;
-
-use aws_sdk_s3::primitives::DateTime;
 use converge_common::tags::Tags;
-use converge_common::{Error, aws};
 
 use crate::encryption::Encryption;
 use crate::lifecycle::Lifecycle;
-use crate::state::Blockers;
+use crate::xml::Element;
 
 /// The ownership setting that turns ACLs off.
-pub const OWNER_ENFORCED: &str = "BucketOwnerEnforced";
+const OWNER_ENFORCED: &str = "BucketOwnerEnforced";
+const OWNERSHIP: &[&str] = &["Rule", "ObjectOwnership"];
+const PUBLIC_ACCESS_FLAGS: [&str; 4] =
+    ["BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets"];
 
-pub struct Observed {
-    pub store: Store,
-    pub unsupported: Unsupported,
-    pub found: Found,
-}
-
-/// Where requests go.
-#[derive(Clone)]
-pub struct Store {
-    pub region: String,
-    pub plain_http: bool,
-}
-
-impl Store {
-    pub fn arn(&self, bucket: &str) -> String {
-        format!("arn:{}:s3:::{bucket}", aws::partition(&self.region))
-    }
-}
-
-/// `present` reads the settings and `absent` reads the contents.
-#[allow(clippy::large_enum_variant, reason = "there is one at a time")]
-pub enum Found {
-    /// No bucket. `caller` is the account that a new one would belong to, where that was asked.
-    Nothing {
-        caller: Option<String>,
-    },
-    Settings(Bucket),
-    Empty,
-    /// Versions or delete markers, of which `key` is the first.
-    Objects {
-        key: String,
-        clearance: Option<Clearance>,
-    },
-    LiveState(Blockers),
-}
-
-/// A bucket's settings. One that the store does not implement reads as not configured.
-#[derive(Clone, Default)]
+/// A setting that is not configured, or that the store does not implement, is an empty document.
+#[derive(Clone, PartialEq)]
 pub struct Bucket {
-    /// All four flags are on.
-    pub public_access_block: bool,
-    pub ownership: Option<String>,
-    pub encryption: Option<Encryption>,
+    pub public_access_block: Element,
+    pub ownership: Element,
+    pub encryption: Encryption,
     pub versioning: bool,
     pub tags: Tags,
     pub lifecycle: Lifecycle,
     pub policy: Option<String>,
 }
 
-impl Bucket {
-    /// Whether a write of `setting` would carry over something else from `other` than from this.
-    pub fn merges_differently(&self, other: &Self, setting: Setting) -> bool {
-        match setting {
-            Setting::Encryption => self.encryption != other.encryption,
-            Setting::Tags => self.tags != other.tags,
-            Setting::Lifecycle => self.lifecycle != other.lifecycle,
-            Setting::Policy => self.policy != other.policy,
-            Setting::PublicAccessBlock | Setting::Ownership | Setting::Versioning => false,
+impl Default for Bucket {
+    fn default() -> Self {
+        Self {
+            public_access_block: Element::root("PublicAccessBlockConfiguration"),
+            ownership: Element::root("OwnershipControls"),
+            encryption: Encryption::default(),
+            versioning: false,
+            tags: Tags::new(),
+            lifecycle: Lifecycle::default(),
+            policy: None,
         }
     }
 }
 
-/// The live-state guard found nothing to protect.
-#[derive(Clone, Copy, Default)]
-pub struct Clearance {
-    /// When the newest object that it saw was written. Anything later has not been looked at.
-    pub newest: Option<DateTime>,
+impl Bucket {
+    pub fn blocks_public_access(&self) -> bool {
+        PUBLIC_ACCESS_FLAGS.iter().all(|flag| self.public_access_block.is_true(&[flag]))
+    }
+
+    /// Its public access block, with all four flags on.
+    pub fn with_public_access_blocked(&self) -> Element {
+        let mut block = self.public_access_block.clone();
+        PUBLIC_ACCESS_FLAGS.iter().for_each(|flag| block.set(&[flag], true));
+        block
+    }
+
+    pub fn object_ownership(&self) -> Option<&str> {
+        self.ownership.value(OWNERSHIP)
+    }
+
+    pub fn is_owner_enforced(&self) -> bool {
+        self.object_ownership() == Some(OWNER_ENFORCED)
+    }
+
+    /// Its ownership controls, with ACLs turned off.
+    pub fn with_owner_enforced(&self) -> Element {
+        let mut ownership = self.ownership.clone();
+        ownership.set(OWNERSHIP, OWNER_ENFORCED);
+        ownership
+    }
+
+    /// Makes a setting not configured.
+    pub fn reset(&mut self, setting: Setting) {
+        let bare = Self::default();
+        match setting {
+            Setting::PublicAccessBlock => self.public_access_block = bare.public_access_block,
+            Setting::Ownership => self.ownership = bare.ownership,
+            Setting::Encryption => self.encryption = bare.encryption,
+            Setting::Versioning => self.versioning = bare.versioning,
+            Setting::Tags => self.tags = bare.tags,
+            Setting::Lifecycle => self.lifecycle = bare.lifecycle,
+            Setting::Policy => self.policy = bare.policy,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,6 +92,17 @@ pub enum Setting {
 }
 
 impl Setting {
+    /// Versioning is first, so that an error which every read gets is reported for a call that every store has.
+    pub const ALL: [Self; 7] = [
+        Self::Versioning,
+        Self::PublicAccessBlock,
+        Self::Ownership,
+        Self::Encryption,
+        Self::Tags,
+        Self::Lifecycle,
+        Self::Policy,
+    ];
+
     /// Completes "the store does not support ...".
     pub fn words(self) -> &'static str {
         match self {
@@ -107,6 +116,3 @@ impl Setting {
         }
     }
 }
-
-/// The settings that the store does not implement, each with the answer that said so.
-pub type Unsupported = BTreeMap<Setting, Error>;

@@ -1,6 +1,6 @@
 //! Default encryption: what a bucket has, and what it should have.
 
-use aws_sdk_s3::types::BlockedEncryptionTypes;
+use crate::xml::Element;
 
 const SSE_S3: &str = "AES256";
 const KMS: &str = "aws:kms";
@@ -8,45 +8,88 @@ const DUAL_LAYER_KMS: &str = "aws:kms:dsse";
 /// The key that `aws:kms` uses when it names none.
 const AWS_MANAGED_KEY: &str = "alias/aws/s3";
 
-#[derive(Clone, PartialEq)]
-pub struct Encryption {
-    pub algorithm: String,
-    pub key: Option<String>,
-    pub bucket_key: bool,
-    /// Not managed. S3 adds it by itself, and it is sent back as it was read.
-    pub blocked: Option<BlockedEncryptionTypes>,
+const DEFAULT: &str = "ApplyServerSideEncryptionByDefault";
+const ALGORITHM: &[&str] = &[DEFAULT, "SSEAlgorithm"];
+const KEY: &[&str] = &[DEFAULT, "KMSMasterKeyID"];
+const BUCKET_KEY: &[&str] = &["BucketKeyEnabled"];
+
+/// The whole setting. What the arguments do not name, such as the blocked encryption types, is sent
+/// back as it was read.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Encryption(pub Element);
+
+impl Default for Encryption {
+    fn default() -> Self {
+        Self(Element::root("ServerSideEncryptionConfiguration"))
+    }
 }
 
 impl Encryption {
-    /// `have` with the arguments applied. It equals `have` when nothing needs to be written.
-    pub fn wanted(have: Option<&Self>, key: Option<&str>, bucket_key: Option<bool>) -> Self {
-        let default = || Self { algorithm: SSE_S3.to_owned(), key: None, bucket_key: false, blocked: None };
-        let mut wanted = have.cloned().unwrap_or_else(default);
+    /// This setting with the arguments applied. It is unchanged when nothing needs to be written.
+    pub fn with(&self, key: Option<&str>, bucket_key: Option<bool>) -> Self {
+        let mut wanted = self.clone();
+        if wanted.algorithm().is_none() {
+            wanted.set(ALGORITHM, SSE_S3);
+        }
         if let Some(key) = key
             && !wanted.key_in_use().is_some_and(|in_use| same_key(in_use, key))
         {
-            wanted.key = Some(key.to_owned());
+            wanted.set(KEY, key);
             if !wanted.uses_kms() {
-                wanted.algorithm = KMS.to_owned();
+                wanted.set(ALGORITHM, KMS);
             }
         }
-        if let Some(bucket_key) = bucket_key.filter(|_| wanted.uses_kms()) {
-            wanted.bucket_key = bucket_key;
+        if let Some(on) = bucket_key
+            && wanted.uses_kms()
+            && wanted.bucket_key() != on
+        {
+            wanted.set(BUCKET_KEY, on);
         }
         wanted
     }
 
+    pub fn algorithm(&self) -> Option<&str> {
+        self.rule()?.value(ALGORITHM)
+    }
+
+    /// The KMS key as it was written.
+    pub fn key(&self) -> Option<&str> {
+        self.rule()?.value(KEY)
+    }
+
+    pub fn bucket_key(&self) -> bool {
+        self.rule().is_some_and(|rule| rule.is_true(BUCKET_KEY))
+    }
+
     pub fn uses_kms(&self) -> bool {
-        self.algorithm.starts_with(KMS)
+        self.algorithm().is_some_and(|algorithm| algorithm.starts_with(KMS))
     }
 
     pub fn is_dual_layer(&self) -> bool {
-        self.algorithm == DUAL_LAYER_KMS
+        self.algorithm() == Some(DUAL_LAYER_KMS)
     }
 
     /// The KMS key that new objects get.
     pub fn key_in_use(&self) -> Option<&str> {
-        self.uses_kms().then(|| self.key.as_deref().unwrap_or(AWS_MANAGED_KEY))
+        self.uses_kms().then(|| self.key().unwrap_or(AWS_MANAGED_KEY))
+    }
+
+    /// Where the rule that sets the default is, or else the first rule, which will get it.
+    fn rule_index(&self) -> Option<usize> {
+        let rules = &self.0.children;
+        let with_default = rules.iter().position(|rule| rule.is("Rule") && rule.find(&[DEFAULT]).is_some());
+        with_default.or_else(|| rules.iter().position(|rule| rule.is("Rule")))
+    }
+
+    fn rule(&self) -> Option<&Element> {
+        self.0.children.get(self.rule_index()?)
+    }
+
+    fn set(&mut self, path: &[&str], value: impl ToString) {
+        match self.rule_index() {
+            Some(at) => self.0.children[at].set(path, value),
+            None => self.0.set(&[&["Rule"], path].concat(), value),
+        }
     }
 }
 

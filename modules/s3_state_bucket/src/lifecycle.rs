@@ -1,23 +1,32 @@
 //! The lifecycle configuration: one rule is ours, and the rest is sent back as it was read.
 
-#![allow(deprecated, reason = "old buckets have rules with a top-level prefix, which must be carried over")]
-
-use aws_sdk_s3::types::{
-    ExpirationStatus, LifecycleRule, LifecycleRuleFilter, NoncurrentVersionExpiration,
-    TransitionDefaultMinimumObjectSize,
-};
 use converge_common::{Error, Result};
+
+use crate::xml::Element;
 
 /// Marks our rule in users' buckets, so it can never change.
 pub const RULE_ID: &str = "converge-expire-old-versions";
 const MOST_RULES: usize = 1000;
 
+const EXPIRATION: &str = "NoncurrentVersionExpiration";
+const DAYS: &str = "NoncurrentDays";
+const KEPT: &str = "NewerNoncurrentVersions";
+/// The actions that our rule must not have. An `Expiration` would delete live state.
+const OTHER_ACTIONS: [&str; 4] =
+    ["Expiration", "Transition", "NoncurrentVersionTransition", "AbortIncompleteMultipartUpload"];
+
 /// No rules means no configuration.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Lifecycle {
-    pub rules: Vec<LifecycleRule>,
+    pub document: Element,
     /// Governs other people's transitions, and a write without it may reset it.
-    pub minimum_size: Option<TransitionDefaultMinimumObjectSize>,
+    pub minimum_size: Option<String>,
+}
+
+impl Default for Lifecycle {
+    fn default() -> Self {
+        Self { document: Element::root("LifecycleConfiguration"), minimum_size: None }
+    }
 }
 
 /// When old versions go. As an argument, 0 `days` removes our rule, and no `kept` leaves that
@@ -29,14 +38,18 @@ pub struct Expiry {
 }
 
 impl Lifecycle {
+    pub fn rules(&self) -> impl Iterator<Item = &Element> {
+        self.document.children.iter().filter(|child| child.is("Rule"))
+    }
+
     /// The rule with our id, whatever it says.
-    pub fn ours(&self) -> Option<&LifecycleRule> {
-        self.rules.iter().find(|rule| is_ours(rule))
+    pub fn ours(&self) -> Option<&Element> {
+        self.rules().find(|rule| is_ours(rule))
     }
 
     /// What our rule does, if it is in force.
     pub fn expiry(&self) -> Option<Expiry> {
-        self.ours().filter(|rule| rule.status == ExpirationStatus::Enabled).and_then(expiry_of)
+        self.ours().filter(|rule| rule.value(&["Status"]) == Some("Enabled")).and_then(expiry_of)
     }
 }
 
@@ -51,73 +64,70 @@ pub fn merge(have: &Lifecycle, want: Expiry) -> Result<Option<Lifecycle>> {
     if as_wanted {
         return Ok(None);
     }
-    let others = have.rules.iter().filter(|rule| !is_ours(rule));
-    let mut rules: Vec<LifecycleRule> = others.cloned().map(with_filter).collect();
+    let mut merged = have.clone();
+    merged.document.children.retain(|child| !is_ours(child));
+    merged.document.children.iter_mut().filter(|child| child.is("Rule")).for_each(move_prefix_into_filter);
     if let Some(want) = want {
-        if rules.len() >= MOST_RULES {
+        if merged.rules().count() >= MOST_RULES {
             return Err(Error::refused(format!(
                 "it has {MOST_RULES} lifecycle rules, the most that S3 allows; \
                  remove one, or leave `noncurrent_version_days` out"
             )));
         }
-        rules.push(rule(want)?);
+        merged.document.children.push(our_rule(have.ours(), want));
     }
-    Ok(Some(Lifecycle { rules, minimum_size: have.minimum_size.clone() }))
+    Ok(Some(merged))
 }
 
-fn rule(expiry: Expiry) -> Result<LifecycleRule> {
-    let expiration = NoncurrentVersionExpiration::builder()
-        .noncurrent_days(expiry.days)
-        .set_newer_noncurrent_versions(expiry.kept);
-    LifecycleRule::builder()
-        .id(RULE_ID)
-        .status(ExpirationStatus::Enabled)
-        .filter(LifecycleRuleFilter::builder().prefix("").build())
-        .noncurrent_version_expiration(expiration.build())
-        .build()
-        .map_err(|error| Error::internal(error.to_string()))
+/// Our rule, with whatever members of the `old` one we do not know.
+fn our_rule(old: Option<&Element>, expiry: Expiry) -> Element {
+    let mut rule = old.cloned().unwrap_or_else(|| Element::parent("Rule", [Element::leaf("ID", RULE_ID)]));
+    OTHER_ACTIONS.iter().chain(&["Prefix"]).for_each(|name| rule.remove(name));
+    rule.children.iter_mut().filter(|child| child.is("Filter")).for_each(|filter| filter.children.clear());
+    rule.children.iter_mut().filter(|child| child.is(EXPIRATION)).for_each(|action| action.remove(KEPT));
+    rule.set(&["Filter", "Prefix"], "");
+    rule.set(&["Status"], "Enabled");
+    rule.set(&[EXPIRATION, DAYS], expiry.days);
+    if let Some(kept) = expiry.kept {
+        rule.set(&[EXPIRATION, KEPT], kept);
+    }
+    rule
 }
 
-fn is_ours(rule: &LifecycleRule) -> bool {
-    rule.id() == Some(RULE_ID)
+fn is_ours(rule: &Element) -> bool {
+    rule.is("Rule") && rule.find(&["ID"]).is_some_and(|id| id.text() == RULE_ID)
 }
 
-fn expiry_of(rule: &LifecycleRule) -> Option<Expiry> {
-    let expiration = rule.noncurrent_version_expiration()?;
-    let kept = expiration.newer_noncurrent_versions.filter(|kept| *kept > 0);
-    Some(Expiry { days: expiration.noncurrent_days?, kept })
+fn expiry_of(rule: &Element) -> Option<Expiry> {
+    let number = |name| rule.value(&[EXPIRATION, name])?.parse::<i32>().ok();
+    Some(Expiry { days: number(DAYS)?, kept: number(KEPT).filter(|kept| *kept > 0) })
 }
 
-/// The rule covers the whole bucket and has no other action. An expiration would delete live state.
-fn does_nothing_else(rule: &LifecycleRule) -> bool {
-    let expires = rule.expiration().is_some_and(|expiration| {
-        expiration.days.is_some()
-            || expiration.date.is_some()
-            || expiration.expired_object_delete_marker == Some(true)
-    });
-    rule.prefix().is_none_or(str::is_empty)
-        && rule.filter().is_none_or(selects_all)
-        && !expires
-        && rule.transitions().is_empty()
-        && rule.noncurrent_version_transitions().is_empty()
-        && rule.abort_incomplete_multipart_upload.is_none()
+/// The rule covers the whole bucket and has no other action. Some stores add empty actions.
+fn does_nothing_else(rule: &Element) -> bool {
+    let acts = |action: &Element| action.children.iter().any(|member| !matches!(member.text(), "" | "false"));
+    prefix(rule).is_none()
+        && rule.find(&["Filter"]).is_none_or(selects_all)
+        && !rule.children.iter().any(|child| OTHER_ACTIONS.iter().any(|name| child.is(name)) && acts(child))
 }
 
-fn selects_all(filter: &LifecycleRuleFilter) -> bool {
-    filter.prefix().is_none_or(str::is_empty)
-        && filter.tag.is_none()
-        && filter.and.is_none()
-        && filter.object_size_greater_than.is_none()
-        && filter.object_size_less_than.is_none()
+/// The top-level prefix of a rule in the old format, unless it is empty.
+fn prefix(rule: &Element) -> Option<&str> {
+    rule.find(&["Prefix"]).map(Element::text).filter(|prefix| !prefix.is_empty())
+}
+
+fn selects_all(filter: &Element) -> bool {
+    filter.children.iter().all(|test| test.is("Prefix") && test.text().is_empty())
 }
 
 /// S3 refuses a document that mixes top-level prefixes with filters. The prefix must move rather
 /// than go: without it, the rule would apply to the whole bucket.
-fn with_filter(mut rule: LifecycleRule) -> LifecycleRule {
-    if rule.filter.is_none() || (rule.prefix.is_some() && rule.filter().is_some_and(selects_all)) {
-        let prefix = rule.prefix.take().unwrap_or_default();
-        rule.filter = Some(LifecycleRuleFilter::builder().prefix(prefix).build());
+fn move_prefix_into_filter(rule: &mut Element) {
+    match (prefix(rule).map(str::to_owned), rule.find(&["Filter"])) {
+        (Some(_), Some(filter)) if !selects_all(filter) => return,
+        (Some(prefix), _) => rule.set(&["Filter", "Prefix"], prefix),
+        (None, None) => rule.set(&["Filter", "Prefix"], ""),
+        (None, Some(_)) => {}
     }
-    rule.prefix.take_if(|prefix| prefix.is_empty());
-    rule
+    rule.remove("Prefix");
 }

@@ -72,7 +72,7 @@ pub struct Params {
     #[serde(default)]
     skip_unsupported: bool,
     /// With `absent`, first delete every object version and delete marker. It is refused, and deletes
-    /// nothing, while the bucket holds a lock, or a state that lists a resource or cannot be read.
+    /// nothing, while the bucket holds a lock, or a state that lists a resource or an output or cannot be read.
     #[serde(default)]
     force: bool,
     /// With `force`, delete locks and live state too. The resources in that state are left unmanaged.
@@ -85,7 +85,7 @@ fn yes() -> bool {
 }
 
 /// The arguments, checked.
-pub struct Want {
+pub struct Spec {
     pub name: String,
     pub state: State,
     pub block_public_access: bool,
@@ -100,7 +100,7 @@ pub struct Want {
     pub discard_state: bool,
 }
 
-impl Want {
+impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
         check_name(&params.name)?;
         check_tags(&common.tags)?;

@@ -5,8 +5,9 @@ use converge_common::{Fields, fields};
 use schemars::JsonSchema;
 use serde_json::json;
 
-use crate::bucket::{Bucket, Found, Observed, Store};
-use crate::params::Want;
+use crate::bucket::Bucket;
+use crate::observed::{Found, Observed, Store};
+use crate::params::Spec;
 use crate::policy;
 
 /// Documents the result. With `absent`, only `name`, `arn` and `region` are returned.
@@ -60,63 +61,63 @@ struct Backend {
     kms_key_id: Option<String>,
 }
 
-pub fn report(want: &Want, have: &Observed) -> Fields {
+pub fn report(spec: &Spec, have: &Observed) -> Fields {
     match &have.found {
-        Found::Settings(bucket) => whole(want, &have.store, bucket, settings(want, &have.store, bucket)),
-        _ => identity(want, &have.store),
+        Found::Settings(bucket) => whole(spec, &have.store, bucket, settings(spec, &have.store, bucket)),
+        _ => identity(spec, &have.store),
     }
 }
 
 /// The fields of a bucket that is still to be created with these settings.
-pub fn predict(want: &Want, store: &Store, bucket: &Bucket) -> Fields {
-    whole(want, store, bucket, promised(want, store, bucket))
+pub fn predict(spec: &Spec, store: &Store, bucket: &Bucket) -> Fields {
+    whole(spec, store, bucket, promised(spec, store, bucket))
 }
 
 /// The settings, under their names in the result.
-pub fn settings(want: &Want, store: &Store, bucket: &Bucket) -> Fields {
-    let (encryption, expiry) = (bucket.encryption.as_ref(), bucket.lifecycle.expiry());
+pub fn settings(spec: &Spec, store: &Store, bucket: &Bucket) -> Fields {
+    let (encryption, expiry) = (&bucket.encryption, bucket.lifecycle.expiry());
     fields::of(json!({
-        "block_public_access": bucket.public_access_block,
-        "object_ownership": bucket.ownership,
-        "encryption": encryption.map(|encryption| &encryption.algorithm),
-        "kms_key_id": encryption.and_then(|encryption| encryption.key.as_ref()),
-        "bucket_key_enabled": encryption.is_some_and(|encryption| encryption.bucket_key),
+        "block_public_access": bucket.blocks_public_access(),
+        "object_ownership": bucket.object_ownership(),
+        "encryption": encryption.algorithm(),
+        "kms_key_id": encryption.key(),
+        "bucket_key_enabled": encryption.bucket_key(),
         "versioning": bucket.versioning,
         "tags": bucket.tags,
         "noncurrent_version_days": expiry.map(|expiry| expiry.days),
         "noncurrent_versions_kept": expiry.and_then(|expiry| expiry.kept),
-        "enforce_tls": policy::enforces_tls(bucket.policy.as_deref(), &store.arn(&want.name)),
+        "enforce_tls": policy::enforces_tls(bucket.policy.as_deref(), &store.arn(&spec.name)),
     }))
 }
 
 /// The settings of a new bucket that the arguments determine. A store shows only when it is asked
 /// whether it implements one, so with `skip_unsupported` no protection but versioning is certain.
-pub fn promised(want: &Want, store: &Store, bucket: &Bucket) -> Fields {
-    let mut settings = settings(want, store, bucket);
+pub fn promised(spec: &Spec, store: &Store, bucket: &Bucket) -> Fields {
+    let mut settings = settings(spec, store, bucket);
     settings.retain(|name, _| match name.as_str() {
         "versioning" | "tags" => true,
-        "block_public_access" if !want.block_public_access => false,
-        _ => !want.skip_unsupported,
+        "block_public_access" if !spec.block_public_access => false,
+        _ => !spec.skip_unsupported,
     });
     settings
 }
 
-fn identity(want: &Want, store: &Store) -> Fields {
-    fields::of(json!({"name": want.name, "arn": store.arn(&want.name), "region": store.region}))
+fn identity(spec: &Spec, store: &Store) -> Fields {
+    fields::of(json!({"name": spec.name, "arn": store.arn(&spec.name), "region": store.region}))
 }
 
-fn whole(want: &Want, store: &Store, bucket: &Bucket, settings: Fields) -> Fields {
-    let encryption = bucket.encryption.as_ref();
+fn whole(spec: &Spec, store: &Store, bucket: &Bucket, settings: Fields) -> Fields {
+    let encryption = &bucket.encryption;
     let mut backend = json!({
-        "bucket": want.name,
+        "bucket": spec.name,
         "region": store.region,
-        "encrypt": encryption.is_some_and(|encryption| !encryption.is_dual_layer()),
+        "encrypt": encryption.algorithm().is_some() && !encryption.is_dual_layer(),
         "use_lockfile": true,
     });
-    if let Some(key) = encryption.and_then(|encryption| encryption.key_in_use()) {
+    if let Some(key) = encryption.key_in_use() {
         backend["kms_key_id"] = key.into();
     }
-    let mut fields = identity(want, store);
+    let mut fields = identity(spec, store);
     fields.extend(settings);
     fields.insert("backend".to_owned(), backend);
     fields

@@ -14,6 +14,8 @@ use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 pub enum Reason {
     Lock,
     Resources,
+    /// Other configurations may read them, through `terraform_remote_state`.
+    Outputs,
     Encrypted,
     Malformed,
     /// S3 would not hand it over, with this code, so it may be anything.
@@ -25,6 +27,7 @@ impl fmt::Display for Reason {
         match self {
             Self::Lock => write!(out, "is a held lock"),
             Self::Resources => write!(out, "is a state that lists resources"),
+            Self::Outputs => write!(out, "is a state that lists outputs"),
             Self::Encrypted => write!(out, "is an encrypted state, which cannot be read"),
             Self::Malformed => write!(out, "is a state that cannot be read"),
             Self::Withheld(code) => write!(out, "cannot be read ({code}), so it may be a state"),
@@ -33,7 +36,7 @@ impl fmt::Display for Reason {
 }
 
 /// The objects that stand in the way of `force`, by key.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Blockers(pub(crate) Vec<(String, Reason)>);
 
 impl Blockers {
@@ -77,6 +80,7 @@ pub fn judge(key: &str, body: impl Read) -> Option<Reason> {
         Seen { is_state: false, .. } => None,
         Seen { encrypted: true, .. } => Some(Reason::Encrypted),
         Seen { resources: true, .. } => Some(Reason::Resources),
+        Seen { outputs: true, .. } => Some(Reason::Outputs),
         Seen { known_format: true, odd: false, .. } if whole => None,
         _ => Some(Reason::Malformed),
     }
@@ -92,6 +96,7 @@ struct Seen {
     odd: bool,
     encrypted: bool,
     resources: bool,
+    outputs: bool,
 }
 
 #[derive(Deserialize)]
@@ -100,7 +105,8 @@ enum Member {
     Lineage,
     EncryptedData,
     Resources,
-    /// Before Terraform 0.12, each module had its own `resources`.
+    Outputs,
+    /// Before Terraform 0.12, each module had its own `resources` and `outputs`.
     Modules,
     #[serde(other)]
     Other,
@@ -115,12 +121,13 @@ impl<'de> Visitor<'de> for &mut Seen {
 
     fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
         while let Some(member) = members.next_key()? {
-            self.known_format |= !matches!(member, Member::Other);
+            self.known_format |= !matches!(member, Member::Outputs | Member::Other);
             self.is_state |= matches!(member, Member::Lineage | Member::EncryptedData);
             self.encrypted |= matches!(member, Member::EncryptedData);
             self.stop_if_decided()?;
             match member {
                 Member::Resources => members.next_value_seed(Part { seen: self, kind: Kind::Resources })?,
+                Member::Outputs => members.next_value_seed(Part { seen: self, kind: Kind::Outputs })?,
                 Member::Modules => members.next_value_seed(Part { seen: self, kind: Kind::Modules })?,
                 _ => members.next_value().map(|IgnoredAny| ())?,
             }
@@ -142,19 +149,25 @@ impl Seen {
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Resources,
+    Outputs,
     Modules,
     Module,
 }
 
-/// A value in which resources may be listed. It takes any JSON, since `lineage` may still follow.
+/// A value in which resources or outputs may be listed. It takes any JSON, since `lineage` may still follow.
 struct Part<'a> {
     seen: &'a mut Seen,
     kind: Kind,
 }
 
 impl Part<'_> {
-    fn resource<E: de::Error>(&mut self) -> Result<(), E> {
-        self.seen.resources = true;
+    /// Notes that the value has an item. Outputs do not stop the parser: resources may follow, and
+    /// they are the better reason to give.
+    fn item<E: de::Error>(&mut self) -> Result<(), E> {
+        match self.kind {
+            Kind::Outputs => self.seen.outputs = true,
+            _ => self.seen.resources = true,
+        }
         self.seen.stop_if_decided()
     }
 
@@ -185,7 +198,7 @@ impl<'de> Visitor<'de> for Part<'_> {
             return Ok(());
         }
         while items.next_element::<IgnoredAny>()?.is_some() {
-            self.resource()?;
+            self.item()?;
         }
         Ok(())
     }
@@ -193,12 +206,15 @@ impl<'de> Visitor<'de> for Part<'_> {
     fn visit_map<A: MapAccess<'de>>(mut self, mut members: A) -> Result<(), A::Error> {
         self.seen.odd |= self.kind == Kind::Modules;
         while let Some(member) = members.next_key()? {
-            if self.kind == Kind::Resources {
-                self.resource()?;
+            if matches!(self.kind, Kind::Resources | Kind::Outputs) {
+                self.item()?;
             }
             match (self.kind, member) {
                 (Kind::Module, Member::Resources) => {
                     members.next_value_seed(Part { seen: self.seen, kind: Kind::Resources })?
+                }
+                (Kind::Module, Member::Outputs) => {
+                    members.next_value_seed(Part { seen: self.seen, kind: Kind::Outputs })?
                 }
                 _ => members.next_value().map(|IgnoredAny| ())?,
             }

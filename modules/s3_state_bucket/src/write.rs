@@ -1,23 +1,40 @@
 //! The writes, each with every decision made.
 
-use converge_common::Action;
-use converge_common::tags::Tags;
+use std::convert::Infallible;
+use std::rc::Rc;
 
-use crate::bucket::{Clearance, Setting};
+use converge_common::tags::Tags;
+use converge_common::{Action, Recurrence};
+
+use crate::bucket::Setting;
+use crate::contents::Clearance;
 use crate::encryption::Encryption;
 use crate::lifecycle::Lifecycle;
+use crate::observed::Incarnation;
+use crate::xml::Element;
 
+pub type Plan = converge_common::Plan<Write, Infallible>;
+
+#[derive(Clone, PartialEq)]
 pub struct Write {
     pub request: Request,
-    /// Drawn from the arguments alone, so that a lagging read plans the same action again and the
-    /// engine knows it for one already made.
     pub summary: String,
 }
 
+/// What a write is aimed at.
+#[derive(PartialEq)]
+pub enum Key {
+    Create,
+    Setting(Setting),
+    Empty(Incarnation),
+    Delete(Incarnation),
+}
+
+#[derive(Clone, PartialEq)]
 pub enum Request {
     Create(Option<Tags>),
-    BlockPublicAccess,
-    EnforceOwnership,
+    BlockPublicAccess(Element),
+    EnforceOwnership(Element),
     Encrypt(Encryption),
     EnableVersioning,
     PutTags(Tags),
@@ -27,27 +44,27 @@ pub enum Request {
     PutPolicy(String),
     DeletePolicy,
     /// With no clearance, state is discarded too.
-    Empty(Option<Clearance>),
-    Delete,
+    Empty(Incarnation, Option<Rc<Clearance>>),
+    Delete(Incarnation),
 }
 
 impl Request {
-    /// AWS's name for the call, and the setting that it writes.
-    fn describe(&self) -> (&'static str, Option<Setting>) {
+    /// AWS's name for the call, and what it is aimed at.
+    fn describe(&self) -> (&'static str, Key) {
         match self {
-            Self::Create(_) => ("CreateBucket", None),
-            Self::BlockPublicAccess => ("PutPublicAccessBlock", Some(Setting::PublicAccessBlock)),
-            Self::EnforceOwnership => ("PutBucketOwnershipControls", Some(Setting::Ownership)),
-            Self::Encrypt(_) => ("PutBucketEncryption", Some(Setting::Encryption)),
-            Self::EnableVersioning => ("PutBucketVersioning", Some(Setting::Versioning)),
-            Self::PutTags(_) => ("PutBucketTagging", Some(Setting::Tags)),
-            Self::DeleteTags => ("DeleteBucketTagging", Some(Setting::Tags)),
-            Self::PutLifecycle(_) => ("PutBucketLifecycleConfiguration", Some(Setting::Lifecycle)),
-            Self::DeleteLifecycle => ("DeleteBucketLifecycle", Some(Setting::Lifecycle)),
-            Self::PutPolicy(_) => ("PutBucketPolicy", Some(Setting::Policy)),
-            Self::DeletePolicy => ("DeleteBucketPolicy", Some(Setting::Policy)),
-            Self::Empty(_) => ("DeleteObjects", None),
-            Self::Delete => ("DeleteBucket", None),
+            Self::Create(_) => ("CreateBucket", Key::Create),
+            Self::BlockPublicAccess(_) => ("PutPublicAccessBlock", Key::Setting(Setting::PublicAccessBlock)),
+            Self::EnforceOwnership(_) => ("PutBucketOwnershipControls", Key::Setting(Setting::Ownership)),
+            Self::Encrypt(_) => ("PutBucketEncryption", Key::Setting(Setting::Encryption)),
+            Self::EnableVersioning => ("PutBucketVersioning", Key::Setting(Setting::Versioning)),
+            Self::PutTags(_) => ("PutBucketTagging", Key::Setting(Setting::Tags)),
+            Self::DeleteTags => ("DeleteBucketTagging", Key::Setting(Setting::Tags)),
+            Self::PutLifecycle(_) => ("PutBucketLifecycleConfiguration", Key::Setting(Setting::Lifecycle)),
+            Self::DeleteLifecycle => ("DeleteBucketLifecycle", Key::Setting(Setting::Lifecycle)),
+            Self::PutPolicy(_) => ("PutBucketPolicy", Key::Setting(Setting::Policy)),
+            Self::DeletePolicy => ("DeleteBucketPolicy", Key::Setting(Setting::Policy)),
+            Self::Empty(target, _) => ("DeleteObjects", Key::Empty(*target)),
+            Self::Delete(target) => ("DeleteBucket", Key::Delete(*target)),
         }
     }
 }
@@ -62,16 +79,29 @@ impl Write {
     }
 
     pub fn setting(&self) -> Option<Setting> {
-        self.request.describe().1
+        match self.request.describe().1 {
+            Key::Setting(setting) => Some(setting),
+            Key::Create | Key::Empty(_) | Key::Delete(_) => None,
+        }
     }
 }
 
 impl converge_common::Write for Write {
+    type Key = Key;
+
+    fn key(&self) -> Key {
+        self.request.describe().1
+    }
+
     fn action(&self) -> Action {
         Action::new(self.operation(), &self.summary)
     }
 
-    fn may_repeat(&self) -> bool {
-        matches!(self.request, Request::Empty(_))
+    fn recurrence(&self) -> Recurrence {
+        match self.request {
+            Request::Empty(..) => Recurrence::Expected,
+            Request::Delete(_) => Recurrence::Lag,
+            _ => Recurrence::LagOrRival,
+        }
     }
 }

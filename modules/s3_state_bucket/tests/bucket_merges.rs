@@ -1,17 +1,12 @@
 //! The pure parts: the policy merge, the lifecycle merge, and telling live state from other objects.
 
-#![allow(deprecated, reason = "old rules have a top-level prefix")]
-
 use std::io::{Read, repeat};
 
-use aws_sdk_s3::types::builders::LifecycleRuleBuilder;
-use aws_sdk_s3::types::{
-    ExpirationStatus, LifecycleExpiration, LifecycleRule, LifecycleRuleFilter, NoncurrentVersionExpiration,
-};
 use converge_common::Kind;
 use s3_state_bucket::lifecycle::{self, Expiry, Lifecycle, RULE_ID};
 use s3_state_bucket::policy::{self, Merged, SID};
 use s3_state_bucket::state::{Reason, judge};
+use s3_state_bucket::xml::Element;
 use serde_json::{Value, json};
 
 const ARN: &str = "arn:aws:s3:::state";
@@ -57,6 +52,8 @@ fn an_equivalent_statement_is_enough_under_any_sid() {
         json!({"Resource": "arn:aws:s3:::state*"}),
         json!({"Condition": {"Bool": {"aws:securetransport": false}}}),
         json!({"Condition": {"BoolIfExists": {"aws:SecureTransport": ["False"]}}}),
+        json!({"Condition": {"Bool": {"aws:SecureTransport": "false", "aws:PrincipalIsAWSService": "false"}}}),
+        json!({"Condition": {"Bool": {"aws:SecureTransport": false}, "BoolIfExists": {"aws:PrincipalIsAWSService": false}}}),
     ] {
         for sid in [SID, "EnforcedTLS", ""] {
             assert_eq!(merge(json!([edited(sid, &edits)]), true), Merged::Unchanged, "{edits}");
@@ -71,6 +68,9 @@ fn an_equivalent_statement_is_enough_under_any_sid() {
 fn a_weaker_statement_is_kept_if_it_is_anothers_and_mended_if_it_is_ours() {
     for edits in [
         json!({"Effect": "Allow"}),
+        json!({"Resource": [ARN, "arn:aws:s3:::state/?"]}),
+        json!({"Condition": {"Bool": {"aws:PrincipalIsAWSService": "false"}}}),
+        json!({"Condition": {"Bool": {"aws:SecureTransport": "false", "aws:PrincipalIsAWSService": "true"}}}),
         json!({"Principal": {"AWS": "arn:aws:iam::123456789012:root"}}),
         json!({"Principal": {"Service": "*"}}),
         json!({"Action": "s3:GetObject"}),
@@ -106,21 +106,24 @@ fn a_policy_that_is_full_or_unreadable_is_never_replaced() {
     }
 }
 
-fn rule(id: &str, days: i32, kept: Option<i32>) -> LifecycleRuleBuilder {
-    let expiration =
-        NoncurrentVersionExpiration::builder().noncurrent_days(days).set_newer_noncurrent_versions(kept);
-    LifecycleRule::builder()
-        .id(id)
-        .status(ExpirationStatus::Enabled)
-        .noncurrent_version_expiration(expiration.build())
+/// `rest` is the rule's scope and any other action.
+fn rule(id: &str, rest: &str, days: i32, kept: Option<i32>) -> String {
+    let kept = kept.map(|kept| format!("<NewerNoncurrentVersions>{kept}</NewerNoncurrentVersions>"));
+    format!(
+        "<Rule><ID>{id}</ID>{rest}<Status>Enabled</Status><NoncurrentVersionExpiration>\
+         <NoncurrentDays>{days}</NoncurrentDays>{}</NoncurrentVersionExpiration></Rule>",
+        kept.unwrap_or_default()
+    )
 }
 
-fn under(prefix: &str) -> LifecycleRuleFilter {
-    LifecycleRuleFilter::builder().prefix(prefix).build()
+fn under(prefix: &str) -> String {
+    format!("<Filter><Prefix>{prefix}</Prefix></Filter>")
 }
 
-fn rules(rules: impl IntoIterator<Item = LifecycleRuleBuilder>) -> Lifecycle {
-    Lifecycle { rules: rules.into_iter().map(|rule| rule.build().unwrap()).collect(), minimum_size: None }
+fn rules(rules: impl IntoIterator<Item = String>) -> Lifecycle {
+    let mut lifecycle = Lifecycle::default();
+    lifecycle.document.children.extend(rules.into_iter().map(|rule| Element::parse(&rule).unwrap()));
+    lifecycle
 }
 
 fn expire(have: &Lifecycle, days: i32, kept: Option<i32>) -> Option<Lifecycle> {
@@ -129,29 +132,27 @@ fn expire(have: &Lifecycle, days: i32, kept: Option<i32>) -> Option<Lifecycle> {
 
 #[test]
 fn every_spelling_of_the_whole_bucket_is_the_same_rule() {
-    let ours = || rule("converge-expire-old-versions", 30, None);
-    for have in
-        [ours().filter(under("")), ours().filter(LifecycleRuleFilter::builder().build()), ours().prefix("")]
-    {
-        assert_eq!(expire(&rules([have]), 30, None), None);
+    for scope in [&under(""), "<Filter/>", "<Prefix/>"] {
+        assert_eq!(expire(&rules([rule("converge-expire-old-versions", scope, 30, None)]), 30, None), None);
     }
 }
 
 #[test]
 fn our_rule_is_mended_when_it_does_anything_else() {
-    let ours = || rule(RULE_ID, 30, None).filter(under(""));
+    let ours = |rest: &str| rule(RULE_ID, rest, 30, None);
     for have in [
-        ours().status(ExpirationStatus::Disabled),
-        ours().filter(under("prod/")),
-        ours().expiration(LifecycleExpiration::builder().days(7).build()),
+        ours(&under("")).replace("Enabled", "Disabled"),
+        ours(&under("prod/")),
+        ours("<Filter><Future>1</Future></Filter>"),
+        ours("<Filter/><Expiration><Days>7</Days></Expiration>"),
     ] {
-        assert_eq!(expire(&rules([have]), 30, None), Some(rules([ours()])));
+        assert_eq!(expire(&rules([have]), 30, None), Some(rules([ours(&under(""))])));
     }
 }
 
 #[test]
 fn the_number_kept_stays_unless_it_is_given() {
-    let ours = |days, kept| rules([rule(RULE_ID, days, kept).filter(under(""))]);
+    let ours = |days, kept| rules([rule(RULE_ID, &under(""), days, kept)]);
     assert_eq!(expire(&ours(30, Some(5)), 30, None), None);
     assert_eq!(expire(&ours(30, Some(5)), 60, None), Some(ours(60, Some(5))));
     assert_eq!(expire(&ours(30, Some(5)), 30, Some(0)), Some(ours(30, None)));
@@ -161,25 +162,39 @@ fn the_number_kept_stays_unless_it_is_given() {
 
 #[test]
 fn a_legacy_prefix_moves_into_a_filter_and_never_widens() {
-    let have = rules([rule("logs", 1, None).prefix("logs/")]);
-    let expected =
-        rules([rule("logs", 1, None).filter(under("logs/")), rule(RULE_ID, 30, None).filter(under(""))]);
-    assert_eq!(expire(&have, 30, None), Some(expected));
+    for prefix in ["logs/", " "] {
+        let have = rules([rule("logs", &format!("<Prefix>{prefix}</Prefix>"), 1, None)]);
+        let moved = rule("logs", "", 1, None).replace("</Rule>", &(under(prefix) + "</Rule>"));
+        assert_eq!(expire(&have, 30, None), Some(rules([moved, rule(RULE_ID, &under(""), 30, None)])));
+    }
+}
+
+#[test]
+fn members_that_we_do_not_know_stay() {
+    let theirs =
+        rule("theirs", "<Filter><Future>a</Future></Filter><Archive><After>3</After></Archive>", 1, None);
+    let with = |days| rules([theirs.clone(), rule(RULE_ID, &(under("") + "<Note>x</Note>"), days, None)]);
+    assert_eq!(expire(&with(30), 30, None), None);
+    assert_eq!(expire(&with(30), 60, None), Some(with(60)));
 }
 
 #[test]
 fn a_full_lifecycle_configuration_is_refused() {
-    let full = rules((0..1000).map(|n| rule(&n.to_string(), 1, None).filter(under(""))));
+    let full = rules((0..1000).map(|n| rule(&n.to_string(), &under(""), 1, None)));
     assert_eq!(lifecycle::merge(&full, Expiry { days: 1, kept: None }).unwrap_err().kind, Kind::Refused);
 }
 
 #[test]
 fn a_state_is_known_by_its_key_or_its_members() {
-    use Reason::{Encrypted, Malformed, Resources};
+    use Reason::{Encrypted, Malformed, Outputs, Resources};
     // The body, then the verdict under a `.tfstate` key and under any other.
     for (body, named, other) in [
         (r#"{"lineage": "a", "resources": []}"#, None, None),
-        (r#"{"lineage": "a", "resources": null, "outputs": {"resources": [1]}}"#, None, None),
+        (r#"{"lineage": "a", "resources": null, "outputs": {}, "other": {"resources": [1]}}"#, None, None),
+        (r#"{"outputs": {"id": {}}, "lineage": "a", "resources": []}"#, Some(Outputs), Some(Outputs)),
+        (r#"{"lineage": "a", "modules": [{"outputs": {"id": {}}}]}"#, Some(Outputs), Some(Outputs)),
+        (r#"{"lineage": "a", "outputs": {"id": {}}, "resources": [{}]}"#, Some(Resources), Some(Resources)),
+        (r#"{"outputs": {"id": {}}}"#, Some(Outputs), None),
         (r#"{"lineage": "a", "resources": [{}]}"#, Some(Resources), Some(Resources)),
         (r#"{"resources": [{}], "lineage": "a"}"#, Some(Resources), Some(Resources)),
         ("\u{feff}{\"lineage\": \"a\", \"resources\": [{}]}", Some(Resources), Some(Resources)),

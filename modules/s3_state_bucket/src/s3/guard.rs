@@ -1,17 +1,19 @@
 //! The live-state guard: looks at every current object before `force` deletes the first.
 
 use std::io::{self, Cursor, Read};
+use std::time::Duration;
 
 use aws_sdk_s3::primitives::ByteStream;
-use converge_common::aws::SdkResultExt;
+use converge_common::aws::{self, SdkResultExt};
 use converge_common::text::quote;
 use converge_common::{Error, Kind, Result, Retry, retry};
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
+use tokio::time::{Instant, timeout_at};
 
-use super::listing::{Entry, Object};
-use super::{NO_BUCKET, S3};
-use crate::bucket::Clearance;
+use super::client::{NO_BUCKET, S3};
+use super::interceptors::BlankKey;
+use crate::contents::{Clearance, Entry, Verdict};
 use crate::state::{self, Blockers, Reason};
 
 /// How many objects are read at once.
@@ -20,76 +22,89 @@ const READERS: usize = 8;
 const SMALL: usize = 64 * 1024;
 /// Nothing shorter can show that it is a state.
 const SHORTEST_STATE: i64 = r#"{"lineage":0}"#.len() as i64;
+/// A body gets the time of one request, and a second more for each time that this many bytes arrive.
+const SLOWEST_BYTES_PER_SECOND: f64 = 32.0 * 1024.0;
+
+/// What reading one object showed.
+enum Finding {
+    Blocks(Reason),
+    Harmless,
+    /// A harmless object has replaced the version that was listed, which therefore was not read.
+    Replaced,
+}
 
 impl S3 {
-    pub async fn guard(&self) -> Result<Result<Clearance, Blockers>> {
+    pub async fn guard(&self) -> Result<Verdict> {
         let (mut clearance, mut blockers) = (Clearance::default(), Blockers::default());
-        let mut pages = self.pages();
-        while !blockers.is_full() {
+        let mut pages = self.versions();
+        while pages.has_more() && !blockers.is_full() {
             let page = pages.next().await?;
-            if page.is_empty() {
-                break;
-            }
-            let newest = current(&page).filter_map(|(_, object)| object.modified).max();
-            clearance.newest = clearance.newest.max(newest);
-            self.inspect(current(&page), &mut blockers).await?;
+            self.inspect(&page.iter().collect::<Vec<_>>(), &mut clearance, &mut blockers).await?;
         }
-        Ok(if blockers.0.is_empty() { Ok(clearance) } else { Err(blockers) })
+        Ok(if blockers.0.is_empty() { Verdict::Clear(clearance.into()) } else { Verdict::Blocked(blockers) })
     }
 
-    /// Emptying takes time, in which somebody may start to use the bucket. So just before a page is
-    /// deleted, its new objects and everything named as a state or a lock are looked at again.
-    pub(super) async fn guard_again(&self, page: &[Entry], clearance: Clearance) -> Result<()> {
-        let suspects = current(page).filter(|(key, object)| {
-            object.modified > clearance.newest || state::is_lock(key) || state::is_named_as_state(key)
-        });
-        let mut blockers = Blockers::default();
-        self.inspect(suspects, &mut blockers).await?;
-        if blockers.0.is_empty() { Ok(()) } else { Err(blockers.refusal()) }
-    }
-
-    async fn inspect<'a>(
+    /// Adds each entry that may be a state or a lock to `clearance` or to `blockers`, and returns
+    /// how many there were.
+    pub(super) async fn inspect(
         &self,
-        objects: impl Iterator<Item = (&'a str, Object)>,
+        entries: &[&Entry],
+        clearance: &mut Clearance,
         blockers: &mut Blockers,
-    ) -> Result<()> {
-        let verdicts = objects.map(|(key, object)| async move { (key, self.judge(key, object).await) });
-        let mut verdicts = stream::iter(verdicts).buffered(READERS);
+    ) -> Result<usize> {
+        let suspects = entries.iter().filter(|entry| is_suspect(entry));
+        let findings = suspects.clone().map(|entry| async move { (entry, self.examine(entry).await) });
+        let mut findings = stream::iter(findings).buffered(READERS);
         while !blockers.is_full()
-            && let Some((key, verdict)) = verdicts.next().await
+            && let Some((entry, finding)) = findings.next().await
         {
-            blockers.0.extend(verdict?.map(|reason| (key.to_owned(), reason)));
+            match finding? {
+                Finding::Blocks(reason) => blockers.0.push((entry.key.clone(), reason)),
+                Finding::Harmless => clearance.add(entry),
+                Finding::Replaced => {}
+            }
         }
-        Ok(())
+        Ok(suspects.count())
     }
 
-    async fn judge(&self, key: &str, object: Object) -> Result<Option<Reason>> {
-        if state::is_lock(key) {
-            return Ok(Some(Reason::Lock));
-        }
-        if !state::is_named_as_state(key) && object.size.is_some_and(|size| size < SHORTEST_STATE) {
-            return Ok(None);
+    /// Reads the current object. Asking for the listed version would take a further permission.
+    async fn examine(&self, entry: &Entry) -> Result<Finding> {
+        if state::is_lock(&entry.key) {
+            return Ok(Finding::Blocks(Reason::Lock));
         }
         let read = || async {
-            let reply = request!(self, get_object).key(key).send().await.during("GetObject")?;
-            judge_body(key, reply.body).await
+            let (key, blank) = BlankKey::around(&entry.key);
+            let request = request!(self, get_object).key(key).customize().interceptor(blank);
+            let reply = request.send().await.during("GetObject")?;
+            let is_replaced = reply.version_id().is_some_and(|version| version != entry.version);
+            let size = reply.content_length.or(entry.object.as_ref().and_then(|object| object.size));
+            let deadline = Instant::now() + aws::request_timeout()?;
+            let body = Body { stream: reply.body, left: size.unwrap_or(i64::MAX), deadline };
+            Ok(match judge_body(&entry.key, body).await? {
+                Some(reason) => Finding::Blocks(reason),
+                None if is_replaced => Finding::Replaced,
+                None => Finding::Harmless,
+            })
         };
         match retry::read(read).await {
             // Either it was deleted just now, or versioning is new and reads of it lag.
             Err(error) if error.is("NoSuchKey") => Err(error
-                .within(&format!("{} is listed, and cannot be read", quote(key)))
+                .within(&format!("{} is listed, and cannot be read", quote(&entry.key)))
                 .with_retry(Retry::Lag)),
-            Err(error) if is_withheld(&error) => {
-                Ok(Some(Reason::Withheld(error.code.clone().unwrap_or_else(|| error.cause.clone()))))
-            }
-            verdict => verdict,
+            Err(error) if is_withheld(&error) => Ok(Finding::Blocks(Reason::Withheld(
+                error.code.clone().unwrap_or_else(|| error.cause.clone()),
+            ))),
+            finding => finding,
         }
     }
 }
 
-/// The objects that a client would get. An old version of a lock is a lock that was released.
-fn current(page: &[Entry]) -> impl Iterator<Item = (&str, Object)> {
-    page.iter().filter(|entry| entry.is_latest).filter_map(|entry| Some((entry.key.as_str(), entry.object?)))
+/// Only an object that a client would get counts: an old version of a lock is a lock that was released.
+fn is_suspect(entry: &Entry) -> bool {
+    let Some(object) = entry.object.as_ref().filter(|_| entry.is_latest) else { return false };
+    state::is_lock(&entry.key)
+        || state::is_named_as_state(&entry.key)
+        || object.size.is_none_or(|size| size >= SHORTEST_STATE)
 }
 
 /// S3 refuses this one object: no permission, a customer's key, a disabled KMS key, an archive.
@@ -99,10 +114,10 @@ fn is_withheld(error: &Error) -> bool {
         && !error.is(NO_BUCKET)
 }
 
-async fn judge_body(key: &str, mut body: ByteStream) -> Result<Option<Reason>> {
+async fn judge_body(key: &str, mut body: Body) -> Result<Option<Reason>> {
     let mut start = Vec::new();
     while start.len() <= SMALL {
-        match next_chunk(&mut body).await? {
+        match body.next_chunk().await? {
             Some(chunk) => start.extend(chunk),
             None => return Ok(state::judge(key, start.as_slice())),
         }
@@ -111,7 +126,7 @@ async fn judge_body(key: &str, mut body: ByteStream) -> Result<Option<Reason>> {
     let (feed, chunks) = mpsc::channel(1);
     let (key, reader) = (key.to_owned(), Chunks { current: Cursor::new(start), chunks });
     let verdict = tokio::task::spawn_blocking(move || state::judge(&key, reader));
-    while let Some(chunk) = next_chunk(&mut body).await? {
+    while let Some(chunk) = body.next_chunk().await? {
         if feed.send(chunk).await.is_err() {
             break;
         }
@@ -120,13 +135,29 @@ async fn judge_body(key: &str, mut body: ByteStream) -> Result<Option<Reason>> {
     verdict.await.map_err(|error| Error::internal(format!("an object could not be examined: {error}")))
 }
 
-async fn next_chunk(body: &mut ByteStream) -> Result<Option<Vec<u8>>> {
-    let chunk = body.try_next().await.map_err(|cause| {
-        let mut error = Error::new(Kind::Unreachable, format!("GetObject got no whole reply: {cause}"));
-        error.operation = Some("GetObject".to_owned());
-        error.with_retry(Retry::Unsure)
-    })?;
-    Ok(chunk.map(Vec::from))
+/// An object's body, bounded in time and by the size that S3 gave for it.
+struct Body {
+    stream: ByteStream,
+    left: i64,
+    deadline: Instant,
+}
+
+impl Body {
+    async fn next_chunk(&mut self) -> Result<Option<Vec<u8>>> {
+        let broken = |cause: &str| {
+            let error = Error::new(Kind::Unreachable, format!("GetObject got no whole reply: {cause}"));
+            error.with_operation("GetObject").with_retry(Retry::Unsure)
+        };
+        let chunk = timeout_at(self.deadline, self.stream.try_next()).await;
+        let chunk = chunk.map_err(|_| broken("it timed out, as the body arrives too slowly"))?;
+        let Some(chunk) = chunk.map_err(|cause| broken(&cause.to_string()))? else { return Ok(None) };
+        self.left -= chunk.len() as i64;
+        if self.left < 0 {
+            return Err(broken("the body is longer than the object"));
+        }
+        self.deadline += Duration::from_secs_f64(chunk.len() as f64 / SLOWEST_BYTES_PER_SECOND);
+        Ok(Some(chunk.into()))
+    }
 }
 
 struct Chunks {

@@ -1,66 +1,95 @@
-//! Lists a bucket's versions and delete markers, a page at a time.
+//! Lists a bucket's versions and delete markers a page at a time, and finds it among the account's buckets.
 
-use aws_sdk_s3::primitives::DateTime;
+use std::cell::Cell;
+
 use aws_sdk_s3::types::EncodingType;
-use converge_common::aws::SdkResultExt;
+use converge_common::aws::{Pages, SdkResultExt};
 use converge_common::text::quote;
 use converge_common::{Error, Kind, Result, retry};
 use percent_encoding::percent_decode_str;
 
-use super::S3;
-
-/// A version or a delete marker.
-pub struct Entry {
-    pub key: String,
-    pub version: String,
-    pub is_latest: bool,
-    /// `None` for a delete marker.
-    pub object: Option<Object>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Object {
-    pub size: Option<i64>,
-    pub modified: Option<DateTime>,
-}
+use super::client::S3;
+use crate::contents::{Entry, Object};
+use crate::observed::Incarnation;
 
 /// Where a page starts: after this key and version.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Debug, Default)]
 struct Marker {
     key: Option<String>,
     version: Option<String>,
 }
 
-pub struct Pages<'a> {
+pub struct Versions<'a> {
     s3: &'a S3,
     size: i32,
     next: Option<Marker>,
+    pages: Pages,
 }
 
 impl S3 {
     /// Pages of at most 1,000 entries, which is also the most that one DeleteObjects takes.
-    pub(super) fn pages(&self) -> Pages<'_> {
-        Pages { s3: self, size: 1000, next: Some(Marker::default()) }
+    pub(super) fn versions(&self) -> Versions<'_> {
+        Versions {
+            s3: self,
+            size: 1000,
+            next: Some(Marker::default()),
+            pages: Pages::new("ListObjectVersions"),
+        }
     }
 
     /// The first key that has a version or a delete marker. `None` means that the bucket is empty.
     pub async fn first_key(&self) -> Result<Option<String>> {
-        let first = Pages { size: 1, ..self.pages() }.next().await?;
+        let first = Versions { size: 1, ..self.versions() }.next().await?;
         Ok(first.into_iter().next().map(|entry| entry.key))
+    }
+
+    pub async fn find_incarnation(&self) -> Result<Incarnation> {
+        Ok(self.find_incarnation_noting_retries().await?.0)
+    }
+
+    /// Also says whether a request had to be tried again, which takes a pause.
+    pub(super) async fn find_incarnation_noting_retries(&self) -> Result<(Incarnation, bool)> {
+        let (mut pages, mut token, retried) = (Pages::new("ListBuckets"), None, Cell::new(false));
+        loop {
+            let request = self.client.list_buckets().prefix(&self.name).set_continuation_token(token);
+            let send = || async {
+                request.clone().send().await.during("ListBuckets").inspect_err(|_| retried.set(true))
+            };
+            let page = match retry::read(send).await {
+                Err(error) if self.lacks(&error) => return Ok((Incarnation::Unlisted, false)),
+                Err(error) if error.kind == Kind::AccessDenied => {
+                    return Err(error.with_hint(
+                        "s3:ListAllMyBuckets is needed to tell the bucket from a later one of the same name",
+                    ));
+                }
+                page => page?,
+            };
+            let listed = page.buckets().iter().find(|bucket| bucket.name() == Some(&self.name));
+            let created = listed.and_then(|bucket| bucket.creation_date()?.to_millis().ok());
+            token = pages.next(page.continuation_token.clone())?;
+            if listed.is_some() || token.is_none() {
+                return Ok((created.map_or(Incarnation::Unlisted, Incarnation::Created), retried.get()));
+            }
+        }
     }
 }
 
-impl Pages<'_> {
-    /// The next entries. None means the end.
+impl Versions<'_> {
+    pub fn has_more(&self) -> bool {
+        self.next.is_some()
+    }
+
+    /// The next entries. An empty list means the end.
     pub async fn next(&mut self) -> Result<Vec<Entry>> {
         while let Some(marker) = self.next.take() {
             let entries = self.fetch(&marker).await?;
-            if self.next.as_ref().is_some_and(|next| next.key.is_none() || *next == marker) {
+            if self.next.as_ref().is_some_and(|next| next.key.is_none()) {
                 return Err(Error::new(
                     Kind::Aws,
                     "ListObjectVersions has more pages, and does not say where",
                 ));
             }
+            self.pages.next(self.next.as_ref().map(|next| format!("{next:?}")))?;
             if !entries.is_empty() {
                 return Ok(entries);
             }
@@ -85,7 +114,7 @@ impl Pages<'_> {
             self.next = Some(Marker { key: page.next_key_marker.map(key).transpose()?, version });
         }
         let versions = page.versions.into_iter().flatten().map(|version| {
-            let object = Object { size: version.size, modified: version.last_modified };
+            let object = Object { size: version.size, etag: version.e_tag };
             (version.key, version.version_id, version.is_latest, Some(object))
         });
         let markers =

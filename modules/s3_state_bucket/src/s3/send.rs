@@ -1,49 +1,32 @@
 //! Sends one write.
 
-use std::convert::Infallible;
-
 use aws_sdk_s3::types::{
-    BucketLifecycleConfiguration, BucketNamespace, BucketVersioningStatus, CreateBucketConfiguration,
-    ObjectOwnership, OwnershipControls, OwnershipControlsRule, PublicAccessBlockConfiguration,
-    ServerSideEncryptionByDefault, ServerSideEncryptionConfiguration, ServerSideEncryptionRule, Tag, Tagging,
-    VersioningConfiguration,
+    BucketNamespace, BucketVersioningStatus, CreateBucketConfiguration, Tag, Tagging, VersioningConfiguration,
 };
 use converge_common::aws::SdkResultExt;
 use converge_common::tags::Tags;
-use converge_common::{Applied, Attempt, Kind, Result};
+use converge_common::{Attempt, Kind, Result};
 
-use super::{S3, built};
-use crate::encryption::Encryption;
+use super::client::{S3, built};
+use super::interceptors::XmlBody;
 use crate::write::{Request, Write};
 
 impl S3 {
-    /// Every write is read back before the next: S3 aborts one that overlaps another on the same
-    /// bucket, even for a different setting.
-    pub async fn send(&self, write: &Write, attempt: &Attempt<'_>) -> Result<Applied<Infallible>> {
+    pub async fn send(&self, write: &Write, attempt: &Attempt<'_>) -> Result<()> {
         macro_rules! send {
             ($call:ident $(.$member:ident($value:expr))*) => {{
                 request!(self, $call)$(.$member($value))*.send().await.during(write.operation())?;
             }};
+            ($call:ident $(.$member:ident($value:expr))*, $document:expr) => {{
+                let request = request!(self, $call)$(.$member($value))*.customize();
+                request.interceptor(XmlBody($document.to_string())).send().await.during(write.operation())?;
+            }};
         }
         match &write.request {
             Request::Create(tags) => self.create(tags.as_ref()).await?,
-            Request::BlockPublicAccess => {
-                let block = PublicAccessBlockConfiguration::builder()
-                    .block_public_acls(true)
-                    .ignore_public_acls(true)
-                    .block_public_policy(true)
-                    .restrict_public_buckets(true);
-                send!(put_public_access_block.public_access_block_configuration(block.build()))
-            }
-            Request::EnforceOwnership => {
-                let rule =
-                    OwnershipControlsRule::builder().object_ownership(ObjectOwnership::BucketOwnerEnforced);
-                let controls = built(OwnershipControls::builder().rules(built(rule.build())?).build())?;
-                send!(put_bucket_ownership_controls.ownership_controls(controls))
-            }
-            Request::Encrypt(encryption) => {
-                send!(put_bucket_encryption.server_side_encryption_configuration(configuration(encryption)?))
-            }
+            Request::BlockPublicAccess(block) => send!(put_public_access_block, block),
+            Request::EnforceOwnership(ownership) => send!(put_bucket_ownership_controls, ownership),
+            Request::Encrypt(encryption) => send!(put_bucket_encryption, encryption.0),
             Request::EnableVersioning => {
                 let enabled = VersioningConfiguration::builder().status(BucketVersioningStatus::Enabled);
                 send!(put_bucket_versioning.versioning_configuration(enabled.build()))
@@ -54,24 +37,19 @@ impl S3 {
             }
             Request::DeleteTags => send!(delete_bucket_tagging),
             Request::PutLifecycle(lifecycle) => {
-                let rules = BucketLifecycleConfiguration::builder().set_rules(Some(lifecycle.rules.clone()));
+                let minimum = lifecycle.minimum_size.as_deref().map(Into::into);
                 send!(
-                    put_bucket_lifecycle_configuration
-                        .lifecycle_configuration(built(rules.build())?)
-                        .set_transition_default_minimum_object_size(lifecycle.minimum_size.clone())
+                    put_bucket_lifecycle_configuration.set_transition_default_minimum_object_size(minimum),
+                    lifecycle.document
                 )
             }
             Request::DeleteLifecycle => send!(delete_bucket_lifecycle),
             Request::PutPolicy(document) => send!(put_bucket_policy.policy(document)),
             Request::DeletePolicy => send!(delete_bucket_policy),
-            Request::Empty(clearance) => {
-                if self.empty(*clearance, attempt).await? == 0 {
-                    return Ok(Applied::Skipped);
-                }
-            }
-            Request::Delete => send!(delete_bucket),
+            Request::Empty(target, clearance) => self.empty(*target, clearance.as_deref(), attempt).await?,
+            Request::Delete(_) => send!(delete_bucket),
         }
-        Ok(Applied::ReadBack)
+        Ok(())
     }
 
     /// Some organisations demand tags at creation. That takes a permission of its own, and other
@@ -105,17 +83,6 @@ impl S3 {
 fn is_account_regional(name: &str, region: &str) -> bool {
     let account = name.strip_suffix(&format!("-{region}-an")).and_then(|rest| rest.rsplit_once('-'));
     account.is_some_and(|(_, id)| id.len() == 12 && id.bytes().all(|byte| byte.is_ascii_digit()))
-}
-
-fn configuration(encryption: &Encryption) -> Result<ServerSideEncryptionConfiguration> {
-    let default = ServerSideEncryptionByDefault::builder()
-        .sse_algorithm(encryption.algorithm.as_str().into())
-        .set_kms_master_key_id(encryption.key.clone());
-    let rule = ServerSideEncryptionRule::builder()
-        .apply_server_side_encryption_by_default(built(default.build())?)
-        .set_bucket_key_enabled(encryption.uses_kms().then_some(encryption.bucket_key))
-        .set_blocked_encryption_types(encryption.blocked.clone());
-    built(ServerSideEncryptionConfiguration::builder().rules(rule.build()).build())
 }
 
 fn tag_set(tags: &Tags) -> Result<Vec<Tag>> {

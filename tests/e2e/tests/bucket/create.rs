@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use converge_e2e::network::{ACCOUNT, KMS_KEY, OTHER_ACCOUNT};
-use converge_e2e::{Config, Op, Service, World, json, merged};
+use converge_e2e::{Config, Fault, Op, Service, World, json, merged};
 
 use crate::fixtures::*;
 
@@ -66,7 +66,7 @@ fn writes_go_one_at_a_time_in_order_and_outlast_operation_aborted() {
     world.set_duration(Op::BucketWrite, Duration::from_millis(30));
     world.set_duration(Op::BucketConflict, Duration::from_millis(200));
     // However slowly this machine runs the module, it meets one conflict.
-    world.inject(converge_e2e::Fault::error(409, "OperationAborted", "Try again.").on("PutBucketVersioning"));
+    world.inject(Fault::error(409, "OperationAborted", "Try again.").on("PutBucketVersioning"));
 
     let all = args(json!({"tags": {"Team": "platform"}, "noncurrent_version_days": 30}));
     let created = world.converges_as_planned(MODULE, all);
@@ -85,7 +85,7 @@ fn writes_go_one_at_a_time_in_order_and_outlast_operation_aborted() {
 fn nothing_to_do_is_seven_reads_sent_together() {
     let world = with_bucket();
     // No answer comes until all seven are on their way.
-    let hang = world.inject(converge_e2e::Fault::Hang.on_any().times(7));
+    let hang = world.inject(Fault::Hang.on_any().times(7));
     let running = world.module(MODULE).args(args(json!({}))).spawn();
     world.wait_until("seven requests at once", || hang.hits() == 7);
     hang.release();
@@ -144,7 +144,7 @@ fn the_expected_owner_goes_with_every_request_that_takes_it() {
     world.converges(MODULE, merged(force(), &owner));
     for call in world.calls().iter().filter(|call| call.service == Service::S3) {
         let sent = call.headers.get("x-amz-expected-bucket-owner").is_some_and(|id| id == ACCOUNT);
-        assert_eq!(sent, call.operation != "CreateBucket", "{call}");
+        assert_eq!(sent, !["CreateBucket", "ListBuckets"].contains(&call.operation.as_str()), "{call}");
     }
 }
 
@@ -155,6 +155,21 @@ fn the_wrong_account_neither_creates_nor_changes_nor_deletes() {
     world.create_bucket(NAME);
     for args in [args(owner.clone()), merged(force(), owner)] {
         world.refuses(MODULE, args, "access_denied").assert_msg("`expected_bucket_owner`");
+    }
+}
+
+#[test]
+fn no_bucket_is_made_for_an_owner_that_could_not_be_checked() {
+    let owner = args(json!({"expected_bucket_owner": OTHER_ACCOUNT}));
+    for (fault, kind) in [
+        (Fault::error(403, "SignatureDoesNotMatch", "Signature expired: 20 minutes"), "credentials"),
+        (Fault::error(400, "InvalidAction", "Unknown"), "aws"),
+        (Fault::ProxyHtml(404), "unreachable"),
+        (Fault::Deny, "access_denied"),
+    ] {
+        let world = World::new();
+        world.inject(fault.on("GetCallerIdentity").always());
+        world.refuses(MODULE, &owner, kind).assert_msg("`expected_bucket_owner`");
     }
 }
 

@@ -4,7 +4,9 @@ use converge_e2e::{Fault, World, json, merged};
 
 use crate::fixtures::*;
 
-const ODD_KEYS: [&str; 12] = [
+const ODD_KEYS: [&str; 14] = [
+    " ",
+    "\t\u{3000}",
     "a b+c%20d",
     "<&>\"'",
     "état/日本語/🪣",
@@ -46,7 +48,8 @@ fn force_empties_every_page_and_no_other_bucket() {
     world.put_object("neighbour", "objects/00000000", "x");
     let deleted = world.converges(MODULE, force());
     assert_eq!(deleted.operations(), ["DeleteObjects", "DeleteBucket"]);
-    assert!(deleted.calls.len() < 25, "{deleted}");
+    let count = |operation| deleted.requests().iter().filter(|it| **it == operation).count();
+    assert!(deleted.calls.len() - count("ListBuckets") < 25 && count("ListBuckets") < 12, "{deleted}");
     assert_eq!((world.bucket(NAME), world.version_count("neighbour")), (None, 1));
 }
 
@@ -64,7 +67,7 @@ fn force_deletes_odd_keys_wherever_a_page_ends() {
                 world.run(MODULE, args(json!({}))).assert_changed();
             }
         }
-        world.delete_object(NAME, ODD_KEYS[4]);
+        world.delete_object(NAME, ODD_KEYS[6]);
         world.set_page_size(page_size);
         world.converges(MODULE, force());
         assert_eq!(world.bucket(NAME), None);

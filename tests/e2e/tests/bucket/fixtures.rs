@@ -1,6 +1,8 @@
 //! Arguments, starting states and ways of looking that the bucket's tests share.
 
-use converge_e2e::{Value, World, json, merged};
+use std::time::Duration;
+
+use converge_e2e::{Fault, Outcome, Value, World, json, merged};
 
 pub const MODULE: &str = "s3_state_bucket";
 pub const NAME: &str = "acme-state";
@@ -126,4 +128,22 @@ pub fn rules(world: &World) -> Vec<Value> {
 
 pub fn encryption(world: &World) -> Value {
     items(&stored(world)["encryption"]["Rule"]).pop().unwrap_or_default()
+}
+
+/// Lets the clock pass a whole second, which is the resolution of S3's dates.
+pub fn next_second() {
+    std::thread::sleep(Duration::from_millis(1050));
+}
+
+/// Runs the module with `write` throttled, and has a `rival` act after the first try.
+pub fn while_throttled(world: &World, write: &str, args: Value, rival: impl FnOnce()) -> Outcome {
+    let throttle = world.inject(Fault::Throttle.on(write).always());
+    let mut running = world.module(MODULE).args(args).spawn();
+    throttle.wait_for_hit();
+    rival();
+    // One try may have been under way already. The one after it follows the rival's write.
+    let hits = throttle.hits();
+    world.wait_until("two more tries", || throttle.hits() >= hits + 2 || !running.is_running());
+    world.clear_faults();
+    running.wait()
 }

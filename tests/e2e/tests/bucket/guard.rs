@@ -1,6 +1,6 @@
 //! The live-state guard.
 
-use converge_e2e::{Fault, json, merged};
+use converge_e2e::{Fault, World, json, merged};
 
 use crate::fixtures::*;
 
@@ -9,6 +9,8 @@ fn live_state_is_refused_by_name_until_it_is_discarded() {
     for (key, body, says) in [
         ("prod/terraform.tfstate", LIVE_STATE, "lists resources"),
         ("env:/dev/no extension+", LIVE_STATE, "lists resources"),
+        ("shared", r#"{"lineage": "a", "outputs": {"id": {"value": 1}}, "resources": []}"#, "lists outputs"),
+        (" ", LIVE_STATE, "lists resources"),
         ("sealed", r#"{"meta": {}, "encrypted_data": "AA=="}"#, "encrypted"),
         ("broken.tfstate", "{", "cannot be read"),
         ("prod/terraform.tfstate.tflock", "", "held lock"),
@@ -71,7 +73,7 @@ fn a_large_object_is_judged_by_all_of_it() {
     world.put_object(
         NAME,
         "big",
-        format!(r#"{{"lineage": "6f1c", "outputs": "{padding}", "resources": []}}"#),
+        format!(r#"{{"lineage": "6f1c", "check_results": "{padding}", "resources": []}}"#),
     );
     world.converges(MODULE, force());
 }
@@ -106,4 +108,61 @@ fn a_lock_taken_while_the_bucket_is_emptied_stops_the_run() {
     hang.release();
     assert!(running.wait().failure("refused").assert_msg("held lock").changed());
     assert!(world.object(NAME, "prod.tfstate.tflock").is_some());
+}
+
+#[test]
+fn a_state_written_behind_the_guards_back_stops_the_run_before_any_delete() {
+    let world = with_bucket();
+    world.seed_versions(NAME, 1_500, 1, false);
+    // The first listing asks for one key, and the next two are the guard's pages.
+    let hang = world.inject(Fault::Hang.on("ListObjectVersions").nth(3));
+    let running = world.module(MODULE).args(force()).spawn();
+    hang.wait_for_hit();
+    world.put_object(NAME, "0-prod/state", LIVE_STATE);
+    // The guard sees this one, with a later time than the state's.
+    next_second();
+    world.put_object(NAME, "zz", "later");
+    hang.release();
+    running.wait().failure("refused").assert_no_write().assert_msg("0-prod/state");
+    assert_eq!(world.version_count(NAME), 1_502);
+}
+
+#[test]
+fn a_state_written_while_a_delete_is_throttled_survives_with_its_history() {
+    // Without versioning, the new state has the same version id as the object that it replaces.
+    for versioned in [true, false] {
+        let world = if versioned { with_bucket() } else { World::new() };
+        if !versioned {
+            world.create_bucket(NAME);
+        }
+        world.put_object(NAME, "state", EMPTY_STATE);
+        let outcome = while_throttled(&world, "DeleteObjects", force(), || {
+            world.put_object(NAME, "state", LIVE_STATE);
+        });
+        outcome.failure("refused").assert_msg("lists resources");
+        assert_eq!(world.version_count(NAME), if versioned { 2 } else { 1 });
+    }
+}
+
+#[test]
+fn a_state_written_where_the_emptying_has_already_been_stops_it() {
+    let world = with_bucket();
+    world.seed_versions(NAME, 40, 1, false);
+    world.set_page_size(5);
+    let hang = world.inject(Fault::Hang.on("DeleteObjects").nth(2));
+    let running = world.module(MODULE).args(force()).spawn();
+    hang.wait_for_hit();
+    world.put_object(NAME, "0-prod/state", LIVE_STATE);
+    hang.release();
+    assert!(running.wait().failure("refused").changed());
+    assert!(world.version_count(NAME) > 30, "nothing is deleted after the batch in flight");
+}
+
+#[test]
+fn a_version_that_the_guard_has_read_is_not_read_again() {
+    let world = with_bucket();
+    (0..30).for_each(|n| drop(world.put_object(NAME, &format!("{n}.tfstate"), EMPTY_STATE)));
+    world.set_page_size(7);
+    world.run(MODULE, force()).assert_changed();
+    assert_eq!(world.calls_to("GetObject").len(), 30);
 }

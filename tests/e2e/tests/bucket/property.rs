@@ -1,11 +1,34 @@
 //! From any starting state and any valid arguments, a run fails before its first write or converges,
 //! and what belongs to others survives.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use converge_e2e::network::{ACCOUNT, KMS_KEY, OTHER_ACCOUNT};
 use converge_e2e::property::{Rng, fails_or_converges, for_seeds, maybe, pick, subset};
 use converge_e2e::{Value, World, json};
 
 use crate::fixtures::*;
+
+/// How many cases converged, since a module that refuses everything also keeps the property.
+#[derive(Default)]
+struct Tally {
+    cases: AtomicU32,
+    converged: AtomicU32,
+}
+
+impl Tally {
+    fn count(&self, converged: bool) {
+        self.cases.fetch_add(1, Relaxed);
+        self.converged.fetch_add(converged.into(), Relaxed);
+    }
+
+    #[track_caller]
+    fn assert_at_least(self, percent: u32) {
+        let (cases, converged) = (self.cases.into_inner(), self.converged.into_inner());
+        // One case is a seed that is being repeated.
+        assert!(cases == 1 || converged * 100 >= cases * percent, "only {converged} of {cases} converged");
+    }
+}
 
 fn seed_settings(world: &World, rng: &mut Rng) {
     pick(rng, &[converge_e2e::Sim::create_bucket, converge_e2e::Sim::old_bucket])(world, NAME);
@@ -50,11 +73,13 @@ fn others(world: &World) -> Value {
 
 #[test]
 fn any_bucket_converges_to_any_arguments() {
+    let tally = Tally::default();
     for_seeds(40, |rng| {
         let (world, existing) = (World::new(), rng.u8(..5) > 0);
         if existing {
             seed_settings(&world, rng);
         }
+        let old_tags = world.bucket(NAME).map_or(json!({}), |bucket| bucket["tags"].clone());
         let before = existing.then(|| (others(&world), encryption(&world)));
         let days = maybe(rng, &[0, 30, 90]);
         let wanted = args(json!({
@@ -66,6 +91,7 @@ fn any_bucket_converges_to_any_arguments() {
         }));
         let real = fails_or_converges(&world, MODULE, &wanted, existing);
         assert_eq!(real.failed(), wanted["expected_bucket_owner"] == OTHER_ACCOUNT, "{real}");
+        tally.count(!real.failed());
         if real.failed() {
             return;
         }
@@ -77,7 +103,12 @@ fn any_bucket_converges_to_any_arguments() {
             wanted["block_public_access"] == false
                 || bucket["publicAccessBlock"]["IgnorePublicAcls"] == "true"
         );
-        assert!(wanted["tags"]["Team"].is_null() || bucket["tags"]["Team"] == "new");
+        let mut tags = old_tags.as_object().unwrap().clone();
+        if let Some(given) = wanted["tags"].as_object() {
+            tags.retain(|key, _| wanted["purge_tags"] == false || key.starts_with("aws:"));
+            tags.extend(given.clone());
+        }
+        assert_eq!(bucket["tags"], Value::Object(tags));
         let denies = |s: &Value| s["Effect"] == "Deny" && s["Action"] == "s3:*";
         match wanted["enforce_tls"] == false {
             true => assert!(!sids(&world).contains(&json!(SID))),
@@ -89,18 +120,25 @@ fn any_bucket_converges_to_any_arguments() {
                 ours["NoncurrentVersionExpiration"]["NoncurrentDays"],
                 json!((days > 0).then(|| days.to_string()))
             );
+            let kept = (days > 0 && wanted["noncurrent_versions_kept"] == 5).then_some("5");
+            assert_eq!(ours["NoncurrentVersionExpiration"]["NewerNoncurrentVersions"], json!(kept));
         }
         let key = |rule: &Value| rule["ApplyServerSideEncryptionByDefault"]["KMSMasterKeyID"].clone();
         let old_key = before.as_ref().map(|(_, encryption)| key(encryption)).unwrap_or_default();
         assert_eq!(key(&encryption(&world)), wanted["kms_key_id"].as_str().map_or(old_key, Value::from));
+        if let Some(on) = wanted["bucket_key_enabled"].as_bool().filter(|_| real["encryption"] == "aws:kms") {
+            assert_eq!(encryption(&world)["BucketKeyEnabled"], on.to_string());
+        }
         if let Some((theirs, _)) = before {
             assert_eq!(others(&world), theirs);
         }
     });
+    tally.assert_at_least(75);
 }
 
 #[test]
 fn any_contents_are_deleted_whole_or_not_at_all() {
+    let tally = Tally::default();
     for_seeds(30, |rng| {
         let world = with_bucket();
         let keys = ["a.tfstate", "a.tfstate.tflock", "b"];
@@ -123,5 +161,7 @@ fn any_contents_are_deleted_whole_or_not_at_all() {
         let real = fails_or_converges(&world, MODULE, &wanted, false);
         assert_eq!(plan.operations(), real.operations());
         assert_eq!((!real.failed(), world.bucket(NAME).is_none()), (goes, goes), "{real}");
+        tally.count(goes);
     });
+    tally.assert_at_least(40);
 }
