@@ -8,13 +8,11 @@ use std::ops::Deref;
 use aws_sdk_eks::config::interceptors::AfterDeserializationInterceptorContextRef;
 use aws_sdk_eks::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_eks::error::{BoxError, ProvideErrorMetadata, SdkError};
-use converge_common::aws::{self, Aws, SdkResultExt};
+use converge_common::aws::{Aws, Pages, SdkResultExt};
 use converge_common::{Error, Fields, Kind, Result, Retry, fields, retry};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
-
-use crate::updates::Update;
 
 /// How many independent lookups are in flight at once: few round trips, yet inside EKS's rate limits.
 pub const FAN_OUT: usize = 8;
@@ -46,13 +44,13 @@ const NOT_ACTIVE: &[&str] = &["not in Active State", "not in ACTIVE status"];
 pub struct Eks {
     pub sdk: aws_sdk_eks::Client,
     pub aws: Aws,
-    pub(crate) endpoint: String,
-    /// Finished updates, which never change again.
-    pub(crate) finished_updates: RefCell<HashMap<String, Update>>,
+    pub endpoint: String,
+    /// The descriptions of finished updates by id. They never change again, so each is read once.
+    pub(crate) finished_updates: RefCell<HashMap<String, Value>>,
 }
 
 /// A described resource: the members that planning needs, and all of them for the result.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Described<T> {
     pub value: T,
     pub fields: Fields,
@@ -98,10 +96,6 @@ where
 }
 
 impl Eks {
-    pub async fn connect(settings: &aws::Settings) -> Result<Self> {
-        Self::new(Aws::connect(settings).await?)
-    }
-
     pub fn new(aws: Aws) -> Result<Self> {
         let endpoint = aws.endpoint("EKS")?;
         let config = aws_sdk_eks::config::Builder::from(aws.config()).interceptor(KeepBody).build();
@@ -134,19 +128,14 @@ impl Eks {
         member: &str,
         send: impl Fn(Option<String>) -> C,
     ) -> Result<Vec<T>> {
-        let (mut items, mut token) = (Vec::new(), None);
+        let (mut items, mut pages, mut token) = (Vec::new(), Pages::new(operation), None);
         loop {
             let mut page = retry::read(|| call(operation, send(token.clone()))).await?;
             items.extend(take::<Option<Vec<T>>>(operation, &mut page, member)?.unwrap_or_default());
-            let next =
-                take::<Option<String>>(operation, &mut page, "next_token")?.filter(|next| !next.is_empty());
-            if next.is_none() {
+            token = pages.next(take(operation, &mut page, "next_token")?)?;
+            if token.is_none() {
                 return Ok(items);
             }
-            if next == token {
-                return Err(Error::new(Kind::Aws, format!("{operation} keeps answering with the same page")));
-            }
-            token = next;
         }
     }
 
@@ -161,7 +150,9 @@ impl Eks {
                     && error.says("does not exist"));
             let retry = if error.retry != Retry::Never {
                 error.retry
-            } else if role_lags || says_any(ALREADY_SO) || error.kind == Kind::NotFound {
+            } else if role_lags {
+                Retry::Propagation
+            } else if says_any(ALREADY_SO) || error.kind == Kind::NotFound {
                 Retry::Lag
             } else if error.is("ResourceInUseException") || says_any(NOT_ACTIVE) {
                 Retry::Conflict
@@ -171,12 +162,6 @@ impl Eks {
             error.with_retry(retry)
         })
     }
-}
-
-/// For a lookup that only sharpens a plan: where IAM denies it or an emulator lacks it, the run
-/// goes on without, and AWS still has the last word on each write.
-pub fn or_unknown<T>(lookup: Result<T>) -> Option<T> {
-    lookup.inspect_err(|error| tracing::info!(target: "converge", "{error}; going on without it")).ok()
 }
 
 tokio::task_local! {
@@ -231,9 +216,8 @@ fn refine(error: Error, body: &Value) -> Error {
 
 fn take<T: DeserializeOwned>(operation: &str, reply: &mut Value, member: &str) -> Result<T> {
     serde_json::from_value(reply.get_mut(member).map(Value::take).unwrap_or_default()).map_err(|why| {
-        let mut error =
-            Error::new(Kind::Aws, format!("the reply to {operation} has no usable `{member}`: {why}"));
-        error.operation = Some(operation.to_owned());
-        error.with_retry(Retry::Unsure)
+        Error::new(Kind::Aws, format!("the reply to {operation} has no usable `{member}`: {why}"))
+            .with_operation(operation)
+            .with_retry(Retry::Unsure)
     })
 }

@@ -6,40 +6,49 @@ use converge_common::tags::Tags;
 use converge_common::{Error, Kind, Plan, Result};
 use serde::Deserialize;
 
-use crate::{Described, Eks, Pending, Resource, Standing};
+use crate::{Described, Eks, Lifecycle, Pending, Resource};
 
-/// An absent member reads as off or empty, which is what EKS means by it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct Cluster {
     pub name: String,
     pub arn: String,
     #[serde(flatten)]
-    pub standing: Standing,
+    pub lifecycle: Lifecycle,
     pub version: String,
     pub role_arn: String,
-    pub endpoint: Option<String>,
-    pub certificate_authority: CertificateAuthority,
     pub resources_vpc_config: VpcConfig,
+    pub endpoint: Option<String>,
+    // EKS leaves out each of the rest while it is off, empty or not made yet.
+    #[serde(default)]
+    pub certificate_authority: CertificateAuthority,
+    #[serde(default)]
     pub kubernetes_network_config: NetworkConfig,
+    #[serde(default)]
     pub logging: Logging,
+    #[serde(default)]
     pub encryption_config: Vec<Encryption>,
+    #[serde(default)]
     pub access_config: AccessConfig,
+    #[serde(default)]
     pub upgrade_policy: UpgradePolicy,
+    #[serde(default)]
     pub zonal_shift_config: Switch,
+    #[serde(default)]
     pub compute_config: ComputeConfig,
+    #[serde(default)]
     pub deletion_protection: bool,
+    #[serde(default)]
     pub tags: Tags,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct CertificateAuthority {
     /// PEM, in base64.
     pub data: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct VpcConfig {
     pub vpc_id: Option<String>,
@@ -50,57 +59,57 @@ pub struct VpcConfig {
     pub public_access_cidrs: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct NetworkConfig {
     pub ip_family: Option<String>,
     pub service_ipv4_cidr: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Logging {
     pub cluster_logging: Vec<LogGroup>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct LogGroup {
     pub types: Vec<String>,
     pub enabled: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Encryption {
     pub provider: KeyProvider,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct KeyProvider {
     pub key_arn: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct AccessConfig {
     pub authentication_mode: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct UpgradePolicy {
     pub support_type: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Switch {
     pub enabled: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ComputeConfig {
     pub enabled: bool,
@@ -128,6 +137,11 @@ impl Eks {
     pub async fn find_cluster(&self, name: &str) -> Result<Option<Described<Cluster>>> {
         self.describe(name, &Resource::Cluster).await
     }
+
+    /// The cluster without its other fields, for something that lives in it.
+    pub async fn find_parent(&self, name: &str) -> Result<Option<Cluster>> {
+        self.describe(name, &Resource::Cluster).await
+    }
 }
 
 /// Opens the plan of something that is to be created or changed in cluster `name`: it waits while
@@ -137,12 +151,16 @@ pub fn require<W, P: From<Pending>>(
     cluster: Option<&Cluster>,
     plan: &mut Plan<W, P>,
 ) -> Result<()> {
-    let missing = |state| Some(Error::new(Kind::NotFound, format!("cluster {name} {state}")));
-    match cluster.map(|cluster| &cluster.standing) {
-        None => plan.missing = missing("does not exist"),
-        Some(standing) if standing.is_deleting() => plan.missing = missing("is being deleted"),
-        Some(standing) if standing.has_failed() => {
-            return Err(standing.failure(format!("cluster {name}"), ""));
+    let not_found = |state| Error::new(Kind::NotFound, format!("cluster {name} {state}"));
+    match cluster.map(|cluster| &cluster.lifecycle) {
+        None => {
+            let mut error = not_found("does not exist").with_operation("DescribeCluster");
+            error.code = Some("ResourceNotFoundException".to_owned());
+            plan.missing = Some(error);
+        }
+        Some(lifecycle) if lifecycle.is_deleting() => plan.missing = Some(not_found("is being deleted")),
+        Some(lifecycle) if lifecycle.has_failed() => {
+            return Err(lifecycle.failure(format!("cluster {name}"), ""));
         }
         Some(_) => wait_if_busy(cluster, plan),
     }
@@ -151,9 +169,16 @@ pub fn require<W, P: From<Pending>>(
 
 /// Opens the plan of something that is to be deleted from a cluster.
 pub fn wait_if_busy<W, P: From<Pending>>(cluster: Option<&Cluster>, plan: &mut Plan<W, P>) {
-    if let Some(cluster) =
-        cluster.filter(|cluster| cluster.standing.is_busy() && !cluster.standing.is_deleting())
+    if let Some(Cluster { lifecycle, .. }) = cluster
+        && lifecycle.is_busy()
+        && !lifecycle.is_deleting()
     {
-        plan.wait(Resource::Cluster.until_settled(&cluster.standing).map(P::from));
+        plan.wait(Resource::Cluster.until_settled(lifecycle));
     }
+}
+
+/// For [`Plan::missing`]: the cluster would first have to be upgraded, which an earlier task may do.
+pub fn needs_upgrade(cluster: &Cluster, what: &str) -> Error {
+    let (name, version) = (&cluster.name, &cluster.version);
+    Error::new(Kind::NotFound, format!("{what} needs a newer control plane than cluster {name}'s {version}"))
 }

@@ -1,11 +1,9 @@
 //! The few EC2 lookups that EKS modules need, without EC2's very large SDK.
 
+use converge_common::Result;
 use converge_common::aws::{Aws, Query, Service};
 use converge_common::text::list;
-use converge_common::{Result, retry};
 use futures_util::future::try_join;
-
-use crate::Cluster;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subnet {
@@ -23,13 +21,15 @@ pub async fn subnets<'a>(aws: &Aws, ids: impl IntoIterator<Item = &'a String>) -
     Ok(rows.into_iter().map(|[id, vpc, zone]| Subnet { id, vpc, zone }).collect())
 }
 
-/// Says which of these subnets the cluster's VPC lacks, if any. A lookup that IAM denies finds none.
-pub async fn lacking_subnets(aws: &Aws, ids: &[String], cluster: &Cluster) -> Result<Option<String>> {
-    let Some(vpc) = &cluster.resources_vpc_config.vpc_id else { return Ok(None) };
-    let Some(found) = retry::unless_refused(subnets(aws, ids).await)? else { return Ok(None) };
-    let usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == *vpc);
-    let lacking: Vec<_> = ids.iter().filter(|id| !usable(id)).collect();
-    Ok((!lacking.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(lacking))))
+/// Says which of the subnets `ids` are not in `vpc`, if any. `found` is what [`subnets`] gave for them.
+pub fn not_in_vpc<'a>(
+    ids: impl IntoIterator<Item = &'a String>,
+    found: &[Subnet],
+    vpc: &str,
+) -> Option<String> {
+    let is_usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == vpc);
+    let missing: Vec<_> = ids.into_iter().filter(|id| !is_usable(id)).collect();
+    (!missing.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(missing)))
 }
 
 /// Those of these subnets of `vpc` that have a route to an internet gateway.

@@ -1,19 +1,27 @@
-//! What the EKS modules share: the client, lookups, waiters, tags, the Fargate line and access entries.
+//! What the EKS modules share: the client, lookups, waiters, tags, access entries, and the life cycle
+//! of the resources that live in a cluster.
 
 pub mod access;
+pub mod child;
 mod client;
 pub mod cluster;
-mod deletion;
+pub mod creation;
+pub mod deletion;
 pub mod ec2;
-pub mod fargate;
-pub mod lifecycle;
+pub mod fargate_queue;
 pub mod names;
+mod pending;
+pub mod permissions;
 mod resource;
+mod status;
 pub mod tags;
+#[doc(hidden)]
+pub mod testing;
 pub mod updates;
 mod waiters;
 
-pub use client::{Described, Eks, FAN_OUT, or_unknown};
+pub use client::{Described, Eks, FAN_OUT};
 pub use cluster::Cluster;
-pub use resource::{Health, Issue, Resource, Standing};
-pub use waiters::Pending;
+pub use pending::Pending;
+pub use resource::Resource;
+pub use status::{Health, Incarnation, Issue, Lifecycle, Status};

@@ -47,6 +47,11 @@ pub fn minor(version: &str) -> Option<u32> {
     version.strip_prefix("1.")?.parse().ok()
 }
 
+/// The account id in an ARN.
+pub fn account(arn: &str) -> Option<&str> {
+    arn.split(':').nth(4)
+}
+
 /// A list argument whose order and repeats mean nothing.
 pub fn as_set<T: Into<String>>(items: Vec<T>) -> BTreeSet<String> {
     items.into_iter().map(Into::into).collect()

@@ -1,13 +1,13 @@
 //! The EKS resources that have a status, and what is common to describing them.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
-use converge_common::{Error, Kind, Result};
+use converge_common::{Error, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Eks, FAN_OUT};
+use crate::{Eks, FAN_OUT, Lifecycle};
 
 /// A cluster, or something in it by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,93 +28,6 @@ impl fmt::Display for Resource {
             Self::Addon(name) => write!(out, "add-on {name}"),
             Self::Capability(name) => write!(out, "capability {name}"),
         }
-    }
-}
-
-/// The members that every such resource has. Flatten it into a resource's own type.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Standing {
-    pub status: String,
-    pub health: Health,
-    /// Tells a resource from its successor of the same name.
-    pub created_at: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Health {
-    pub issues: Vec<Issue>,
-}
-
-/// A health issue, or one of a failed update's errors.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Issue {
-    #[serde(alias = "error_code")]
-    pub code: String,
-    #[serde(alias = "error_message")]
-    pub message: String,
-    pub resource_ids: Vec<String>,
-}
-
-impl fmt::Display for Issue {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.resource_ids.as_slice() {
-            [] => write!(out, "{}: {}", self.code, self.message),
-            ids => write!(out, "{} ({}): {}", self.code, ids.join(", "), self.message),
-        }
-    }
-}
-
-impl Issue {
-    /// AWS's reasons on one line.
-    pub fn join(issues: &[Issue]) -> String {
-        issues.iter().map(Issue::to_string).collect::<Vec<_>>().join("; ")
-    }
-
-    /// A `resource_failed` error that ends with AWS's reasons.
-    pub fn failure(cause: impl Into<String>, issues: &[Issue]) -> Error {
-        let mut error = Error::new(Kind::ResourceFailed, cause).with_message(Self::join(issues));
-        error.code = issues.first().map(|issue| issue.code.clone());
-        error
-    }
-}
-
-impl Standing {
-    pub fn is_active(&self) -> bool {
-        self.status == "ACTIVE"
-    }
-
-    pub fn is_deleting(&self) -> bool {
-        self.status == "DELETING"
-    }
-
-    pub fn is_degraded(&self) -> bool {
-        self.status == "DEGRADED"
-    }
-
-    pub fn has_failed(&self) -> bool {
-        self.status.ends_with("FAILED")
-    }
-
-    /// EKS is at work on it. A status that we do not know counts as work, never as success.
-    pub fn is_busy(&self) -> bool {
-        !self.is_active() && !self.has_failed() && !self.is_degraded()
-    }
-
-    /// The status with its health issues, for progress and timeouts.
-    pub fn describe(&self) -> String {
-        match self.health.issues.as_slice() {
-            [] => self.status.clone(),
-            issues => format!("{}, {}", self.status, Issue::join(issues)),
-        }
-    }
-
-    /// The error for finding `who` in this status. `remedy` may be empty.
-    pub fn failure(&self, who: impl fmt::Display, remedy: &str) -> Error {
-        let error = Issue::failure(format!("{who} is in status {}", self.status), &self.health.issues);
-        if remedy.is_empty() { error } else { error.with_hint(remedy) }
     }
 }
 
@@ -150,16 +63,58 @@ impl Eks {
         }
     }
 
-    /// The standing of each of these that still exists.
-    pub async fn standings(
+    /// Describes each of these that still exists as `T`.
+    pub async fn describe_all<T: DeserializeOwned>(
         &self,
         cluster: &str,
-        resources: Vec<Resource>,
-    ) -> Result<Vec<(Resource, Standing)>> {
+        resources: impl IntoIterator<Item = Resource>,
+    ) -> Result<Vec<(Resource, T)>> {
         let lookups = stream::iter(resources).map(|resource| async move {
-            Ok::<_, Error>(self.describe(cluster, &resource).await?.map(|standing| (resource, standing)))
+            Ok::<_, Error>(Box::pin(self.describe(cluster, &resource)).await?.map(|found| (resource, found)))
         });
         let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
         Ok(found.into_iter().flatten().collect())
+    }
+
+    /// Describes every node group of a cluster as `T`.
+    pub async fn nodegroups<T: DeserializeOwned>(&self, cluster: &str) -> Result<Vec<(Resource, T)>> {
+        let send = |token| self.sdk.list_nodegroups().cluster_name(cluster).set_next_token(token).send();
+        let names: BTreeSet<String> =
+            self.list("ListNodegroups", "nodegroups", send).await?.into_iter().collect();
+        self.describe_all(cluster, names.into_iter().map(Resource::Nodegroup)).await
+    }
+
+    /// Describes every Fargate profile of a cluster as `T`.
+    pub async fn fargate_profiles<T: DeserializeOwned>(&self, cluster: &str) -> Result<Vec<(Resource, T)>> {
+        let send =
+            |token| self.sdk.list_fargate_profiles().cluster_name(cluster).set_next_token(token).send();
+        let names = self.list("ListFargateProfiles", "fargate_profile_names", send).await?;
+        self.describe_all(cluster, BTreeSet::from_iter(names).into_iter().map(Resource::FargateProfile)).await
+    }
+
+    /// Describes every add-on of a cluster as `T`.
+    pub async fn addons<T: DeserializeOwned>(&self, cluster: &str) -> Result<Vec<(Resource, T)>> {
+        let send = |token| self.sdk.list_addons().cluster_name(cluster).set_next_token(token).send();
+        let names = self.list("ListAddons", "addons", send).await?;
+        self.describe_all(cluster, BTreeSet::from_iter(names).into_iter().map(Resource::Addon)).await
+    }
+
+    /// The status of every capability of a cluster.
+    pub async fn capabilities(&self, cluster: &str) -> Result<Vec<(Resource, Lifecycle)>> {
+        #[derive(serde::Deserialize)]
+        struct Summary {
+            capability_name: String,
+        }
+        let send = |token| self.sdk.list_capabilities().cluster_name(cluster).set_next_token(token).send();
+        let listed: Vec<Summary> = match self.list("ListCapabilities", "capabilities", send).await {
+            // Where EKS has no capabilities yet, no cluster has one.
+            Err(error) if error.status == Some(501) || error.is("UnknownOperationException") => Vec::new(),
+            listed => listed?,
+        };
+        self.describe_all(
+            cluster,
+            listed.into_iter().map(|found| Resource::Capability(found.capability_name)),
+        )
+        .await
     }
 }

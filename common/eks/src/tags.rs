@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use converge_common::tags::{Change, Tags, naming};
-use converge_common::{Action, Applied, Result, Write};
+use converge_common::tags::{Change, Tags, Wanted, naming};
+use converge_common::{Action, Diff, Outcome, Result, Write};
 
 use crate::Eks;
 
@@ -24,8 +24,21 @@ enum Edit {
     Set(Tags),
 }
 
-/// The writes for a change. Removals go first, so that the resource stays within the limit of 50.
-pub fn writes(arn: &str, of: impl ToString, change: &Change) -> Vec<TagWrite> {
+/// Plans the tag writes of the resource `of`, which has the tags `have`, and adds them to `diff`.
+pub fn plan(
+    wanted: &Wanted,
+    arn: &str,
+    of: impl ToString,
+    have: &Tags,
+    diff: &mut Diff,
+) -> Result<Vec<TagWrite>> {
+    let change = wanted.change(have)?;
+    change.record(have, diff);
+    Ok(writes(arn, of, &change))
+}
+
+/// Removals go first, so that the resource stays within the limit of 50.
+fn writes(arn: &str, of: impl ToString, change: &Change) -> Vec<TagWrite> {
     let removals = change.remove.chunks(BATCH).map(|keys| Edit::Remove(keys.to_vec()));
     let additions = (!change.set.is_empty()).then(|| Edit::Set(change.set.clone()));
     removals.chain(additions).map(|edit| TagWrite { arn: arn.to_owned(), of: of.to_string(), edit }).collect()
@@ -36,7 +49,21 @@ pub fn for_request(tags: &Tags) -> Option<HashMap<String, String>> {
     (!tags.is_empty()).then(|| tags.clone().into_iter().collect())
 }
 
+/// The tags of one resource, and whether the write sets or removes some. Which ones is left out, since
+/// another writer can make a part of the write needless.
+#[derive(Clone, Debug, PartialEq)]
+pub struct TagKey {
+    arn: String,
+    removes: bool,
+}
+
 impl Write for TagWrite {
+    type Key = TagKey;
+
+    fn key(&self) -> TagKey {
+        TagKey { arn: self.arn.clone(), removes: matches!(self.edit, Edit::Remove(_)) }
+    }
+
     fn action(&self) -> Action {
         match &self.edit {
             Edit::Remove(keys) => {
@@ -50,7 +77,7 @@ impl Write for TagWrite {
 }
 
 impl Eks {
-    pub async fn write_tags<P>(&self, write: &TagWrite) -> Result<Applied<P>> {
+    pub async fn write_tags<P>(&self, write: &TagWrite) -> Result<Outcome<P>> {
         match &write.edit {
             Edit::Remove(keys) => {
                 let request =
@@ -62,6 +89,6 @@ impl Eks {
                 self.write("TagResource", request.send()).await?
             }
         };
-        Ok(Applied::Done)
+        Ok(Outcome::Done)
     }
 }

@@ -1,71 +1,113 @@
 //! Updates of a cluster, a node group or an add-on. A resource's status says little about them:
 //! it lags the call, and is ACTIVE again after a failure. So each is followed by its id.
 
-use converge_common::{Applied, Clock, Error, Kind, Plan, Progress, Result, Retry, Watch};
+use converge_common::{Error, Fact, Kind, Outcome, Plan, Progress, Result, Retry, Stop, Timeout, Wait};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Eks, FAN_OUT, Issue, Pending, Resource, or_unknown};
+use crate::{Described, Eks, FAN_OUT, Issue, Lifecycle, Pending, Resource};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Update {
     pub id: String,
-    pub status: String,
-    #[serde(rename = "type")]
+    pub status: UpdateStatus,
+    /// Such as `VersionUpdate`. EKS keeps adding kinds.
+    #[serde(rename = "type", default)]
     pub kind: String,
     /// ISO 8601 in UTC, which sorts as text.
+    #[serde(default)]
     pub created_at: String,
+    #[serde(default)]
     pub errors: Vec<Issue>,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+pub enum UpdateStatus {
+    InProgress,
+    Successful,
+    Failed,
+    Cancelled,
+    /// One that EKS has added since this release. It counts as in progress.
+    #[serde(untagged)]
+    Unknown(String),
+}
+
 impl Update {
-    fn went_wrong(&self) -> bool {
-        matches!(self.status.as_str(), "Failed" | "Cancelled")
+    pub fn has_failed(&self) -> bool {
+        matches!(self.status, UpdateStatus::Failed | UpdateStatus::Cancelled)
     }
 
-    fn is_over(&self) -> bool {
-        self.went_wrong() || self.status == "Successful"
+    pub fn is_over(&self) -> bool {
+        self.has_failed() || self.status == UpdateStatus::Successful
     }
 
-    fn failure(&self) -> Error {
-        let mut error =
-            Issue::failure(format!("{} {} ended as {}", self.kind, self.id, self.status), &self.errors);
-        error.operation = Some("DescribeUpdate".to_owned());
-        error
+    pub fn failure(&self) -> Error {
+        let cause = format!("{} {} ended as {:?}", self.kind, self.id, self.status);
+        Issue::failure(cause, &self.errors).with_operation("DescribeUpdate")
     }
 
-    fn watch(&self, of: &Resource, ours: bool) -> Watch<Pending> {
+    fn wait(&self, of: &Resource, ours: bool) -> Wait<Pending> {
         let pending = Pending::Update { of: of.clone(), id: self.id.clone(), ours };
-        Watch::new(Clock::Update, format!("{} {} of {of}", self.kind, self.id), pending)
+        Wait::new(Timeout::Update, format!("{} {} of {of}", self.kind, self.id), pending)
     }
 }
 
 /// What an update call has started, from its reply.
-pub fn started(of: &Resource, reply: &Value) -> Applied<Pending> {
-    match Update::deserialize(&reply["update"]) {
-        Ok(update) if !update.id.is_empty() => Applied::Started(update.watch(of, true)),
-        _ => Applied::ReadBack,
-    }
+pub fn started(of: &Resource, reply: &Value) -> Outcome<Pending> {
+    let Ok(update) = Update::deserialize(&reply["update"]) else { return Outcome::ReadBack };
+    let until_visible = Some(Pending::UpdateVisible { of: of.clone(), id: update.id.clone() });
+    Outcome::Started(Wait { until_visible, ..update.wait(of, true) })
 }
 
-/// A resource's updates, oldest first. It is read only when an update is about to be planned.
+/// A resource's updates, oldest first.
 #[derive(Clone, Debug, Default)]
 pub struct History(pub Vec<Update>);
 
+/// Work that EKS is doing on a resource.
+#[derive(Clone, Debug)]
+pub struct InFlight {
+    pub wait: Wait<Pending>,
+    /// The update's kind, unless only the resource's status shows the work.
+    kind: Option<String>,
+}
+
+impl InFlight {
+    /// Whether it may be an update of a kind that `matters`.
+    pub fn may_be(&self, matters: impl FnOnce(&str) -> bool) -> bool {
+        self.kind.as_deref().is_none_or(matters)
+    }
+}
+
 impl History {
-    /// The wait for an update in progress, which EKS's own can be while the status stays ACTIVE.
-    pub fn in_progress(&self, of: &Resource) -> Option<Watch<Pending>> {
+    /// The history for a plan. It is empty, with a warning, if it may not be read: a busy resource
+    /// then shows in its status and in EKS's refusal instead.
+    pub fn of<'a, N>(fact: &'a Fact<Self>, need: N, warnings: &mut Vec<String>) -> Result<&'a Self, Stop<N>> {
+        static UNKNOWN: History = History(Vec::new());
+        Ok(fact.if_permitted(need, "eks", "updates in flight", warnings)?.unwrap_or(&UNKNOWN))
+    }
+
+    /// The update in progress, which can be one while the status is still ACTIVE.
+    pub fn in_progress(&self) -> Option<&Update> {
         // One runs at a time, so an older one that was never marked as over blocks nothing.
-        self.0.last().filter(|update| !update.is_over()).map(|update| update.watch(of, false))
+        self.0.last().filter(|update| !update.is_over())
+    }
+
+    /// The update that `of` is undergoing, by this history or by its status.
+    pub fn in_flight(&self, of: &Resource, lifecycle: &Lifecycle) -> Option<InFlight> {
+        match self.in_progress() {
+            Some(update) => Some(InFlight { wait: update.wait(of, false), kind: Some(update.kind.clone()) }),
+            None => {
+                lifecycle.is_updating().then(|| InFlight { wait: of.until_settled(lifecycle), kind: None })
+            }
+        }
     }
 
     /// For a plan that makes an update of this kind. If the last such update failed, perhaps after
     /// a run that did not wait for it, the plan says so, and waits for the new one so that a
     /// failure that repeats cannot pass as a change for ever.
-    pub fn recall_failure<W, P>(&self, kind: &str, plan: &mut Plan<W, P>) {
-        if let Some(last) = self.0.iter().rfind(|update| update.kind == kind).filter(|last| last.went_wrong())
+    pub fn warn_of_earlier_failure<W, P>(&self, kind: &str, plan: &mut Plan<W, P>) {
+        if let Some(last) = self.0.iter().rfind(|update| update.kind == kind).filter(|last| last.has_failed())
         {
             plan.warn(format!("an earlier try is being repeated and waited for, since {}", last.failure()));
             plan.implies_wait = true;
@@ -74,35 +116,37 @@ impl History {
 }
 
 impl Eks {
-    /// Empty where updates cannot be listed: a busy resource then shows in EKS's refusal instead.
-    pub async fn history(&self, cluster: &str, of: &Resource) -> History {
-        let read = async {
-            let (nodegroup, addon) = owner(of);
-            let request =
-                self.sdk.list_updates().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
-            let send = |token| request.clone().set_next_token(token).send();
-            let ids: Vec<String> = self.list("ListUpdates", "update_ids", send).await?;
-            let lookups = stream::iter(&ids).map(|id| self.find_update(cluster, of, id));
-            lookups.buffered(FAN_OUT).try_collect::<Vec<_>>().await
+    /// The history of a resource that has gone is empty.
+    pub async fn history(&self, cluster: &str, of: &Resource) -> Result<History> {
+        let (nodegroup, addon) = owner(of);
+        let request =
+            self.sdk.list_updates().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
+        let send = |token| request.clone().set_next_token(token).send();
+        let ids: Vec<String> = match self.list("ListUpdates", "update_ids", send).await {
+            Err(error) if error.kind == Kind::NotFound => Vec::new(),
+            ids => ids?,
         };
-        let mut updates: Vec<Update> = or_unknown(read.await).into_iter().flatten().flatten().collect();
+        let lookups = stream::iter(&ids).map(|id| Box::pin(self.find_update(cluster, of, id)));
+        let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+        let mut updates: Vec<Update> = found.into_iter().flatten().collect();
         updates.sort_by(|a, b| a.created_at.cmp(&b.created_at));
-        History(updates)
+        Ok(History(updates))
     }
 
-    async fn find_update(&self, cluster: &str, of: &Resource, id: &str) -> Result<Option<Update>> {
+    pub async fn find_update(&self, cluster: &str, of: &Resource, id: &str) -> Result<Option<Update>> {
         if let Some(known) = self.finished_updates.borrow().get(id) {
-            return Ok(Some(known.clone()));
+            return Ok(Update::deserialize(known).ok());
         }
         let (nodegroup, addon) = owner(of);
         let request =
             self.sdk.describe_update().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
-        let update: Option<Update> =
+        let found: Option<Described<Update>> =
             self.find("DescribeUpdate", "update", || request.clone().update_id(id).send()).await?;
-        if let Some(finished) = update.as_ref().filter(|update| update.is_over()) {
-            self.finished_updates.borrow_mut().insert(id.to_owned(), finished.clone());
+        let Some(Described { value: update, fields }) = found else { return Ok(None) };
+        if update.is_over() {
+            self.finished_updates.borrow_mut().insert(id.to_owned(), fields.into());
         }
-        Ok(update)
+        Ok(Some(update))
     }
 
     pub(crate) async fn poll_update(
@@ -114,11 +158,20 @@ impl Eks {
     ) -> Result<Progress> {
         match self.find_update(cluster, of, id).await? {
             None if ours => {
-                Err(Error::new(Kind::NotFound, format!("EKS does not show update {id}"))
-                    .with_retry(Retry::Lag))
+                // A new update can take a moment to show, but it also goes with its resource.
+                let error = Error::new(Kind::NotFound, format!("EKS does not show update {id}"));
+                match self.describe::<Lifecycle>(cluster, of).await? {
+                    Some(_) => Err(error.with_retry(Retry::Lag)),
+                    None => {
+                        Ok(Progress::Failed(error.with_hint(&format!("another writer has deleted {of}"))))
+                    }
+                }
             }
-            Some(update) if ours && update.went_wrong() => Ok(Progress::Failed(update.failure())),
-            Some(update) if !update.is_over() => Ok(Progress::Waiting(update.status)),
+            Some(update) if ours && update.has_failed() => Ok(Progress::Failed(update.failure())),
+            Some(Update { status: UpdateStatus::InProgress, .. }) => {
+                Ok(Progress::Waiting("InProgress".to_owned()))
+            }
+            Some(Update { status: UpdateStatus::Unknown(status), .. }) => Ok(Progress::Waiting(status)),
             _ => Ok(Progress::Done),
         }
     }

@@ -24,7 +24,7 @@ enum Next<R: Reconciler> {
     /// The run ends with the plan that it has.
     End,
     /// The run ends with this later observation.
-    EndWith(Planned<R>),
+    EndWith(Box<Planned<R>>),
 }
 
 impl<R: Reconciler> Engine<'_, R> {
@@ -67,7 +67,7 @@ impl<R: Reconciler> Engine<'_, R> {
             match self.take_first_step(&have, &plan).boxed_local().await {
                 Ok(Next::Replan) => {}
                 Ok(Next::End) => return Ok((have, plan)),
-                Ok(Next::EndWith(later)) => return Ok(later),
+                Ok(Next::EndWith(later)) => return Ok(*later),
                 Err(error) if plan.recovers && is_verdict(&error) && self.memory.failure.is_none() => {
                     self.memory.failure = Some(error);
                     self.budget.reset();
@@ -123,7 +123,7 @@ impl<R: Reconciler> Engine<'_, R> {
             match self.write(write, have).await? {
                 Some(Outcome::Done) => continue,
                 Some(Outcome::Started(wait)) if !waits && index + 1 == plan.steps.len() => {
-                    return self.leave_running(write, wait).await.map(Next::EndWith);
+                    return Ok(Next::EndWith(Box::new(self.leave_running(write, wait).await?)));
                 }
                 Some(Outcome::Started(wait)) => {
                     self.wait(&wait).await?;

@@ -1,56 +1,62 @@
 //! The lockout guard: cluster admin is not taken from the caller, nor from the last who has it.
 
-use converge_common::{Error, Result, State};
+use converge_common::{Error, State, Stop};
 
-use super::{Policies, Seen, Wanted, policy_name};
-
-pub(super) const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
-
-pub(super) fn is_admin(policies: &Policies) -> bool {
-    policies.iter().any(|(arn, namespaces)| policy_name(arn) == ADMIN_POLICY && namespaces.is_empty())
-}
+use super::entry::{ADMIN_POLICY, Access, Need, is_admin};
+use super::spec::EntrySpec;
+use crate::names::account;
 
 /// Whether the entry would end without cluster admin, whatever it has now.
-pub(super) fn ends_without_admin(wanted: &Wanted) -> bool {
-    wanted.state == State::Absent || wanted.policies.as_ref().is_some_and(|policies| !is_admin(policies))
+fn ends_without_admin(spec: &EntrySpec) -> bool {
+    spec.state == State::Absent || spec.policies.as_ref().is_some_and(|policies| !is_admin(policies))
 }
 
-pub(super) fn loses_admin(wanted: &Wanted, seen: &Seen) -> bool {
-    let has_it = match seen.found.get(&wanted.principal) {
-        Some(found) => is_admin(&found.policies),
-        None => seen.caller_becomes_admin && is_caller(&wanted.principal, seen),
-    };
-    has_it && ends_without_admin(wanted)
+fn loses_admin(spec: &EntrySpec, have: &Access) -> Result<bool, Stop<Need>> {
+    if !ends_without_admin(spec) {
+        return Ok(false);
+    }
+    match have.found.get(&spec.principal) {
+        Some(found) => Ok(is_admin(found.policies.require(Need::PoliciesOf(spec.principal.clone()))?)),
+        None if have.availability.makes_caller_admin() => is_caller(&spec.principal, have),
+        None => Ok(false),
+    }
 }
 
-pub(super) fn check(wanted: &[Wanted], seen: &Seen) -> Result<()> {
-    let losers: Vec<&Wanted> = wanted.iter().filter(|entry| loses_admin(entry, seen)).collect();
+pub(super) fn check(specs: &[EntrySpec], have: &Access) -> Result<(), Stop<Need>> {
+    let mut losers = Vec::new();
+    for spec in specs {
+        if loses_admin(spec, have)? {
+            losers.push(spec);
+        }
+    }
     let keeps = |admin: &String| !losers.iter().any(|loser| loser.principal == *admin);
     let gains =
-        |entry: &Wanted| entry.state == State::Present && entry.policies.as_ref().is_some_and(is_admin);
-    let one_remains = seen.admins.iter().any(keeps) || wanted.iter().any(gains);
+        |spec: &EntrySpec| spec.state == State::Present && spec.policies.as_ref().is_some_and(is_admin);
+    let another_is_granted = specs.iter().any(gains);
     for loser in losers.iter().filter(|loser| !loser.force) {
-        let who = match is_caller(&loser.principal, seen) {
-            true => "who is making this call",
-            false if !one_remains => "the last who has it",
-            false => continue,
+        let who = if is_caller(&loser.principal, have)? {
+            "who is making this call"
+        } else if another_is_granted || have.admins.require(Need::Admins)?.iter().any(keeps) {
+            continue;
+        } else {
+            "the last who has it"
         };
-        return Err(Error::refused(format!(
+        let cause = format!(
             "this would take cluster admin from {}, {who}; keep {ADMIN_POLICY} in its `policies`, \
              or use eks_access_entry with `force: true`",
             loser.principal
-        )));
+        );
+        return Err(Error::refused(cause).into());
     }
     Ok(())
 }
 
-fn is_caller(principal: &str, seen: &Seen) -> bool {
-    seen.caller.as_deref().is_some_and(|caller| same_identity(principal, caller))
+fn is_caller(principal: &str, have: &Access) -> Result<bool, Stop<Need>> {
+    Ok(same_identity(principal, have.caller.require(Need::Caller)?))
 }
 
 /// STS names a role's session, without the role's path, and role names ignore letter case.
-fn same_identity(principal: &str, caller: &str) -> bool {
-    let account = |arn| str::split(arn, ':').nth(4);
+pub fn same_identity(principal: &str, caller: &str) -> bool {
     match (principal.split_once(":role/"), caller.split_once(":assumed-role/")) {
         (Some((_, path)), Some((_, session))) => {
             let (role, assumed) = (path.rsplit('/').next(), session.split('/').next());

@@ -2,209 +2,137 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::tags::Tags;
-use converge_common::text::{list, nearest};
-use converge_common::{Action, Diff, Error, Kind, Result, State, Write};
+use converge_common::text::nearest;
+use converge_common::{Diff, Error, Kind, State, Stop};
 use serde_json::{Value, json};
 
-use super::{Found, Policies, Seen, Wanted, guard, policy_name};
-use crate::tags::{self, TagWrite};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum AccessWrite {
-    Create {
-        principal: String,
-        kind: Option<String>,
-        username: Option<String>,
-        groups: BTreeSet<String>,
-        tags: Tags,
-    },
-    /// Always both: EKS resets whichever is left out.
-    Update {
-        principal: String,
-        username: String,
-        groups: BTreeSet<String>,
-    },
-    Associate {
-        principal: String,
-        policy: String,
-        namespaces: BTreeSet<String>,
-    },
-    Disassociate {
-        principal: String,
-        policy: String,
-    },
-    Delete {
-        principal: String,
-    },
-    Tags(TagWrite),
-}
-
-impl Write for AccessWrite {
-    fn action(&self) -> Action {
-        match self {
-            Self::Create { principal, .. } => {
-                Action::new("CreateAccessEntry", format!("create the access entry of {principal}"))
-            }
-            Self::Update { principal, .. } => {
-                Action::new("UpdateAccessEntry", format!("set the username and groups of {principal}"))
-            }
-            Self::Associate { principal, policy, namespaces } => {
-                let scope =
-                    if namespaces.is_empty() { "the whole cluster".to_owned() } else { list(namespaces) };
-                let summary = format!("grant {} on {scope} to {principal}", policy_name(policy));
-                Action::new("AssociateAccessPolicy", summary)
-            }
-            Self::Disassociate { principal, policy } => Action::new(
-                "DisassociateAccessPolicy",
-                format!("revoke {} from {principal}", policy_name(policy)),
-            ),
-            Self::Delete { principal } => {
-                Action::new("DeleteAccessEntry", format!("delete the access entry of {principal}"))
-            }
-            Self::Tags(write) => write.action(),
-        }
-    }
-
-    fn has_token(&self) -> bool {
-        matches!(self, Self::Create { .. } | Self::Update { .. })
-    }
-}
+use super::entry::{Access, Found, Need, Policies, STANDARD, is_service_linked, policy_name};
+use super::guard;
+use super::spec::EntrySpec;
+use super::write::{AccessWrite, Edit};
+use crate::tags;
 
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
     pub writes: Vec<AccessWrite>,
     /// What differs, by principal.
     pub diffs: BTreeMap<String, Diff>,
+    pub warnings: Vec<String>,
 }
 
-pub fn plan(wanted: &[Wanted], seen: &Seen) -> Result<Changes> {
+pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
     let mut changes = Changes::default();
-    let mut revocations = Vec::new();
-    for entry in wanted {
-        let mut one = One {
-            wanted: entry,
-            grants: &mut changes.writes,
-            revocations: &mut revocations,
-            diff: Diff::default(),
-        };
-        match (entry.state, seen.found.get(&entry.principal)) {
-            (State::Present, None) => one.create(),
-            (State::Present, Some(found)) => one.update(found)?,
-            (State::Absent, Some(_)) => one.delete(),
+    for spec in specs {
+        let mut planner =
+            EntryPlanner { spec, queue: &have.queue, changes: &mut changes, diff: Diff::default() };
+        let writes_before = planner.changes.writes.len();
+        match (spec.state, have.found.get(&spec.principal)) {
+            (State::Present, None) => planner.create(),
+            (State::Present, Some(found)) => planner.update(found)?,
+            (State::Absent, Some(found)) => planner.delete(found),
             (State::Absent, None) => {}
         }
-        if one.diff != Diff::default() {
-            if entry.principal.contains(":role/aws-service-role/") {
-                let principal = &entry.principal;
-                return Err(Error::refused(format!(
-                    "only EKS can change the entry of {principal}, a service-linked role"
-                )));
+        let (principal, diff) = (&spec.principal, planner.diff);
+        if changes.writes.len() > writes_before {
+            if is_service_linked(principal) {
+                let cause = format!("only EKS can change the entry of {principal}, a service-linked role");
+                return Err(Error::refused(cause).into());
             }
-            changes.diffs.insert(entry.principal.clone(), one.diff);
+            changes.diffs.insert(principal.clone(), diff);
         }
     }
-    changes.writes.extend(revocations);
-    check_policies_exist(&changes.writes, &seen.offered)?;
-    guard::check(wanted, seen)?;
+    changes.writes.sort_by_key(|write| write.revocation.is_some());
+    check_policies_exist(&mut changes, have)?;
+    guard::check(specs, have)?;
     Ok(changes)
 }
 
-/// One entry's share of the plan.
-struct One<'a> {
-    wanted: &'a Wanted,
-    grants: &'a mut Vec<AccessWrite>,
-    revocations: &'a mut Vec<AccessWrite>,
+/// Plans one entry's share of the changes.
+struct EntryPlanner<'a> {
+    spec: &'a EntrySpec,
+    queue: &'a str,
+    changes: &'a mut Changes,
     diff: Diff,
 }
 
-impl One<'_> {
+impl EntryPlanner<'_> {
     fn create(&mut self) {
-        let Wanted { principal, kind, username, groups, .. } = self.wanted;
-        let tags = self.wanted.tags.for_creation();
+        let EntrySpec { kind, username, groups, .. } = self.spec;
+        let tags = self.spec.tags.for_creation();
         self.diff
             .create(json!({"type": kind, "username": username, "kubernetes_groups": groups, "tags": tags}));
-        self.grants.push(AccessWrite::Create {
-            principal: principal.clone(),
-            kind: kind.clone(),
-            username: username.clone(),
-            groups: groups.clone().unwrap_or_default(),
-            tags: tags.unwrap_or_default(),
-        });
+        let (groups, tags) = (groups.clone().unwrap_or_default(), tags.unwrap_or_default());
+        self.push(Edit::Create { kind: kind.clone(), username: username.clone(), groups, tags }, false);
         self.policies(&Policies::new());
     }
 
-    fn update(&mut self, found: &Found) -> Result<()> {
-        let (wanted, entry) = (self.wanted, &found.entry);
-        let principal = &wanted.principal;
+    fn update(&mut self, found: &Found) -> Result<(), Stop<Need>> {
+        let (spec, entry) = (self.spec, &found.entry);
+        let principal = &spec.principal;
         let remedy = format!("delete the entry of {principal} first");
-        if let Some(kind) = wanted.kind.as_ref().filter(|kind| **kind != entry.kind) {
-            return Err(Error::immutable("type", &entry.kind, kind, &remedy));
+        if let Some(kind) = spec.kind.as_ref().filter(|kind| **kind != entry.kind) {
+            return Err(Error::immutable("type", &entry.kind, kind, &remedy).into());
         }
-        if let Some(name) = wanted.unfit_for(&entry.kind) {
+        if let Some(name) = spec.argument_invalid_for(&entry.kind) {
             let cause = format!("`{name}` cannot be set on an entry of type {}; {remedy}", entry.kind);
-            return Err(Error::new(Kind::Immutable, cause));
+            return Err(Error::new(Kind::Immutable, cause).into());
         }
 
         // EKS fills in a node entry's username and groups itself.
-        if entry.kind == "STANDARD" {
-            let username = wanted.username.as_ref().unwrap_or(&entry.username);
-            let groups = wanted.groups.as_ref().unwrap_or(&entry.kubernetes_groups);
+        if entry.kind == STANDARD {
+            let username = spec.username.as_ref().unwrap_or(&entry.username);
+            let groups = spec.groups.as_ref().unwrap_or(&entry.kubernetes_groups);
             self.diff.add("username", &entry.username, username);
             self.diff.add("kubernetes_groups", &entry.kubernetes_groups, groups);
             if *username != entry.username || *groups != entry.kubernetes_groups {
-                let only_adds = *username == entry.username && groups.is_superset(&entry.kubernetes_groups);
-                let write = AccessWrite::Update {
-                    principal: principal.clone(),
-                    username: username.clone(),
-                    groups: groups.clone(),
-                };
-                self.push(only_adds, write);
+                let revokes = *username != entry.username || !groups.is_superset(&entry.kubernetes_groups);
+                self.push(Edit::Update { username: username.clone(), groups: groups.clone() }, revokes);
             }
         }
-        self.policies(&found.policies);
+        if spec.policies.is_some() {
+            self.policies(found.policies.require(Need::PoliciesOf(principal.clone()))?);
+        }
 
-        let change = wanted.tags.change(&entry.tags)?;
-        change.record(&entry.tags, &mut self.diff);
         let of = format!("the access entry of {principal}");
-        self.grants
-            .extend(tags::writes(&entry.access_entry_arn, of, &change).into_iter().map(AccessWrite::Tags));
+        for write in tags::plan(&spec.tags, &entry.access_entry_arn, of, &entry.tags, &mut self.diff)? {
+            self.push(Edit::Tags(write), false);
+        }
         Ok(())
     }
 
     fn policies(&mut self, have: &Policies) {
-        let Some(wanted) = &self.wanted.policies else { return };
-        let principal = &self.wanted.principal;
+        let Some(wanted) = &self.spec.policies else { return };
         for (policy, namespaces) in
             wanted.iter().filter(|(policy, namespaces)| have.get(*policy) != Some(namespaces))
         {
             // Associating again replaces the scope, so a narrower one takes something away.
-            let widens = |old: &BTreeSet<String>| {
-                namespaces.is_empty() || (!old.is_empty() && namespaces.is_superset(old))
+            let narrows = |old: &BTreeSet<String>| {
+                !namespaces.is_empty() && (old.is_empty() || !namespaces.is_superset(old))
             };
-            let write = AccessWrite::Associate {
-                principal: principal.clone(),
-                policy: policy.clone(),
-                namespaces: namespaces.clone(),
-            };
-            self.push(have.get(policy).is_none_or(widens), write);
+            let edit = Edit::Associate { policy: policy.clone(), namespaces: namespaces.clone() };
+            self.push(edit, have.get(policy).is_some_and(narrows));
         }
         for policy in have.keys().filter(|policy| !wanted.contains_key(*policy)) {
-            self.push(
-                false,
-                AccessWrite::Disassociate { principal: principal.clone(), policy: policy.clone() },
-            );
+            self.push(Edit::Disassociate { policy: policy.clone() }, true);
         }
         self.diff.add("policies", differing(have, wanted), differing(wanted, have));
     }
 
-    fn delete(&mut self) {
+    fn delete(&mut self, Found { entry, .. }: &Found) {
+        // EKS cannot list self-managed nodes, so every entry that is meant for nodes gets the warning.
+        if entry.kind != STANDARD {
+            self.changes.warnings.push(format!(
+                "{} has an entry for nodes ({}); any nodes that use this role will drop out of the cluster",
+                self.spec.principal, entry.kind
+            ));
+        }
         self.diff.delete();
-        self.push(false, AccessWrite::Delete { principal: self.wanted.principal.clone() });
+        self.push(Edit::Delete(entry.incarnation.clone()), true);
     }
 
-    fn push(&mut self, grants: bool, write: AccessWrite) {
-        if grants { self.grants.push(write) } else { self.revocations.push(write) }
+    fn push(&mut self, edit: Edit, revokes: bool) {
+        let revocation = revokes.then(|| self.queue.to_owned());
+        self.changes.writes.push(AccessWrite { principal: self.spec.principal.clone(), edit, revocation });
     }
 }
 
@@ -220,14 +148,24 @@ fn differing(side: &Policies, other: &Policies) -> Value {
 }
 
 /// A misspelt policy must not leave an entry, or a whole cluster, half made.
-fn check_policies_exist(writes: &[AccessWrite], offered: &BTreeSet<String>) -> Result<()> {
-    for write in writes {
-        if let AccessWrite::Associate { policy, .. } = write
-            && !offered.contains(policy)
-            && let Some(near) = nearest(policy_name(policy), offered.iter().map(|arn| policy_name(arn)))
-        {
-            let cause = format!("EKS has no access policy {}; the nearest is {near}", policy_name(policy));
-            return Err(Error::new(Kind::NotFound, cause));
+fn check_policies_exist(changes: &mut Changes, have: &Access) -> Result<(), Stop<Need>> {
+    for write in &changes.writes {
+        let Edit::Associate { policy, .. } = &write.edit else { continue };
+        let held = have.found.get(&write.principal).and_then(|found| found.policies.known());
+        if held.is_some_and(|held| held.contains_key(policy)) {
+            continue;
+        }
+        let check = "the access policies' names";
+        let Some(offered) =
+            have.offered.if_permitted(Need::Catalogue, "eks", check, &mut changes.warnings)?
+        else {
+            break;
+        };
+        if !offered.is_empty() && !offered.contains(policy) {
+            let name = policy_name(policy);
+            let near = nearest(name, offered.iter().map(|arn| policy_name(arn)));
+            let hint = near.map(|near| format!("; the nearest is {near}")).unwrap_or_default();
+            return Err(Error::new(Kind::NotFound, format!("EKS has no access policy {name}{hint}")).into());
         }
     }
     Ok(())

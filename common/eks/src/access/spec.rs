@@ -7,12 +7,12 @@ use converge_common::{Error, Result, State, tags};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Policies, policy_name};
+use super::entry::{Policies, policy_name};
 use crate::names::as_set;
 
 // The members that both modules' arguments flatten in.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Spec {
+pub struct EntryParams {
     /// The IAM role or user, with its path. An assumed-role ARN from STS is not one.
     #[schemars(extend(
         "pattern" = "^arn:aws[a-z-]*:iam::[0-9]{12}:(root|(role|user)/[!-~]+)$",
@@ -32,11 +32,11 @@ pub struct Spec {
     kubernetes_groups: Option<Vec<String>>,
     /// The exact set of access policies. New ones are granted before others are revoked. Omitted,
     /// policies are left alone.
-    policies: Option<Vec<PolicySpec>>,
+    policies: Option<Vec<PolicyParams>>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-struct PolicySpec {
+struct PolicyParams {
     /// An access policy's name, such as `AmazonEKSViewPolicy`, or its ARN.
     #[schemars(extend(
         "pattern" = "^(arn:aws[a-z-]*:eks::aws:cluster-access-policy/)?[A-Za-z0-9]+$",
@@ -51,7 +51,7 @@ struct PolicySpec {
 
 /// One entry as it is wanted. `None` leaves a setting unmanaged.
 #[derive(Clone, Debug, Default)]
-pub struct Wanted {
+pub struct EntrySpec {
     pub state: State,
     pub principal: String,
     pub kind: Option<String>,
@@ -67,31 +67,31 @@ pub struct Wanted {
 
 const RESERVED_USERNAMES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
 
-impl Wanted {
+impl EntrySpec {
     /// `prefix` goes before argument names in messages, such as `access_entries[0].`.
-    pub fn new(prefix: &str, spec: Spec, state: State, tags: tags::Wanted) -> Result<Self> {
-        let partition = spec.principal_arn.split(':').nth(1).unwrap_or("aws");
-        let policies = spec.policies.map(|specs| policies(prefix, partition, specs)).transpose()?;
-        let wanted = Self {
+    pub fn new(prefix: &str, params: EntryParams, state: State, tags: tags::Wanted) -> Result<Self> {
+        let partition = params.principal_arn.split(':').nth(1).unwrap_or("aws");
+        let policies = params.policies.map(|specs| policies(prefix, partition, specs)).transpose()?;
+        let spec = Self {
             state,
-            kind: spec.kind,
-            username: spec.username,
-            groups: spec.kubernetes_groups.map(as_set),
-            principal: spec.principal_arn,
+            kind: params.kind,
+            username: params.username,
+            groups: params.kubernetes_groups.map(as_set),
+            principal: params.principal_arn,
             policies,
             tags,
             ..Self::default()
         };
         if state == State::Present {
-            wanted.check(prefix)?;
+            spec.check(prefix)?;
         }
-        Ok(wanted)
+        Ok(spec)
     }
 
     fn check(&self, prefix: &str) -> Result<()> {
         let invalid = |name: &str, why: String| Err(Error::invalid(format!("`{prefix}{name}` {why}")));
         let kind = self.kind.as_deref().unwrap_or("STANDARD");
-        if let Some(name) = self.unfit_for(kind) {
+        if let Some(name) = self.argument_invalid_for(kind) {
             return invalid(name, format!("cannot be set on an entry of type {kind}"));
         }
         if kind != "STANDARD" && !self.principal.contains(":role/") {
@@ -117,7 +117,7 @@ impl Wanted {
     }
 
     /// An argument that is given, though an entry of this type cannot take it.
-    pub(super) fn unfit_for(&self, kind: &str) -> Option<&'static str> {
+    pub(super) fn argument_invalid_for(&self, kind: &str) -> Option<&'static str> {
         let given = [
             ("username", self.username.is_some()),
             ("kubernetes_groups", self.groups.as_ref().is_some_and(|groups| !groups.is_empty())),
@@ -131,7 +131,7 @@ impl Wanted {
     }
 }
 
-fn policies(prefix: &str, partition: &str, specs: Vec<PolicySpec>) -> Result<Policies> {
+fn policies(prefix: &str, partition: &str, specs: Vec<PolicyParams>) -> Result<Policies> {
     let mut policies = Policies::new();
     for spec in specs {
         let name = policy_name(&spec.policy);

@@ -1,0 +1,97 @@
+//! Access entries as EKS describes them, and all else that planning them looks at.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use converge_common::Fact;
+use converge_common::tags::Tags;
+use serde::Deserialize;
+
+use crate::{Cluster, Described, Incarnation};
+
+/// The type of an entry for a person or a workload. Every other type is for nodes.
+pub const STANDARD: &str = "STANDARD";
+pub(super) const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
+
+/// Each policy's ARN with its namespaces. No namespaces means the whole cluster.
+pub type Policies = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct AccessEntry {
+    pub access_entry_arn: String,
+    #[serde(rename = "created_at")]
+    pub incarnation: Incarnation,
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(default)]
+    pub username: String,
+    #[serde(default)]
+    pub kubernetes_groups: BTreeSet<String>,
+    #[serde(default)]
+    pub tags: Tags,
+}
+
+/// An entry that exists.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub entry: Described<AccessEntry>,
+    pub policies: Fact<Policies>,
+}
+
+/// What is known about who may use a cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Access {
+    pub availability: Availability,
+    /// Those of the wanted entries that exist, by principal.
+    pub found: BTreeMap<String, Found>,
+    /// The ARN of who is calling.
+    pub caller: Fact<String>,
+    /// Everyone who has cluster admin over the whole cluster.
+    pub admins: Fact<BTreeSet<String>>,
+    /// The ARNs of the policies that EKS offers.
+    pub offered: Fact<BTreeSet<String>>,
+    /// The queue that this cluster's revocations take turns in.
+    pub queue: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Need {
+    Caller,
+    Admins,
+    Catalogue,
+    PoliciesOf(String),
+}
+
+/// Whether a cluster takes access entry calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Availability {
+    #[default]
+    Now,
+    /// Once it is created, or its authentication mode has changed.
+    Later,
+    /// Once this run has created it, which makes the caller its admin.
+    LaterWithCallerAsAdmin,
+}
+
+impl Availability {
+    pub fn of(cluster: &Cluster) -> Self {
+        let is_ready = cluster.authentication_mode() != "CONFIG_MAP" && cluster.lifecycle.is_serving();
+        if is_ready { Self::Now } else { Self::Later }
+    }
+
+    pub(super) fn makes_caller_admin(self) -> bool {
+        self == Self::LaterWithCallerAsAdmin
+    }
+}
+
+/// A policy's name, from its ARN.
+pub fn policy_name(arn: &str) -> &str {
+    arn.rsplit('/').next().unwrap_or(arn)
+}
+
+pub fn is_service_linked(principal: &str) -> bool {
+    principal.contains(":role/aws-service-role/")
+}
+
+pub(super) fn is_admin(policies: &Policies) -> bool {
+    policies.iter().any(|(arn, namespaces)| policy_name(arn) == ADMIN_POLICY && namespaces.is_empty())
+}

@@ -1,0 +1,127 @@
+//! Reading access entries.
+
+use std::collections::BTreeSet;
+
+use converge_common::aws::partition;
+use converge_common::{Error, Fact, Kind, Result, State};
+use futures_util::future::try_join;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+
+use super::entry::{ADMIN_POLICY, Access, Availability, Found, Need, Policies, is_admin, is_service_linked};
+use super::spec::EntrySpec;
+use crate::{Eks, FAN_OUT};
+
+#[derive(Deserialize)]
+struct Association {
+    policy_arn: String,
+    access_scope: Scope,
+}
+
+#[derive(Deserialize)]
+struct Scope {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    namespaces: BTreeSet<String>,
+}
+
+#[derive(Deserialize)]
+struct OfferedPolicy {
+    arn: String,
+}
+
+impl Eks {
+    /// Reads the entries that `specs` name, with their policies where those matter.
+    pub async fn observe_access(
+        &self,
+        cluster: &str,
+        specs: &[EntrySpec],
+        availability: Availability,
+    ) -> Result<Access> {
+        let queue = format!("access {} {} {cluster}", self.endpoint, self.aws.region());
+        let mut access = Access { availability, queue, ..Access::default() };
+        if availability == Availability::Now {
+            // Boxing keeps the nesting of futures within the compiler's default limit.
+            let lookups = stream::iter(specs).map(|spec| {
+                let with_policies =
+                    spec.policies.is_some() || spec.report_policies || spec.state == State::Absent;
+                Box::pin(self.find_access_entry(cluster, &spec.principal, with_policies))
+            });
+            let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+            let pairs = specs.iter().zip(found);
+            access.found = pairs.filter_map(|(spec, found)| Some((spec.principal.clone(), found?))).collect();
+        }
+        Ok(access)
+    }
+
+    pub async fn read_access_fact(&self, cluster: &str, need: &Need, have: &mut Access) -> Result<()> {
+        match need {
+            Need::Caller => have.caller = Fact::Known(self.aws.caller().await?.arn),
+            Need::Admins => have.admins = Fact::from_lookup(Box::pin(self.admins(cluster)).await)?,
+            Need::Catalogue => {
+                let send = |token| self.sdk.list_access_policies().set_next_token(token).send();
+                let offered =
+                    self.list::<OfferedPolicy, _>("ListAccessPolicies", "access_policies", send).await;
+                have.offered =
+                    Fact::from_lookup(offered.map(|all| all.into_iter().map(|one| one.arn).collect()))?;
+            }
+            Need::PoliciesOf(principal) => {
+                if let Some(found) = have.found.get_mut(principal) {
+                    found.policies = Fact::from_lookup(self.access_policies(cluster, principal).await)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub async fn find_access_entry(
+        &self,
+        cluster: &str,
+        principal: &str,
+        with_policies: bool,
+    ) -> Result<Option<Found>> {
+        let send = || self.sdk.describe_access_entry().cluster_name(cluster).principal_arn(principal).send();
+        let policies = async {
+            match with_policies {
+                true => self.access_policies(cluster, principal).await.map(Fact::Known),
+                false => Ok(Fact::NotRead),
+            }
+        };
+        let (entry, policies) =
+            try_join(self.find("DescribeAccessEntry", "access_entry", send), policies).await?;
+        Ok(entry.map(|entry| Found { entry, policies }))
+    }
+
+    pub async fn access_policies(&self, cluster: &str, principal: &str) -> Result<Policies> {
+        let request =
+            self.sdk.list_associated_access_policies().cluster_name(cluster).principal_arn(principal);
+        let send = |token| request.clone().set_next_token(token).send();
+        let scoped = |Association { policy_arn, access_scope: scope }| {
+            (policy_arn, if scope.kind == "cluster" { BTreeSet::new() } else { scope.namespaces })
+        };
+        match self.list("ListAssociatedAccessPolicies", "associated_access_policies", send).await {
+            Ok(associations) => Ok(associations.into_iter().map(scoped).collect()),
+            // No entry, or a node's, which has no policies.
+            Err(error) if error.kind == Kind::NotFound || error.says("can only be performed on") => {
+                Ok(Policies::new())
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The principals that hold cluster admin over the whole cluster, and that a person can use.
+    pub(super) async fn admins(&self, cluster: &str) -> Result<BTreeSet<String>> {
+        let policy =
+            format!("arn:{}:eks::aws:cluster-access-policy/{ADMIN_POLICY}", partition(self.aws.region()));
+        let request = self.sdk.list_access_entries().cluster_name(cluster).associated_policy_arn(policy);
+        let send = |token| request.clone().set_next_token(token).send();
+        let mut holders: Vec<String> = self.list("ListAccessEntries", "access_entries", send).await?;
+        holders.retain(|principal| !is_service_linked(principal));
+        let lookups = stream::iter(holders).map(|principal| async move {
+            Ok::<_, Error>(is_admin(&self.access_policies(cluster, &principal).await?).then_some(principal))
+        });
+        let admins: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+        Ok(admins.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,123 @@
+//! What is special to one kind of resource in a cluster, and what its planner gets to look at.
+
+use converge_common::{Memory, Plan, Result, Stop};
+use serde_json::Value;
+
+use super::spec::ChildSpec;
+use super::state::{Child, ChildTypes, Need, Observed};
+use super::write::{ChildWrite, Creation};
+use crate::creation::MissingArguments;
+use crate::updates::History;
+use crate::{Cluster, Eks, Pending, Resource};
+
+pub(super) type WriteOf<K> = ChildWrite<<K as ChildTypes>::Settings, <K as ChildTypes>::Update>;
+pub type PlanOf<K> = Plan<WriteOf<K>, Pending>;
+/// A planner's answer for the kind `K`.
+pub type Planned<K, T> = Result<T, Stop<Need<<K as ChildTypes>::Need>>>;
+
+/// Whether a resource has to be replaced to be as wanted.
+#[derive(Debug, PartialEq)]
+pub enum Replacement {
+    NotNeeded,
+    Needed,
+}
+
+#[allow(async_fn_in_trait, reason = "a run stays on one thread, so no future needs to be Send")]
+pub trait ChildKind: ChildTypes + Sized {
+    /// The arguments that a creation needs and the task lacks, if any.
+    fn missing_arguments(spec: &ChildSpec<Self>) -> Option<MissingArguments>;
+
+    /// Whether only a new resource can be what is wanted. If so, adds the reasons to the plan's diff,
+    /// or fails if the task does not allow a replacement.
+    fn replacement(
+        cx: &Context<'_, Self>,
+        live: &Child<Self::Settings>,
+        plan: &mut PlanOf<Self>,
+    ) -> Planned<Self, Replacement>;
+
+    /// The settings of a new resource: the arguments, over those of the one that it replaces, if any.
+    /// For a replacement this checks all that can be checked, since EKS would say no only after the delete.
+    fn new_settings(
+        cx: &Context<'_, Self>,
+        predecessor: Option<&Child<Self::Settings>>,
+        plan: &mut PlanOf<Self>,
+    ) -> Planned<Self, Self::Settings>;
+
+    /// The settings that create `old` again in `cluster`.
+    fn settings_to_restore(old: &Self::Settings, _cluster: Option<&Cluster>) -> Self::Settings {
+        old.clone()
+    }
+
+    /// The updates that `live` needs, in order. Their differences go to the plan's diff.
+    fn updates(
+        cx: &Context<'_, Self>,
+        live: &Child<Self::Settings>,
+        plan: &mut PlanOf<Self>,
+    ) -> Planned<Self, Vec<Self::Update>>;
+
+    /// Whether an update of this kind may change something that the task manages.
+    fn manages(spec: &ChildSpec<Self>, update_kind: &str) -> bool;
+
+    /// Whether a delete leaves the resource's software running.
+    fn preserves(_spec: &ChildSpec<Self>) -> bool {
+        false
+    }
+
+    /// Adds to a status what its health issues leave unsaid.
+    fn explain(status: String) -> String {
+        status
+    }
+
+    async fn read(
+        eks: &Eks,
+        spec: &ChildSpec<Self>,
+        need: &Self::Need,
+        facts: &mut Self::Facts,
+    ) -> Result<()>;
+
+    /// Sends the create call, and returns its reply.
+    async fn create(
+        eks: &Eks,
+        spec: &ChildSpec<Self>,
+        new: &Creation<Self::Settings>,
+        token: &str,
+    ) -> Result<Value>;
+
+    /// Sends an update call, and returns its reply.
+    async fn update(eks: &Eks, spec: &ChildSpec<Self>, update: &Self::Update, token: &str) -> Result<Value>;
+}
+
+/// All that a planner knows.
+pub struct Context<'a, K: ChildTypes> {
+    pub spec: &'a ChildSpec<K>,
+    pub have: &'a Observed<K>,
+    pub memory: &'a Memory<WriteOf<K>, Observed<K>>,
+}
+
+impl<'a, K: ChildTypes> Context<'a, K> {
+    /// `None` means that the cluster does not exist.
+    pub fn cluster(&self) -> Planned<K, Option<&'a Cluster>> {
+        Ok(self.have.cluster.require(Need::Cluster)?.as_ref())
+    }
+
+    /// For a plan that depends on the cluster's version: waits out an upgrade that is in flight, and
+    /// says whether there is one. The cluster's status alone would miss one that has only just begun.
+    pub fn await_cluster_upgrade(&self, plan: &mut PlanOf<K>) -> Planned<K, bool> {
+        let history = History::of(&self.have.cluster_history, Need::ClusterHistory, &mut plan.warnings)?;
+        let in_flight =
+            self.cluster()?.and_then(|cluster| history.in_flight(&Resource::Cluster, &cluster.lifecycle));
+        let Some(upgrade) = in_flight.filter(|update| update.may_be(|kind| kind.starts_with("Version")))
+        else {
+            return Ok(false);
+        };
+        plan.wait(upgrade.wait);
+        Ok(true)
+    }
+
+    /// Whether AWS has accepted a create under the task's own name from this run.
+    pub fn has_created(&self) -> bool {
+        let is_ours =
+            |write: &WriteOf<K>| matches!(write, ChildWrite::Create(new) if new.name == self.spec.name);
+        self.memory.accepted().any(|record| is_ours(&record.write))
+    }
+}

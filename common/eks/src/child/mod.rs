@@ -1,0 +1,19 @@
+//! The life cycle that node groups, Fargate profiles and add-ons share: how one is created, updated,
+//! replaced and deleted. A module says what is special to its resource by implementing [`ChildKind`],
+//! and [`ChildReconciler`] does the rest.
+
+mod kind;
+mod plan;
+mod reconciler;
+mod replace;
+mod spec;
+mod stand_in;
+mod state;
+mod steps;
+mod write;
+
+pub use kind::{ChildKind, Context, PlanOf, Planned, Replacement};
+pub use reconciler::{ChildReconciler, planned_creation};
+pub use spec::{ChildSpec, ReplaceStrategy, STAND_IN_TAG};
+pub use state::{Child, ChildTypes, Need, Observed};
+pub use write::{ChildWrite, Creation, InPlaceUpdate};

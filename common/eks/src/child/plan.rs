@@ -1,0 +1,158 @@
+//! Decides what a node group, a Fargate profile or an add-on needs.
+
+use converge_common::{Kind, State, Stop};
+
+use super::kind::{ChildKind, Context, PlanOf, Planned, Replacement};
+use super::spec::ReplaceStrategy;
+use super::state::{Child, Need, Observed};
+use super::write::{ChildWrite, InPlaceUpdate};
+use crate::deletion::{self, Verdict};
+use crate::{Resource, cluster, tags};
+
+impl<K: ChildKind> Context<'_, K> {
+    pub(super) fn plan(&self) -> Planned<K, PlanOf<K>> {
+        let mut plan = PlanOf::<K>::default();
+        match (self.spec.state, self.memory.failure(), self.replaced()) {
+            (State::Absent, ..) => self.absent(&mut plan)?,
+            (State::Present, None, _) => self.present(&mut plan)?,
+            (State::Present, Some(_), Some(replaced)) if self.stand_in()?.is_none() => {
+                self.restore(&replaced, &mut plan)?;
+            }
+            (State::Present, Some(_), _) => self.clean_up_stand_in(&mut plan)?,
+        }
+        Ok(plan)
+    }
+
+    fn absent(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        // The stand-in goes first. Left alone by a killed run, it would pass its settings on to
+        // whatever is next created under the real name.
+        if self.spec.looks_for_stand_in() {
+            let (service, check) = ("eks", "whether a stand-in is left");
+            let found = self.have.stand_in.if_permitted(Need::StandIn, service, check, &mut plan.warnings)?;
+            if found.and_then(Option::as_ref).is_some_and(|found| self.is_stand_in(found)) {
+                self.remove(self.stand_in_resource(), |have| have.stand_in.known()?.as_ref(), plan)?;
+            }
+        }
+        self.remove(self.spec.resource(), |have| have.resource.as_deref(), plan)
+    }
+
+    /// Deletes the incarnation that `find` first showed in this run, and no other.
+    fn remove(
+        &self,
+        resource: Resource,
+        find: fn(&Observed<K>) -> Option<&Child<K::Settings>>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        let Some(child) = find(self.have) else { return Ok(()) };
+        let first = self.memory.observations().find_map(find).map(|first| &first.lifecycle);
+        match deletion::judge(first, &child.lifecycle) {
+            Verdict::Spare => deletion::spare_successor(resource, plan),
+            Verdict::Await => plan.wait(resource.until_deleted(&child.lifecycle.incarnation)),
+            Verdict::Delete => {
+                cluster::wait_if_busy(self.cluster()?, plan);
+                self.delete(resource, child, None, plan)?;
+                plan.diff.delete();
+            }
+        }
+        Ok(())
+    }
+
+    fn present(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let stand_in = self.stand_in()?;
+        let Some(live) = self.have.live() else {
+            return match (stand_in.filter(|found| !found.lifecycle.is_deleting()), self.replaced()) {
+                (Some(stand_in), _) => self.succeed_stand_in(stand_in, plan),
+                (None, Some(replaced)) => self.finish_replacement(&replaced, plan),
+                (None, None) => self.create(plan),
+            };
+        };
+        match (K::replacement(self, live, plan)?, self.spec.replace) {
+            (Replacement::Needed, Some(ReplaceStrategy::StandIn)) => self.replace_behind_stand_in(live, plan),
+            (Replacement::Needed, _) => self.delete_first(live, plan),
+            (Replacement::NotNeeded, _) => {
+                self.keep(live, plan)?;
+                stand_in.map_or(Ok(()), |stand_in| self.retire_stand_in(stand_in, live, plan))
+            }
+        }
+    }
+
+    fn create(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        if let Some(missing) = K::missing_arguments(self.spec) {
+            self.require_cluster(plan)?;
+            return Ok(missing.instead_of_creation(self.spec.resource(), plan)?);
+        }
+        let settings = K::new_settings(self, None, plan)?;
+        self.require_cluster(plan)?;
+        self.await_free_name(plan);
+        let tags = self.spec.tags.for_creation().unwrap_or_default();
+        let creation = self.creation(self.spec.name.clone(), settings, tags)?;
+        plan.diff.create(creation.arguments());
+        plan.write(ChildWrite::Create(creation));
+        Ok(())
+    }
+
+    /// Plans the tags and the in-place updates of a resource that stays.
+    fn keep(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let (resource, lifecycle) = (self.spec.resource(), &live.lifecycle);
+        let updates = match K::updates(self, live, plan) {
+            // The update in flight may be the very one that removes the reason.
+            Err(Stop::Fails(error)) if error.kind == Kind::Refused && lifecycle.is_updating() => {
+                plan.warn(format!("unless the update in progress changes that, {error}"));
+                plan.wait_and_replan(resource.until_settled(lifecycle));
+                return Ok(());
+            }
+            updates => updates?,
+        };
+        let retags = tags::plan(&self.spec.tags, &live.arn, &resource, &live.tags, &mut plan.diff)?;
+        if !lifecycle.is_active() && !lifecycle.has_failed() && !lifecycle.health.issues.is_empty() {
+            plan.warn(format!("{resource} was found {}", K::explain(lifecycle.describe())));
+        }
+        // A node group does not heal by itself, so there is nothing to wait for. An add-on does.
+        let stays_degraded = lifecycle.is_degraded() && matches!(resource, Resource::Nodegroup(_));
+        plan.unconverged = stays_degraded;
+
+        // Tagging works while a resource is busy, so it needs no wait.
+        retags.into_iter().for_each(|write| plan.write(ChildWrite::Tags(write)));
+        if updates.is_empty() {
+            if lifecycle.is_updating() {
+                self.await_update(live, plan)?;
+            } else if !lifecycle.is_active() && !stays_degraded {
+                plan.wait(resource.until_active());
+            }
+            return Ok(());
+        }
+
+        self.require_cluster(plan)?;
+        let (in_flight, history) = self.in_flight(live, plan)?;
+        match in_flight {
+            Some(update) => plan.wait(update.wait),
+            None if lifecycle.is_busy() => plan.wait(resource.until_settled(lifecycle)),
+            None => {}
+        }
+        for update in updates {
+            history.warn_of_earlier_failure(update.kind(), plan);
+            plan.write(ChildWrite::Update(update));
+        }
+        Ok(())
+    }
+
+    /// The resource looks as wanted, but an update is in flight. If that may change something that
+    /// the task manages, what is shown is the old value, and the run has to see the new one.
+    fn await_update(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let (resource, spec) = (self.spec.resource(), self.spec);
+        let manages_any =
+            ["ConfigUpdate", "VersionUpdate", "AddonUpdate"].iter().any(|kind| K::manages(spec, kind));
+        if manages_any
+            && let (Some(update), _) = self.in_flight(live, plan)?
+            && update.may_be(|kind| K::manages(spec, kind))
+        {
+            plan.warn(
+                "an update in progress may change what this task manages, so more changes may follow it",
+            );
+            plan.wait_and_replan(update.wait);
+        } else {
+            plan.wait(resource.until_settled(&live.lifecycle));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! The reconciler of anything that lives in a cluster: all of its requests.
+
+use std::marker::PhantomData;
+
+use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result};
+use futures_util::future::try_join;
+
+use super::kind::{ChildKind, Context, PlanOf, Planned, WriteOf};
+use super::spec::ChildSpec;
+use super::state::{Child, ChildTypes, Need, Observed};
+use super::write::{ChildWrite, Creation};
+use crate::{Eks, Pending, Resource, fargate_queue, updates};
+
+pub struct ChildReconciler<'a, K> {
+    eks: &'a Eks,
+    kind: PhantomData<K>,
+}
+
+impl<'a, K: ChildKind> ChildReconciler<'a, K> {
+    pub fn new(eks: &'a Eks) -> Self {
+        Self { eks, kind: PhantomData }
+    }
+
+    async fn find_stand_in(&self, spec: &ChildSpec<K>) -> Result<Fact<Option<Child<K::Settings>>>> {
+        Fact::from_lookup(
+            Box::pin(self.eks.describe(&spec.cluster, &K::resource(spec.stand_in_name()))).await,
+        )
+    }
+
+    /// Reads the resource, and its stand-in if `with_stand_in`, in one round trip.
+    async fn find(&self, spec: &ChildSpec<K>, with_stand_in: bool) -> Result<Observed<K>> {
+        let own = spec.resource();
+        let stand_in =
+            async { if with_stand_in { self.find_stand_in(spec).await } else { Ok(Fact::NotRead) } };
+        let (resource, stand_in) =
+            try_join(Box::pin(self.eks.describe(&spec.cluster, &own)), stand_in).await?;
+        Ok(Observed { stand_in, endpoint: self.eks.endpoint.clone(), ..Observed::of(resource) })
+    }
+}
+
+impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
+    type Spec = ChildSpec<K>;
+    type Observed = Observed<K>;
+    type Need = Need<K::Need>;
+    type Write = WriteOf<K>;
+    type Pending = Pending;
+
+    async fn observe(&self, spec: &ChildSpec<K>, _: &MemoryOf<Self>) -> Result<Observed<K>> {
+        self.find(spec, spec.looks_for_stand_in()).await
+    }
+
+    async fn read(&self, spec: &ChildSpec<K>, need: &Self::Need, have: &mut Observed<K>) -> Result<()> {
+        let (eks, cluster) = (self.eks, &spec.cluster);
+        match need {
+            Need::StandIn => have.stand_in = self.find_stand_in(spec).await?,
+            Need::Cluster => have.cluster = Fact::Known(eks.find_parent(cluster).await?),
+            Need::History => have.history = Fact::from_lookup(eks.history(cluster, &spec.resource()).await)?,
+            Need::ClusterHistory => {
+                have.cluster_history = Fact::from_lookup(eks.history(cluster, &Resource::Cluster).await)?;
+                have.cluster = Fact::Known(eks.find_parent(cluster).await?);
+            }
+            Need::Own(need) => Box::pin(K::read(eks, spec, need, &mut have.facts)).await?,
+        }
+        Ok(())
+    }
+
+    fn plan(spec: &ChildSpec<K>, have: &Observed<K>, memory: &MemoryOf<Self>) -> Planned<K, PlanOf<K>> {
+        Context { spec, have, memory }.plan()
+    }
+
+    async fn confirm(&self, spec: &ChildSpec<K>, write: &WriteOf<K>, then: &Observed<K>) -> Result<bool> {
+        let stand_in = then.stand_in.known().and_then(Option::as_ref);
+        match write {
+            ChildWrite::Create(_) | ChildWrite::Tags(_) => Ok(true),
+            // An update sends back the values that are to stay. Tags are left out of the comparison,
+            // since this run may have just changed them.
+            ChildWrite::Update(_) => {
+                let now = self.find(spec, false).await?.resource;
+                Ok(now.as_deref().zip(then.resource.as_deref()).is_some_and(|(now, then)| {
+                    now.lifecycle == then.lifecycle && now.settings == then.settings
+                }))
+            }
+            // A delete rests on which incarnation this is, on the settings that are to carry over, and
+            // on the other of the pair being there to run the pods.
+            ChildWrite::Delete(..) => {
+                let now = self.find(spec, stand_in.is_some()).await?;
+                let stand_in_now = now.stand_in.require(()).ok().and_then(Option::as_ref);
+                Ok(now.resource.as_deref() == then.resource.as_deref() && stand_in_now == stand_in)
+            }
+        }
+    }
+
+    async fn apply(
+        &self,
+        spec: &ChildSpec<K>,
+        write: &WriteOf<K>,
+        attempt: &Attempt<'_>,
+    ) -> Result<Outcome<Pending>> {
+        let (eks, token) = (self.eks, attempt.token());
+        match write {
+            ChildWrite::Create(new) => {
+                let resource = &new.resource;
+                let wait =
+                    if new.must_be_healthy { resource.until_healthy() } else { resource.until_active() };
+                fargate_queue::outcome(resource, Box::pin(K::create(eks, spec, new, token)).await, wait)
+            }
+            ChildWrite::Update(update) => {
+                Ok(updates::started(&spec.resource(), &Box::pin(K::update(eks, spec, update, token)).await?))
+            }
+            ChildWrite::Tags(write) => eks.write_tags(write).await,
+            ChildWrite::Delete(deletion, _) => eks.delete(&spec.cluster, deletion).await,
+        }
+    }
+
+    async fn poll(&self, spec: &ChildSpec<K>, pending: &Pending) -> Result<Progress> {
+        Ok(match self.eks.poll(&spec.cluster, pending).await? {
+            Progress::Waiting(status) => Progress::Waiting(K::explain(status)),
+            progress => progress,
+        })
+    }
+
+    fn can_show(write: &WriteOf<K>, then: &Observed<K>, have: &Observed<K>) -> bool {
+        let incarnation = |have: &Observed<K>| have.live().map(|live| live.lifecycle.incarnation.clone());
+        match write {
+            ChildWrite::Create(new) if new.tags.contains_key(super::spec::STAND_IN_TAG) => {
+                have.stand_in.known().is_some_and(Option::is_some)
+            }
+            ChildWrite::Create(_) => have.live().is_some(),
+            ChildWrite::Update(_) | ChildWrite::Tags(_) => incarnation(have) == incarnation(then),
+            ChildWrite::Delete(..) => true,
+        }
+    }
+}
+
+/// What `plan` is still to create under the task's own name, if anything.
+pub fn planned_creation<'a, K: ChildTypes>(
+    spec: &ChildSpec<K>,
+    plan: &'a PlanOf<K>,
+) -> Option<&'a Creation<K::Settings>> {
+    plan.writes().find_map(|write| match write {
+        ChildWrite::Create(new) if new.name == spec.name => Some(&**new),
+        _ => None,
+    })
+}

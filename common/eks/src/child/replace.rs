@@ -1,0 +1,141 @@
+//! Replacing a resource by deleting it first.
+//!
+//! The successor is worked out and checked before the delete, and travels with it. So nothing has to
+//! be looked up between the delete and the create, and settings carry over only from a resource that
+//! this run deleted. If EKS still refuses the successor, the predecessor is created again.
+
+use converge_common::tags::editable;
+use converge_common::{Error, Kind};
+
+use super::kind::{ChildKind, Context, PlanOf, Planned};
+use super::state::Child;
+use super::write::{ChildWrite, Creation};
+
+/// How many incarnations one run replaces before it gives way to whoever keeps making them.
+const MOST_REPLACED: usize = 2;
+
+/// A delete that this run has sent in order to replace a resource.
+pub(super) struct Replaced<'a, S> {
+    predecessor: &'a Child<S>,
+    pub successor: &'a Creation<S>,
+}
+
+impl<'a, K: ChildKind> Context<'a, K> {
+    fn replacements(&self) -> impl DoubleEndedIterator<Item = Replaced<'a, K::Settings>> {
+        self.memory.sent().filter_map(|record| match (&record.write, &record.planned_from.resource) {
+            (ChildWrite::Delete(_, Some(successor)), Some(old)) => {
+                Some(Replaced { predecessor: old, successor })
+            }
+            _ => None,
+        })
+    }
+
+    /// The latest replacement that this run has begun.
+    pub(super) fn replaced(&self) -> Option<Replaced<'a, K::Settings>> {
+        self.replacements().next_back()
+    }
+
+    /// Checks that `old` may be replaced, and returns its successor.
+    pub(super) fn prepare_replacement(
+        &self,
+        old: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, Box<Creation<K::Settings>>> {
+        self.check_for_rival(old, plan)?;
+        if let Some(missing) = K::missing_arguments(self.spec) {
+            return Err(missing.instead_of_replacement().into());
+        }
+        let successor = self.successor(old, plan).map_err(|stop| stop.within("it was not deleted"))?;
+        self.require_cluster(plan)?;
+        if old.lifecycle.has_failed() {
+            plan.diff.add("status", old.lifecycle.status.to_string(), "ACTIVE");
+        } else if K::HAS_UPDATES
+            && let (Some(update), _) = self.in_flight(old, plan)?
+        {
+            // What it changes has to carry over too.
+            plan.wait(update.wait);
+        }
+        Ok(successor)
+    }
+
+    /// A successor that another writer has made is planned against afresh, but this run never deletes
+    /// what it has made itself, nor joins in an endless fight.
+    fn check_for_rival(&self, old: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Result<(), Error> {
+        let is_old = |replaced: Replaced<'_, _>| {
+            replaced.predecessor.lifecycle.incarnation == old.lifecycle.incarnation
+        };
+        if self.replacements().any(is_old) {
+            return Ok(());
+        }
+        if self.has_created() && old.lifecycle.has_failed() {
+            return Err(old.lifecycle.failure("it", ""));
+        }
+        if self.has_created() || self.replacements().count() >= MOST_REPLACED {
+            let cause = "it was made anew and is not as wanted, so another writer keeps replacing it; it stays as it is";
+            return Err(Error::new(Kind::Aws, cause));
+        }
+        if self.replaced().is_some() {
+            plan.warn(
+                "another writer has made a new one that is not as wanted either, so that is replaced too",
+            );
+        }
+        Ok(())
+    }
+
+    pub(super) fn delete_first(&self, old: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let successor = self.prepare_replacement(old, plan)?;
+        plan.carried_over = Some(successor.arguments());
+        self.delete(self.spec.resource(), old, Some(successor.clone()), plan)?;
+        plan.write(ChildWrite::Create(successor));
+        Ok(())
+    }
+
+    /// Creates the successor of a resource that this run has deleted.
+    pub(super) fn finish_replacement(
+        &self,
+        replaced: &Replaced<'_, K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        plan.carried_over = Some(replaced.successor.arguments());
+        plan.recovers = true;
+        // Otherwise a failure that repeats would pass as a change on every run.
+        plan.implies_wait = replaced.predecessor.lifecycle.has_failed();
+        self.require_cluster(plan)?;
+        self.await_free_name(plan);
+        plan.write(ChildWrite::Create(Box::new(replaced.successor.clone())));
+        Ok(())
+    }
+
+    /// After EKS has refused the successor, puts the predecessor's settings back under its name.
+    pub(super) fn restore(
+        &self,
+        replaced: &Replaced<'_, K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        plan.carried_over = Some(replaced.successor.arguments());
+        plan.implies_wait = true;
+        let has_restored = self
+            .memory
+            .accepted()
+            .any(|record| matches!(&record.write, ChildWrite::Create(new) if new.restores));
+        match self.have.live() {
+            // EKS accepted the successor, which then failed. It holds the settings for the next run.
+            _ if self.has_created() && !has_restored => {}
+            Some(live) if has_restored && live.lifecycle.is_creating() => {
+                plan.wait(self.spec.resource().until_active())
+            }
+            Some(_) => {
+                plan.recovered = has_restored.then(|| "it was created again with its old settings".to_owned())
+            }
+            None => {
+                let old = replaced.predecessor;
+                let settings = K::settings_to_restore(&old.settings, self.cluster()?);
+                let creation = self.creation(self.spec.name.clone(), settings, editable(&old.tags))?;
+                self.require_cluster(plan)?;
+                self.await_free_name(plan);
+                plan.write(ChildWrite::Create(Box::new(Creation { restores: true, ..*creation })));
+            }
+        }
+        Ok(())
+    }
+}

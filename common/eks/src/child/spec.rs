@@ -1,0 +1,90 @@
+//! The wanted state of something that lives in a cluster.
+
+use converge_common::{Common, State, tags};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::state::ChildTypes;
+use crate::Resource;
+
+/// Marks a stand-in in users' accounts, so it can never change. Its value is the real name.
+pub const STAND_IN_TAG: &str = "converge:stand-in-for";
+const STAND_IN_SUFFIX: &str = "-stand-in";
+/// The longest name of a node group.
+const LONGEST_NAME: usize = 63;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ReplaceStrategy {
+    #[default]
+    DeleteFirst,
+    StandIn,
+}
+
+pub struct ChildSpec<K: ChildTypes> {
+    pub cluster: String,
+    pub name: String,
+    pub state: State,
+    pub tags: tags::Wanted,
+    /// The settings that the arguments name. The rest is unmanaged.
+    pub settings: K::Settings,
+    pub options: K::Options,
+    /// How it may be replaced, if at all.
+    pub replace: Option<ReplaceStrategy>,
+}
+
+impl<K: ChildTypes> ChildSpec<K> {
+    /// One that is present, and manages nothing but `settings`.
+    pub fn new(cluster: String, name: String, settings: K::Settings, options: K::Options) -> Self {
+        Self {
+            cluster,
+            name,
+            state: State::Present,
+            tags: tags::Wanted::default(),
+            settings,
+            options,
+            replace: None,
+        }
+    }
+
+    /// With the state and the tags that a task's arguments give.
+    pub fn with_common(self, common: &Common) -> Self {
+        Self { state: common.state, tags: common.tags.clone(), ..self }
+    }
+
+    pub fn resource(&self) -> Resource {
+        K::resource(self.name.clone())
+    }
+
+    /// Whether a stand-in may exist and is this run's business.
+    pub(super) fn looks_for_stand_in(&self) -> bool {
+        K::HAS_STAND_IN && (self.state == State::Absent || self.replace == Some(ReplaceStrategy::StandIn))
+    }
+
+    pub(super) fn stand_in_name(&self) -> String {
+        stand_in_name(&self.name)
+    }
+}
+
+/// A later run finds the stand-in by this name, so the rule can never change. A name that is too
+/// long for the suffix is cut, and a hash (32-bit FNV-1a) keeps it apart from others that start alike.
+fn stand_in_name(name: &str) -> String {
+    if name.len() + STAND_IN_SUFFIX.len() <= LONGEST_NAME {
+        return format!("{name}{STAND_IN_SUFFIX}");
+    }
+    let hash =
+        name.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    format!("{name:.45}-{hash:08x}{STAND_IN_SUFFIX}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::stand_in_name;
+
+    #[test]
+    fn a_stand_ins_name_fits_and_is_its_own() {
+        assert_eq!(stand_in_name("web"), "web-stand-in");
+        let [a, b] = ["a", "b"].map(|last| stand_in_name(&format!("{}{last}", "x".repeat(62))));
+        assert!(a.len() == 63 && a != b, "{a} {b}");
+    }
+}

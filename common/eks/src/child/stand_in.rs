@@ -1,0 +1,169 @@
+//! Replacing a resource while a stand-in runs its pods.
+//!
+//! The steps are: create the stand-in, delete the old resource, create the successor, delete the
+//! stand-in. Each plan works out from the two names alone where it is in that order, so the next run
+//! finishes one that was killed. Nothing is deleted unless the other of the two is serving.
+
+use converge_common::Error;
+
+use super::kind::{ChildKind, Context, PlanOf, Planned, Replacement};
+use super::spec::STAND_IN_TAG;
+use super::state::{Child, Need};
+use super::write::{ChildWrite, Creation};
+use crate::{Resource, cluster};
+
+/// The most tags that a resource can have.
+const MOST_TAGS: usize = 50;
+
+impl<'a, K: ChildKind> Context<'a, K> {
+    pub(super) fn stand_in_resource(&self) -> Resource {
+        K::resource(self.spec.stand_in_name())
+    }
+
+    pub(super) fn is_stand_in(&self, child: &Child<K::Settings>) -> bool {
+        child.tags.get(STAND_IN_TAG) == Some(&self.spec.name)
+    }
+
+    /// The stand-in, if the task replaces that way and there is one.
+    pub(super) fn stand_in(&self) -> Planned<K, Option<&'a Child<K::Settings>>> {
+        if !self.spec.looks_for_stand_in() {
+            return Ok(None);
+        }
+        Ok(self.have.stand_in.require(Need::StandIn)?.as_ref().filter(|child| self.is_stand_in(child)))
+    }
+
+    /// The whole replacement of `old`, from wherever the stand-in has got to.
+    pub(super) fn replace_behind_stand_in(
+        &self,
+        old: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        plan.implies_wait = true;
+        let mut successor = self.prepare_replacement(old, plan)?;
+        successor.must_be_healthy = true;
+        let resource = self.stand_in_resource();
+        let found = self.have.stand_in.require(Need::StandIn)?.as_ref();
+        if found.is_some_and(|found| !self.is_stand_in(found)) {
+            let cause =
+                format!("it was not deleted; its stand-in would be {resource}, and that name is taken");
+            return Err(Error::refused(cause).into());
+        }
+
+        let mut usable = None;
+        match found {
+            None => {}
+            Some(leaving) if leaving.lifecycle.is_deleting() => {
+                plan.wait(resource.until_deleted(&leaving.lifecycle.incarnation));
+            }
+            Some(stand_in) if self.can_cover(stand_in, old)? => usable = Some(stand_in),
+            Some(stale) => self.delete(resource.clone(), stale, None, plan)?,
+        }
+        match usable {
+            Some(stand_in) if stand_in.lifecycle.is_active() => {}
+            Some(_) => plan.wait(resource.until_healthy()),
+            None => plan.write(ChildWrite::Create(self.stand_in_for(&successor)?)),
+        }
+        plan.recovers = usable.is_none_or(|stand_in| stand_in.lifecycle.is_creating());
+        self.delete(self.spec.resource(), old, Some(successor.clone()), plan)?;
+        plan.write(ChildWrite::Create(successor));
+        self.delete_stand_in_later(usable, old, plan)
+    }
+
+    /// Whether `stand_in` will do. One that an earlier task made with other settings is made anew,
+    /// unless it is all that runs the pods.
+    fn can_cover(&self, stand_in: &Child<K::Settings>, old: &Child<K::Settings>) -> Planned<K, bool> {
+        if stand_in.lifecycle.has_failed() {
+            return Ok(false);
+        }
+        let is_as_wanted =
+            K::replacement(self, stand_in, &mut PlanOf::<K>::default())? == Replacement::NotNeeded;
+        Ok((is_as_wanted && !stand_in.lifecycle.is_degraded()) || !old.lifecycle.is_serving())
+    }
+
+    fn stand_in_for(&self, successor: &Creation<K::Settings>) -> Planned<K, Box<Creation<K::Settings>>> {
+        let mut tags = successor.tags.clone();
+        tags.insert(STAND_IN_TAG.to_owned(), self.spec.name.clone());
+        if tags.len() > MOST_TAGS {
+            let cause =
+                format!("it was not deleted; it has {MOST_TAGS} tags, and its stand-in needs one more");
+            return Err(Error::refused(cause).into());
+        }
+        let creation = self.creation(self.spec.stand_in_name(), successor.settings.clone(), tags)?;
+        Ok(Box::new(Creation { must_be_healthy: true, ..*creation }))
+    }
+
+    /// Lists the stand-in's delete as the last step. One that is still to be created has no incarnation
+    /// yet, so `old`'s fills the place. That is never sent: a fresh plan follows each create.
+    fn delete_stand_in_later(
+        &self,
+        stand_in: Option<&Child<K::Settings>>,
+        old: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        self.delete(self.stand_in_resource(), stand_in.unwrap_or(old), None, plan)
+    }
+
+    /// The old resource is gone. Creates the successor, from the stand-in if another run began the work.
+    pub(super) fn succeed_stand_in(
+        &self,
+        stand_in: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        plan.implies_wait = true;
+        let mut successor = match (self.replaced(), K::missing_arguments(self.spec)) {
+            (Some(replaced), _) => Box::new(replaced.successor.clone()),
+            (None, Some(missing)) => return Ok(missing.instead_of_creation(self.spec.resource(), plan)?),
+            (None, None) => self.successor(stand_in, plan)?,
+        };
+        successor.must_be_healthy = true;
+        plan.diff.create(successor.arguments());
+        plan.carried_over = Some(successor.arguments());
+        plan.recovers = true;
+        self.require_cluster(plan)?;
+        self.await_free_name(plan);
+        plan.write(ChildWrite::Create(successor));
+        self.delete(self.stand_in_resource(), stand_in, None, plan)
+    }
+
+    /// The successor exists. Deletes the stand-in once that is serving.
+    pub(super) fn retire_stand_in(
+        &self,
+        stand_in: &Child<K::Settings>,
+        successor: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        let resource = self.stand_in_resource();
+        plan.implies_wait = true;
+        if stand_in.lifecycle.is_deleting() {
+            plan.wait(resource.until_deleted(&stand_in.lifecycle.incarnation));
+        } else if successor.lifecycle.is_degraded() {
+            plan.warn(format!("its stand-in, {resource}, stays until it is healthy"));
+        } else {
+            plan.diff.add("stand_in", self.spec.stand_in_name(), ());
+            cluster::wait_if_busy(self.cluster()?, plan);
+            self.delete(resource, stand_in, None, plan)?;
+        }
+        Ok(())
+    }
+
+    /// After a failure: a stand-in that never worked is removed, and one that runs the pods stays.
+    pub(super) fn clean_up_stand_in(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let resource = self.stand_in_resource();
+        plan.implies_wait = true;
+        plan.carried_over = self.replaced().map(|replaced| replaced.successor.arguments());
+        let old_is_untouched = self.replaced().is_none() && self.have.live().is_some();
+        match self.stand_in()? {
+            Some(leaving) if leaving.lifecycle.is_deleting() => {
+                plan.wait(resource.until_deleted(&leaving.lifecycle.incarnation));
+            }
+            Some(failed) if old_is_untouched && !failed.lifecycle.is_serving() => {
+                self.delete(resource, failed, None, plan)?
+            }
+            Some(_) => {
+                plan.recovered = Some(format!("its stand-in, {resource}, stays for the next run to finish"))
+            }
+            None => plan.recovered = old_is_untouched.then(|| "it was not deleted".to_owned()),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,94 @@
+//! The steps that every plan for something in a cluster is made of.
+
+use converge_common::tags::Tags;
+
+use super::kind::{ChildKind, Context, PlanOf, Planned};
+use super::spec::STAND_IN_TAG;
+use super::state::{Child, Need};
+use super::write::{ChildWrite, Creation};
+use crate::deletion::Deletion;
+use crate::updates::{History, InFlight};
+use crate::{Resource, cluster, fargate_queue};
+
+impl<K: ChildKind> Context<'_, K> {
+    /// Waits while the cluster is busy, and marks the plan if there is no cluster to write to.
+    pub(super) fn require_cluster(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        Ok(cluster::require(&self.spec.cluster, self.cluster()?, plan)?)
+    }
+
+    /// The update that the task's resource is undergoing, and its history.
+    pub(super) fn in_flight(
+        &self,
+        live: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, (Option<InFlight>, &History)> {
+        let history = History::of(&self.have.history, Need::History, &mut plan.warnings)?;
+        Ok((history.in_flight(&self.spec.resource(), &live.lifecycle), history))
+    }
+
+    /// Plans the wait for a namesake that is being deleted, if there is one.
+    pub(super) fn await_free_name(&self, plan: &mut PlanOf<K>) {
+        if let Some(leaving) = &self.have.resource {
+            plan.wait(self.spec.resource().until_deleted(&leaving.lifecycle.incarnation));
+        }
+    }
+
+    pub(super) fn creation(
+        &self,
+        name: String,
+        settings: K::Settings,
+        tags: Tags,
+    ) -> Planned<K, Box<Creation<K::Settings>>> {
+        let resource = K::resource(name.clone());
+        let queue = self.queue(&resource)?;
+        Ok(Box::new(Creation {
+            resource,
+            name,
+            settings,
+            tags,
+            restores: false,
+            must_be_healthy: false,
+            queue,
+        }))
+    }
+
+    /// The successor of `old` under the task's name: the arguments, over what `old` has.
+    pub(super) fn successor(
+        &self,
+        old: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, Box<Creation<K::Settings>>> {
+        let settings = K::new_settings(self, Some(old), plan)?;
+        let mut inherited = old.tags.clone();
+        inherited.remove(STAND_IN_TAG);
+        self.spec.tags.change(&inherited)?.record(&inherited, &mut plan.diff);
+        self.creation(self.spec.name.clone(), settings, self.spec.tags.over(&inherited))
+    }
+
+    /// Plans the delete of `child`, once EKS has finished whatever it is doing to it.
+    pub(super) fn delete(
+        &self,
+        resource: Resource,
+        child: &Child<K::Settings>,
+        successor: Option<Box<Creation<K::Settings>>>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        let lifecycle = &child.lifecycle;
+        // An add-on whose pods have nowhere to run is CREATING for as long as that lasts.
+        let is_endless = matches!(resource, Resource::Addon(_)) && lifecycle.is_creating();
+        if lifecycle.is_busy() && !is_endless {
+            plan.wait(resource.until_settled(lifecycle));
+        }
+        let queue = self.queue(&resource)?;
+        let deletion =
+            Deletion { preserve: K::preserves(self.spec), ..Deletion::new(resource, lifecycle, queue) };
+        plan.write(ChildWrite::Delete(deletion, successor));
+        Ok(())
+    }
+
+    fn queue(&self, resource: &Resource) -> Planned<K, Option<String>> {
+        Ok(self
+            .cluster()?
+            .and_then(|cluster| fargate_queue::queue_of(resource, &self.have.endpoint, cluster)))
+    }
+}

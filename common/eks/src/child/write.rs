@@ -1,0 +1,115 @@
+//! The writes that a plan for something in a cluster can hold.
+
+use converge_common::tags::Tags;
+use converge_common::{Action, Recurrence, Write, fields};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::deletion::Deletion;
+use crate::tags::{TagKey, TagWrite};
+use crate::{Incarnation, Resource};
+
+/// A change that EKS makes in place.
+pub trait InPlaceUpdate: Write {
+    /// Its type, as DescribeUpdate names it.
+    fn kind(&self) -> &'static str;
+}
+
+impl InPlaceUpdate for std::convert::Infallible {
+    fn kind(&self) -> &'static str {
+        match *self {}
+    }
+}
+
+/// `S` is a kind's settings, and `U` its update.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ChildWrite<S, U> {
+    Create(Box<Creation<S>>),
+    Update(U),
+    Tags(TagWrite),
+    /// A replacement's delete carries the successor, whose settings are on record nowhere else once
+    /// the delete is sent.
+    Delete(Deletion, Option<Box<Creation<S>>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Creation<S> {
+    pub resource: Resource,
+    pub name: String,
+    pub settings: S,
+    pub tags: Tags,
+    /// It puts a predecessor's settings back.
+    pub(super) restores: bool,
+    /// Something else is deleted once this is ACTIVE, so DEGRADED will not do.
+    pub(super) must_be_healthy: bool,
+    pub(super) queue: Option<String>,
+}
+
+impl<S: Serialize> Creation<S> {
+    /// The name, settings and tags as a task's arguments, without what is left to EKS.
+    pub fn arguments(&self) -> Value {
+        let mut arguments = fields::of(json!({"name": self.name}));
+        arguments.extend(fields::of(json!(self.settings)));
+        arguments.insert("tags".to_owned(), json!((!self.tags.is_empty()).then_some(&self.tags)));
+        arguments.retain(|_, value| !value.is_null());
+        arguments.into()
+    }
+}
+
+#[derive(PartialEq)]
+pub enum ChildKey<U> {
+    Create { resource: Resource, restores: bool },
+    Update(U),
+    Tags(TagKey),
+    Delete((Resource, Incarnation)),
+}
+
+impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
+    type Key = ChildKey<U::Key>;
+
+    fn key(&self) -> Self::Key {
+        match self {
+            Self::Create(new) => ChildKey::Create { resource: new.resource.clone(), restores: new.restores },
+            Self::Update(update) => ChildKey::Update(update.key()),
+            Self::Tags(write) => ChildKey::Tags(write.key()),
+            Self::Delete(deletion, _) => ChildKey::Delete(deletion.key()),
+        }
+    }
+
+    fn action(&self) -> Action {
+        match self {
+            Self::Create(new) => {
+                let operation = match new.resource {
+                    Resource::Nodegroup(_) => "CreateNodegroup",
+                    Resource::FargateProfile(_) => "CreateFargateProfile",
+                    _ => "CreateAddon",
+                };
+                let how = if new.restores { " again as it was" } else { "" };
+                Action::new(operation, format!("create {}{how}", new.resource))
+            }
+            Self::Update(update) => update.action(),
+            Self::Tags(write) => write.action(),
+            Self::Delete(deletion, _) => deletion.action(),
+        }
+    }
+
+    fn has_token(&self) -> bool {
+        matches!(self, Self::Create(_) | Self::Update(_))
+    }
+
+    fn recurrence(&self) -> Recurrence {
+        match self {
+            Self::Update(update) => update.recurrence(),
+            Self::Delete(..) => Recurrence::Lag,
+            Self::Create(_) | Self::Tags(_) => Recurrence::LagOrRival,
+        }
+    }
+
+    fn queue(&self) -> Option<String> {
+        match self {
+            Self::Create(new) => new.queue.clone(),
+            Self::Delete(deletion, _) => deletion.queue.clone(),
+            Self::Update(_) | Self::Tags(_) => None,
+        }
+    }
+}
