@@ -42,6 +42,9 @@ checked_text!(
     "x-format" = "kubernetes-version"
 );
 
+/// How far Kubernetes lets nodes trail their control plane.
+pub const MOST_MINORS_BEHIND: u32 = 3;
+
 /// The minor number of a version such as `1.33`, by which versions compare.
 pub fn minor(version: &str) -> Option<u32> {
     version.strip_prefix("1.")?.parse().ok()

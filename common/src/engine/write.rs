@@ -63,6 +63,11 @@ impl<R: Reconciler> Engine<'_, R> {
                 Ok(outcome) => return Ok(Some(outcome)),
                 Err(error) => error,
             };
+            // Another writer may have got in between the confirmation and the write, and made it needless.
+            let is_refusal = error.kind == Kind::Aws && error.retry == Retry::Never;
+            if is_refusal && matches!(self.confirm(write, have).await, Ok(false)) {
+                return Ok(None);
+            }
             // These failures say nothing against the plan. Observing everything again would only feed
             // the throttling, so just what the write rests on is read again, by `confirm`.
             let resend = matches!(error.retry, Retry::Unsent | Retry::Propagation)

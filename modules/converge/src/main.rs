@@ -17,11 +17,11 @@ const fn entry<M: Module>() -> (&'static str, Entry) {
 
 const MODULES: [(&str, Entry); 9] = [
     entry::<eks_access_entry::AccessEntry>(),
-    entry::<eks_addon::Addon>(),
+    entry::<eks_addon::EksAddon>(),
     entry::<eks_cluster::EksCluster>(),
     entry::<eks_cluster_info::ClusterInfo>(),
     (eks_kubeconfig::Kubeconfig::NAME, eks_kubeconfig::run),
-    entry::<eks_nodegroup::Nodegroup>(),
+    entry::<eks_nodegroup::EksNodegroup>(),
     entry::<eks_pod_identity_association::PodIdentityAssociation>(),
     entry::<fargate_profile::FargateProfile>(),
     entry::<s3_state_bucket::StateBucket>(),

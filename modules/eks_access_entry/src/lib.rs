@@ -3,98 +3,67 @@
 
 mod params;
 mod plan;
+mod reconciler;
+#[cfg(test)]
+mod tests;
 
-use converge_common::{Applied, Attempt, Common, Fields, Module, Progress, Result, State, aws, fields};
-use converge_eks::access::{AccessWrite, Home};
-use converge_eks::{Eks, Pending, Resource};
+use converge_common::permissions::Permission;
+use converge_common::{Fields, Module, Result, Run, State, fields, predicted};
+use converge_eks::Eks;
+use converge_eks::access::{Found, STANDARD};
+use converge_eks::permissions::{ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY};
 use serde_json::json;
 
-use params::{Params, Returns, Want, grants};
-use plan::{Observed, Plan};
+pub use params::Spec;
+use params::grants;
+pub use reconciler::EntryReconciler;
 
-pub struct AccessEntry {
-    eks: Eks,
-}
+const OWN_PERMISSIONS: &[Permission] = &[
+    Permission::read("NoticeAChangeOfMode", UPDATE_HISTORY, &[CLUSTER]),
+    Permission::write("DeleteAccessEntries", &["eks:DeleteAccessEntry"], &[ACCESS_ENTRY]),
+];
+
+pub struct AccessEntry;
 
 impl Module for AccessEntry {
     const NAME: &'static str = "eks_access_entry";
-    type Params = Params;
-    type Returns = Returns;
-    type Want = Want;
-    type Observed = Observed;
-    type Write = AccessWrite;
-    type Pending = Pending;
+    const PERMISSIONS: &'static [&'static [Permission]] =
+        &[DESCRIBE_CLUSTER, ACCESS_ENTRIES, OWN_PERMISSIONS];
+    type Params = params::Params;
+    type Returns = params::Returns;
 
-    fn want(params: Params, common: &Common) -> Result<Want> {
-        Want::new(params, common)
-    }
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+        let spec = Spec::new(params, run.common())?;
+        run.set_subject(format!("Access entry {} in cluster {}", spec.entry.principal, spec.cluster));
+        let eks = Eks::new(run.connect().await?)?;
+        let end = run.converge(&EntryReconciler(&eks), &spec).await?;
 
-    fn subject(want: &Want) -> String {
-        format!("Access entry {} in cluster {}", want.entry.principal, want.cluster)
+        Ok(match end.observed.access.found.get(&spec.entry.principal) {
+            Some(found) => report(found),
+            None if spec.entry.state == State::Absent => Fields::new(),
+            None => predicted::<Self>(planned(&spec)),
+        })
     }
+}
 
-    async fn connect(_: &Want, settings: &aws::Settings) -> Result<Self> {
-        Ok(Self { eks: Eks::connect(settings).await? })
-    }
+/// The fields of an entry that exists.
+pub fn report(found: &Found) -> Fields {
+    let mut fields = found.entry.report();
+    fields.entry("kubernetes_groups").or_insert(json!([]));
+    fields.insert("policies".to_owned(), json!(found.policies.known().map(grants)));
+    fields
+}
 
-    async fn observe(&mut self, want: &Want) -> Result<Observed> {
-        let cluster = self.eks.find_cluster(&want.cluster).await?.map(|cluster| cluster.value);
-        let update = match &cluster {
-            Some(cluster) if plan::lacks_entries(cluster) && cluster.standing.is_active() => {
-                let history = self.eks.history(&want.cluster, &Resource::Cluster).await;
-                history.in_progress(&Resource::Cluster)
-            }
-            _ => None,
-        };
-        let home = match cluster.as_ref().is_some_and(plan::is_readable) {
-            true => Home::Ready,
-            // Whether the creator becomes an admin cannot be read; the guard decides once it can.
-            false => Home::Later { caller_becomes_admin: false },
-        };
-        let access = self.eks.observe_access(&want.cluster, want.entries(), home).await?;
-        Ok(Observed { cluster, update, access })
-    }
-
-    fn plan(want: &Want, have: &Observed) -> Result<Plan> {
-        plan::plan(want, have)
-    }
-
-    async fn apply(
-        &mut self,
-        want: &Want,
-        write: &AccessWrite,
-        attempt: &Attempt<'_>,
-    ) -> Result<Applied<Pending>> {
-        self.eks.write_access(&want.cluster, write, attempt).await
-    }
-
-    async fn poll(&mut self, want: &Want, pending: &Pending) -> Result<Progress> {
-        self.eks.poll(&want.cluster, pending).await
-    }
-
-    fn report(&self, want: &Want, have: &Observed) -> Fields {
-        let Some(found) = have.access.found.get(&want.entry.principal) else { return Fields::new() };
-        let mut fields = found.entry.report();
-        fields.entry("kubernetes_groups").or_insert(json!([]));
-        fields.insert("policies".to_owned(), json!(grants(&found.policies)));
-        fields
-    }
-
-    fn predict(want: &Want, have: &Observed) -> Option<Fields> {
-        let entry = &want.entry;
-        if entry.state == State::Absent || have.access.found.contains_key(&entry.principal) {
-            return None;
-        }
-        let kind = entry.kind.as_deref().unwrap_or("STANDARD");
-        Some(fields::of(json!({
-            "cluster_name": want.cluster,
-            "principal_arn": entry.principal,
-            "type": kind,
-            "username": entry.username,
-            // EKS chooses the groups of a node's entry.
-            "kubernetes_groups": (kind == "STANDARD").then(|| entry.groups.clone().unwrap_or_default()),
-            "policies": entry.policies.as_ref().map(grants).unwrap_or_default(),
-            "tags": entry.tags.for_creation().unwrap_or_default(),
-        })))
-    }
+fn planned(Spec { cluster, entry }: &Spec) -> Fields {
+    let kind = entry.kind.as_deref().unwrap_or(STANDARD);
+    fields::of(json!({
+        "cluster_name": cluster,
+        "principal_arn": entry.principal,
+        "type": kind,
+        "username": entry.username,
+        // EKS chooses the groups of a node's entry.
+        "kubernetes_groups": (kind == STANDARD).then(|| entry.groups.clone().unwrap_or_default()),
+        "policies": entry.policies.as_ref().map(grants).unwrap_or_default(),
+        "tags": entry.tags.for_creation().unwrap_or_default(),
+    }))
 }

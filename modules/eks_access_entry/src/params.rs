@@ -2,7 +2,7 @@
 
 use converge_common::tags::Tags;
 use converge_common::{Common, Result};
-use converge_eks::access::{Policies, Spec, Wanted, policy_name};
+use converge_eks::access::{EntryParams, EntrySpec, Policies, policy_name};
 use converge_eks::names::ClusterName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ pub struct Params {
     /// The cluster that the entry is in.
     cluster_name: ClusterName,
     #[serde(flatten)]
-    entry: Spec,
+    entry: EntryParams,
     /// Go ahead even if this takes cluster admin from the caller, or from the last who has it.
     #[serde(default)]
     force: bool,
@@ -77,20 +77,20 @@ pub fn grants(policies: &Policies) -> Vec<Grant> {
 
 /// The arguments, checked.
 #[derive(Clone, Debug)]
-pub struct Want {
+pub struct Spec {
     pub cluster: String,
-    pub entry: Wanted,
+    pub entry: EntrySpec,
 }
 
-impl Want {
+impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
-        let entry = Wanted::new("", params.entry, common.state, common.tags.clone())?;
-        let entry = Wanted { force: params.force, report_policies: true, ..entry };
+        let entry = EntrySpec::new("", params.entry, common.state, common.tags.clone())?;
+        let entry = EntrySpec { force: params.force, report_policies: true, ..entry };
         Ok(Self { cluster: params.cluster_name.into(), entry })
     }
 
     /// The entry, as the list that the shared logic takes.
-    pub fn entries(&self) -> &[Wanted] {
+    pub fn entries(&self) -> &[EntrySpec] {
         std::slice::from_ref(&self.entry)
     }
 }

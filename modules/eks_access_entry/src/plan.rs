@@ -1,66 +1,90 @@
 //! Decides whether the cluster can take the entry's writes now, later or never.
 
-use converge_common::{Error, Result, State, Watch};
-use converge_eks::access::{self, AccessWrite, Seen};
-use converge_eks::{Cluster, Pending, cluster};
+use converge_common::{Error, Fact, State, Stop};
+use converge_eks::access::{self, Access, AccessWrite, Availability};
+use converge_eks::updates::History;
+use converge_eks::{Cluster, Incarnation, Pending, Resource, cluster, deletion};
 
-use crate::params::Want;
+use crate::params::Spec;
 
 pub type Plan = converge_common::Plan<AccessWrite, Pending>;
+pub type Memory = converge_common::Memory<AccessWrite, Observed>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub cluster: Option<Cluster>,
-    /// An update in progress. It is looked for only in a cluster that takes no entries, since it may
-    /// be the change of mode, and the status can lag behind it.
-    pub update: Option<Watch<Pending>>,
-    pub access: Seen,
+    pub cluster_history: Fact<History>,
+    pub access: Access,
 }
 
-pub fn lacks_entries(cluster: &Cluster) -> bool {
-    cluster.authentication_mode() == "CONFIG_MAP"
+#[derive(Debug, PartialEq)]
+pub enum Need {
+    ClusterHistory,
+    Access(access::Need),
 }
 
-/// Whether EKS answers for the cluster's entries.
-pub fn is_readable(cluster: &Cluster) -> bool {
-    !lacks_entries(cluster) && (cluster.standing.is_active() || cluster.standing.status == "UPDATING")
+impl Observed {
+    fn incarnation(&self) -> Option<&Incarnation> {
+        self.access.found.values().next().map(|found| &found.entry.incarnation)
+    }
 }
 
-pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
+pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Need>> {
     let mut plan = Plan::default();
-    let changes = access::plan(want.entries(), &have.access)?;
-    let cluster = have.cluster.as_ref();
-    if changes.writes.is_empty() && cluster.is_some_and(is_readable) {
+    if spec.entry.state == State::Absent
+        && let (Some(first), Some(now)) =
+            (memory.observations().find_map(Observed::incarnation), have.incarnation())
+        && first != now
+    {
+        deletion::spare_successor("the entry", &mut plan);
         return Ok(plan);
     }
-    match want.entry.state {
-        State::Present => cluster::require(&want.cluster, cluster, &mut plan)?,
+    let changes = access::plan(spec.entries(), &have.access).map_err(|stop| stop.map(Need::Access))?;
+    if changes.writes.is_empty() && have.access.availability == Availability::Now {
+        return Ok(plan);
+    }
+    let cluster = have.cluster.as_ref();
+    match spec.entry.state {
+        State::Present => cluster::require(&spec.cluster, cluster, &mut plan)?,
         State::Absent => cluster::wait_if_busy(cluster, &mut plan),
     }
-    if let Some(cluster) = cluster.filter(|cluster| lacks_entries(cluster) && plan.missing.is_none()) {
-        without_entries(want, cluster, have, &mut plan)?;
+    if let Some(cluster) =
+        cluster.filter(|it| it.authentication_mode() == "CONFIG_MAP" && plan.missing.is_none())
+    {
+        without_entries(spec, cluster, have, &mut plan)?;
     }
     // An entry that is to be absent may only show once the cluster is ready.
     plan.implies_wait = true;
     plan.diff = changes.diffs.into_values().next().unwrap_or_default();
+    plan.warnings.extend(changes.warnings);
     changes.writes.into_iter().for_each(|write| plan.write(write));
     Ok(plan)
 }
 
-fn without_entries(want: &Want, cluster: &Cluster, have: &Observed, plan: &mut Plan) -> Result<()> {
-    let fact = format!("cluster {} is in authentication mode CONFIG_MAP", want.cluster);
-    if cluster.standing.status == "UPDATING" {
-        // The plan waits already, and the mode may be another by then.
+/// The cluster takes no entries, unless an update in flight is the very change of mode.
+fn without_entries(
+    spec: &Spec,
+    cluster: &Cluster,
+    have: &Observed,
+    plan: &mut Plan,
+) -> Result<(), Stop<Need>> {
+    let lifecycle = &cluster.lifecycle;
+    if lifecycle.is_updating() {
+        // The plan waits for that already.
         return Ok(());
     }
-    if let Some(update) = &have.update {
-        plan.wait(update.clone());
-    } else if want.entry.state == State::Absent {
-        plan.warn(format!("{fact}, so it has no access entries; its aws-auth ConfigMap decides who gets in"));
-    } else {
-        return Err(Error::refused(format!(
-            "{fact}, which has no access entries; run eks_cluster with `authentication_mode: API_AND_CONFIG_MAP` first"
-        )));
+    if lifecycle.is_active() {
+        let history = History::of(&have.cluster_history, Need::ClusterHistory, &mut plan.warnings)?;
+        if let Some(update) = history.in_flight(&Resource::Cluster, lifecycle) {
+            plan.wait(update.wait);
+            return Ok(());
+        }
     }
+    let mode = format!("cluster {} is in authentication mode CONFIG_MAP", spec.cluster);
+    if spec.entry.state == State::Present {
+        let remedy = "run eks_cluster with `authentication_mode: API_AND_CONFIG_MAP` first";
+        return Err(Error::refused(format!("{mode}, which has no access entries; {remedy}")).into());
+    }
+    plan.warn(format!("{mode}, so it has no access entries; its aws-auth ConfigMap decides who gets in"));
     Ok(())
 }

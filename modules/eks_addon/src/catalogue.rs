@@ -3,36 +3,58 @@
 use converge_common::text::{list, quote};
 use converge_common::{Error, Kind, Result};
 use converge_eks::names::minor;
-use converge_eks::{Cluster, Eks, lifecycle};
+use converge_eks::{Cluster, Eks, cluster};
 use serde::Deserialize;
-
-use crate::params::{Version, Want};
 
 /// How many versions a message offers instead of one that does not exist.
 const SUGGESTIONS: usize = 5;
 
+/// What a `version` argument asks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Version<'a> {
+    Exact(&'a str),
+    Default,
+    Latest,
+}
+
+impl<'a> Version<'a> {
+    pub fn of(argument: &'a str) -> Self {
+        match argument.to_ascii_lowercase().as_str() {
+            "default" => Self::Default,
+            "latest" => Self::Latest,
+            _ => Self::Exact(argument),
+        }
+    }
+
+    pub fn exact(self) -> Option<&'a str> {
+        match self {
+            Self::Exact(version) => Some(version),
+            Self::Default | Self::Latest => None,
+        }
+    }
+}
+
 /// Every version of one add-on, newest first.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Catalogue(Vec<Release>);
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Entry {
+#[derive(Deserialize)]
+struct Offer {
     addon_name: String,
     addon_versions: Vec<Release>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Deserialize)]
 struct Release {
     addon_version: String,
+    #[serde(default)]
     compatibilities: Vec<Compatibility>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[derive(Clone, Debug, Deserialize)]
 struct Compatibility {
     cluster_version: String,
+    #[serde(default)]
     default_version: bool,
 }
 
@@ -58,20 +80,25 @@ impl Catalogue {
     /// Asks for every Kubernetes version, which tells a typo from a version that an upgrade brings.
     pub async fn read(eks: &Eks, name: &str) -> Result<Self> {
         let send = |token| eks.sdk.describe_addon_versions().addon_name(name).set_next_token(token).send();
-        let entries: Vec<Entry> = eks.list("DescribeAddonVersions", "addons", send).await?;
-        let ours = entries.into_iter().filter(|entry| entry.addon_name == name);
-        let mut releases: Vec<Release> = ours.flat_map(|entry| entry.addon_versions).collect();
+        let offers: Vec<Offer> = eks.list("DescribeAddonVersions", "addons", send).await?;
+        let ours = offers.into_iter().filter(|offer| offer.addon_name == name);
+        let mut releases: Vec<Release> = ours.flat_map(|offer| offer.addon_versions).collect();
         releases.sort_by_cached_key(|release| std::cmp::Reverse(rank(&release.addon_version)));
         Ok(Self(releases))
     }
 
-    pub fn choose(&self, want: &Want, cluster: Option<&Cluster>) -> Result<Choice> {
+    pub fn choose(
+        &self,
+        name: &str,
+        version: Option<Version<'_>>,
+        cluster: Option<&Cluster>,
+    ) -> Result<Choice> {
         let not_found = |cause: String| Error::new(Kind::NotFound, cause);
         let mut candidates: Vec<&Release> = self.0.iter().collect();
         if candidates.is_empty() {
-            return Err(not_found(format!("EKS offers no add-on named {}", quote(&want.name))));
+            return Err(not_found(format!("EKS offers no add-on named {}", quote(name))));
         }
-        let exact = want.version.as_ref().and_then(Version::exact);
+        let exact = version.and_then(Version::exact);
         candidates.retain(|release| exact.is_none_or(|exact| release.addon_version == exact));
         let what = exact.map_or("it".to_owned(), |exact| format!("version {}", quote(exact)));
         let Some(cluster) = cluster else {
@@ -81,14 +108,14 @@ impl Catalogue {
             };
         };
 
-        let wants_default = want.version == Some(Version::Default);
+        let wants_default = version == Some(Version::Default);
         let suits = |fit: &Compatibility| fit.default_version || !wants_default;
         if let Some(release) = candidates.iter().find(|release| release.on(cluster).is_some_and(suits)) {
-            return Ok(Choice::Offered(want.version.as_ref().map(|_| release.addon_version.clone())));
+            return Ok(Choice::Offered(version.map(|_| release.addon_version.clone())));
         }
         let fitting = candidates.iter().any(|release| release.on(cluster).is_some());
         if !fitting && candidates.iter().any(|release| release.fits_after_upgrade(cluster)) {
-            return Ok(Choice::AfterUpgrade(lifecycle::needs_upgrade(cluster, &what)));
+            return Ok(Choice::AfterUpgrade(cluster::needs_upgrade(cluster, &what)));
         }
         let offered = self.0.iter().filter(|release| release.on(cluster).is_some());
         let newest = list(offered.take(SUGGESTIONS).map(|release| &release.addon_version));

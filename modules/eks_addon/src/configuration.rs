@@ -1,9 +1,11 @@
 //! An add-on's configuration: text to EKS, which returns it as it was given, and compared here by meaning.
 
 use converge_common::{Error, Result};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(from = "String", into = "Value")]
 pub struct Configuration {
     /// What is sent. Text goes as the user wrote it, comments included.
     pub text: String,
@@ -28,9 +30,17 @@ impl Configuration {
     }
 }
 
-/// The meaning of what EKS has. Text that cannot be read equals no argument, so it is overwritten.
-pub fn meaning(text: &str) -> Value {
-    parse(text).unwrap_or_else(|_| text.into())
+/// What EKS has. Text that cannot be read equals no argument, so it is overwritten.
+impl From<String> for Configuration {
+    fn from(text: String) -> Self {
+        Self { meaning: parse(&text).unwrap_or_else(|_| text.as_str().into()), text }
+    }
+}
+
+impl From<Configuration> for Value {
+    fn from(configuration: Configuration) -> Self {
+        configuration.meaning
+    }
 }
 
 fn parse(text: &str) -> Result<Value, String> {

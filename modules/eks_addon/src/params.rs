@@ -1,14 +1,15 @@
 //! The arguments, and the fields that are returned.
 
-use converge_common::tags::{self, Tags};
-use converge_common::{Common, Result, State};
-use converge_eks::Resource;
+use converge_common::tags::Tags;
+use converge_common::{Common, Result};
+use converge_eks::child::ChildSpec;
 use converge_eks::names::{ClusterName, RoleArn};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::configuration::Configuration;
+use crate::settings::{Addon, Conflicts, Options, Settings};
 
 /// Install, update or remove an add-on of an EKS cluster.
 ///
@@ -52,12 +53,17 @@ pub struct Params {
     preserve: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Conflicts {
-    None,
-    Overwrite,
-    Preserve,
+impl Params {
+    pub fn into_spec(self, common: &Common) -> Result<ChildSpec<Addon>> {
+        let settings = Settings {
+            version: self.version,
+            configuration: self.configuration.map(Configuration::from_argument).transpose()?,
+            service_account_role_arn: self.service_account_role_arn.map(Into::into),
+            ..Settings::default()
+        };
+        let options = Options { conflicts: self.resolve_conflicts, preserve: self.preserve };
+        Ok(ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common))
+    }
 }
 
 #[derive(JsonSchema)]
@@ -85,67 +91,4 @@ pub struct Returns {
     created_at: Option<String>,
     /// When it last changed, in ISO 8601.
     modified_at: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Version {
-    Exact(String),
-    Default,
-    Latest,
-}
-
-impl Version {
-    fn new(text: String) -> Self {
-        match text.to_ascii_lowercase().as_str() {
-            "default" => Self::Default,
-            "latest" => Self::Latest,
-            _ => Self::Exact(text),
-        }
-    }
-
-    pub fn exact(&self) -> Option<&str> {
-        match self {
-            Self::Exact(version) => Some(version),
-            Self::Default | Self::Latest => None,
-        }
-    }
-}
-
-/// The arguments, checked. `None` leaves a setting unmanaged.
-#[derive(Clone, Debug)]
-pub struct Want {
-    pub state: State,
-    pub name: String,
-    pub cluster: String,
-    pub version: Option<Version>,
-    pub configuration: Option<Configuration>,
-    pub role: Option<String>,
-    pub conflicts: Option<Conflicts>,
-    pub preserve: bool,
-    pub tags: tags::Wanted,
-}
-
-impl Want {
-    pub fn new(params: Params, common: &Common) -> Result<Self> {
-        Ok(Self {
-            state: common.state,
-            name: params.name,
-            cluster: params.cluster_name.into(),
-            version: params.version.map(Version::new),
-            configuration: params.configuration.map(Configuration::from_argument).transpose()?,
-            role: params.service_account_role_arn.map(Into::into),
-            conflicts: params.resolve_conflicts,
-            preserve: params.preserve,
-            tags: common.tags.clone(),
-        })
-    }
-
-    pub fn resource(&self) -> Resource {
-        Resource::Addon(self.name.clone())
-    }
-
-    /// The version is `default` or `latest`, so it depends on the cluster's.
-    pub fn follows_cluster(&self) -> bool {
-        self.version.as_ref().is_some_and(|version| version.exact().is_none())
-    }
 }

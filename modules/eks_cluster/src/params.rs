@@ -1,7 +1,7 @@
 //! The arguments. Their comments are the reference that users read.
 
 use converge_common::tags::Tags;
-use converge_eks::access::Spec;
+use converge_eks::access::EntryParams;
 use converge_eks::names::{ClusterName, KubernetesVersion, RoleArn, SubnetId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,12 +40,15 @@ pub struct Params {
     /// Security groups for the control plane, by id or by name. Names are looked up in the subnets' VPC.
     pub security_groups: Option<Vec<String>>,
     /// The Kubernetes version, such as `"1.33"`. An upgrade walks one minor at a time, and starts
-    /// only if EKS offers the target.
+    /// only if EKS offers the target. It moves the control plane alone; eks_upgrade moves the rest too.
     pub version: Option<KubernetesVersion>,
     /// Allow a `version` one minor below the running one. EKS takes it as a rollback, which it
     /// accepts for 7 days after an upgrade.
     #[serde(default)]
     pub allow_downgrade: bool,
+    /// Send EKS's `force` with a change of `version`, which overrides its readiness checks.
+    #[serde(default)]
+    pub force_update_version: bool,
     /// Whether the Kubernetes endpoint answers from the internet. On by default.
     pub endpoint_public_access: Option<bool>,
     /// Whether the Kubernetes endpoint answers from inside the VPC. Off by default.
@@ -56,7 +59,7 @@ pub struct Params {
     pub public_access_cidrs: Option<Vec<String>>,
     /// The control plane logs that are on. `[]` turns all off.
     pub logging: Option<Vec<LogType>>,
-    /// A KMS key, or its alias, to encrypt the cluster's data with. It can be added later, and never
+    /// The ARN of a KMS key, or of its alias, to encrypt the cluster's data with. It can be added later, and never
     /// changed or removed.
     #[schemars(extend(
         "pattern" = "^(arn:aws[a-z-]*:kms:[a-z0-9-]+:[0-9]{12}:(key|alias)|alias)/[!-~]+$",
@@ -122,7 +125,7 @@ pub struct NodePool(pub String);
 #[derive(Deserialize, JsonSchema)]
 pub struct AccessEntry {
     #[serde(flatten)]
-    pub spec: Spec,
+    pub entry: EntryParams,
     /// The entry's tags. `purge_tags` applies to them too.
     pub tags: Option<Tags>,
 }

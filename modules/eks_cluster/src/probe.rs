@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use converge_common::aws::http::Client;
-use converge_common::{Clock, Error, Kind, Progress, Watch};
+use converge_common::{Error, Kind, Progress, Timeout, Wait};
 use converge_eks::{Cluster, Pending};
 
 /// A server that has just come up can answer once and then time out.
@@ -22,11 +22,11 @@ impl From<Pending> for ClusterPending {
 }
 
 /// `None` until EKS reports both the endpoint and its CA.
-pub fn watch(cluster: &Cluster) -> Option<Watch<ClusterPending>> {
+pub fn until_ready(cluster: &Cluster) -> Option<Wait<ClusterPending>> {
     let url = cluster.endpoint.as_deref()?.trim_end_matches('/').to_owned();
     let what = format!("the Kubernetes endpoint {url} to be ready");
     let pending = ClusterPending::Endpoint { url, authority: cluster.certificate_authority.data.clone()? };
-    Some(Watch::new(Clock::Operation, what, pending).confirmed(READY_ANSWERS))
+    Some(Wait::new(Timeout::Operation, what, pending).confirmed(READY_ANSWERS))
 }
 
 /// One probe, on a fresh connection, with no credential and trusting the cluster's CA alone.

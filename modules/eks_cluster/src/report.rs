@@ -2,13 +2,12 @@
 
 use converge_common::tags::Tags;
 use converge_common::{Fields, State, fields};
-use converge_eks::access;
 use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
-use crate::observe::Observed;
-use crate::plan;
-use crate::want::Want;
+use crate::observed::Observed;
+use crate::plan::Plan;
+use crate::spec::Spec;
 use crate::write::{ClusterWrite, Creation};
 
 #[derive(JsonSchema)]
@@ -84,32 +83,28 @@ struct VpcConfig {
     public_access_cidrs: Option<Vec<String>>,
 }
 
-pub fn report(want: &Want, have: &Observed, endpoint_ready: bool) -> Fields {
+/// The fields of the cluster as it is. `remaining` is the work that the run has left undone.
+pub fn observed(spec: &Spec, have: &Observed, remaining: &Plan, is_check: bool) -> Fields {
     let Some(cluster) = &have.cluster else { return Fields::new() };
     let mut fields = cluster.report();
-    let in_place =
-        access::plan(&want.access_entries, &have.access).is_ok_and(|changes| changes.writes.is_empty());
-    if !in_place {
+    let lacks_entry =
+        spec.access_entries.iter().any(|entry| !have.access.found.contains_key(&entry.principal));
+    if lacks_entry || remaining.writes().any(|write| matches!(write, ClusterWrite::Access(_))) {
         // Handing these out would let the next task call a cluster that does not know it yet.
         fields.extend(["endpoint", "certificate_authority"].map(|name| (name.to_owned(), Value::Null)));
     }
-    if want.wait_for_endpoint && want.state == State::Present {
-        fields.insert("endpoint_ready".to_owned(), json!(endpoint_ready.then_some(true)));
+    if spec.wait_for_endpoint && spec.state == State::Present {
+        // A real run has passed its final checks by now.
+        fields.insert("endpoint_ready".to_owned(), json!((!is_check).then_some(true)));
     }
     fields
 }
 
 /// The fields of a cluster that is yet to be created, by this task or by an earlier one.
-pub fn predict(want: &Want, have: &Observed) -> Option<Fields> {
-    if want.state == State::Absent
-        || have.cluster.as_ref().is_some_and(|cluster| !cluster.standing.is_deleting())
-    {
-        return None;
-    }
-    let plan = plan::plan(want, have).ok()?;
-    Some(match plan.writes().next() {
+pub fn planned(spec: &Spec, have: &Observed, remaining: &Plan) -> Option<Fields> {
+    (spec.state == State::Present && have.live().is_none()).then(|| match remaining.writes().next() {
         Some(ClusterWrite::Create(creation)) => determined(creation, have),
-        _ => fields::of(json!({"name": want.name, "version": want.version})),
+        _ => fields::of(json!({"name": spec.name, "version": spec.version})),
     })
 }
 
@@ -122,7 +117,7 @@ fn determined(creation: &Creation, have: &Observed) -> Fields {
         "version": creation.version,
         "role_arn": creation.role_arn,
         "resources_vpc_config": {
-            "vpc_id": have.network.vpc,
+            "vpc_id": have.vpc(),
             "subnet_ids": creation.subnets,
             "security_group_ids": groups.iter().all(|group| group.starts_with("sg-")).then_some(&groups),
             "endpoint_public_access": creation.endpoint_public_access.unwrap_or(true),

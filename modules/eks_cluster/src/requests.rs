@@ -12,6 +12,7 @@ use converge_eks::{Eks, tags};
 use serde_json::Value;
 
 use crate::params::LOG_TYPES;
+use crate::spec::Spec;
 use crate::write::{AutoMode, Creation, Update};
 
 pub async fn create(eks: &Eks, creation: &Creation, token: &str) -> Result<Value> {
@@ -54,13 +55,14 @@ pub async fn create(eks: &Eks, creation: &Creation, token: &str) -> Result<Value
     eks.write("CreateCluster", request.send()).await
 }
 
-pub async fn update(eks: &Eks, name: &str, update: &Update, token: &str) -> Result<Value> {
-    let operation = update.action().operation;
+pub async fn update(eks: &Eks, spec: &Spec, update: &Update, token: &str) -> Result<Value> {
+    let (name, operation) = (&spec.name, update.action().operation);
     let config = eks.sdk.update_cluster_config().name(name).client_request_token(token);
     let vpc = VpcConfigRequest::builder();
     let request = match update {
         Update::Upgrade(version) | Update::Rollback(version) => {
             let request = eks.sdk.update_cluster_version().name(name).version(version);
+            let request = request.set_force(spec.force_update_version.then_some(true));
             return eks.write(operation, request.client_request_token(token).send()).await;
         }
         Update::Encryption(key) => {

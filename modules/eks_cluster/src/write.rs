@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
 use converge_common::text::list;
-use converge_common::{Action, Write};
+use converge_common::{Action, Recurrence, Write};
 use converge_eks::access::AccessWrite;
-use converge_eks::fargate::Line;
+use converge_eks::deletion::Deletion;
 use converge_eks::names::Unordered;
-use converge_eks::tags::TagWrite;
-use converge_eks::{Resource, Standing};
+use converge_eks::tags::{TagKey, TagWrite};
+use converge_eks::{Incarnation, Resource};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,9 +18,17 @@ pub enum ClusterWrite {
     Update(Update),
     Tags(TagWrite),
     Access(AccessWrite),
-    /// Something that blocks the cluster's delete. Only a Fargate profile stands in the line.
-    DeleteChild(Resource, Standing, Line),
-    Delete(Standing),
+    /// The cluster's own delete, or that of something which blocks it.
+    Delete(Deletion),
+}
+
+impl ClusterWrite {
+    pub fn as_update(&self) -> Option<&Update> {
+        match self {
+            Self::Update(update) => Some(update),
+            _ => None,
+        }
+    }
 }
 
 /// Everything that a cluster is created with, under the arguments' names. `None` leaves it to EKS.
@@ -126,7 +134,37 @@ impl Update {
     }
 }
 
+#[derive(PartialEq)]
+pub enum Key {
+    Create,
+    /// An update by its type. Where several of one type follow each other, also by its step.
+    Update(&'static str, String),
+    Tags(TagKey),
+    Access(<AccessWrite as Write>::Key),
+    Delete((Resource, Incarnation)),
+}
+
 impl Write for ClusterWrite {
+    type Key = Key;
+
+    fn key(&self) -> Key {
+        match self {
+            Self::Create(_) => Key::Create,
+            Self::Update(update) => {
+                let step = match update {
+                    Update::Upgrade(version) | Update::Rollback(version) => version,
+                    Update::AuthenticationMode(mode) => *mode,
+                    Update::SecurityGroups(_) => "security groups",
+                    _ => "",
+                };
+                Key::Update(update.kind(), step.to_owned())
+            }
+            Self::Tags(write) => Key::Tags(write.key()),
+            Self::Access(write) => Key::Access(write.key()),
+            Self::Delete(deletion) => Key::Delete(deletion.key()),
+        }
+    }
+
     fn action(&self) -> Action {
         match self {
             Self::Create(creation) => {
@@ -135,8 +173,7 @@ impl Write for ClusterWrite {
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),
             Self::Access(write) => write.action(),
-            Self::DeleteChild(child, ..) => child.deletion(),
-            Self::Delete(_) => Resource::Cluster.deletion(),
+            Self::Delete(deletion) => deletion.action(),
         }
     }
 
@@ -144,13 +181,22 @@ impl Write for ClusterWrite {
         match self {
             Self::Create(_) | Self::Update(_) => true,
             Self::Access(write) => write.has_token(),
-            Self::Tags(_) | Self::DeleteChild(..) | Self::Delete(_) => false,
+            Self::Tags(_) | Self::Delete(_) => false,
         }
     }
 
-    fn line(&self) -> Option<String> {
+    fn recurrence(&self) -> Recurrence {
         match self {
-            Self::DeleteChild(Resource::FargateProfile(_), _, line) => Some(line.0.clone()),
+            Self::Delete(_) | Self::Update(Update::Upgrade(_) | Update::Rollback(_)) => Recurrence::Lag,
+            Self::Access(write) => write.recurrence(),
+            _ => Recurrence::LagOrRival,
+        }
+    }
+
+    fn queue(&self) -> Option<String> {
+        match self {
+            Self::Delete(deletion) => deletion.queue.clone(),
+            Self::Access(write) => write.queue(),
             _ => None,
         }
     }

@@ -1,15 +1,17 @@
 //! `eks_cluster_info`: describes one EKS cluster, or all of a region's. It only reads.
 
 use std::collections::BTreeSet;
-use std::convert::Infallible;
 
+use converge_common::permissions::Permission;
 use converge_common::tags::Tags;
-use converge_common::{Applied, Attempt, Common, Fields, Module, Plan, Progress, Result, aws, fields};
+use converge_common::{Fields, Module, Result, Run, fields};
 use converge_eks::names::ClusterName;
-use converge_eks::{Eks, FAN_OUT};
+use converge_eks::permissions::DESCRIBE_CLUSTER;
+use converge_eks::{Described, Eks, FAN_OUT, Resource};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 /// Describe one EKS cluster, or every cluster in the region.
@@ -56,71 +58,41 @@ struct Cluster {
     created_at: Option<String>,
 }
 
-pub struct ClusterInfo {
-    eks: Eks,
-}
+pub struct ClusterInfo;
 
 impl Module for ClusterInfo {
     const NAME: &'static str = "eks_cluster_info";
     const IGNORES: &'static [&'static str] = &["state", "tags", "purge_tags", "wait", "wait_timeout"];
+    const PERMISSIONS: &'static [&'static [Permission]] =
+        &[DESCRIBE_CLUSTER, &[Permission::read("ListClusters", &["eks:ListClusters"], &["*"])]];
     type Params = Params;
     type Returns = Returns;
-    type Want = Option<String>;
-    type Observed = Vec<Fields>;
-    type Write = Infallible;
-    type Pending = Infallible;
 
-    fn want(params: Params, _: &Common) -> Result<Option<String>> {
-        Ok(params.name.map(Into::into))
-    }
+    async fn run(Params { name }: Params, run: &Run<'_>) -> Result<Fields> {
+        let name: Option<String> = name.map(Into::into);
+        run.set_subject(
+            name.as_ref()
+                .map_or("The region's EKS clusters".to_owned(), |name| format!("EKS cluster {name}")),
+        );
+        let eks = Eks::new(run.connect().await?)?;
 
-    fn subject(name: &Option<String>) -> String {
-        match name {
-            Some(name) => format!("EKS cluster {name}"),
-            None => "The region's EKS clusters".to_owned(),
-        }
-    }
-
-    async fn connect(_: &Option<String>, settings: &aws::Settings) -> Result<Self> {
-        Ok(Self { eks: Eks::connect(settings).await? })
-    }
-
-    async fn observe(&mut self, name: &Option<String>) -> Result<Vec<Fields>> {
-        let eks = &self.eks;
         let send = |token| eks.sdk.list_clusters().set_next_token(token).send();
-        let names = match name {
+        let names = match &name {
             Some(name) => vec![name.clone()],
             None => eks.list("ListClusters", "clusters", send).await?,
         };
         // A name can be on two pages if the list changes between them, or be gone by its turn.
         let names = BTreeSet::from_iter(names);
-        let lookups = stream::iter(&names).map(|name| eks.find_cluster(name));
-        let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
-        Ok(found.into_iter().flatten().map(|cluster| cluster.report()).collect())
-    }
-
-    fn plan(name: &Option<String>, clusters: &Vec<Fields>) -> Result<Plan<Infallible, Infallible>> {
-        let mut plan = Plan::default();
-        if let Some(name) = name.as_ref().filter(|_| clusters.is_empty()) {
-            plan.warn(format!("cluster {name} does not exist"));
+        let describe = |name| Box::pin(eks.describe::<Described<IgnoredAny>>(name, &Resource::Cluster));
+        let found: Vec<_> = stream::iter(names.iter().map(String::as_str))
+            .map(describe)
+            .buffered(FAN_OUT)
+            .try_collect()
+            .await?;
+        let clusters: Vec<Fields> = found.iter().flatten().map(Described::report).collect();
+        if let Some(name) = name.filter(|_| clusters.is_empty()) {
+            run.warn(format!("cluster {name} does not exist"));
         }
-        Ok(plan)
-    }
-
-    async fn apply(
-        &mut self,
-        _: &Option<String>,
-        write: &Infallible,
-        _: &Attempt<'_>,
-    ) -> Result<Applied<Infallible>> {
-        match *write {}
-    }
-
-    async fn poll(&mut self, _: &Option<String>, pending: &Infallible) -> Result<Progress> {
-        match *pending {}
-    }
-
-    fn report(&self, _: &Option<String>, clusters: &Vec<Fields>) -> Fields {
-        fields::of(json!({"clusters": clusters}))
+        Ok(fields::of(json!({"clusters": clusters})))
     }
 }

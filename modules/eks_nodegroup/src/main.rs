@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    converge_common::main::<eks_nodegroup::Nodegroup>()
+    converge_common::main::<eks_nodegroup::EksNodegroup>()
 }

@@ -1,14 +1,13 @@
 //! The arguments, and the fields that are returned.
 
-use std::collections::BTreeMap;
-
 use converge_common::Fields;
 use converge_common::tags::Tags;
+use converge_eks::child::ReplaceStrategy;
 use converge_eks::names::{ClusterName, KubernetesVersion, RoleArn, SubnetId};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
-pub type Labels = BTreeMap<String, String>;
+use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template, UpdateLimit};
 
 /// Create, update, replace or delete a managed node group of an EKS cluster.
 ///
@@ -81,74 +80,11 @@ pub struct Params {
     /// and `subnets`. Omitted options and tags carry over.
     #[serde(default)]
     pub replace: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct Scaling {
-    /// The fewest nodes.
-    #[schemars(range(min = 0, max = 1_000_000))]
-    pub min_size: Option<i32>,
-    /// The most nodes.
-    #[schemars(range(min = 1, max = 1_000_000))]
-    pub max_size: Option<i32>,
-    /// The number of nodes to run now. Leave it out if an autoscaler manages the group.
-    #[schemars(range(min = 0, max = 1_000_000))]
-    pub desired_size: Option<i32>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct UpdateLimit {
-    /// As a number of nodes; EKS's default is 1.
-    #[schemars(range(min = 1, max = 100))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable: Option<i32>,
-    /// As a percentage of the nodes.
-    #[schemars(range(min = 1, max = 100))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable_percentage: Option<i32>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
-pub struct Taint {
-    /// The taint's key.
-    #[schemars(length(max = 63))]
-    pub key: String,
-    /// The taint's value.
-    #[schemars(length(max = 63))]
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub value: String,
-    /// What the taint does to pods that do not tolerate it.
-    #[schemars(extend("enum" = ["NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"]))]
-    pub effect: String,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct Template {
-    /// The template's id. Give this or `name`; a group that has a template needs neither.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<String>,
-    /// The template's name.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub name: Option<String>,
-    /// A number, or `$Latest` or `$Default`, which are looked up on every run. Omitted, a new group
-    /// gets the default version and an existing one keeps its own.
-    #[schemars(extend(
-        "pattern" = "^([1-9][0-9]*|\\$Latest|\\$Default)$",
-        "x-expects" = "a version number, $Latest or $Default"
-    ))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct RemoteAccess {
-    /// The name of an EC2 key pair.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ec2_ssh_key: Option<String>,
-    /// The security groups that may connect. With a key and no groups, EKS opens the port to the internet.
-    #[schemars(length(min = 1), extend("x-aliases" = ["source_security_groups"], "x-keep-empty" = true))]
-    #[serde(alias = "source_security_groups", skip_serializing_if = "Option::is_none")]
-    pub source_sg: Option<Vec<String>>,
+    /// How `replace: true` goes about it. `delete_first` deletes the old group and then creates the new one.
+    /// `stand_in` first creates the new one as `NAME-stand-in`, so that pods have somewhere to run
+    /// throughout; it implies `wait`, and restarts pods twice.
+    #[serde(default)]
+    pub replace_strategy: ReplaceStrategy,
 }
 
 #[derive(JsonSchema)]
@@ -160,7 +96,7 @@ pub struct Returns {
     nodegroup_arn: Option<String>,
     /// The cluster's name.
     cluster_name: Option<String>,
-    /// `CREATING`, `ACTIVE`, `UPDATING` or `DELETING`.
+    /// `CREATING`, `ACTIVE`, `UPDATING`, `DEGRADED` or `DELETING`.
     status: Option<String>,
     /// The nodes' Kubernetes version.
     version: Option<String>,

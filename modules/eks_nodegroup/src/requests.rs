@@ -1,19 +1,32 @@
 //! Turns planned writes into EKS requests.
 
 use aws_sdk_eks::types as sdk;
-use converge_common::{Applied, Result};
+use converge_common::Result;
+use converge_eks::Eks;
+use converge_eks::child::{ChildSpec, Creation};
 use converge_eks::tags::for_request;
-use converge_eks::{Eks, Pending, updates};
 use serde_json::Value;
 
-use crate::config::Change;
-use crate::creation::Creation;
-use crate::group::UpdateConfig;
-use crate::params::{Scaling, Taint, Template};
-use crate::roll::Roll;
-use crate::want::Want;
+use crate::group::Nodegroup;
+use crate::settings::{Scaling, Settings, Taint, Template, UpdateConfig};
+use crate::update::{ConfigChange, Roll};
 
-pub async fn create(eks: &Eks, want: &Want, new: &Creation, token: &str) -> Result<Applied<Pending>> {
+/// The members that [`node_repair`] and [`warm_pool`] send back.
+pub const NODE_REPAIR_MEMBERS: &[&str] = &[
+    "enabled",
+    "max_unhealthy_node_threshold_count",
+    "max_unhealthy_node_threshold_percentage",
+    "max_parallel_nodes_repaired_count",
+    "max_parallel_nodes_repaired_percentage",
+    "node_repair_config_overrides",
+];
+pub const NODE_REPAIR_OVERRIDE_MEMBERS: &[&str] =
+    &["node_monitoring_condition", "node_unhealthy_reason", "min_repair_wait_time_mins", "repair_action"];
+pub const WARM_POOL_MEMBERS: &[&str] =
+    &["enabled", "min_size", "max_group_prepared_capacity", "pool_state", "reuse_on_scale_in"];
+
+pub async fn create(eks: &Eks, cluster: &str, creation: &Creation<Settings>, token: &str) -> Result<Value> {
+    let new = &creation.settings;
     let remote_access = new.remote_access.as_ref().map(|access| {
         sdk::RemoteAccessConfig::builder()
             .set_ec2_ssh_key(access.ec2_ssh_key.clone())
@@ -23,10 +36,10 @@ pub async fn create(eks: &Eks, want: &Want, new: &Creation, token: &str) -> Resu
     let request = eks
         .sdk
         .create_nodegroup()
-        .cluster_name(&want.cluster)
-        .nodegroup_name(&new.name)
-        .node_role(&new.node_role)
-        .set_subnets(Some(new.subnets.iter().cloned().collect()))
+        .cluster_name(cluster)
+        .nodegroup_name(&creation.name)
+        .set_node_role(new.node_role.clone())
+        .set_subnets(new.subnets.clone().map(Vec::from_iter))
         .scaling_config(scaling(new.scaling_config))
         .set_update_config(new.update_config.as_ref().map(update_config))
         .set_labels(new.labels.as_ref().and_then(for_request))
@@ -41,13 +54,17 @@ pub async fn create(eks: &Eks, want: &Want, new: &Creation, token: &str) -> Resu
         .set_remote_access(remote_access)
         .set_node_repair_config(new.node_repair_config.as_ref().map(node_repair))
         .set_warm_pool_config(new.warm_pool_config.as_ref().map(warm_pool))
-        .set_tags(new.tags.as_ref().and_then(for_request))
+        .set_tags(for_request(&creation.tags))
         .client_request_token(token);
-    eks.write("CreateNodegroup", request.send()).await?;
-    Ok(Applied::Started(want.resource().until_active()))
+    eks.write("CreateNodegroup", request.send()).await
 }
 
-pub async fn configure(eks: &Eks, want: &Want, change: &Change, token: &str) -> Result<Applied<Pending>> {
+pub async fn configure(
+    eks: &Eks,
+    spec: &ChildSpec<Nodegroup>,
+    change: &ConfigChange,
+    token: &str,
+) -> Result<Value> {
     let labels = sdk::UpdateLabelsPayload::builder()
         .set_add_or_update_labels(for_request(&change.set_labels))
         .set_remove_labels(Some(change.remove_labels.clone()).filter(|keys| !keys.is_empty()))
@@ -59,28 +76,28 @@ pub async fn configure(eks: &Eks, want: &Want, change: &Change, token: &str) -> 
     let request = eks
         .sdk
         .update_nodegroup_config()
-        .cluster_name(&want.cluster)
-        .nodegroup_name(&want.name)
+        .cluster_name(&spec.cluster)
+        .nodegroup_name(&spec.name)
         .set_scaling_config(change.scaling.map(scaling))
         .set_update_config(change.update_config.as_ref().map(update_config))
         .set_labels(Some(labels).filter(|it| it.add_or_update_labels.is_some() || it.remove_labels.is_some()))
         .set_taints(Some(taints).filter(|it| it.add_or_update_taints.is_some() || it.remove_taints.is_some()))
         .client_request_token(token);
-    Ok(updates::started(&want.resource(), &eks.write("UpdateNodegroupConfig", request.send()).await?))
+    eks.write("UpdateNodegroupConfig", request.send()).await
 }
 
-pub async fn roll(eks: &Eks, want: &Want, roll: &Roll, token: &str) -> Result<Applied<Pending>> {
+pub async fn roll(eks: &Eks, spec: &ChildSpec<Nodegroup>, roll: &Roll, token: &str) -> Result<Value> {
     let request = eks
         .sdk
         .update_nodegroup_version()
-        .cluster_name(&want.cluster)
-        .nodegroup_name(&want.name)
+        .cluster_name(&spec.cluster)
+        .nodegroup_name(&spec.name)
         .set_version(roll.version.clone())
         .set_release_version(roll.release.clone())
         .set_launch_template(roll.template.as_ref().map(template))
-        .set_force(want.force.then_some(true))
+        .set_force(spec.options.force.then_some(true))
         .client_request_token(token);
-    Ok(updates::started(&want.resource(), &eks.write("UpdateNodegroupVersion", request.send()).await?))
+    eks.write("UpdateNodegroupVersion", request.send()).await
 }
 
 fn scaling(sizes: Scaling) -> sdk::NodegroupScalingConfig {

@@ -66,7 +66,7 @@ pub struct Returns {
 
 /// The arguments, checked. `None` leaves a setting unmanaged.
 #[derive(Clone, Debug)]
-pub struct Want {
+pub struct Spec {
     pub state: State,
     pub cluster: String,
     pub namespace: String,
@@ -75,7 +75,7 @@ pub struct Want {
     pub tags: tags::Wanted,
 }
 
-impl Want {
+impl Spec {
     pub fn new(params: Params, common: &Common) -> Self {
         Self {
             state: common.state,

@@ -1,13 +1,13 @@
 //! The arguments, and the fields that are returned.
 
-use std::collections::BTreeMap;
-
-use converge_common::tags::{self, Tags};
+use converge_common::tags::Tags;
 use converge_common::{Common, Error, Result, State};
-use converge_eks::Resource;
+use converge_eks::child::{ChildSpec, ReplaceStrategy};
 use converge_eks::names::{ClusterName, RoleArn, SubnetId, Unordered};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+
+use crate::settings::{Profile, Selector, Settings};
 
 /// Create, replace or delete a Fargate profile of an EKS cluster.
 ///
@@ -43,15 +43,37 @@ pub struct Params {
     /// It needs `role_arn` and `selectors`. Omitted subnets and tags carry over.
     #[serde(default)]
     replace: bool,
+    /// How `replace: true` goes about it. `delete_first` deletes the old profile and then creates the new one.
+    /// `stand_in` first creates the new one as `NAME-stand-in`, so that pods have somewhere to run
+    /// throughout; it implies `wait`, and restarts pods twice.
+    #[serde(default)]
+    replace_strategy: ReplaceStrategy,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
-pub struct Selector {
-    /// The pods' namespace. `*` and `?` are wildcards.
-    pub namespace: String,
-    /// Labels that a pod must all have.
-    #[serde(default)]
-    pub labels: BTreeMap<String, String>,
+impl Params {
+    /// Checks the arguments against each other.
+    pub fn into_spec(self, common: &Common) -> Result<ChildSpec<Profile>> {
+        let rules = [
+            (self.name.starts_with("eks-"), "`name` cannot start with eks-, which EKS reserves"),
+            (
+                self.subnets.as_ref().is_some_and(Vec::is_empty),
+                "`subnets` must not be empty; omit it for the cluster's",
+            ),
+            (self.selectors.as_ref().is_some_and(Vec::is_empty), "`selectors` must not be empty"),
+        ];
+        if let Some((_, cause)) =
+            rules.into_iter().find(|(broken, _)| *broken && common.state == State::Present)
+        {
+            return Err(Error::invalid(cause));
+        }
+        let settings = Settings {
+            role_arn: self.role_arn.map(Into::into),
+            subnets: self.subnets.map(Unordered::new),
+            selectors: self.selectors.map(Unordered::new),
+        };
+        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, ()).with_common(common);
+        Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), ..spec })
+    }
 }
 
 #[derive(JsonSchema)]
@@ -75,49 +97,4 @@ pub struct Returns {
     status: Option<String>,
     /// When the profile was created, in ISO 8601.
     created_at: Option<String>,
-}
-
-/// The arguments, checked. `None` leaves a setting unmanaged.
-#[derive(Clone, Debug)]
-pub struct Want {
-    pub state: State,
-    pub name: String,
-    pub cluster: String,
-    pub role: Option<String>,
-    pub subnets: Option<Unordered<String>>,
-    pub selectors: Option<Unordered<Selector>>,
-    pub tags: tags::Wanted,
-    pub replace: bool,
-}
-
-impl Want {
-    pub fn new(params: Params, common: &Common) -> Result<Self> {
-        let rules = [
-            (params.name.starts_with("eks-"), "`name` cannot start with eks-, which EKS reserves"),
-            (
-                params.subnets.as_ref().is_some_and(Vec::is_empty),
-                "`subnets` must not be empty; omit it for the cluster's",
-            ),
-            (params.selectors.as_ref().is_some_and(Vec::is_empty), "`selectors` must not be empty"),
-        ];
-        if let Some((_, cause)) =
-            rules.into_iter().find(|(broken, _)| *broken && common.state == State::Present)
-        {
-            return Err(Error::invalid(cause));
-        }
-        Ok(Self {
-            state: common.state,
-            name: params.name,
-            cluster: params.cluster_name.into(),
-            role: params.role_arn.map(Into::into),
-            subnets: params.subnets.map(Unordered::new),
-            selectors: params.selectors.map(Unordered::new),
-            tags: common.tags.clone(),
-            replace: params.replace,
-        })
-    }
-
-    pub fn resource(&self) -> Resource {
-        Resource::FargateProfile(self.name.clone())
-    }
 }

@@ -2,6 +2,7 @@
 //! replaced and deleted. A module says what is special to its resource by implementing [`ChildKind`],
 //! and [`ChildReconciler`] does the rest.
 
+mod fixed;
 mod kind;
 mod plan;
 mod reconciler;
@@ -12,6 +13,7 @@ mod state;
 mod steps;
 mod write;
 
+pub use fixed::FixedChanges;
 pub use kind::{ChildKind, Context, PlanOf, Planned, Replacement};
 pub use reconciler::{ChildReconciler, planned_creation};
 pub use spec::{ChildSpec, ReplaceStrategy, STAND_IN_TAG};

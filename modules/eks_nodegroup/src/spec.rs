@@ -4,83 +4,53 @@ use std::collections::BTreeSet;
 
 use aws_sdk_eks::types::{AmiTypes, CapacityTypes};
 use converge_common::text::quote;
-use converge_common::{Common, Error, Result, State, tags};
-use converge_eks::Resource;
+use converge_common::{Common, Error, Result, State};
+use converge_eks::child::ChildSpec;
 use converge_eks::names::as_set;
 
-use crate::params::{Labels, Params, RemoteAccess, Scaling, Taint, Template, UpdateLimit};
+use crate::group::{Nodegroup, Options};
+use crate::params::Params;
+use crate::settings::{Settings, Taint, UpdateConfig};
 
 const LONGEST_LABEL: usize = 63;
 
-/// `None` leaves a setting unmanaged.
-#[derive(Clone, Debug)]
-pub struct Want {
-    pub state: State,
-    pub name: String,
-    pub cluster: String,
-    pub role: Option<String>,
-    pub subnets: Option<BTreeSet<String>>,
-    pub scaling: Scaling,
-    pub update_limit: Option<UpdateLimit>,
-    pub labels: Option<Labels>,
-    pub taints: Option<BTreeSet<Taint>>,
-    pub version: Option<String>,
-    pub release: Option<String>,
-    pub template: Option<Template>,
-    pub instance_types: Option<Vec<String>>,
-    pub ami_type: Option<String>,
-    pub capacity_type: Option<String>,
-    pub disk_size: Option<i32>,
-    pub remote_access: Option<RemoteAccess>,
-    pub tags: tags::Wanted,
-    pub force: bool,
-    pub allow_downgrade: bool,
-    pub replace: bool,
-    pub wait: bool,
-}
-
-impl Want {
-    pub fn new(params: Params, common: &Common) -> Result<Self> {
-        let want = Self {
-            state: common.state,
-            name: params.name,
-            cluster: params.cluster_name.into(),
-            role: params.node_role.map(Into::into),
-            subnets: params.subnets.map(as_set),
-            scaling: params.scaling_config.unwrap_or_default(),
-            update_limit: unless_empty(params.update_config),
-            labels: params.labels,
-            taints: params.taints.map(BTreeSet::from_iter),
-            version: params.version.map(Into::into),
-            release: params.release_version,
-            template: unless_empty(params.launch_template),
-            instance_types: params.instance_types.map(without_repeats),
-            ami_type: params.ami_type.map(|text| respelt(text, AmiTypes::values())),
-            capacity_type: params.capacity_type.map(|text| respelt(text, CapacityTypes::values())),
-            disk_size: params.disk_size,
-            remote_access: unless_empty(params.remote_access),
-            tags: common.tags.clone(),
-            force: params.force,
-            allow_downgrade: params.allow_downgrade,
-            replace: params.replace,
-            wait: common.wait,
+impl Params {
+    pub fn into_spec(self, common: &Common) -> Result<ChildSpec<Nodegroup>> {
+        let settings = Settings {
+            node_role: self.node_role.map(Into::into),
+            subnets: self.subnets.map(as_set),
+            scaling_config: self.scaling_config.unwrap_or_default(),
+            update_config: unless_empty(self.update_config)
+                .map(|limit| UpdateConfig { limit, ..UpdateConfig::default() }),
+            labels: self.labels,
+            taints: self.taints.map(BTreeSet::from_iter),
+            version: self.version.map(Into::into),
+            release_version: self.release_version,
+            launch_template: unless_empty(self.launch_template),
+            instance_types: self.instance_types.map(without_repeats),
+            ami_type: self.ami_type.map(|text| respelt(text, AmiTypes::values())),
+            capacity_type: self.capacity_type.map(|text| respelt(text, CapacityTypes::values())),
+            disk_size: self.disk_size,
+            remote_access: unless_empty(self.remote_access),
+            ..Settings::default()
         };
-        if want.state == State::Present {
-            want.check_exclusions()?;
-            want.check_labels_and_taints()?;
-            if let Some(disorder) = want.scaling.disorder() {
+        if common.state == State::Present {
+            settings.check_exclusions()?;
+            settings.check_labels_and_taints()?;
+            if let Some(disorder) = settings.scaling_config.disorder() {
                 return Err(Error::invalid(format!("`scaling_config` has {disorder}")));
             }
         }
-        Ok(want)
+        let options = Options { force: self.force, allow_downgrade: self.allow_downgrade };
+        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
+        Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), ..spec })
     }
+}
 
-    pub fn resource(&self) -> Resource {
-        Resource::Nodegroup(self.name.clone())
-    }
-
+impl Settings {
     fn check_exclusions(&self) -> Result<()> {
-        let (template, limit) = (self.template.as_ref(), self.update_limit.unwrap_or_default());
+        let template = self.launch_template.as_ref();
+        let limit = self.update_config.as_ref().map(|config| config.limit).unwrap_or_default();
         let pairs = [
             ("launch_template", "disk_size", template.is_some() && self.disk_size.is_some()),
             ("launch_template", "remote_access", template.is_some() && self.remote_access.is_some()),

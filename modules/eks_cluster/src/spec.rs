@@ -12,7 +12,7 @@ use crate::params::{AccessEntry, Params};
 
 /// What is wanted. `None` leaves a setting unmanaged.
 #[derive(Clone, Debug, Default)]
-pub struct Want {
+pub struct Spec {
     pub state: State,
     pub name: String,
     pub role: Option<String>,
@@ -21,6 +21,7 @@ pub struct Want {
     pub groups: Option<Unordered<String>>,
     pub version: Option<String>,
     pub allow_downgrade: bool,
+    pub force_update_version: bool,
     pub public_access: Option<bool>,
     pub private_access: Option<bool>,
     pub cidrs: Option<BTreeSet<String>>,
@@ -37,13 +38,13 @@ pub struct Want {
     pub auto_mode: Option<bool>,
     pub node_pools: Option<BTreeSet<String>>,
     pub node_role: Option<String>,
-    pub access_entries: Vec<access::Wanted>,
+    pub access_entries: Vec<access::EntrySpec>,
     pub wait_for_endpoint: bool,
     pub cascade: bool,
     pub tags: tags::Wanted,
 }
 
-impl Want {
+impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
         let name = params.name.into();
         let (deletion_protection, wait_for_endpoint) = (params.deletion_protection, params.wait_for_endpoint);
@@ -60,7 +61,7 @@ impl Want {
             });
         }
         let auto_mode = params.auto_mode.unwrap_or_default();
-        let want = Self {
+        let spec = Self {
             state: common.state,
             name,
             role: params.role_arn.map(Into::into),
@@ -68,6 +69,7 @@ impl Want {
             groups: params.security_groups.map(Unordered::new),
             version: params.version.map(Into::into),
             allow_downgrade: params.allow_downgrade,
+            force_update_version: params.force_update_version,
             public_access: params.endpoint_public_access,
             private_access: params.endpoint_private_access,
             cidrs: params.public_access_cidrs.as_deref().map(public_cidrs).transpose()?,
@@ -89,8 +91,8 @@ impl Want {
             cascade: params.cascade,
             tags: common.tags.clone(),
         };
-        want.contradiction().map_or(Ok(()), |cause| Err(Error::invalid(cause)))?;
-        Ok(want)
+        spec.contradiction().map_or(Ok(()), |cause| Err(Error::invalid(cause)))?;
+        Ok(spec)
     }
 
     fn contradiction(&self) -> Option<&'static str> {
@@ -126,6 +128,48 @@ impl Want {
             ),
         ];
         rules.into_iter().find(|(broken, _)| *broken).map(|(_, cause)| cause)
+    }
+
+    /// Whether an update of this kind may change something that the task manages or relies on.
+    pub fn manages(&self, update_kind: &str) -> bool {
+        match update_kind {
+            "VersionUpdate" | "VersionRollback" => self.version.is_some(),
+            "VpcConfigUpdate" => self.subnets.is_some() || self.groups.is_some(),
+            "EndpointAccessUpdate" => {
+                self.public_access.is_some() || self.private_access.is_some() || self.cidrs.is_some()
+            }
+            "LoggingUpdate" => self.logging.is_some(),
+            "AccessConfigUpdate" => {
+                self.authentication_mode.is_some()
+                    || !self.access_entries.is_empty()
+                    || self.auto_mode == Some(true)
+            }
+            "UpgradePolicyUpdate" => self.support_type.is_some(),
+            "DeletionProtectionUpdate" => self.deletion_protection.is_some(),
+            "ZonalShiftConfigUpdate" => self.zonal_shift.is_some(),
+            "AutoModeUpdate" => {
+                self.auto_mode.is_some() || self.node_pools.is_some() || self.node_role.is_some()
+            }
+            "AssociateEncryptionConfig" => self.kms_key.is_some(),
+            _ => false,
+        }
+    }
+
+    /// Whether any kind of update may.
+    pub fn manages_settings(&self) -> bool {
+        let kinds = [
+            "VersionUpdate",
+            "VpcConfigUpdate",
+            "EndpointAccessUpdate",
+            "LoggingUpdate",
+            "AccessConfigUpdate",
+            "UpgradePolicyUpdate",
+            "DeletionProtectionUpdate",
+            "ZonalShiftConfigUpdate",
+            "AutoModeUpdate",
+            "AssociateEncryptionConfig",
+        ];
+        kinds.iter().any(|kind| self.manages(kind))
     }
 
     /// The security groups that are given by name. EC2 lets no name start with `sg-`.
@@ -169,12 +213,12 @@ fn service_cidr(cidr: &str) -> Result<String> {
     })
 }
 
-fn access_entries(entries: Vec<AccessEntry>, purge_tags: bool) -> Result<Vec<access::Wanted>> {
+fn access_entries(entries: Vec<AccessEntry>, purge_tags: bool) -> Result<Vec<access::EntrySpec>> {
     let mut principals = BTreeSet::new();
     let each = |(index, entry): (usize, AccessEntry)| {
         let prefix = format!("access_entries[{index}].");
         let tags = tags::Wanted::new(&format!("{prefix}tags"), entry.tags.as_ref(), purge_tags)?;
-        let wanted = access::Wanted::new(&prefix, entry.spec, State::Present, tags)?;
+        let wanted = access::EntrySpec::new(&prefix, entry.entry, State::Present, tags)?;
         if !principals.insert(wanted.principal.clone()) {
             return Err(Error::invalid(format!("`access_entries` lists {} twice", wanted.principal)));
         }

@@ -1,0 +1,62 @@
+//! The requests that read and write one entry.
+
+use converge_common::{Attempt, Fact, Outcome, Progress, Reconciler, Result, Stop};
+use converge_eks::access::{AccessWrite, Availability};
+use converge_eks::{Eks, Pending, Resource};
+
+use crate::params::Spec;
+use crate::plan::{self, Memory, Need, Observed, Plan};
+
+pub struct EntryReconciler<'a>(pub &'a Eks);
+
+impl Reconciler for EntryReconciler<'_> {
+    type Spec = Spec;
+    type Observed = Observed;
+    type Need = Need;
+    type Write = AccessWrite;
+    type Pending = Pending;
+
+    async fn observe(&self, spec: &Spec, _: &Memory) -> Result<Observed> {
+        let cluster = self.0.find_parent(&spec.cluster).await?;
+        // Whether a cluster's creator becomes its admin cannot be read. The guard decides once it can.
+        let availability = cluster.as_ref().map_or(Availability::Later, Availability::of);
+        let access = self.0.observe_access(&spec.cluster, spec.entries(), availability).await?;
+        Ok(Observed { cluster, cluster_history: Fact::NotRead, access })
+    }
+
+    async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
+        match need {
+            Need::Access(need) => self.0.read_access_fact(&spec.cluster, need, &mut have.access).await?,
+            Need::ClusterHistory => {
+                have.cluster_history =
+                    Fact::from_lookup(self.0.history(&spec.cluster, &Resource::Cluster).await)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Need>> {
+        plan::plan(spec, have, memory)
+    }
+
+    async fn confirm(&self, spec: &Spec, write: &AccessWrite, then: &Observed) -> Result<bool> {
+        self.0.confirm_access(&spec.cluster, spec.entries(), write, &then.access).await
+    }
+
+    async fn apply(
+        &self,
+        spec: &Spec,
+        write: &AccessWrite,
+        attempt: &Attempt<'_>,
+    ) -> Result<Outcome<Pending>> {
+        self.0.write_access(&spec.cluster, write, attempt).await
+    }
+
+    async fn poll(&self, spec: &Spec, pending: &Pending) -> Result<Progress> {
+        self.0.poll(&spec.cluster, pending).await
+    }
+
+    fn can_show(write: &AccessWrite, _: &Observed, have: &Observed) -> bool {
+        write.can_show(&have.access)
+    }
+}

@@ -1,0 +1,120 @@
+//! What is special to an add-on, and its requests.
+
+use aws_sdk_eks::types::{AddonNamespaceConfigRequest, ResolveConflicts};
+use converge_common::{Fact, Result, State};
+use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned, Replacement};
+use converge_eks::creation::MissingArguments;
+use converge_eks::{Cluster, Eks, tags};
+use serde_json::Value;
+
+use crate::catalogue::Catalogue;
+use crate::plan;
+use crate::settings::{Addon, Conflicts, NeedCatalogue, Settings, Update};
+
+impl ChildKind for Addon {
+    fn missing_arguments(_: &ChildSpec<Self>) -> Option<MissingArguments> {
+        None
+    }
+
+    fn replacement(
+        cx: &Context<'_, Self>,
+        live: &Child<Settings>,
+        plan: &mut PlanOf<Self>,
+    ) -> Planned<Self, Replacement> {
+        plan::replacement(cx, live, plan)
+    }
+
+    fn new_settings(
+        cx: &Context<'_, Self>,
+        old: Option<&Child<Settings>>,
+        plan: &mut PlanOf<Self>,
+    ) -> Planned<Self, Settings> {
+        plan::new_settings(cx, old.map(|old| &old.settings), plan)
+    }
+
+    fn settings_to_restore(old: &Settings, _: Option<&Cluster>) -> Settings {
+        Settings::default().over(old)
+    }
+
+    fn updates(
+        cx: &Context<'_, Self>,
+        live: &Child<Settings>,
+        plan: &mut PlanOf<Self>,
+    ) -> Planned<Self, Vec<Update>> {
+        plan::updates(cx, live, plan)
+    }
+
+    fn manages(spec: &ChildSpec<Self>, _: &str) -> bool {
+        spec.settings != Settings::default()
+    }
+
+    /// A failed installation is removed without touching what runs in the cluster.
+    fn preserves(spec: &ChildSpec<Self>) -> bool {
+        spec.options.preserve || spec.state == State::Present
+    }
+
+    fn explain(status: String) -> String {
+        match status.contains("InsufficientNumberOfReplicas") {
+            true => format!("{status} (its pods need nodes to run on, and it recovers once they have some)"),
+            false => status,
+        }
+    }
+
+    async fn read(
+        eks: &Eks,
+        spec: &ChildSpec<Self>,
+        _: &NeedCatalogue,
+        fact: &mut Fact<Catalogue>,
+    ) -> Result<()> {
+        *fact = Fact::from_lookup(Catalogue::read(eks, &spec.name).await)?;
+        Ok(())
+    }
+
+    async fn create(
+        eks: &Eks,
+        spec: &ChildSpec<Self>,
+        new: &Creation<Settings>,
+        token: &str,
+    ) -> Result<Value> {
+        let settings = &new.settings;
+        let namespace = settings.namespace_config.as_ref().and_then(|config| config.namespace.as_ref());
+        let request = eks
+            .sdk
+            .create_addon()
+            .cluster_name(&spec.cluster)
+            .addon_name(&new.name)
+            .set_addon_version(settings.version.clone())
+            .set_configuration_values(settings.configuration.as_ref().map(|it| it.text.clone()))
+            .set_service_account_role_arn(settings.service_account_role_arn.clone())
+            .set_namespace_config(
+                namespace.map(|it| AddonNamespaceConfigRequest::builder().namespace(it).build()),
+            )
+            .set_resolve_conflicts(spec.options.conflicts.map(resolve_conflicts))
+            .set_tags(tags::for_request(&new.tags))
+            .client_request_token(token);
+        eks.write("CreateAddon", request.send()).await
+    }
+
+    async fn update(eks: &Eks, spec: &ChildSpec<Self>, update: &Update, token: &str) -> Result<Value> {
+        let settings = &update.settings;
+        let request = eks
+            .sdk
+            .update_addon()
+            .cluster_name(&spec.cluster)
+            .addon_name(&spec.name)
+            .set_addon_version(settings.version.clone())
+            .set_configuration_values(settings.configuration.as_ref().map(|it| it.text.clone()))
+            .set_service_account_role_arn(settings.service_account_role_arn.clone())
+            .set_resolve_conflicts(spec.options.conflicts.map(resolve_conflicts))
+            .client_request_token(token);
+        eks.write("UpdateAddon", request.send()).await
+    }
+}
+
+fn resolve_conflicts(conflicts: Conflicts) -> ResolveConflicts {
+    match conflicts {
+        Conflicts::None => ResolveConflicts::None,
+        Conflicts::Overwrite => ResolveConflicts::Overwrite,
+        Conflicts::Preserve => ResolveConflicts::Preserve,
+    }
+}

@@ -1,0 +1,19 @@
+//! The IAM permissions that the module needs.
+
+use converge_common::permissions::Permission;
+use converge_eks::permissions::{ADDON, ASSOCIATION, CLUSTER, ROLE, TAGGING, UPDATE_HISTORY};
+
+pub const OWN: &[Permission] = &[
+    Permission::read("ReadAddons", &["eks:DescribeAddon"], &[ADDON]),
+    Permission::read("LookUpAddonVersions", &["eks:DescribeAddonVersions"], &["*"]),
+    Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, ADDON]),
+    Permission::write("CreateAddons", &["eks:CreateAddon"], &[CLUSTER]),
+    Permission::write("ChangeAndDeleteAddons", &["eks:UpdateAddon", "eks:DeleteAddon"], &[ADDON]),
+    Permission::write("TagAddons", TAGGING, &[CLUSTER, ADDON]),
+    Permission::asked_by_aws("ForTheAddonsRoles", &["iam:PassRole"], &[ROLE]),
+    Permission::asked_by_aws(
+        "ForTheAddonsAssociations",
+        &["eks:DeletePodIdentityAssociation"],
+        &[ASSOCIATION],
+    ),
+];

@@ -1,0 +1,66 @@
+//! What is known about a cluster. All but the cluster and its access entries is read only when a plan asks.
+
+use std::collections::BTreeMap;
+
+use converge_common::Fact;
+use converge_eks::access::{self, Access};
+use converge_eks::ec2::Subnet;
+use converge_eks::updates::History;
+use converge_eks::{Cluster, Described, Lifecycle, Resource};
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub cluster: Option<Described<Cluster>>,
+    pub access: Access,
+    /// The wanted and the present subnets.
+    pub subnets: Fact<Vec<Subnet>>,
+    /// The id of each security group that the task names.
+    pub group_ids: Fact<BTreeMap<String, String>>,
+    /// The versions that EKS offers, with whether each is in standard support.
+    pub versions: Fact<BTreeMap<String, bool>>,
+    pub history: Fact<History>,
+    pub nodegroups: Fact<Vec<(Resource, Nodegroup)>>,
+    /// The history of each of `nodegroups`, in the same order.
+    pub nodegroup_histories: Fact<Vec<History>>,
+    /// The node groups and Fargate profiles, which block a delete.
+    pub children: Fact<Vec<(Resource, Lifecycle)>>,
+    /// These block it too.
+    pub capabilities: Fact<Vec<(Resource, Lifecycle)>>,
+    /// EKS's endpoint, which is part of a queue's name.
+    pub endpoint: String,
+}
+
+/// What an upgrade needs to know of a node group.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Nodegroup {
+    #[serde(flatten)]
+    pub lifecycle: Lifecycle,
+    pub version: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Need {
+    Access(access::Need),
+    Subnets,
+    GroupIds { vpc: String },
+    Versions,
+    History,
+    Nodegroups,
+    NodegroupHistories,
+    Children,
+    Capabilities,
+}
+
+impl Observed {
+    /// The cluster, unless it is being deleted.
+    pub fn live(&self) -> Option<&Cluster> {
+        self.cluster.as_deref().filter(|cluster| !cluster.lifecycle.is_deleting())
+    }
+
+    /// The cluster's VPC or, for one that is to be created, that of its subnets if they were read.
+    pub fn vpc(&self) -> Option<&String> {
+        let own = self.live().and_then(|cluster| cluster.resources_vpc_config.vpc_id.as_ref());
+        own.or_else(|| Some(&self.subnets.known()?.first()?.vpc))
+    }
+}

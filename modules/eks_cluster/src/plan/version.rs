@@ -1,0 +1,130 @@
+//! Plans a change of the control plane's version, and of its support type, which depends on that.
+
+use converge_common::Error;
+use converge_common::text::list;
+use converge_eks::Cluster;
+use converge_eks::names::{MOST_MINORS_BEHIND, minor};
+
+use super::settings;
+use super::types::{Plan, Planned};
+use crate::observed::{Need, Observed};
+use crate::spec::Spec;
+use crate::write::Update;
+
+pub(super) fn upgrades(spec: &Spec, cluster: &Cluster) -> bool {
+    spec.version.as_deref().and_then(minor) > minor(&cluster.version)
+}
+
+pub(super) fn steps(
+    spec: &Spec,
+    have: &Observed,
+    cluster: &Cluster,
+    plan: &mut Plan,
+) -> Planned<Vec<Update>> {
+    let running = &cluster.version;
+    let Some(wanted) = plan.diff.manage("version", running, spec.version.as_ref()) else {
+        return Ok(Vec::new());
+    };
+    let Some((from, to)) = minor(running).zip(minor(wanted)) else {
+        return Err(Error::immutable("version", running, wanted, "the two cannot be compared").into());
+    };
+    if to > from {
+        // An upgrade cannot be stopped, so a typo must not start the walk towards it.
+        let offered = have.versions.require(Need::Versions)?;
+        if !offered.contains_key(wanted) {
+            let newest = offered.keys().max_by_key(|version| minor(version));
+            let newest = newest.map(|newest| format!("; the newest is {newest}")).unwrap_or_default();
+            return Err(
+                Error::refused(format!("`version` is {wanted}, which EKS does not offer{newest}")).into()
+            );
+        }
+        check_nodes(have, to, plan)?;
+        return Ok((from + 1..=to).map(|minor| Update::Upgrade(format!("1.{minor}"))).collect());
+    }
+    let refusal = match (spec.allow_downgrade, from - to) {
+        (true, 1) => return Ok(vec![Update::Rollback(wanted.clone())]),
+        (true, _) => Error::immutable("version", running, wanted, "EKS rolls back one minor at most"),
+        (false, _) => Error::refused(format!(
+            "`version` is {wanted}, below the running {running}; raise `version`, or set `allow_downgrade: true` to roll back"
+        )),
+    };
+    Err(refusal.into())
+}
+
+/// An upgrade to the minor `target` leaves the nodes where they are. It waits out a roll in flight,
+/// since only then is it known where that is.
+fn check_nodes(have: &Observed, target: u32, plan: &mut Plan) -> Planned<()> {
+    let check = "the node groups' versions";
+    let Some(groups) = have.nodegroups.if_permitted(Need::Nodegroups, "eks", check, &mut plan.warnings)?
+    else {
+        return Ok(());
+    };
+    if groups.is_empty() {
+        return Ok(());
+    }
+    let need = Need::NodegroupHistories;
+    let histories =
+        have.nodegroup_histories.if_permitted(need, "eks", "node rolls in flight", &mut plan.warnings)?;
+    let (mut too_far, mut behind) = (Vec::new(), Vec::new());
+    for (index, (resource, group)) in groups.iter().enumerate() {
+        let history = histories.and_then(|histories| histories.get(index)).cloned().unwrap_or_default();
+        let roll = history
+            .in_flight(resource, &group.lifecycle)
+            .filter(|it| it.may_be(|kind| kind == "VersionUpdate"));
+        let minors_behind =
+            group.version.as_deref().and_then(minor).map_or(0, |at| target.saturating_sub(at));
+        let name = format!("{resource} ({})", group.version.as_deref().unwrap_or_default());
+        match roll {
+            Some(roll) => plan.wait(roll.wait),
+            // One minor behind is where the last hop leaves every group.
+            None if minors_behind <= 1 => {}
+            None if group.lifecycle.is_deleting() => {
+                plan.wait(resource.until_deleted(&group.lifecycle.incarnation))
+            }
+            None if minors_behind > MOST_MINORS_BEHIND => too_far.push(name),
+            None => behind.push(name),
+        }
+    }
+    let remedy = "eks_upgrade moves the nodes too";
+    if !too_far.is_empty() {
+        let names = list(too_far);
+        let cause = format!(
+            "{names} would end more than three minors behind the control plane's 1.{target}; {remedy}"
+        );
+        return Err(Error::refused(cause).into());
+    }
+    if !behind.is_empty() {
+        plan.warn(format!(
+            "EKS may stop the upgrade at a step where {} would be behind the control plane; {remedy}",
+            list(behind)
+        ));
+    }
+    Ok(())
+}
+
+/// The change of support type, to make before the version changes or else after it: EKS allows
+/// it only while the running version is in standard support.
+pub(super) fn support_steps(
+    spec: &Spec,
+    have: &Observed,
+    cluster: &Cluster,
+    plan: &mut Plan,
+) -> Planned<(Option<Update>, Option<Update>)> {
+    let present = settings::support_type(cluster);
+    let Some(wanted) = plan.diff.manage("support_type", present, spec.support_type.as_deref()) else {
+        return Ok((None, None));
+    };
+    let update = Some(Update::SupportType(wanted.to_owned()));
+    let check = "whether `support_type` can change";
+    let versions = have.versions.if_permitted(Need::Versions, "eks", check, &mut plan.warnings)?;
+    let may_change_at =
+        |version: &String| versions.is_none_or(|versions| versions.get(version) == Some(&true));
+    if may_change_at(&cluster.version) {
+        Ok((update, None))
+    } else if spec.version.as_ref().is_some_and(may_change_at) {
+        Ok((None, update))
+    } else {
+        let remedy = format!("{} is past standard support, so raise `version` too", cluster.version);
+        Err(Error::immutable("support_type", present, wanted, &remedy).into())
+    }
+}

@@ -1,0 +1,120 @@
+//! The cluster's reconciler: what each write rests on, and how it is sent.
+
+use converge_common::tags::Tags;
+use converge_common::{Attempt, Outcome, Progress, Reconciler, Result};
+use converge_eks::deletion::Deletion;
+use converge_eks::{Cluster, Eks, Lifecycle, Resource, updates};
+use futures_util::future::try_join3;
+
+use crate::observed::{Need, Observed};
+use crate::plan::{self, Memory, Plan, Planned};
+use crate::probe::{self, ClusterPending};
+use crate::spec::Spec;
+use crate::write::ClusterWrite;
+use crate::{observe, requests};
+
+pub struct ClusterReconciler<'a>(pub &'a Eks);
+
+impl ClusterReconciler<'_> {
+    /// Whether it is the same cluster, with the same status and settings. Tags do not count, since
+    /// this run may have just changed them.
+    async fn is_unchanged(&self, spec: &Spec, then: &Observed) -> Result<bool> {
+        let untagged = |cluster: Cluster| Cluster { tags: Tags::new(), ..cluster };
+        Ok(self.0.find_parent(&spec.name).await?.map(untagged)
+            == then.cluster.as_deref().cloned().map(untagged))
+    }
+
+    /// EKS checks nothing about the cluster when a child is deleted, so this does: it must still be
+    /// unprotected, with no update in flight that could protect it.
+    async fn confirm_cascade(&self, spec: &Spec, deletion: &Deletion, then: &Observed) -> Result<bool> {
+        let is_idle = async {
+            match then.history.known() {
+                Some(_) => Ok(self.0.history(&spec.name, &Resource::Cluster).await?.in_progress().is_none()),
+                None => Ok(true),
+            }
+        };
+        let child = self.0.describe::<Lifecycle>(&spec.name, &deletion.resource);
+        let (is_unchanged, is_idle, child) = try_join3(self.is_unchanged(spec, then), is_idle, child).await?;
+        let is_same_child =
+            child.is_some_and(|child| child.incarnation == deletion.incarnation && !child.is_deleting());
+        Ok(is_unchanged && is_idle && is_same_child)
+    }
+}
+
+impl Reconciler for ClusterReconciler<'_> {
+    type Spec = Spec;
+    type Observed = Observed;
+    type Need = Need;
+    type Write = ClusterWrite;
+    type Pending = ClusterPending;
+
+    async fn observe(&self, spec: &Spec, _: &Memory) -> Result<Observed> {
+        observe::observe(self.0, spec).await
+    }
+
+    async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
+        observe::read(self.0, spec, need, have).await
+    }
+
+    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Planned<Plan> {
+        plan::plan(spec, have, memory)
+    }
+
+    async fn confirm(&self, spec: &Spec, write: &ClusterWrite, then: &Observed) -> Result<bool> {
+        match write {
+            ClusterWrite::Create(_) | ClusterWrite::Tags(_) => Ok(true),
+            ClusterWrite::Access(write) => {
+                self.0.confirm_access(&spec.name, &spec.access_entries, write, &then.access).await
+            }
+            ClusterWrite::Delete(deletion) if deletion.resource != Resource::Cluster => {
+                self.confirm_cascade(spec, deletion, then).await
+            }
+            // Some updates send back the values that are to stay. And a version that was the next one
+            // when it was planned would be a rollback after somebody else's upgrades.
+            ClusterWrite::Update(_) | ClusterWrite::Delete(_) => self.is_unchanged(spec, then).await,
+        }
+    }
+
+    async fn apply(
+        &self,
+        spec: &Spec,
+        write: &ClusterWrite,
+        attempt: &Attempt<'_>,
+    ) -> Result<Outcome<ClusterPending>> {
+        let (eks, name) = (self.0, &spec.name);
+        let outcome = match write {
+            ClusterWrite::Create(creation) => {
+                requests::create(eks, creation, attempt.token()).await?;
+                Outcome::Started(Resource::Cluster.until_active())
+            }
+            ClusterWrite::Update(update) => updates::started(
+                &Resource::Cluster,
+                &requests::update(eks, spec, update, attempt.token()).await?,
+            ),
+            ClusterWrite::Tags(write) => eks.write_tags(write).await?,
+            ClusterWrite::Access(write) => eks.write_access(name, write, attempt).await?,
+            ClusterWrite::Delete(deletion) => match (eks.delete(name, deletion).await?, &deletion.resource) {
+                // The plan waits for these together, once all have been started.
+                (_, Resource::Nodegroup(_) | Resource::Capability(_)) => Outcome::Done,
+                (outcome, _) => outcome,
+            },
+        };
+        Ok(outcome.map(Into::into))
+    }
+
+    async fn poll(&self, spec: &Spec, pending: &ClusterPending) -> Result<Progress> {
+        match pending {
+            ClusterPending::Eks(pending) => self.0.poll(&spec.name, pending).await,
+            ClusterPending::Endpoint { url, authority } => Ok(probe::poll(url, authority).await),
+        }
+    }
+
+    fn can_show(write: &ClusterWrite, then: &Observed, have: &Observed) -> bool {
+        let incarnation = |have: &Observed| have.live().map(|cluster| cluster.lifecycle.incarnation.clone());
+        match write {
+            ClusterWrite::Create(_) | ClusterWrite::Delete(_) => true,
+            ClusterWrite::Update(_) | ClusterWrite::Tags(_) => incarnation(have) == incarnation(then),
+            ClusterWrite::Access(write) => write.can_show(&have.access),
+        }
+    }
+}

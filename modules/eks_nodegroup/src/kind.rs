@@ -1,0 +1,78 @@
+//! What is special to a node group.
+
+use converge_common::{Result, Retry};
+use converge_eks::child::{Child, ChildKind, ChildSpec, Creation, Replacement};
+use converge_eks::creation::MissingArguments;
+use converge_eks::{Cluster, Eks};
+use serde_json::Value;
+
+use crate::facts::{Facts, Need};
+use crate::group::{Cx, Nodegroup, Plan, Planned};
+use crate::settings::{Scaling, Settings};
+use crate::update::{Call, Update};
+use crate::{creation, plan, requests};
+
+impl ChildKind for Nodegroup {
+    fn missing_arguments(spec: &ChildSpec<Self>) -> Option<MissingArguments> {
+        let Settings { node_role, subnets, .. } = &spec.settings;
+        MissingArguments::among(&[("node_role", node_role.is_some()), ("subnets", subnets.is_some())])
+    }
+
+    fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Replacement> {
+        plan::replacement(cx, live, plan)
+    }
+
+    fn new_settings(cx: &Cx<'_>, old: Option<&Child<Settings>>, plan: &mut Plan) -> Planned<Settings> {
+        creation::new_settings(cx, old.map(|old| &old.settings), plan)
+    }
+
+    fn settings_to_restore(old: &Settings, cluster: Option<&Cluster>) -> Settings {
+        creation::settings_to_restore(old, cluster)
+    }
+
+    fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Vec<Update>> {
+        plan::updates(cx, live, plan)
+    }
+
+    fn manages(spec: &ChildSpec<Self>, update_kind: &str) -> bool {
+        let wanted = &spec.settings;
+        let image = wanted.version.is_some()
+            || wanted.release_version.is_some()
+            || wanted.launch_template.as_ref().is_some_and(|template| template.version.is_some());
+        let config = wanted.scaling_config != Scaling::default()
+            || wanted.update_config.is_some()
+            || wanted.labels.is_some()
+            || wanted.taints.is_some();
+        match update_kind {
+            "VersionUpdate" => image,
+            "ConfigUpdate" => config,
+            _ => image || config,
+        }
+    }
+
+    async fn read(eks: &Eks, _: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
+        facts.read(&eks.aws, need).await
+    }
+
+    async fn create(
+        eks: &Eks,
+        spec: &ChildSpec<Self>,
+        new: &Creation<Settings>,
+        token: &str,
+    ) -> Result<Value> {
+        requests::create(eks, &spec.cluster, new, token).await
+    }
+
+    async fn update(eks: &Eks, spec: &ChildSpec<Self>, update: &Update, token: &str) -> Result<Value> {
+        let reply = match &update.call {
+            Call::Configure(change) => requests::configure(eks, spec, change, token).await,
+            Call::Roll(roll) => requests::roll(eks, spec, roll, token).await,
+        };
+        reply.map_err(|error| match error.retry {
+            Retry::Conflict if update.degraded => error
+                .with_hint("it is DEGRADED; mend its health issues, or replace it")
+                .with_retry(Retry::Never),
+            _ => error,
+        })
+    }
+}

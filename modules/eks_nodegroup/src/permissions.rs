@@ -1,0 +1,48 @@
+//! The IAM permissions that the module needs.
+
+use converge_common::permissions::Permission;
+use converge_eks::permissions::{CLUSTER, NODEGROUP, ROLE, SERVICE_LINKED_ROLE, TAGGING, UPDATE_HISTORY};
+
+pub const OWN: &[Permission] = &[
+    Permission::read("ReadNodeGroups", &["eks:DescribeNodegroup"], &[NODEGROUP]),
+    Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, NODEGROUP]),
+    Permission::read("LookUpLaunchTemplates", &["ec2:DescribeLaunchTemplateVersions"], &["*"]),
+    Permission::read(
+        "CheckASuccessorBeforeReplacing",
+        &[
+            "ec2:DescribeSubnets",
+            "ec2:DescribeInstanceTypes",
+            "ec2:DescribeKeyPairs",
+            "ec2:DescribeSecurityGroups",
+        ],
+        &["*"],
+    ),
+    Permission::write("CreateNodeGroups", &["eks:CreateNodegroup"], &[CLUSTER]),
+    Permission::write(
+        "ChangeAndDeleteNodeGroups",
+        &["eks:UpdateNodegroupConfig", "eks:UpdateNodegroupVersion", "eks:DeleteNodegroup"],
+        &[NODEGROUP],
+    ),
+    Permission::write("TagNodeGroups", TAGGING, &[CLUSTER, NODEGROUP]),
+    Permission::asked_by_aws(
+        "ForTheNodeRole",
+        &["iam:PassRole", "iam:GetRole", "iam:ListAttachedRolePolicies"],
+        &[ROLE],
+    ),
+    Permission::asked_by_aws(
+        "ForTheFirstNodeGroup",
+        &["iam:CreateServiceLinkedRole"],
+        &[SERVICE_LINKED_ROLE],
+    ),
+    Permission::asked_by_aws(
+        "ForLaunchingNodes",
+        &[
+            "ec2:RunInstances",
+            "ec2:CreateTags",
+            "ec2:DescribeLaunchTemplates",
+            "ec2:DescribeRouteTables",
+            "ec2:DescribeVpcs",
+        ],
+        &["*"],
+    ),
+];

@@ -1,0 +1,220 @@
+//! A node group's settings: what a task wants, what EKS describes, and what a successor inherits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use converge_common::{Error, Fields, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The AMI type of a group whose launch template brings its own image.
+pub const CUSTOM: &str = "CUSTOM";
+
+pub type Labels = BTreeMap<String, String>;
+
+/// In a spec, `None` leaves a setting unmanaged. In a description, it is one that is not set.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct Settings {
+    pub node_role: Option<String>,
+    pub subnets: Option<BTreeSet<String>>,
+    #[serde(default)]
+    pub scaling_config: Scaling,
+    pub update_config: Option<UpdateConfig>,
+    pub labels: Option<Labels>,
+    pub taints: Option<BTreeSet<Taint>>,
+    pub version: Option<String>,
+    pub release_version: Option<String>,
+    pub launch_template: Option<Template>,
+    pub instance_types: Option<Vec<String>>,
+    pub ami_type: Option<String>,
+    pub capacity_type: Option<String>,
+    pub disk_size: Option<i32>,
+    pub remote_access: Option<RemoteAccess>,
+    /// No argument sets these two. They are read so that a replacement keeps them.
+    pub node_repair_config: Option<Value>,
+    pub warm_pool_config: Option<Value>,
+}
+
+impl Settings {
+    pub fn ami_type(&self) -> &str {
+        self.ami_type.as_deref().unwrap_or_default()
+    }
+
+    pub fn has_own_ami(&self) -> bool {
+        self.ami_type() == CUSTOM
+    }
+
+    /// Whether `wanted` is this group's launch template, in whichever version.
+    pub fn uses(&self, wanted: &Template) -> bool {
+        self.launch_template.as_ref().is_some_and(|have| {
+            (wanted.id.is_none() || wanted.id == have.id)
+                && (wanted.name.is_none() || wanted.name == have.name)
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+pub struct UpdateConfig {
+    #[serde(flatten)]
+    pub limit: UpdateLimit,
+    /// No argument sets it, but it travels with the limit and must not be lost.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_strategy: Option<String>,
+    /// Members that EKS has added since this release.
+    #[serde(flatten)]
+    pub unknown: Fields,
+}
+
+/// The SDK can send only the members that it knows, so a setting with any other cannot be sent back.
+pub fn refuse_unknown_members<'a>(
+    setting: &str,
+    unknown: impl IntoIterator<Item = &'a String>,
+) -> Result<()> {
+    match unknown.into_iter().next() {
+        Some(member) => Err(Error::refused(format!(
+            "`{setting}.{member}` is set, which this release does not know and would lose; upgrade Converge"
+        ))),
+        None => Ok(()),
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Scaling {
+    /// The fewest nodes.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub min_size: Option<i32>,
+    /// The most nodes.
+    #[schemars(range(min = 1, max = 1_000_000))]
+    pub max_size: Option<i32>,
+    /// The number of nodes to run now. Leave it out if an autoscaler manages the group.
+    #[schemars(range(min = 0, max = 1_000_000))]
+    pub desired_size: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct UpdateLimit {
+    /// As a number of nodes; EKS's default is 1.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unavailable: Option<i32>,
+    /// As a percentage of the nodes.
+    #[schemars(range(min = 1, max = 100))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_unavailable_percentage: Option<i32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+pub struct Taint {
+    /// The taint's key.
+    #[schemars(length(max = 63))]
+    pub key: String,
+    /// The taint's value.
+    #[schemars(length(max = 63))]
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub value: String,
+    /// What the taint does to pods that do not tolerate it.
+    #[schemars(extend("enum" = ["NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE"]))]
+    pub effect: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Template {
+    /// The template's id. Give this or `name`; a group that has a template needs neither.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The template's name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// A number, or `$Latest` or `$Default`, which are looked up on every run. Omitted, a new group
+    /// gets the default version and an existing one keeps its own.
+    #[schemars(extend(
+        "pattern" = "^([1-9][0-9]*|\\$Latest|\\$Default)$",
+        "x-expects" = "a version number, $Latest or $Default"
+    ))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct RemoteAccess {
+    /// The name of an EC2 key pair.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ec2_ssh_key: Option<String>,
+    /// The security groups that may connect. With a key and no groups, EKS opens the port to the internet.
+    #[schemars(length(min = 1), extend("x-aliases" = ["source_security_groups"], "x-keep-empty" = true))]
+    #[serde(alias = "source_security_groups", skip_serializing_if = "Option::is_none")]
+    pub source_sg: Option<Vec<String>>,
+}
+
+impl Scaling {
+    /// The first two known sizes that are out of order, in words.
+    pub fn disorder(self) -> Option<String> {
+        let (least, most) = (("min_size", self.min_size), ("max_size", self.max_size));
+        let desired = ("desired_size", self.desired_size);
+        [(least, most), (least, desired), (desired, most)].into_iter().find_map(|((small, a), (large, b))| {
+            let (a, b) = (a?, b?);
+            (a > b).then(|| format!("`{small}` {a} above `{large}` {b}"))
+        })
+    }
+
+    /// The sizes of an existing group once these are applied. A bound is never moved unasked.
+    pub fn over(self, have: Self) -> Result<Self> {
+        if self == Self::default() {
+            return Ok(have);
+        }
+        let bounded = Self {
+            min_size: self.min_size.or(have.min_size),
+            max_size: self.max_size.or(have.max_size),
+            ..self
+        };
+        match bounded.disorder() {
+            Some(disorder) => Err(Error::refused(format!(
+                "`scaling_config` would leave it with {disorder}; give both of them"
+            ))),
+            None => Ok(bounded.with_desired_near(have.desired_size)),
+        }
+    }
+
+    /// The sizes of a new group: community.aws's 1, 2 and 1, moved to fit those that are given.
+    pub fn for_creation(self) -> Self {
+        let given = || [self.min_size, self.max_size, self.desired_size].into_iter().flatten();
+        let min_size = self.min_size.or(Some(given().fold(1, i32::min)));
+        let max_size = self.max_size.or(Some(given().fold(2, i32::max)));
+        Self { min_size, max_size, ..self }.with_desired_near(Some(1))
+    }
+
+    fn with_desired_near(self, size: Option<i32>) -> Self {
+        let fitted =
+            size.map(|size| size.max(self.min_size.unwrap_or(0)).min(self.max_size.unwrap_or(i32::MAX)));
+        Self { desired_size: self.desired_size.or(fitted), ..self }
+    }
+}
+
+impl Template {
+    /// The same template in another version, named once, as requests want it.
+    pub fn at(&self, version: Option<String>) -> Self {
+        Self { id: self.id.clone(), name: self.name.clone().filter(|_| self.id.is_none()), version }
+    }
+
+    /// The version is `$Latest` or `$Default`, which EKS describes as a number.
+    pub fn floats(&self) -> bool {
+        self.version.as_ref().is_some_and(|version| version.starts_with('$'))
+    }
+}
+
+impl RemoteAccess {
+    /// These members, and `old`'s where they are omitted.
+    pub fn over(&self, old: &Self) -> Self {
+        Self {
+            ec2_ssh_key: self.ec2_ssh_key.clone().or_else(|| old.ec2_ssh_key.clone()),
+            source_sg: self.source_sg.clone().or_else(|| old.source_sg.clone()),
+        }
+    }
+}
+
+impl Taint {
+    /// Kubernetes lets one key appear once with each effect.
+    pub fn identity(&self) -> (&str, &str) {
+        (&self.key, &self.effect)
+    }
+}

@@ -1,0 +1,76 @@
+//! The two calls that change a node group in place.
+
+use converge_common::text::list;
+use converge_common::{Action, Recurrence, Write};
+use converge_eks::child::InPlaceUpdate;
+
+use crate::settings::{Labels, Scaling, Taint, Template, UpdateConfig};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Update {
+    pub group: String,
+    /// What changes, in words.
+    pub about: Vec<String>,
+    pub call: Call,
+    /// The group is DEGRADED, so a refusal of EKS's is final and no sign of a passing conflict.
+    pub degraded: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Call {
+    Configure(Box<ConfigChange>),
+    Roll(Roll),
+}
+
+/// UpdateNodegroupConfig. Whatever is empty or `None` is left out of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ConfigChange {
+    pub scaling: Option<Scaling>,
+    pub update_config: Option<UpdateConfig>,
+    pub set_labels: Labels,
+    pub remove_labels: Vec<String>,
+    pub set_taints: Vec<Taint>,
+    pub remove_taints: Vec<Taint>,
+}
+
+/// UpdateNodegroupVersion, which replaces every node. EKS reads an omitted version as the cluster's
+/// and an omitted release as the newest, so the ones that are to stay are named too.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Roll {
+    pub version: Option<String>,
+    pub release: Option<String>,
+    pub template: Option<Template>,
+}
+
+impl Write for Update {
+    /// The update's type. A run makes at most one of each.
+    type Key = &'static str;
+
+    fn key(&self) -> &'static str {
+        self.kind()
+    }
+
+    fn action(&self) -> Action {
+        let (group, about) = (&self.group, list(&self.about));
+        match self.call {
+            Call::Configure(_) => {
+                Action::new("UpdateNodegroupConfig", format!("set {about} of node group {group}"))
+            }
+            Call::Roll(_) => Action::new(
+                "UpdateNodegroupVersion",
+                format!("roll every node of node group {group} to {about}"),
+            ),
+        }
+    }
+
+    /// Replacing every node twice is too high a price for mistaking a lagging read for a rival.
+    fn recurrence(&self) -> Recurrence {
+        if matches!(self.call, Call::Roll(_)) { Recurrence::Lag } else { Recurrence::LagOrRival }
+    }
+}
+
+impl InPlaceUpdate for Update {
+    fn kind(&self) -> &'static str {
+        if matches!(self.call, Call::Roll(_)) { "VersionUpdate" } else { "ConfigUpdate" }
+    }
+}

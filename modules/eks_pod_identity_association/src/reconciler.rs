@@ -1,0 +1,133 @@
+//! The requests that read and write an association.
+
+use converge_common::{Attempt, Fact, Kind, Outcome, Progress, Reconciler, Result, Stop, Write};
+use converge_eks::{Described, Eks, Pending, tags};
+use serde::Deserialize;
+
+use crate::params::Spec;
+use crate::plan::{self, Memory, NeedCluster, Observed, Plan};
+use crate::write::{Association, AssociationWrite};
+
+pub struct AssociationReconciler<'a>(pub &'a Eks);
+
+#[derive(Deserialize)]
+struct Summary {
+    association_id: String,
+    namespace: String,
+    service_account: String,
+}
+
+impl AssociationReconciler<'_> {
+    /// Associations are addressed by id, and a listing has no role, so this takes two requests.
+    async fn find(&self, spec: &Spec) -> Result<Option<Described<Association>>> {
+        let request = self
+            .0
+            .sdk
+            .list_pod_identity_associations()
+            .cluster_name(&spec.cluster)
+            .namespace(&spec.namespace)
+            .service_account(&spec.service_account);
+        let send = |token| request.clone().set_next_token(token).send();
+        let listed: Vec<Summary> =
+            match self.0.list("ListPodIdentityAssociations", "associations", send).await {
+                Err(error) if error.kind == Kind::NotFound => return Ok(None),
+                listed => listed?,
+            };
+        // A delete follows from this match, so it does not rest on the filters alone.
+        let is_ours = |item: &&Summary| {
+            item.namespace == spec.namespace && item.service_account == spec.service_account
+        };
+        for item in listed.iter().filter(is_ours) {
+            if let Some(found) = self.describe(spec, &item.association_id).await? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn describe(&self, spec: &Spec, id: &str) -> Result<Option<Described<Association>>> {
+        let request =
+            self.0.sdk.describe_pod_identity_association().cluster_name(&spec.cluster).association_id(id);
+        self.0.find("DescribePodIdentityAssociation", "association", || request.clone().send()).await
+    }
+}
+
+impl Reconciler for AssociationReconciler<'_> {
+    type Spec = Spec;
+    type Observed = Observed;
+    type Need = NeedCluster;
+    type Write = AssociationWrite;
+    type Pending = Pending;
+
+    async fn observe(&self, spec: &Spec, _: &Memory) -> Result<Observed> {
+        Ok(Observed { association: self.find(spec).await?, cluster: Fact::NotRead })
+    }
+
+    async fn read(&self, spec: &Spec, _: &NeedCluster, have: &mut Observed) -> Result<()> {
+        have.cluster = Fact::Known(self.0.find_parent(&spec.cluster).await?);
+        Ok(())
+    }
+
+    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<NeedCluster>> {
+        plan::plan(spec, have, memory)
+    }
+
+    /// A delete needs no check: it names the association's id, so it cannot hit a successor.
+    async fn confirm(&self, spec: &Spec, write: &AssociationWrite, then: &Observed) -> Result<bool> {
+        let AssociationWrite::Update { id, .. } = write else { return Ok(true) };
+        let now = self.describe(spec, id).await?;
+        Ok(now.as_ref().map(|now| &now.settings) == then.association.as_ref().map(|then| &then.settings))
+    }
+
+    async fn apply(
+        &self,
+        spec: &Spec,
+        write: &AssociationWrite,
+        attempt: &Attempt<'_>,
+    ) -> Result<Outcome<Pending>> {
+        let (eks, operation) = (self.0, write.action().operation);
+        match write {
+            AssociationWrite::Create { role, tags, .. } => {
+                let request = eks
+                    .sdk
+                    .create_pod_identity_association()
+                    .cluster_name(&spec.cluster)
+                    .namespace(&spec.namespace)
+                    .service_account(&spec.service_account)
+                    .role_arn(role)
+                    .set_tags(tags::for_request(tags))
+                    .client_request_token(attempt.token());
+                eks.write(operation, request.send()).await?
+            }
+            AssociationWrite::Update { id, settings, .. } => {
+                let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+                let request = eks
+                    .sdk
+                    .update_pod_identity_association()
+                    .cluster_name(&spec.cluster)
+                    .association_id(id)
+                    .role_arn(&settings.role_arn)
+                    .set_target_role_arn(set(&settings.target_role_arn))
+                    .set_disable_session_tags(settings.disable_session_tags)
+                    .set_policy(set(&settings.policy))
+                    .client_request_token(attempt.token());
+                eks.write(operation, request.send()).await?
+            }
+            AssociationWrite::Delete { id, .. } => {
+                let request = eks.sdk.delete_pod_identity_association().cluster_name(&spec.cluster);
+                eks.write(operation, request.association_id(id).send()).await?
+            }
+            AssociationWrite::Tags(write) => return eks.write_tags(write).await,
+        };
+        Ok(Outcome::Done)
+    }
+
+    async fn poll(&self, spec: &Spec, pending: &Pending) -> Result<Progress> {
+        self.0.poll(&spec.cluster, pending).await
+    }
+
+    fn can_show(write: &AssociationWrite, then: &Observed, have: &Observed) -> bool {
+        matches!(write, AssociationWrite::Create { .. } | AssociationWrite::Delete { .. })
+            || have.id() == then.id()
+    }
+}
