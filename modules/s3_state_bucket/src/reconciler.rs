@@ -3,8 +3,7 @@
 use std::convert::Infallible;
 
 use converge_common::{
-    Attempt, Error, Fact, Fate, Kind, MemoryOf, Outcome, PlanOf, Progress, Reconciler, Result, Retry, State,
-    Stop,
+    Attempt, Error, Fact, Fate, Kind, MemoryOf, Outcome, PlanOf, Progress, Reconciler, Result, State, Stop,
 };
 
 use crate::contents::Verdict;
@@ -117,11 +116,7 @@ impl Reconciler for BucketReconciler {
             Err(error) if write.setting().is_some() && self.0.lacks(&error) => {
                 Ok(Outcome::Skipped(Some(error)))
             }
-            Err(error)
-                if spec.state == State::Absent && error.is(NO_BUCKET) && error.retry != Retry::Unsure =>
-            {
-                Ok(Outcome::Skipped(None))
-            }
+            Err(error) if spec.state == State::Absent && error.is(NO_BUCKET) => Ok(Outcome::Skipped(None)),
             Err(error) => Err(s3::explain_write(error)),
         }
     }

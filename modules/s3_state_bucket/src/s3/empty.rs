@@ -85,12 +85,12 @@ impl Pass<'_> {
     }
 
     /// Lists, guards and deletes one batch. Returns the bucket's first key and the fingerprint of the
-    /// batch's first entry, or `None` if the bucket is empty.
+    /// first entry deleted, or `None` if the bucket is empty.
     async fn delete_next(&self) -> Result<Option<(String, u64)>> {
         let window = self.cleared_window().await?;
         let batch = deletable(&window.entries, window.has_more);
-        let Some(first) = batch.first() else { return Ok(None) };
         let (plain, odd): (Vec<&Entry>, Vec<&Entry>) = batch.iter().partition(|entry| fits_xml(&entry.key));
+        let Some(first) = plain.first().or(odd.first()) else { return Ok(None) };
         for (index, entries) in plain.chunks(BATCH).chain(odd.chunks(1)).enumerate() {
             if index > 0 && window.listed.elapsed() > FRESH {
                 break;

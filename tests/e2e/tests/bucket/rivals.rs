@@ -112,3 +112,18 @@ fn a_deny_that_exempts_aws_services_counts_as_ours() {
     set_policy(&world, theirs);
     assert_eq!(world.unchanged(MODULE, args(json!({})))["enforce_tls"], true);
 }
+
+#[test]
+fn a_writer_that_keeps_undoing_ours_is_named() {
+    let world = World::new();
+    world.versioned_bucket(NAME);
+    let undos = [1, 2, 3].map(|nth| world.inject(Fault::HangAfter.on("PutBucketPolicy").nth(nth)));
+    let running = world.module(MODULE).args(args(json!({"wait_timeout": 1}))).spawn();
+    for (round, undo) in undos.iter().enumerate() {
+        undo.wait_for_hit();
+        set_policy(&world, reader_statement(&format!("Theirs{round}")));
+        undo.release();
+    }
+    running.wait().failure("aws").assert_msg("another writer keeps changing it");
+    assert_eq!(sids(&world), ["Theirs2"]);
+}
