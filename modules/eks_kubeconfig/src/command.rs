@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 
 use converge_common::{Error, Result};
 
-use crate::files::{failed, replace};
+use crate::disk::{failed, replace};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {

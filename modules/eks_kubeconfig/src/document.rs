@@ -33,6 +33,7 @@ impl List {
 pub struct Document {
     text: String,
     has_comments: bool,
+    shadowing: Option<usize>,
     original: Node,
     root: Node,
 }
@@ -54,6 +55,7 @@ impl Document {
         Ok(Self {
             text: text.to_owned(),
             has_comments: parsed.has_comments,
+            shadowing: parsed.shadowing,
             original: parsed.root.clone(),
             root: parsed.root,
         })
@@ -114,7 +116,8 @@ impl Document {
         &mut self.root
     }
 
-    /// The text after the edits. It is parsed again, and returned only if it holds exactly this tree.
+    /// The text after the edits. It is parsed again, and returned only if it holds this tree.
+    /// Only the order may differ: nothing can be added after a block scalar that ends the file.
     pub fn render(&self) -> Result<Rendered, String> {
         if !self.is_edited() {
             return Ok(Rendered { text: self.text.clone(), lost_comments: false });
@@ -125,16 +128,23 @@ impl Document {
         let body = if windows { body.replace("\r\n", "\n") } else { body.to_owned() };
         let proved = |text: String| {
             let text = format!("{mark}{}", if windows { text.replace('\n', "\r\n") } else { text });
-            Self::parse(text.as_bytes()).is_ok_and(|again| again.root == self.root).then_some(text)
+            Self::parse(text.as_bytes())
+                .is_ok_and(|again| again.root.sorted() == self.root.sorted())
+                .then_some(text)
         };
 
         let is_json = self.original.is_map() && serde_json::from_str::<serde::de::IgnoredAny>(&body).is_ok();
         let in_kind = match is_json {
-            true => Some(yaml::to_json(&self.root)),
-            false => yaml::splice(&body, &self.original, &self.root),
+            true if self.shadowing.is_none() => Some(yaml::to_json(&self.root)),
+            _ => yaml::splice(&body, &self.original, &self.root),
         };
         if let Some(text) = in_kind.and_then(proved) {
             return Ok(Rendered { text, lost_comments: false });
+        }
+        if let Some(line) = self.shadowing {
+            return Err(format!(
+                "has the same key twice at line {line}, and writing it anew would lose the first"
+            ));
         }
         let text =
             proved(yaml::to_yaml(&self.root)).ok_or("has YAML that cannot be written back as it is")?;

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use converge_common::{Error, Result, Retry};
 
-use crate::files::{Place, failed, make_folders};
+use crate::disk::{Place, failed, make_folders};
 
 const MARK: &str = "held by eks_kubeconfig\n";
 /// kubectl holds its lock for milliseconds.

@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 use crate::document::{Document, List};
+use crate::login::{self, Login};
 use crate::yaml::Node;
 
 pub const EXEC_BETA: &str = "client.authentication.k8s.io/v1beta1";
@@ -35,7 +36,11 @@ pub struct Entry {
     /// PEM, in base64.
     pub certificate_authority: String,
     pub command: String,
-    pub args: Vec<String>,
+    /// The cluster's name and region, for the token.
+    pub name: String,
+    pub region: String,
+    /// The run's profile and the `role_arn` argument. An existing entry keeps what they leave out.
+    pub login: Login,
     /// `None` makes it the current context only if there is none.
     pub set_current: Option<bool>,
 }
@@ -90,6 +95,8 @@ impl Config {
     pub fn put(&mut self, entry: &Entry) {
         let Entry { context, arn, .. } = entry;
         let user = self.user_for(entry);
+        let inherited = self.token_command(entry).clone();
+        let args = login_after(entry, &inherited).arguments(&entry.name, &entry.region);
         let owned = |list| self.target(context, list).map(str::to_owned);
         let former = owned(List::Clusters).zip(owned(List::Users));
 
@@ -109,7 +116,10 @@ impl Config {
                 exec.set("apiVersion", EXEC_BETA);
             }
             exec.set("command", &*entry.command);
-            exec.set("args", Node::List(entry.args.iter().map(|word| word.as_str().into()).collect()));
+            exec.set("args", Node::List(args.iter().map(|word| word.as_str().into()).collect()));
+            if inherited.get("env").is_list() {
+                exec.set("env", inherited.get("env").clone());
+            }
         });
         // A context of ours that moves to another cluster leaves no litter.
         if let Some((cluster, user)) = former
@@ -155,7 +165,7 @@ impl Config {
     pub fn view(&self, context: &str) -> Value {
         let linked = |list| self.find(list, self.target(context, list)?);
         let cluster = linked(List::Clusters);
-        let exec = linked(List::Users).filter(|user| is_ours(user)).map(|user| user.get("exec"));
+        let exec = linked(List::Users).map(|user| user.get("exec")).filter(|exec| login::is_ours(exec));
         json!({
             "context": self.find(List::Contexts, context).map(|_| context),
             "cluster": self.target(context, List::Clusters),
@@ -168,12 +178,32 @@ impl Config {
         })
     }
 
+    /// The profile with which `context` logs in to EKS, if it names one.
+    pub fn profile(&self, context: &str) -> Option<String> {
+        let exec = self.find(List::Users, self.target(context, List::Users)?)?.get("exec");
+        let in_env = || login::profile_in_env(exec).map(str::to_owned);
+        Login::of(exec).profile.or_else(in_env).filter(|_| login::makes_token(exec))
+    }
+
+    /// The `exec` whose identity the entry keeps, or null: the one with which the context logs in to
+    /// this cluster now, or else that of the user which is about to be edited.
+    fn token_command(&self, entry: &Entry) -> &Node {
+        let server = |cluster| self.find(List::Clusters, cluster)?.get("server").text();
+        let is_this = |cluster| cluster == entry.arn || server(cluster) == Some(&entry.server);
+        let current = self.target(&entry.context, List::Users);
+        let current = current.filter(|_| self.target(&entry.context, List::Clusters).is_some_and(is_this));
+        let own = self.user_for(entry);
+        let users =
+            [current, Some(&own)].into_iter().flatten().filter_map(|user| self.find(List::Users, user));
+        users.map(|user| user.get("exec")).find(|exec| login::makes_token(exec)).unwrap_or(&Node::Null)
+    }
+
     /// Each context has a user of its own, so that two can reach one cluster with different profiles.
     /// The default context's is the ARN, as with the AWS CLI, unless that is another context's login.
     fn user_for(&self, Entry { context, arn, .. }: &Entry) -> String {
         let own = own_user(context, arn);
         let is_shared = || {
-            self.find(List::Users, arn).is_none_or(|user| !is_ours(user))
+            self.find(List::Users, arn).is_none_or(|user| !login::is_ours(user.get("exec")))
                 && self
                     .contexts()
                     .any(|(name, other)| name != context && other.get("user").text() == Some(arn))
@@ -206,7 +236,12 @@ fn own_user(context: &str, arn: &str) -> String {
     format!("{context}@{arn}")
 }
 
-fn is_ours(user: &Node) -> bool {
-    let words = user.get("exec").get("args").items().iter().map(Node::text);
-    words.take(2).eq([Some("token"), Some("--cluster-name")])
+/// A `--profile` would override the profile in the entry's `env`, so none is added beside that.
+fn login_after(entry: &Entry, exec: &Node) -> Login {
+    let old = Login::of(exec);
+    let goes_by_env = old.profile.is_none() && login::profile_in_env(exec).is_some();
+    Login {
+        profile: if goes_by_env { None } else { entry.login.profile.clone().or(old.profile) },
+        role_arn: entry.login.role_arn.clone().or(old.role_arn),
+    }
 }

@@ -13,9 +13,9 @@ use crate::files;
 ///
 /// All else in the file is kept. The file is replaced in one step, with mode 0600, and parallel runs
 /// take turns. No key is stored: the context runs this program as
-/// `eks_kubeconfig token --cluster-name NAME --region REGION`, with `--profile` if the run used one,
-/// so kubectl needs no AWS CLI. A run waits while the cluster is being created, and always finishes
-/// its work.
+/// `eks_kubeconfig token --cluster-name NAME --region REGION`, with `--profile` if the run used one
+/// and `--role-arn` for a role, so kubectl needs no AWS CLI. A run waits while the cluster is being
+/// created, and always finishes its work.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [
     {"name": "prod"},
@@ -40,6 +40,14 @@ pub struct Params {
     /// kept in `~/.local/share/converge/bin` (under `XDG_DATA_HOME` if that is set).
     #[schemars(extend("x-format" = "path"))]
     command: Option<String>,
+    /// An IAM role that the token assumes, so that kubectl acts as that role. Omitted, an entry keeps
+    /// the role that it has, also one that the AWS CLI wrote.
+    #[schemars(
+        length(max = 2048),
+        pattern(r"^arn:[a-z-]+:iam::[0-9]{12}:role/[!-~]+$"),
+        extend("x-expects" = "an IAM role's ARN")
+    )]
+    role_arn: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -64,7 +72,7 @@ pub struct Returns {
 
 /// The arguments, checked.
 #[derive(Clone, Debug)]
-pub struct Want {
+pub struct Spec {
     pub state: State,
     pub name: String,
     /// Never empty.
@@ -72,11 +80,12 @@ pub struct Want {
     pub context: Option<String>,
     pub set_current: Option<bool>,
     pub command: Option<String>,
+    pub role_arn: Option<String>,
 }
 
-impl Want {
+impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
-        let Params { name, path, context, set_current, command } = params;
+        let Params { name, path, context, set_current, command, role_arn } = params;
         for (argument, text) in [("path", &path), ("context", &context), ("command", &command)] {
             if text.as_ref().is_some_and(|text| text.contains(char::is_control)) {
                 return Err(Error::invalid(format!(
@@ -91,6 +100,7 @@ impl Want {
             context,
             set_current,
             command,
+            role_arn,
         })
     }
 }

@@ -3,111 +3,72 @@
 use std::collections::BTreeSet;
 
 use converge_common::text::{list, quote};
-use converge_common::{Action, Error, Kind, Result, State, Write};
-use converge_eks::{Cluster, Pending, cluster};
+use converge_common::{Error, Kind, Memory, Result, State, Stop};
+use converge_eks::{Pending, cluster};
 
-use crate::command::Command;
+use crate::disk::Place;
 use crate::document::List;
-use crate::files::{Files, Place};
+use crate::files::Files;
+use crate::login::Login;
 use crate::merge::{Config, Entry};
-use crate::params::Want;
+use crate::observed::{Need, Observed};
+use crate::params::Spec;
+use crate::write::{Edit, FileWrite, revisions};
 
 pub type Plan = converge_common::Plan<FileWrite, Pending>;
 
-/// What is to become of the files.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Edit {
-    Put(Entry),
-    TakeOut { context: String, arn: String },
-}
-
-impl Edit {
-    /// The context's name, and the cluster's ARN.
-    pub fn names(&self) -> (&str, &str) {
-        match self {
-            Self::Put(Entry { context, arn, .. }) | Self::TakeOut { context, arn } => (context, arn),
+pub fn plan(spec: &Spec, have: &Observed, memory: &Memory<FileWrite, Observed>) -> Result<Plan, Stop<Need>> {
+    // The edit was made under the lock. What a parallel run did afterwards is not ours to undo.
+    if memory.accepted().any(|record| record.write.edit().is_some()) {
+        return Ok(Plan::default());
+    }
+    let plan = plan_edit(spec, have, edit(spec, have)?.as_ref())?;
+    for write in plan.writes() {
+        let paths = match write {
+            FileWrite::Copy(command) => vec![command.path.clone().into()],
+            FileWrite::Update { places, .. } => places.iter().map(|place| place.real.clone()).collect(),
+        };
+        if let Some(unchecked) = paths.into_iter().find(|path| !have.writable.contains(path)) {
+            return Err(Stop::Needs(Need::Writable(unchecked)));
         }
     }
+    Ok(plan)
+}
 
-    pub fn applied_to(&self, config: &Config) -> Config {
-        let mut config = config.clone();
-        match self {
-            Self::Put(entry) => config.put(entry),
-            Self::TakeOut { context, arn } => config.take_out(context, arn),
+/// `None` when there is no endpoint to put in yet, or nothing to take out.
+pub fn edit(spec: &Spec, have: &Observed) -> Result<Option<Edit>, Stop<Need>> {
+    let context = |arn: &String| spec.context.as_ref().unwrap_or(arn).clone();
+    if spec.state == State::Absent {
+        // The cluster may be gone, so its ARN comes from the files and not from EKS.
+        let mut arns = candidates(spec, &have.files.config);
+        // Other regions and accounts can have a cluster of the same name.
+        if spec.context.is_none() && !arns.is_empty() {
+            let here = have.caller.require(Need::Caller)?;
+            arns.retain(|arn| arn.split(':').skip(3).take(2).eq([&here.region, &here.account]));
         }
-        config
+        return Ok(arns.pop_first().map(|arn| Edit::TakeOut { context: context(&arn), arn }));
     }
+    let lookup = have.lookup.require(Need::Cluster)?;
+    Ok(lookup.serving().and_then(|cluster| {
+        Some(Edit::Put(Entry {
+            context: context(&cluster.arn),
+            arn: cluster.arn.clone(),
+            server: cluster.endpoint.clone()?,
+            certificate_authority: cluster.certificate_authority.data.clone()?,
+            command: have.command.as_ref()?.path.clone(),
+            name: spec.name.clone(),
+            region: lookup.region.clone(),
+            login: Login { profile: lookup.profile.clone(), role_arn: spec.role_arn.clone() },
+            set_current: spec.set_current,
+        }))
+    }))
 }
 
-#[derive(Clone, Debug)]
-pub struct Observed {
-    pub files: Files,
-    /// It is read only for `present`.
-    pub cluster: Option<Cluster>,
-    /// `None` when there is no endpoint to put in yet, or nothing to take out.
-    pub edit: Option<Edit>,
-    pub command: Option<Command>,
-    pub needs_copy: bool,
-    /// This run has made the edit. What a parallel run did afterwards is not ours to undo.
-    pub written: bool,
-}
-
-impl Observed {
-    /// The files as the run leaves them.
-    pub fn outcome(&self) -> Config {
-        match self.edit.as_ref().filter(|_| !self.written) {
-            Some(edit) => edit.applied_to(&self.files.config),
-            None => self.files.config.clone(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum FileWrite {
-    Copy(Command),
-    /// The edit is made anew under the files' locks. A plan that waits for the cluster has none yet.
-    Update {
-        summary: String,
-        edit: Option<Edit>,
-        places: Vec<Place>,
-    },
-}
-
-impl Write for FileWrite {
-    fn action(&self) -> Action {
-        match self {
-            Self::Copy(command) => {
-                Action::new("InstallCommand", format!("copy this program to {}", command.path))
-            }
-            Self::Update { summary, .. } => Action::new("UpdateKubeconfig", summary),
-        }
-    }
-}
-
-/// A file's new text.
-pub struct Revision {
-    pub place: Place,
-    pub text: String,
-    pub lost_comments: bool,
-}
-
-/// The files that differ in `outcome`.
-pub fn revisions(places: &[Place], outcome: &Config) -> Result<Vec<Revision>> {
-    let edited = places.iter().zip(outcome.documents()).filter(|(_, document)| document.is_edited());
-    edited
-        .map(|(place, document)| {
-            let unfit = |why| Error::refused(format!("the file {} {why}", place.path.display()));
-            let rendered = document.render().map_err(unfit)?;
-            Ok(Revision { place: place.clone(), text: rendered.text, lost_comments: rendered.lost_comments })
-        })
-        .collect()
-}
-
-pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
+fn plan_edit(spec: &Spec, have: &Observed, edit: Option<&Edit>) -> Result<Plan> {
     let mut plan = Plan::default();
     let Files { places, config } = &have.files;
-    if want.state == State::Present && have.edit.is_none() {
-        cluster::require(&want.name, have.cluster.as_ref(), &mut plan)?;
+    if let (Some(lookup), None) = (have.lookup.known(), edit) {
+        cluster::require(&spec.name, lookup.cluster.as_ref(), &mut plan)?;
         if plan.steps.is_empty() && plan.missing.is_none() {
             return Err(Error::new(Kind::Aws, "EKS describes the cluster without its endpoint or its CA"));
         }
@@ -115,22 +76,22 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
     if let Some(command) = have.command.as_ref().filter(|_| have.needs_copy) {
         plan.write(FileWrite::Copy(command.clone()));
     }
-    let Some(edit) = &have.edit else {
-        let context = want.context.as_deref().unwrap_or_default();
-        if want.state == State::Present {
-            plan.diff.create(serde_json::json!({"context": want.context}));
-            plan.write(update(want, None, vec![have.files.home(context).clone()]));
+    let Some(edit) = edit else {
+        let context = spec.context.as_deref().unwrap_or_default();
+        if spec.state == State::Present {
+            plan.diff.create(serde_json::json!({"context": spec.context}));
+            plan.write(update(spec, None, vec![have.files.home(context).clone()]));
         } else if config.find(List::Contexts, context).is_some() {
             plan.warn(format!(
                 "the context {} is not one of cluster {}, and stays",
                 quote(context),
-                want.name
+                spec.name
             ));
         }
         return Ok(plan);
     };
 
-    let outcome = have.outcome();
+    let outcome = edit.applied_to(config);
     let revisions = revisions(places, &outcome)?;
     if revisions.is_empty() {
         return Ok(plan);
@@ -141,26 +102,26 @@ pub fn plan(want: &Want, have: &Observed) -> Result<Plan> {
         plan.warn(format!("{path} has a layout that cannot be edited in place, so it loses its comments"));
     }
     plan.write(update(
-        want,
+        spec,
         Some(edit.clone()),
         revisions.into_iter().map(|revision| revision.place).collect(),
     ));
     Ok(plan)
 }
 
-fn update(want: &Want, edit: Option<Edit>, places: Vec<Place>) -> FileWrite {
+fn update(spec: &Spec, edit: Option<Edit>, places: Vec<Place>) -> FileWrite {
     let paths = list(places.iter().map(|place| place.path.to_string_lossy()));
     let context =
-        want.context.as_ref().map_or_else(|| "the context".to_owned(), |name| format!("context {name}"));
-    let summary = match want.state {
-        State::Present => format!("write {context} of cluster {} to {paths}", want.name),
-        State::Absent => format!("remove {context} of cluster {} from {paths}", want.name),
+        spec.context.as_ref().map_or_else(|| "the context".to_owned(), |name| format!("context {name}"));
+    let summary = match spec.state {
+        State::Present => format!("write {context} of cluster {} to {paths}", spec.name),
+        State::Absent => format!("remove {context} of cluster {} from {paths}", spec.name),
     };
     FileWrite::Update { summary, edit, places }
 }
 
 fn record(edit: &Edit, before: &Config, after: &Config, plan: &mut Plan) {
-    let (context, arn) = edit.names();
+    let (context, arn) = (edit.context(), edit.arn());
     let state =
         |config: &Config| if config.find(List::Contexts, context).is_some() { "present" } else { "absent" };
     plan.diff.add("state", state(before), state(after));
@@ -173,12 +134,25 @@ fn record(edit: &Edit, before: &Config, after: &Config, plan: &mut Plan) {
     {
         plan.warn(format!("the context {} referred to the cluster {} before", quote(context), quote(former)));
     }
+    if let (Edit::Put(entry), Some(now)) = (edit, after.profile(context)) {
+        let (context, shown) = (quote(context), quote(&now));
+        if let Some(former) = before.profile(&entry.context).filter(|former| *former != now) {
+            plan.warn(format!(
+                "the context {context} now logs in with the profile {shown}, and no longer {}",
+                quote(&former)
+            ));
+        } else if entry.login.profile.as_ref().is_some_and(|own| *own != now) {
+            plan.warn(format!(
+                "the context {context} keeps the profile {shown} in its `env`, which is not this run's"
+            ));
+        }
+    }
 }
 
-/// The ARNs of the clusters called `want.name` that the context to remove, or what is left of it, may be for.
-pub fn candidates(want: &Want, config: &Config) -> BTreeSet<String> {
+/// The ARNs of the clusters called `spec.name` that the context to remove, or what is left of it, may be for.
+fn candidates(spec: &Spec, config: &Config) -> BTreeSet<String> {
     let mut arns: Vec<&str> = Vec::new();
-    match &want.context {
+    match &spec.context {
         Some(context) if config.find(List::Contexts, context).is_some() => {
             arns.extend(config.target(context, List::Clusters));
         }
@@ -190,7 +164,112 @@ pub fn candidates(want: &Want, config: &Config) -> BTreeSet<String> {
         }
         None => arns.extend(List::ALL.into_iter().flat_map(|list| config.names(list))),
     }
-    let resource = format!("cluster/{}", want.name);
+    let resource = format!("cluster/{}", spec.name);
     arns.retain(|arn| matches!(arn.split(':').collect::<Vec<_>>()[..], ["arn", _, "eks", _, _, last] if last == resource));
     arns.into_iter().map(str::to_owned).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use converge_common::{Fact, Fate};
+    use serde_json::json;
+
+    use super::*;
+    use crate::command::Command;
+    use crate::document::Document;
+    use crate::observed::{Lookup, Scope};
+
+    const ARN: &str = "arn:aws:eks:eu-west-1:123456789012:cluster/prod";
+
+    fn spec(state: State, context: Option<&str>) -> Spec {
+        let (name, context) = ("prod".to_owned(), context.map(str::to_owned));
+        Spec { state, name, paths: Vec::new(), context, set_current: None, command: None, role_arn: None }
+    }
+
+    fn empty_file() -> Observed {
+        let place = Place { real: "/config".into(), path: "/config".into() };
+        Observed {
+            files: Files { places: vec![place], config: Document::default().into() },
+            command: Command::choose(Some("eks_kubeconfig")).ok(),
+            needs_copy: false,
+            lookup: Fact::NotRead,
+            caller: Fact::NotRead,
+            writable: ["/config".into(), "eks_kubeconfig".into()].into(),
+        }
+    }
+
+    fn with_cluster(status: Option<&str>) -> Observed {
+        let describe = |status| {
+            json!({
+                "name": "prod", "arn": ARN, "status": status, "createdAt": 1, "version": "1.33", "roleArn": "role",
+                "endpoint": "https://prod", "certificateAuthority": {"data": "Q0E="}, "resourcesVpcConfig": {},
+            })
+        };
+        let cluster = status.map(|status| serde_json::from_value(describe(status)).unwrap());
+        let lookup = Lookup { cluster, region: "eu-west-1".to_owned(), profile: None };
+        Observed { lookup: Fact::Known(lookup), ..empty_file() }
+    }
+
+    /// A file that holds the default context, as read by a run in `account`.
+    fn with_context(account: Option<&str>) -> Observed {
+        let mut have = empty_file();
+        let edit = edit(&spec(State::Present, None), &with_cluster(Some("ACTIVE"))).unwrap().unwrap();
+        let text = edit.applied_to(&have.files.config).documents()[0].render().unwrap().text;
+        have.files.config = Document::parse(text.as_bytes()).unwrap().into();
+        let scope = |account: &str| Scope { region: "eu-west-1".to_owned(), account: account.to_owned() };
+        Observed { caller: account.map(scope).map_or(Fact::NotRead, Fact::Known), ..have }
+    }
+
+    fn outline(spec: &Spec, have: &Observed, memory: &Memory<FileWrite, Observed>) -> String {
+        match plan(spec, have, memory) {
+            Ok(plan) => {
+                let steps = plan.outline().into_iter().map(|step| step.split(' ').take(1).collect());
+                plan.missing.iter().map(|_| "missing".to_owned()).chain(steps).collect::<Vec<_>>().join(" ")
+            }
+            Err(Stop::Needs(need)) => format!("needs {need:?}"),
+            Err(Stop::Fails(error)) => format!("fails {:?}", error.kind),
+        }
+    }
+
+    #[test]
+    fn each_state_of_the_files_and_the_cluster_has_its_plan() {
+        let (present, absent) = (&spec(State::Present, None), &spec(State::Absent, None));
+        let active = || with_cluster(Some("ACTIVE"));
+        let denied = Fact::Denied(Error::new(Kind::AccessDenied, "denied"));
+        let with_role = Spec { role_arn: Some("role".to_owned()), ..present.clone() };
+        let written = || Observed { files: with_context(None).files, ..active() };
+        for (row, (spec, have, expected)) in [
+            (present, empty_file(), "needs Cluster"),
+            (present, active(), "UpdateKubeconfig"),
+            (present, Observed { needs_copy: true, ..active() }, "InstallCommand UpdateKubeconfig"),
+            (present, Observed { writable: BTreeSet::new(), ..active() }, "needs Writable(\"/config\")"),
+            (present, with_cluster(Some("UPDATING")), "UpdateKubeconfig"),
+            (present, with_cluster(Some("CREATING")), "wait UpdateKubeconfig"),
+            (present, with_cluster(Some("DELETING")), "missing UpdateKubeconfig"),
+            (present, with_cluster(None), "missing UpdateKubeconfig"),
+            (present, with_cluster(Some("FAILED")), "fails ResourceFailed"),
+            (present, written(), ""),
+            (&with_role, written(), "UpdateKubeconfig"),
+            (absent, empty_file(), ""),
+            (absent, with_context(None), "needs Caller"),
+            (absent, Observed { caller: denied, ..with_context(None) }, "fails AccessDenied"),
+            (absent, with_context(Some("123456789012")), "UpdateKubeconfig"),
+            (absent, with_context(Some("210987654321")), ""),
+            (&spec(State::Absent, Some(ARN)), with_context(None), "UpdateKubeconfig"),
+            (&spec(State::Absent, Some("other")), with_context(None), ""),
+        ]
+        .into_iter()
+        .enumerate()
+        {
+            assert_eq!(outline(spec, &have, &Memory::default()), expected, "row {row}");
+        }
+    }
+
+    #[test]
+    fn an_edit_that_a_parallel_run_undid_is_not_made_again() {
+        let (spec, have) = (spec(State::Present, None), with_cluster(Some("ACTIVE")));
+        let write = plan(&spec, &have, &Memory::default()).unwrap().writes().next().unwrap().clone();
+        let memory = Memory::default().with_write(write, have.clone(), Fate::Accepted);
+        assert_eq!(outline(&spec, &have, &memory), "");
+    }
 }

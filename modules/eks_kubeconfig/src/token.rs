@@ -1,7 +1,8 @@
 //! `token`: the credential that kubectl presents to an EKS cluster.
 //!
 //! It is a presigned request for STS's GetCallerIdentity, which the cluster sends to learn who is
-//! calling. Making one is only signing, so it needs no network once there are keys.
+//! calling. Making one is only signing, so it needs no network once there are keys,
+//! unless it is to assume a role.
 
 use std::ffi::OsString;
 use std::time::{Duration, SystemTime};
@@ -11,7 +12,7 @@ use aws_smithy_types::DateTime;
 use aws_smithy_types::date_time::Format;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use converge_common::aws::{Aws, Settings};
+use converge_common::aws::{self, Aws, Settings};
 use converge_common::text::quote;
 use converge_common::{Error, Result};
 use lexopt::prelude::*;
@@ -20,36 +21,39 @@ use serde_json::{Value, json};
 use crate::merge::{EXEC_BETA, EXEC_V1};
 
 const USAGE: &str = "\
-Usage: eks_kubeconfig token --cluster-name NAME [--region REGION] [--profile PROFILE]
+Usage: eks_kubeconfig token --cluster-name NAME [--region REGION] [--profile PROFILE] [--role-arn ARN]
 
 Prints an ExecCredential with which kubectl logs in to an EKS cluster.
 Exit status: 0 success, 1 failure, 2 invalid input.
 ";
 /// A cluster takes a token for 15 minutes. The last one allows for clocks that differ.
 const LIFE: Duration = Duration::from_secs(14 * 60);
+/// The AWS CLI's, so that a username made from the session's name stays what it was.
+const SESSION_NAME: &str = "EKSGetTokenAuth";
 
-/// The words after the command in a kubeconfig. Users' files hold them, so every release takes them.
-pub fn arguments(cluster: &str, region: &str, profile: Option<&str>) -> Vec<String> {
-    let profile = profile.into_iter().flat_map(|profile| ["--profile", profile]);
-    ["token", "--cluster-name", cluster, "--region", region]
-        .into_iter()
-        .chain(profile)
-        .map(str::to_owned)
-        .collect()
+struct Flags {
+    cluster: String,
+    role_arn: Option<String>,
+    settings: Settings,
 }
 
 /// What the subcommand prints, given the words that follow `token`.
 pub async fn output(arguments: Vec<OsString>) -> Result<String> {
     let wrong = |error| Error::invalid(format!("{error}; see token --help"));
-    let Some((cluster, settings)) = read_flags(arguments).map_err(wrong)? else {
+    let Some(Flags { cluster, role_arn, settings }) = read_flags(arguments).map_err(wrong)? else {
         return Ok(USAGE.to_owned());
     };
-    let aws = Aws::connect(&settings).await?;
+    let mut aws = Aws::connect(&settings).await?;
+    if let Some(role) = &role_arn {
+        aws = aws.assume_role(role, SESSION_NAME).await?;
+    }
     let token = sign(&aws, &cluster).await?;
 
     // kubectl keeps the token until this time, and it is worth nothing once its keys have expired.
-    let limit = SystemTime::now() + LIFE;
-    let end = aws.credentials().await?.expiry().map_or(limit, |expiry| expiry.min(limit));
+    // Their expiry is by AWS's clock, and kubectl goes by this machine's.
+    let left = |expiry: SystemTime| expiry.duration_since(aws::now()).unwrap_or_default().min(LIFE);
+    let life = aws.credentials().await?.expiry().map_or(LIFE, left);
+    let end = SystemTime::now() + life;
     let end = DateTime::from_secs(DateTime::from(end).secs()).fmt(Format::DateTime).map_err(unsignable)?;
     let credential = json!({
         "kind": "ExecCredential",
@@ -61,14 +65,15 @@ pub async fn output(arguments: Vec<OsString>) -> Result<String> {
 }
 
 /// `None` asks for help.
-fn read_flags(arguments: Vec<OsString>) -> Result<Option<(String, Settings)>, lexopt::Error> {
-    let (mut cluster, mut region, mut profile) = (None, None, None);
+fn read_flags(arguments: Vec<OsString>) -> Result<Option<Flags>, lexopt::Error> {
+    let (mut cluster, mut region, mut profile, mut role_arn) = (None, None, None, None);
     let mut parser = lexopt::Parser::from_args(arguments);
     while let Some(argument) = parser.next()? {
         let slot = match argument {
             Long("cluster-name") => &mut cluster,
             Long("region") => &mut region,
             Long("profile") => &mut profile,
+            Long("role-arn") => &mut role_arn,
             Long("help") | Short('h') => return Ok(None),
             other => return Err(other.unexpected()),
         };
@@ -80,7 +85,7 @@ fn read_flags(arguments: Vec<OsString>) -> Result<Option<(String, Settings)>, le
             format!("--cluster-name must be letters, digits, - and _, not {}", quote(&cluster)).into()
         );
     }
-    Ok(Some((cluster, Settings::from_flags(region, profile))))
+    Ok(Some(Flags { cluster, role_arn, settings: Settings::from_flags(region, profile) }))
 }
 
 async fn sign(aws: &Aws, cluster: &str) -> Result<String> {

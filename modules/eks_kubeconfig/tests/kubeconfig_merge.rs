@@ -1,6 +1,6 @@
 //! The merge, with no files: the traps of YAML, and a seeded property.
 
-use eks_kubeconfig::{Config, Document, Entry, List, Rendered};
+use eks_kubeconfig::{Config, Document, Entry, List, Login, Rendered};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -13,7 +13,9 @@ fn entry(context: &str) -> Entry {
         server: "https://prod.example".to_owned(),
         certificate_authority: "Q0E=".to_owned(),
         command: "/bin/eks_kubeconfig".to_owned(),
-        args: ["token", "--cluster-name", "prod"].map(str::to_owned).into(),
+        name: "prod".to_owned(),
+        region: "us-east-1".to_owned(),
+        login: Login::default(),
         set_current: Some(false),
     }
 }
@@ -147,6 +149,107 @@ fn a_context_that_moves_leaves_no_litter() {
     assert!(!moved.contains(ARN), "{moved}");
 }
 
+#[test]
+fn only_the_values_that_differ_are_touched() {
+    let before = format!(
+        "current-context: dev  # a comment
+clusters:
+  - name: '{ARN}' # production
+    cluster:
+      # Ask Ann before changing this.
+      server: \"https://old\"   # moves
+      insecure-skip-tls-verify: true
+      proxy-url: 'p' # the office
+contexts: [{{name: dev}}, # first
+  {{name: '{ARN}', context: {{user: old, namespace: web}}}}] # last
+users:
+- name: {ARN}
+  user: # who
+    exec:
+      command: aws # how
+      args:
+      - token # what
+      - --cluster-name
+      - old # which
+"
+    );
+    let expected = before
+        .replace("dev  #", &format!("{ARN}  #"))
+        .replace("\"https://old\"", "https://prod.example")
+        .replace("      insecure-skip-tls-verify: true\n", "")
+        .replace("office\n", "office\n      certificate-authority-data: Q0E=\n")
+        .replace("user: old, namespace: web", &format!("user: \"{ARN}\", namespace: web, cluster: \"{ARN}\""))
+        .replace("aws #", "/bin/eks_kubeconfig #")
+        .replace("old # which", "prod # which")
+        + "      - --region\n      - us-east-1\n      apiVersion: client.authentication.k8s.io/v1beta1\n";
+    let after = edited(&before, |config| config.put(&Entry { set_current: Some(true), ..entry(ARN) })).text;
+    assert_eq!(after, expected);
+    let removed = take_out(&after, ARN);
+    assert!(removed.starts_with("current-context: \"\"  # a comment\n"), "{removed}");
+    assert!(removed.contains("# first") && removed.contains("# last"), "{removed}");
+}
+
+#[test]
+fn a_block_scalar_that_ends_the_file_gains_no_line_break() {
+    for style in ["|", "|+", ">"] {
+        for others in ["", "- name: first\n"] {
+            let last = format!("- name: me # mine\n  user:\n    token: {style}\n      abc");
+            let before = format!("kind: Config\nusers:\n{others}{last}");
+            let with = put(&before, ARN);
+            assert!(with.ends_with(&last) && put(&with, ARN) == with, "{with}");
+            let after = take_out(&with, ARN);
+            assert_eq!(after.replace("clusters: []\ncontexts: []\n", ""), before);
+        }
+    }
+    // The alias has the whole file written anew.
+    let before = format!("x: &c {{}}\nclusters:\n- name: {ARN}\n  cluster: &d {{a: b}}\ny: *d\nz: |\n  abc");
+    assert_eq!(values(&put(&before, ARN))["z"], "abc");
+}
+
+#[test]
+fn of_a_repeated_key_the_last_is_edited_and_the_first_stays() {
+    let first = "kind: Config\nusers:\n- name: hidden\nkind: Config\nusers:\n- name: seen\n";
+    assert!(put(first, ARN).starts_with(&format!("{first}- name: {ARN}\n")));
+
+    let mut config =
+        Config::from(parse(&format!("{first}clusters:\n- name: {ARN}\n  cluster: &c {{a: b}}\nx: *c\n")));
+    config.put(&entry(ARN));
+    assert!(config.documents()[0].render().unwrap_err().contains("the same key twice at line 5"));
+}
+
+#[test]
+fn a_context_stays_who_it_was() {
+    let env = json!([{"name": "AWS_PROFILE", "value": "p"}]);
+    let ours = ["token", "--cluster-name", "prod", "--region", "us-east-1"];
+    // The old arguments and `env`, this run's profile and role, and the options afterwards.
+    for (old, env, profile, role, expected) in [
+        ("eks get-token --role R", &env, None, None, "--role-arn R"),
+        ("eks get-token --role-arn=R", &env, Some("run"), None, "--role-arn R"),
+        ("eks get-token --role-arn R", &env, None, Some("S"), "--role-arn S"),
+        ("--profile q eks get-token --region r", &Value::Null, None, None, "--profile q"),
+        ("token -i prod -r R", &Value::Null, Some("run"), None, "--profile run --role-arn R"),
+        ("token --cluster-name prod --profile run", &env, Some("run"), None, "--profile run"),
+        ("oidc-login -r R", &Value::Null, None, None, ""),
+    ] {
+        // An alias of the AWS CLI's logs in as the user that the ARN names.
+        for context in [ARN, "alias"] {
+            let exec = json!({"command": "aws", "args": old.split(' ').collect::<Vec<_>>(), "env": env});
+            let before = json!({
+                "contexts": [{"name": context, "context": {"cluster": ARN, "user": ARN}}],
+                "users": [{"name": ARN, "user": {"exec": exec}}],
+            });
+            let login = Login { profile: profile.map(str::to_owned), role_arn: role.map(str::to_owned) };
+            let put = |config: &mut Config| config.put(&Entry { login: login.clone(), ..entry(context) });
+            let text = edited(&before.to_string(), put).text;
+            assert_eq!(edited(&text, put).text, text);
+            let users = values(&text)["users"].as_array().unwrap().clone();
+            let exec = &users.last().unwrap()["user"]["exec"];
+            let words: Vec<&str> = ours.into_iter().chain(expected.split_whitespace()).collect();
+            assert_eq!((&exec["args"], &exec["env"]), (&json!(words), env), "{old} in {context}");
+        }
+    }
+}
+
 const SCALARS: [&str; 26] = [
     "y",
     "no",
@@ -247,6 +350,11 @@ fn a_merge_is_idempotent_and_reversible_and_keeps_all_else() {
         for list in List::ALL {
             let items = |text: &str| parse(text).root().get(list.key()).items().to_vec();
             assert_eq!(items(&after), items(&before), "seed {seed}");
+        }
+        for comment in
+            before.lines().filter(|line| !line.contains("'a: b")).filter_map(|line| line.split_once('#'))
+        {
+            assert!(with.contains(comment.1) && after.contains(comment.1), "seed {seed}:\n{before}\n{with}");
         }
         assert!(!usual || after == before, "seed {seed}:\n{before}\n{after}");
     }

@@ -1,10 +1,25 @@
 //! Writes a tree as block YAML, in kubectl's layout, or as JSON.
 
-use super::Node;
+use super::node::Node;
 
 /// A whole document, or one member or list item that is given wrapped in its map or list.
 pub fn to_yaml(node: &Node) -> String {
     block(node).unwrap_or_else(|| vec![inline(node)]).iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// A value on one line, as it can stand between brackets.
+pub fn to_flow(node: &Node) -> String {
+    match node {
+        // Older readers end an unquoted scalar at a colon there.
+        Node::Text(text) if text.contains(':') => quoted(text),
+        Node::Tagged(tag, inner) => format!("{tag} {}", to_flow(inner)),
+        Node::List(items) => format!("[{}]", items.iter().map(to_flow).collect::<Vec<_>>().join(", ")),
+        Node::Map(members) => {
+            let member = |(key, value): &(Node, Node)| format!("{}: {}", to_flow(key), to_flow(value));
+            format!("{{{}}}", members.iter().map(member).collect::<Vec<_>>().join(", "))
+        }
+        other => inline(other),
+    }
 }
 
 /// The lines of a collection that has members.

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
-use super::Node;
+use super::node::Node;
 
 const DEEPEST: usize = 64;
 /// How many bytes anchors and aliases may expand to, since nested ones multiply.
@@ -13,12 +13,18 @@ const MOST_EXPANDED: usize = 64 << 20;
 pub struct Parsed {
     pub root: Node,
     pub has_comments: bool,
+    /// The first line at which a repeated key hides an earlier, different value.
+    pub shadowing: Option<usize>,
 }
 
 /// An error completes "the file ...". It never quotes a value, which may be a secret.
 pub fn parse(text: &str) -> Result<Parsed, String> {
+    // kubectl adds no line feed to a block scalar that ends the file.
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
     let mut reader = Reader {
-        parser: Parser::new_from_str(text),
+        parser: Parser::new_from_str_with_options(text, options),
+        shadowing: None,
         anchors: HashMap::new(),
         expanded: 0,
         line: 1,
@@ -40,7 +46,11 @@ pub fn parse(text: &str) -> Result<Parsed, String> {
             _ => {}
         }
     }
-    Ok(Parsed { root: root.unwrap_or_default(), has_comments: reader.has_comments })
+    Ok(Parsed {
+        root: root.unwrap_or_default(),
+        has_comments: reader.has_comments,
+        shadowing: reader.shadowing,
+    })
 }
 
 struct Reader<'a> {
@@ -48,6 +58,7 @@ struct Reader<'a> {
     anchors: HashMap<usize, Node>,
     expanded: usize,
     line: usize,
+    shadowing: Option<usize>,
     has_comments: bool,
 }
 
@@ -127,7 +138,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// As in kubectl, a merge key's members count as if they were written in its place.
+    /// As in kubectl, a merge key's members count as if they were written in its place, and of a
+    /// repeated key the last value counts.
     fn map(&mut self, depth: usize) -> Result<Node, String> {
         let mut members: Vec<(Node, Node)> = Vec::new();
         let (mut places, mut written) = (HashMap::new(), HashSet::new());
@@ -140,16 +152,18 @@ impl<'a> Reader<'a> {
             if key.text().is_none() {
                 return Err(self.fault("has a key that is not text"));
             }
-            if !merges && !written.insert(key.text().map(str::to_owned)) {
-                return Err(self.fault("has the same key twice"));
-            }
+            let repeated = (!merges && !written.insert(key.text().map(str::to_owned))).then_some(self.line);
             let event = self.next()?;
             let value = self.node(event, depth)?;
             let added = if merges { self.merged(&value)? } else { vec![(key, value)] };
             for (key, value) in added {
                 match *places.entry(key.text().map(str::to_owned)).or_insert(members.len()) {
                     at if at == members.len() => members.push((key, value)),
-                    at => members[at].1 = value,
+                    at if members[at].1 == value => {}
+                    at => {
+                        self.shadowing = self.shadowing.or(repeated);
+                        members[at].1 = value;
+                    }
                 }
             }
         }

@@ -154,3 +154,24 @@ fn a_creation_is_waited_for_and_an_update_is_not() {
     world.edit(ARN, |cluster| cluster["status"] = json!("FAILED"));
     refuses(&world, &prod(json!({})), "resource_failed");
 }
+
+#[test]
+fn the_aws_clis_role_and_profile_stay_until_another_role_is_given() {
+    let world = world();
+    let (admin, viewer) = ("arn:aws:iam::123456789012:role/admin", "arn:aws:iam::123456789012:role/viewer");
+    let env = json!([{"name": "AWS_PROFILE", "value": "ops"}]);
+    let args = ["--region", "us-east-1", "eks", "get-token", "--cluster-name", "prod", "--role", admin];
+    let before = json!({
+        "contexts": [{"name": ARN, "context": {"cluster": ARN, "user": ARN}}],
+        "users": [{"name": ARN, "user": {"exec": {"command": "aws", "args": args, "env": env}}}],
+    });
+    let path = world.write("home/.kube/config", before.to_string());
+    for (given, role) in [(None, admin), (Some(viewer), viewer)] {
+        converges(&world, &prod(json!({"role_arn": given})));
+        let exec = &load(&path)["users"][0]["user"]["exec"];
+        let words = json!(["token", "--cluster-name", "prod", "--region", "us-east-1", "--role-arn", role]);
+        assert_eq!((&exec["args"], &exec["env"]), (&words, &env));
+        world.unchanged(MODULE, prod(json!({})));
+    }
+    refuses(&world, &prod(json!({"role_arn": "admin"})), "invalid_input").assert_msg("`role_arn`");
+}

@@ -10,7 +10,6 @@ fn a_file_that_cannot_be_used_is_left_as_it_is() {
     let world = world();
     for (content, cause) in [
         (&b"users:\n- name: me\n  user: {token: \"their-secret\n"[..], "not valid YAML at line"),
-        (b"users: []\nusers: [{name: their-secret}]\n", "the same key twice at line 2"),
         (b"kind: Config\n---\nkind: Config\n", "several YAML documents"),
         (b"kind: Deployment\n", "not a kubeconfig"),
         (b"their-secret\n", "not a kubeconfig"),
@@ -143,4 +142,60 @@ fn of_files_that_do_not_exist_the_last_is_made() {
     let mut world = world();
     world.set_env("KUBECONFIG", "a:b");
     assert_eq!(converges(&world, &prod(json!({})))["path"], json!(world.path("b")));
+}
+
+#[test]
+fn a_tilde_in_kubeconfig_is_the_home_folder() {
+    let mut world = world();
+    world.set_env("KUBECONFIG", "missing:~/.kube/other");
+    assert_eq!(converges(&world, &prod(json!({})))["path"], json!(world.home().join(".kube/other")));
+    assert!(!world.path("~").exists());
+}
+
+#[test]
+fn a_repeated_key_stays_and_kubectl_reads_what_was_written() {
+    let world = world();
+    let before = format!("kind: Config\ncontexts: [{{name: hidden}}]\n{THEIRS}");
+    let path = world.write("home/.kube/config", &before);
+    converges(&world, &prod(json!({})));
+    if let Some(kubectl) = converge_e2e::programs::kubectl() {
+        let output = world.command(kubectl).args(["config", "get-contexts", "-o", "name"]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), format!("{ARN}\nlab\n"), "{output:?}");
+    }
+    converges(&world, &absent(json!({})));
+    assert_eq!(text(&path), before);
+}
+
+#[test]
+fn kubectl_reads_a_final_block_scalar_as_before() {
+    let world = world();
+    let before = THEIRS.replace("their-secret-token\n", "|\n      their-secret-token");
+    let path = world.write("home/.kube/config", &before);
+    converges(&world, &prod(json!({})));
+    if let Some(kubectl) = converge_e2e::programs::kubectl() {
+        let token = r#"jsonpath={.users[?(@.name=="me")].user.token}"#;
+        let output = world.command(kubectl).args(["config", "view", "--raw", "-o", token]).output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stdout), "their-secret-token", "{output:?}");
+    }
+    converges(&world, &absent(json!({})));
+    assert_eq!(text(&path), before);
+}
+
+/// The mount is in a namespace of its own, as in a container, and ends with the module.
+#[test]
+fn a_file_that_is_a_bind_mount_is_written_in_place() {
+    let world = world();
+    let (outside, inside) = (world.write("outside", THEIRS), world.write("inside/config", ""));
+    let mounted = || {
+        let words = ["-rm", "sh", "-c", "mount --bind outside inside/config && exec \"$0\""].map(Into::into);
+        let words = words.into_iter().chain([converge_e2e::binary(MODULE)]);
+        words.fold(world.program("unshare"), converge_e2e::Run::flag)
+    };
+    if !world.command("unshare").args(["-rm", "true"]).status().is_ok_and(|status| status.success()) {
+        return eprintln!("skipped: this system gives no mount namespace");
+    }
+    mounted().args(prod(json!({"path": inside}))).run().assert_changed();
+    assert_eq!(names(&load(&outside), "contexts"), ["lab", ARN]);
+    mounted().args(absent(json!({"path": inside}))).run().assert_changed();
+    assert_eq!((text(&outside).as_str(), fs::read_dir(world.path("inside")).unwrap().count()), (THEIRS, 1));
 }

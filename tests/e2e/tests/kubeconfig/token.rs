@@ -73,3 +73,23 @@ fn a_failure_goes_to_standard_error() {
     }
     assert!(token(&world, &["--help"]).raw().run().stdout.starts_with("Usage:"));
 }
+
+#[test]
+fn a_role_is_assumed_as_by_the_aws_cli_and_signs_the_token() {
+    let (world, role) = (World::new(), "arn:aws:iam::123456789012:role/admin");
+    let words = ["--cluster-name", "prod", "--role-arn", role];
+    let run = token(&world, &words).run().success();
+    let [call] = &run.calls[..] else { panic!("{run}") };
+    assert_eq!(
+        (&call.params["RoleArn"], &call.params["RoleSessionName"]),
+        (&json!(role), &json!("EKSGetTokenAuth"))
+    );
+    assert!(
+        url(&run).contains("X-Amz-Security-Token=") && !url(&run).contains(call.access_key.as_ref().unwrap())
+    );
+
+    // A role that cannot be assumed never falls back to the caller's own identity.
+    world.inject(converge_e2e::Fault::Deny.on("AssumeRole").always());
+    let run = token(&world, &words).raw().run();
+    assert!(run.code == Some(1) && run.stdout.is_empty() && run.stderr.contains("AssumeRole"), "{run}");
+}

@@ -1,0 +1,60 @@
+//! Who a user entry logs in as, and the words of the `token` command that say so.
+
+use crate::yaml::Node;
+
+/// The options of a token command that decide its identity.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Login {
+    pub profile: Option<String>,
+    pub role_arn: Option<String>,
+}
+
+impl Login {
+    /// Reads the `exec` of a user: ours, the AWS CLI's or aws-iam-authenticator's.
+    pub fn of(exec: &Node) -> Self {
+        let words = words(exec);
+        // The AWS CLI writes `--role`, and takes any such abbreviation of `--role-arn`.
+        let names_role = |flag: &str| flag == "-r" || (flag.len() >= 4 && "--role-arn".starts_with(flag));
+        Self { profile: option(&words, |flag| flag == "--profile"), role_arn: option(&words, names_role) }
+    }
+
+    /// The words after the command in a kubeconfig. Users' files hold them, so every release takes them.
+    pub fn arguments(&self, cluster: &str, region: &str) -> Vec<String> {
+        let mut words = vec!["token", "--cluster-name", cluster, "--region", region];
+        for (flag, value) in [("--profile", &self.profile), ("--role-arn", &self.role_arn)] {
+            words.extend(value.iter().flat_map(|value| [flag, value]));
+        }
+        words.into_iter().map(str::to_owned).collect()
+    }
+}
+
+/// Whether `exec` runs this module's `token`.
+pub fn is_ours(exec: &Node) -> bool {
+    words(exec).starts_with(&["token", "--cluster-name"])
+}
+
+/// Whether `exec` makes a token for EKS, with whichever program.
+pub fn makes_token(exec: &Node) -> bool {
+    let words = words(exec);
+    words.contains(&"get-token") || words.first() == Some(&"token")
+}
+
+/// The profile that `exec` names in its `env`, as the AWS CLI's entries do.
+pub fn profile_in_env(exec: &Node) -> Option<&str> {
+    let variable = |name| exec.get("env").items().iter().rfind(|it| it.get("name").text() == Some(name));
+    let variable = variable("AWS_DEFAULT_PROFILE").or_else(|| variable("AWS_PROFILE"))?;
+    variable.get("value").text().filter(|profile| !profile.is_empty())
+}
+
+fn words(exec: &Node) -> Vec<&str> {
+    exec.get("args").items().iter().filter_map(Node::text).collect()
+}
+
+/// The last value of an option, given as `--flag value` or `--flag=value`.
+fn option(words: &[&str], is_flag: impl Fn(&str) -> bool) -> Option<String> {
+    let value = words.iter().enumerate().rev().find_map(|(at, word)| match word.split_once('=') {
+        Some((flag, value)) => is_flag(flag).then_some(value),
+        None => words.get(at + 1).copied().filter(|_| is_flag(word)),
+    });
+    value.filter(|value| !value.is_empty()).map(str::to_owned)
+}
