@@ -31,10 +31,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
 });
 
 fn read<M: Module>(input: &[u8]) -> Result<String, String> {
-    let outcome = args::parse::<M>(input).and_then(|given| {
-        let subject = M::subject(&M::want(given.params, &given.common)?);
-        Ok(format!("{subject} {:?} {} {:?}", given.common, given.check, given.warnings))
-    });
+    let outcome = args::parse::<M::Params>(input, M::SIGNATURE)
+        .map(|given| format!("{:?} {} {:?}", given.common, given.check, given.warnings));
     outcome.map_err(|error| {
         assert!(matches!(error.kind, Kind::InvalidInput), "{error}");
         error.to_string()

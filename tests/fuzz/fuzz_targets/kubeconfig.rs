@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use eks_kubeconfig::{Config, Document, Entry, List, Node};
+use eks_kubeconfig::{Config, Document, Entry, List, Login, Node};
 
 const ARN: &str = "arn:aws:eks:us-east-1:123456789012:cluster/prod";
 const SERVER: &str = "https://prod.example";
@@ -17,7 +17,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         server: SERVER.to_owned(),
         certificate_authority: "Q0E=".to_owned(),
         command: "/bin/eks_kubeconfig".to_owned(),
-        args: ["token", "--cluster-name", "prod"].map(str::to_owned).into(),
+        name: "prod".to_owned(),
+        region: "us-east-1".to_owned(),
+        login: Login::default(),
         set_current: None,
     };
     let Some(with) = edited(&before, context, |config| config.put(&entry)) else { return };

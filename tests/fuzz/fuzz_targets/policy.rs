@@ -20,7 +20,7 @@ libfuzzer_sys::fuzz_target!(|before: &str| {
         assert_eq!(merge(after, ARN, enforce).ok(), Some(Merged::Unchanged));
         let (rest, statements) = foreign(before);
         match after {
-            Some(after) => assert!(same(&foreign(after).0, &rest) && same(&foreign(after).1, &statements)),
+            Some(after) => assert_eq!(foreign(after), (rest, statements)),
             None => assert_eq!(statements, Value::Array(vec![])),
         }
     }
@@ -35,19 +35,4 @@ fn foreign(policy: &str) -> (Value, Value) {
         Some(only) => vec![only],
     };
     (document, statements.into_iter().filter(|statement| statement["Sid"] != SID).collect())
-}
-
-/// Equality, but for the last digit of a float, which serde_json does not read back exactly.
-fn same(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
-        (Value::Object(a), Value::Object(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same(a, b)))
-        }
-        _ if a.is_f64() && b.is_f64() => a
-            .as_f64()
-            .zip(b.as_f64())
-            .is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-14 + f64::MIN_POSITIVE),
-        _ => a == b,
-    }
 }
