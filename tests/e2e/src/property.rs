@@ -3,13 +3,17 @@
 //! ```no_run
 //! use converge_e2e::{World, json, property};
 //!
+//! let tally = property::Tally::default();
 //! property::for_seeds(12, |rng| {
 //!     let world = World::new();
 //!     world.active_cluster("prod");
 //!     let support = property::maybe(rng, &["STANDARD", "EXTENDED"]);
 //!     let args = json!({"name": "prod", "support_type": support, "wait": true});
-//!     property::fails_or_converges(&world, "eks_cluster", &args, true);
+//!     tally.run(&world, "eks_cluster", &args, true);
+//!     let stored = &world.cluster("prod").unwrap()["upgradePolicy"]["supportType"];
+//!     assert_eq!(stored, support.unwrap_or("EXTENDED"));
 //! });
+//! tally.assert_percentages(100, 10);
 //! ```
 //!
 //! `CONVERGE_CASES=500` runs more cases, and `CONVERGE_SEED=N` only the one that failed.
@@ -90,6 +94,39 @@ pub fn fails_or_converges(world: &World, module: &str, args: impl Borrow<Value>,
     world.settle();
     world.unchanged(module, args);
     real
+}
+
+/// Counts how a property's runs end. Without it, a module that refused everything would pass.
+#[derive(Default)]
+pub struct Tally {
+    runs: AtomicU64,
+    converged: AtomicU64,
+    changed: AtomicU64,
+}
+
+impl Tally {
+    /// [`fails_or_converges`], counted.
+    #[track_caller]
+    pub fn run(&self, world: &World, module: &str, args: impl Borrow<Value>, existing: bool) -> Outcome {
+        let run = fails_or_converges(world, module, args, existing);
+        self.runs.fetch_add(1, SeqCst);
+        self.converged.fetch_add((!run.failed()).into(), SeqCst);
+        self.changed.fetch_add((!run.failed() && run.changed()).into(), SeqCst);
+        run
+    }
+
+    /// Asserts the least percentages of all runs that converge, and that do so by changing something.
+    /// One case that is repeated with `CONVERGE_SEED` is not held to them.
+    #[track_caller]
+    pub fn assert_percentages(self, converging: u64, changing: u64) {
+        let [runs, converged, changed] = [self.runs, self.converged, self.changed].map(AtomicU64::into_inner);
+        println!("of {runs} runs, {converged} converged and {changed} of those changed something");
+        let enough = runs > 0 && 100 * converged >= converging * runs && 100 * changed >= changing * runs;
+        assert!(
+            enough || number("CONVERGE_SEED").is_some(),
+            "expected {converging}% of the runs to converge, and {changing}% to change something"
+        );
+    }
 }
 
 /// One of the choices.

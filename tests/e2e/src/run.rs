@@ -21,7 +21,7 @@ const HANG_GUARD: Duration = Duration::from_secs(180);
 /// A run being set up, from [`World::module`](crate::World::module).
 ///
 /// When it ends, standard output must be exactly one JSON object and standard error empty, unless
-/// [`Run::allow_stderr`] or [`Run::raw`] says otherwise.
+/// [`Run::allow_stderr`] or [`Run::raw`] says otherwise. The simulator must know every call that it made.
 #[must_use = "nothing runs before `run` or `spawn`"]
 pub struct Run {
     sim: Sim,
@@ -207,6 +207,9 @@ impl Running {
             !self.checks.json || outcome.result.is_object(),
             "standard output is not one JSON object\n{outcome}"
         );
+        // A module may take the simulator's refusal for AWS's and go on, so the test would pass untested.
+        let unknown = self.sim.unknown_calls();
+        assert!(unknown.is_empty(), "the simulator does not know {unknown:?}\n{outcome}");
         assert!(!self.checks.quiet || outcome.stderr.is_empty(), "standard error is not empty\n{outcome}");
         outcome
     }

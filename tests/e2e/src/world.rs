@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use converge_sim::{Config, Op, Sim};
 use serde_json::Value;
@@ -44,6 +44,14 @@ impl Deref for World {
 
     fn deref(&self) -> &Sim {
         &self.sim
+    }
+}
+
+impl Drop for World {
+    /// Fails the test if a playbook, a script or a killed module made a call that the simulator does not know.
+    fn drop(&mut self) {
+        let unknown = self.sim.unknown_calls();
+        assert!(unknown.is_empty() || thread::panicking(), "the simulator does not know {unknown:?}");
     }
 }
 

@@ -1,7 +1,7 @@
 //! From any state and for any arguments: a refusal before any write, or exactly what was asked for.
 
 use converge_e2e::network::{NODE_ROLE, USER_ARN};
-use converge_e2e::property::{Rng, fails_or_converges, for_seeds, maybe, pick, subset};
+use converge_e2e::property::{Rng, Tally, for_seeds, maybe, pick, subset};
 
 use crate::*;
 
@@ -51,6 +51,7 @@ fn expected(mut entry: Value, args: &Value) -> Value {
 
 #[test]
 fn any_run_is_refused_or_makes_just_what_was_asked() {
+    let tally = Tally::default();
     for_seeds(12, |rng| {
         let world = world();
         world.active_nodegroup("prod", "workers", json!({}));
@@ -58,7 +59,7 @@ fn any_run_is_refused_or_makes_just_what_was_asked() {
         for _ in 0..5 {
             let args = arguments(rng);
             let before = PRINCIPALS.map(|principal| stored(&world, principal));
-            let run = fails_or_converges(&world, MODULE, &args, true);
+            let run = tally.run(&world, MODULE, &args, true);
             let after = PRINCIPALS.map(|principal| stored(&world, principal));
             for ((principal, before), after) in PRINCIPALS.iter().zip(&before).zip(&after) {
                 if run.failed() || args["principal_arn"] != *principal {
@@ -80,4 +81,5 @@ fn any_run_is_refused_or_makes_just_what_was_asked() {
             }
         }
     });
+    tally.assert_percentages(60, 45);
 }

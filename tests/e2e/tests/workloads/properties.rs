@@ -2,7 +2,7 @@
 //! leaves the rest as it was.
 
 use converge_e2e::network::*;
-use converge_e2e::property::{Rng, fails_or_converges, for_seeds, maybe, pick, subset};
+use converge_e2e::property::{Rng, Tally, for_seeds, maybe, pick, subset};
 use converge_e2e::{Value, json, merged};
 
 use crate::{ADDON, ASSOCIATION, NODEGROUP, OTHER_ROLE, addon, association, prod, upgrade, whole_group};
@@ -63,6 +63,7 @@ fn assert_reached(args: &Value, before: Option<&Value>, after: Option<&Value>, m
 
 #[test]
 fn node_groups() {
+    let tally = Tally::default();
     for_seeds(CASES, |rng| {
         let world = prod();
         let before = (rng.u8(..4) > 0).then(|| {
@@ -86,7 +87,7 @@ fn node_groups() {
             "instance_types": seldom(rng, json!(["m7i.large", "m6i.large"])),
             "launch_template": seldom(rng, json!({"name": "workers", "version": "2"})),
         }));
-        let run = fails_or_converges(&world, NODEGROUP, &args, true);
+        let run = tally.run(&world, NODEGROUP, &args, true);
         if run.failed() {
             return assert_ne!(run.error_kind(), "aws", "{run}");
         }
@@ -123,12 +124,14 @@ fn node_groups() {
             );
         }
     });
+    tally.assert_percentages(60, 50);
 }
 
 #[test]
 fn add_ons() {
     const VERSIONS: [&str; 3] = ["v1.21.1-eksbuild.1", "v1.20.4-eksbuild.2", "v1.19.6-eksbuild.7"];
     const TEXTS: [&str; 3] = ["{}", "env: {A: '1'}", r#"{"init": {}}"#];
+    let tally = Tally::default();
     for_seeds(CASES, |rng| {
         let world = prod();
         let before = (rng.u8(..4) > 0).then(|| {
@@ -149,7 +152,7 @@ fn add_ons() {
                 "resolve_conflicts": maybe(rng, &["NONE", "OVERWRITE", "PRESERVE"]), "preserve": rng.bool(),
             }),
         );
-        let run = fails_or_converges(&world, ADDON, &args, true);
+        let run = tally.run(&world, ADDON, &args, true);
         assert_eq!(run.failed(), version == Some("v0") && args["state"].is_null(), "{run}");
         if !run.failed() {
             let members = [
@@ -162,10 +165,12 @@ fn add_ons() {
             assert_reached(&args, before.as_ref(), world.addon("prod", "vpc-cni").as_ref(), &members);
         }
     });
+    tally.assert_percentages(70, 60);
 }
 
 #[test]
 fn pod_identity_associations() {
+    let tally = Tally::default();
     for_seeds(CASES, |rng| {
         let world = prod();
         for (namespace, account) in subset(rng, &[("web", "app"), ("web", "app.v2"), ("jobs", "app")]) {
@@ -180,7 +185,7 @@ fn pod_identity_associations() {
         let (before, others) = split();
         let role = pick(rng, &[None, Some(POD_ROLE), Some(OTHER_ROLE)]);
         let args = association(json!({"state": state(rng), "role_arn": role, "tags": sometimes(rng, pairs)}));
-        let run = fails_or_converges(&world, ASSOCIATION, &args, true);
+        let run = tally.run(&world, ASSOCIATION, &args, true);
         assert_eq!(run.failed(), before.is_empty() && role.is_none() && args["state"].is_null(), "{run}");
         let (after, others_after) = split();
         assert_eq!(others_after, others);
@@ -193,4 +198,5 @@ fn pod_identity_associations() {
             );
         }
     });
+    tally.assert_percentages(60, 45);
 }
