@@ -1,23 +1,34 @@
-//! `cargo xtask sweep`: every case of the fault sweep, of which `cargo test` runs a sample.
+//! `cargo xtask sweep`: every case of the fault sweep and of the rival sweep, of which `cargo test` runs samples.
 
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
-use lexopt::Arg;
+use lexopt::{Arg, ValueExt};
 
 use crate::workspace::{cargo, given_or_built, run};
 
+const SWEEPS: [&str; 2] = ["fault", "rival"];
+
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
-    let (mut binaries, mut filter) = (None, None::<OsString>);
+    let (mut binaries, mut filter, mut sweeps) = (None, None::<OsString>, SWEEPS.to_vec());
     while let Some(arg) = args.next()? {
         match arg {
             Arg::Long("binaries") => binaries = Some(args.value()?.into()),
+            Arg::Long("only") => {
+                let name = args.value()?.string()?;
+                let Some(sweep) = SWEEPS.into_iter().find(|sweep| *sweep == name) else {
+                    bail!("--only takes `fault` or `rival`, not `{name}`");
+                };
+                sweeps = vec![sweep];
+            }
             Arg::Value(text) if filter.is_none() => filter = Some(text),
             other => bail!(other.unexpected()),
         }
     }
     let mut test = cargo();
-    test.args(["test", "--workspace", "--test", "sweep", "--", "--nocapture", "every_run"]);
+    // One after the other, since each keeps every core busy.
+    test.args(["test", "--workspace", "--test", "sweep", "--", "--nocapture", "--test-threads=1", "--exact"]);
+    test.args(sweeps.iter().map(|sweep| format!("{sweep}_sweep")));
     test.env("CONVERGE_BIN_DIR", given_or_built(binaries)?).env("CONVERGE_SWEEP", filter.unwrap_or_default());
     run(&mut test)
 }

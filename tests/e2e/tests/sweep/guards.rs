@@ -1,5 +1,5 @@
-//! A guard's lookup that gets no answer stops the run; only AWS's own refusal lets it go on without.
-//! The sweep has these cases among the rest, and here they run every time.
+//! A guard's lookup that gets no answer stops the run. Only a denied one that predicts AWS's own refusal is
+//! done without. The sweeps have such cases among the rest, and here they run every time.
 
 use converge_e2e::{Fault, World};
 
@@ -31,12 +31,22 @@ fn a_proxys_page_does_not_switch_a_guard_off() {
     });
 }
 
+/// One throttled request is simply sent again. Only throttling that outlasts the retries leaves the guard
+/// without its fact, which takes 20 seconds, so the guards are tried side by side.
 #[test]
 fn throttling_does_not_switch_a_guard_off() {
-    for_each_guard(|world, scenario, lookup| {
-        world.inject(Fault::Throttle.on(lookup));
-        world.run(scenario.module, &scenario.args).failure(scenario.refusal).assert_no_write();
+    let all = scenarios::all();
+    let runs = GUARDS.map(|(name, lookup)| {
+        let scenario = all.iter().find(|scenario| scenario.to_string() == name).unwrap();
+        let world = scenario.world(Pace::Instant);
+        let throttle = world.inject(Fault::Throttle.on(lookup).always());
+        (scenario.task(&world).spawn(), throttle, lookup, world)
     });
+    for (running, throttle, lookup, _world) in runs {
+        let run = running.wait().failure("aws").assert_no_write();
+        assert!(throttle.hits() > 1, "{run}");
+        assert_eq!(run["error"]["operation"], lookup, "{run}");
+    }
 }
 
 #[test]

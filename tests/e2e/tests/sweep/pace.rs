@@ -4,7 +4,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use converge_e2e::{Config, Injected, Op, Outcome, Run, World};
+use converge_e2e::{Config, Injected, Op, Outcome, Run, Running, World};
 
 const OPERATIONS: [Op; 15] = [
     Op::ClusterCreate,
@@ -47,14 +47,24 @@ impl Pace {
 
 /// Runs a module to its end, or kills it as soon as `kill_at` has hit a request.
 pub fn drive(world: &World, run: Run, kill_at: Option<&Injected>) -> Outcome {
-    let (started, first) = (Instant::now(), world.mark());
-    let (mut seen, mut since) = (first, started);
+    let first = world.mark();
     let mut running = run.spawn();
+    if follow(world, &mut running, first, kill_at) { running.kill() } else { running.wait() }
+}
+
+/// Ends operations as a module sees them running, from the place `first` in the log on. Returns false
+/// when the module has ended, and true as soon as `stop_at` has hit a request.
+pub fn follow(world: &World, running: &mut Running, first: usize, stop_at: Option<&Injected>) -> bool {
+    let started = Instant::now();
+    let (mut seen, mut since) = (first, started);
     while running.is_running() {
-        if kill_at.is_some_and(|fault| fault.hits() > 0) {
-            return running.kill();
+        if stop_at.is_some_and(|fault| fault.hits() > 0) {
+            return true;
         }
-        assert!(started.elapsed() < HANG_GUARD, "the module hangs\n{}", running.kill());
+        if started.elapsed() > HANG_GUARD {
+            let calls: Vec<_> = world.calls().iter().rev().take(60).rev().map(ToString::to_string).collect();
+            panic!("the module hangs\n{}", calls.join("\n"));
+        }
         let mark = world.mark();
         if mark != seen {
             (seen, since) = (mark, Instant::now());
@@ -66,5 +76,5 @@ pub fn drive(world: &World, run: Run, kill_at: Option<&Injected>) -> Outcome {
         }
         sleep(Duration::from_millis(10));
     }
-    running.wait()
+    false
 }

@@ -78,6 +78,21 @@ impl State {
         State(all)
     }
 
+    /// One resource's description, or null.
+    pub fn get(&self, name: &str) -> &Value {
+        self.0.get(name).unwrap_or(&Value::Null)
+    }
+
+    /// What tells a resource from an earlier or later one of its name, or null if there is none.
+    pub fn incarnation(&self, name: &str) -> &Value {
+        let resource = self.get(name);
+        resource.get("createdAt").unwrap_or(&resource["created"])
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.0.keys()
+    }
+
     /// Without the resources in `named`, where a name that ends in `/` stands for all below it.
     pub fn without(&self, named: &[String]) -> Self {
         let is_named = |key: &str| {
@@ -97,7 +112,7 @@ impl State {
     pub fn difference(&self, other: &State) -> Option<String> {
         let names: BTreeSet<&String> = self.0.keys().chain(other.0.keys()).collect();
         names.into_iter().find_map(|name| {
-            let [ours, theirs] = [self, other].map(|state| state.0.get(name).unwrap_or(&Value::Null));
+            let [ours, theirs] = [self, other].map(|state| state.get(name));
             difference(name, ours, theirs)
         })
     }

@@ -8,7 +8,7 @@ use super::{OPS, Scenario, nothing};
 pub const MODULE: &str = "s3_state_bucket";
 pub const LIVE_STATE: &str = r#"{"version": 4, "lineage": "a", "resources": [{"mode": "managed", "type": "aws_vpc", "name": "main", "instances": [{}]}]}"#;
 const EMPTY_STATE: &str = r#"{"version": 4, "lineage": "a", "resources": []}"#;
-const NAME: &str = "acme-state";
+pub const NAME: &str = "acme-state";
 
 /// A bucket from before 2023, with a statement, a rule and a state of its owner's.
 fn theirs(world: &World) {

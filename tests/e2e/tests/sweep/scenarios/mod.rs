@@ -1,15 +1,17 @@
 //! Each module's main scenarios, and the bystanders that stand around all of them.
 
-mod bucket;
+pub mod bucket;
 mod cluster;
 mod contents;
+mod shared;
 
 use std::fmt;
 
 use converge_e2e::network::POD_ROLE;
-use converge_e2e::{Value, World, json};
+use converge_e2e::{Run, Value, World, json};
 
 use crate::pace::Pace;
+use crate::rival::Rival;
 
 const DEV: &str = "arn:aws:iam::123456789012:role/teams/web/developers";
 const OPS: &str = "arn:aws:iam::123456789012:role/ops";
@@ -30,6 +32,8 @@ pub struct Scenario {
     pub refusal: &'static str,
     /// A replacement that leaves values to carry over, and so is swept only with faults that a run outlives.
     pub inherits: bool,
+    /// Rivals that bear on this scenario alone, besides those of its module.
+    pub rivals: Vec<Rival>,
 }
 
 impl fmt::Display for Scenario {
@@ -50,6 +54,7 @@ impl Scenario {
             actions: Vec::new(),
             refusal: "",
             inherits: false,
+            rivals: Vec::new(),
         }
     }
 
@@ -63,6 +68,36 @@ impl Scenario {
 
     fn inheriting(self) -> Self {
         Scenario { inherits: true, ..self }
+    }
+
+    fn against(mut self, rival: Rival) -> Self {
+        self.rivals.push(rival);
+        self
+    }
+
+    /// The task, ready to start.
+    pub fn task(&self, world: &World) -> Run {
+        world.module(self.module).args(&self.args)
+    }
+
+    pub fn removes(&self) -> bool {
+        self.args["state"] == "absent"
+    }
+
+    /// The name in [`State`](crate::state::State) of the one resource that the task is about, if there is one.
+    pub fn subject(&self) -> Option<String> {
+        let (kind, argument) = match self.module {
+            "eks_cluster" => return Some("prod/cluster".into()),
+            "eks_kubeconfig" => return Some("kubeconfig".into()),
+            "s3_state_bucket" => ("bucket", "name"),
+            "fargate_profile" => ("prod/fargate-profiles", "name"),
+            "eks_nodegroup" => ("prod/node-groups", "name"),
+            "eks_addon" => ("prod/addons", "name"),
+            "eks_access_entry" => ("prod/access-entries", "principal_arn"),
+            "eks_pod_identity_association" => ("prod/pod-identity-associations", "service_account"),
+            _ => return None,
+        };
+        Some(format!("{kind}/{}", self.args[argument].as_str()?))
     }
 
     pub fn world(&self, pace: Pace) -> World {
@@ -114,6 +149,7 @@ pub fn all() -> Vec<Scenario> {
         contents::access_entry,
         contents::association,
         bucket::bucket,
+        shared::scenarios,
     ];
     modules.into_iter().flat_map(|scenarios| scenarios()).collect()
 }

@@ -1,0 +1,34 @@
+//! The one gap that AWS leaves. It has no conditional write for these resources, so a change that lands
+//! between a read and the very next write cannot be noticed.
+
+use converge_e2e::Call;
+
+use crate::rival::Rival;
+
+pub fn can_undo(rival: &Rival, operation: &str) -> bool {
+    operation.starts_with("Delete") || rival.undone_by.contains(&operation)
+}
+
+pub fn shows(rival: &Rival, call: &Call) -> bool {
+    rival.seen_by.contains(&call.operation.as_str())
+}
+
+/// Whether a loss is the gap's. `earlier` are the run's requests from before the rival acted.
+///
+/// Only one write may have done the harm: the first after the rival acted. Going back from it, a read that
+/// would have shown the rival must come before any other write or any wait, and must be from too early.
+pub fn explains(rival: &Rival, earlier: &[Call], later: &[Call]) -> bool {
+    let harms = |call: &Call| call.took_effect && can_undo(rival, &call.operation);
+    let Some(write) = later.iter().position(|call| call.is_write) else { return false };
+    let Some(read) = earlier.iter().rposition(|call| shows(rival, call)) else { return false };
+    let between: Vec<&Call> = earlier[read + 1..].iter().chain(&later[..write]).collect();
+    let same =
+        |a: &Call, b: &Call| (&a.operation, &a.target, &a.params) == (&b.operation, &b.target, &b.params);
+    let repeats = |index: usize| between[..index].iter().any(|before| same(before, between[index]));
+    let polled =
+        (0..between.len()).any(|index| between[index].operation.starts_with("Describe") && repeats(index));
+    harms(&later[write])
+        && !later[write + 1..].iter().any(harms)
+        && !polled
+        && !between.iter().any(|call| call.is_write || shows(rival, call))
+}

@@ -1,0 +1,140 @@
+//! One case with a rival: a request is held back at the simulator's door while the rival acts.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use converge_e2e::{Call, Fault, Outcome, World, json, merged};
+
+use super::{gap, tasks};
+use crate::baseline::{Baseline, Request};
+use crate::pace::{Pace, follow};
+use crate::rival::{Rival, Scene};
+use crate::runner::Verdict;
+use crate::scenarios::Scenario;
+use crate::state::{self, State};
+use crate::truth::Runs;
+
+/// Seconds. A run whose resource has vanished takes that for a lagging read for this long.
+const WAIT_TIMEOUT: u32 = 30;
+/// Well past the second or so after which a read is too old for a write to rest on.
+const STALL: Duration = Duration::from_secs(2);
+
+pub struct Race<'a> {
+    pub scenario: &'a Scenario,
+    pub baseline: &'a Baseline,
+    pub request: Request<'a>,
+    pub rival: Rival,
+    /// The request is a write that never arrives: after a pause, its connection drops.
+    pub stalls: bool,
+}
+
+/// A finished run, with its requests sorted by when the rival acted.
+struct Raced {
+    run: Outcome,
+    left: State,
+    kubeconfig_left: Option<String>,
+    /// When the rival began, by the simulator's clock.
+    began: f64,
+    earlier: Vec<Call>,
+    later: Vec<Call>,
+}
+
+/// A run cannot tell its own delete, whose reply was lost, from a rival's. It may claim one that it never
+/// had to send again.
+fn credit_the_stalled_delete(run: &mut Outcome) {
+    let Some(stalled) = run.calls.iter().position(|call| call.fault.is_some()) else { return };
+    let operation = run.calls[stalled].operation.clone();
+    let count = |writes: Vec<&str>| writes.into_iter().filter(|write| *write == operation).count();
+    let is_repeat = |call: &Call| call.operation == operation && call.target == run.calls[stalled].target;
+    let repeated = run.calls[stalled..].iter().any(|call| is_repeat(call) && call.took_effect);
+    if operation.starts_with("Delete") && !repeated && count(run.operations()) > count(run.writes()) {
+        run.calls[stalled].took_effect = true;
+    }
+}
+
+impl Race<'_> {
+    pub fn run(&self) -> Verdict {
+        let world = self.scenario.world(Pace::Watched);
+        let start = State::of(&world);
+        match self.race(&world) {
+            Ok(raced) => self.judge(&world, &start, raced),
+            Err(verdict) => verdict,
+        }
+    }
+
+    fn race(&self, world: &World) -> Result<Raced, Verdict> {
+        let (held, first) = (world.inject(self.request.hit_by(Fault::Hang)), world.mark());
+        let mut args = self.scenario.args.clone();
+        if self.scenario.subject().is_some() {
+            args = merged(args, json!({"wait_timeout": WAIT_TIMEOUT}));
+        }
+        let task = self.scenario.task(world).args(args);
+        let mut running = task.env("CONVERGE_REQUEST_TIMEOUT", "120").spawn();
+        if !follow(world, &mut running, first, Some(&held)) {
+            return Err(Verdict::NotReached);
+        }
+
+        let began = world.now();
+        if !(self.rival.act)(world) {
+            return Err(Verdict::NoOpening);
+        }
+        let (left, kubeconfig_left) = (State::of(world), state::kubeconfig(world));
+        let (acted, resumed) = (world.now(), world.mark());
+        if self.stalls {
+            sleep(STALL);
+            world.clear_faults();
+        } else {
+            held.release();
+        }
+        follow(world, &mut running, resumed, None);
+
+        let mut run = running.wait();
+        run.calls.retain(|call| !tasks::is_rivals(call));
+        if self.stalls {
+            credit_the_stalled_delete(&mut run);
+        }
+        let is_later = |call: &Call| call.started > acted || (call.fault.is_some() && !self.stalls);
+        let (later, earlier) = run.calls.iter().cloned().partition(is_later);
+        Ok(Raced { run, left, kubeconfig_left, began, earlier, later })
+    }
+
+    fn judge(&self, world: &World, start: &State, raced: Raced) -> Verdict {
+        let (scenario, rival) = (self.scenario, &self.rival);
+        let Raced { run, left, kubeconfig_left, began, earlier, later } = raced;
+        let mut runs = Runs(vec![run.clone()]);
+        runs.require_truthful(world, kubeconfig_left);
+        world.settle();
+        let end = State::of(world);
+        let in_play = [&scenario.named[..], &rival.touches].concat();
+        runs.require_same("a bystander changed", end.without(&in_play).difference(&start.without(&in_play)));
+
+        let answered_before = |call: &Call| call.ended.is_some_and(|ended| ended < began);
+        let read_before = earlier.iter().any(|call| gap::shows(rival, call) && answered_before(call));
+        let read_after = rival.seen_by.iter().all(|read| later.iter().any(|call| call.operation == *read));
+        let scene =
+            Scene { start, left: &left, end: &end, run: &run, read_before, read_after, later: &later };
+        let loss = (rival.loss)(&scene);
+        if loss.is_some() && gap::explains(rival, &earlier, &later) {
+            return Verdict::InTheGap;
+        }
+        runs.require_same("the rival's work is lost", loss);
+
+        let kind = run.error_kind();
+        let names_the_rival = rival.contests && run.msg().contains("another writer");
+        let allowed = kind == scenario.refusal || rival.may_cause.contains(&kind) || names_the_rival;
+        runs.require(allowed, &format!("it ends in {kind:?}: {}", run.msg()));
+
+        // A successor that `absent` has spared is work for the next run.
+        let spared = scenario.removes() && scenario.subject().is_some_and(|name| !end.get(&name).is_null());
+        let must_be_done = match rival.contests {
+            true => run.converged() && read_after && (!spared || run.warnings().is_empty()),
+            false => !run.failed(),
+        };
+        if must_be_done && end.portable() != self.baseline.end {
+            runs.0.push(scenario.task(world).check().run());
+            let done = !runs.last().failed() && !runs.last().changed();
+            runs.require(done, "it reports success, but check mode finds work left");
+        }
+        Verdict::Passed
+    }
+}

@@ -1,0 +1,131 @@
+//! The cases in which AWS says no: IAM denies a request, or the service refuses a create.
+
+use converge_e2e::{Call, Fault, Service, Value, World};
+
+use crate::baseline::{Baseline, Request};
+use crate::pace::{Pace, drive};
+use crate::runner::Verdict;
+use crate::scenarios::Scenario;
+use crate::state::{self, State};
+use crate::truth::Runs;
+
+const REASON: &str = "The settings are not acceptable.";
+
+/// Whether a lookup only predicts AWS's own refusal, so that a run may go on without it.
+fn only_predicts(scenario: &Scenario, call: &Call) -> bool {
+    match call.operation.as_str() {
+        "DescribeClusterVersions" | "DescribeAddonVersions" | "DescribeAddonConfiguration" => true,
+        "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
+        // The nodes' versions, before an upgrade.
+        "ListNodegroups" | "DescribeNodegroup" => scenario.module == "eks_cluster" && !scenario.removes(),
+        _ => call.service == Service::Ec2,
+    }
+}
+
+/// The permission that a call needs, where that has the operation's name.
+fn permission(call: &Call) -> String {
+    format!("{:?}:", call.service).to_lowercase() + &call.operation
+}
+
+/// IAM denies the request, and every later one of its operation.
+pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdict {
+    let world = scenario.world(Pace::Watched);
+    let (start, kubeconfig) = (State::of(&world), state::kubeconfig(&world));
+    let fault = world.inject(request.hit_by(Fault::Deny).always());
+    let runs = Runs(vec![drive(&world, scenario.task(&world), None)]);
+    if fault.hits() == 0 {
+        return Verdict::NotReached;
+    }
+    runs.require_truthful(&world, kubeconfig);
+
+    let (run, kind) = (runs.last(), runs.last().error_kind());
+    let after = || run.calls.iter().skip_while(|call| call.fault.is_none());
+    let wrote_after = after().any(|call| call.is_write && call.fault.is_none());
+    let guard_held = run.failed() && kind == scenario.refusal && run.writes().is_empty();
+    if request.call.is_write {
+        runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
+    } else if wrote_after || !(kind == "access_denied" || guard_held) {
+        let ending = format!("{} and ends in {kind:?}", if wrote_after { "writes" } else { "goes on" });
+        runs.require(only_predicts(scenario, request.call), &format!("without the fact, it {ending}"));
+        let permission = permission(request.call);
+        let warned = run.warnings().iter().any(|warning| warning.contains(&permission));
+        runs.require(warned, &format!("it {ending}, with no warning that names {permission}"));
+        let as_aws_decides = !run.failed() || !scenario.refusal.is_empty();
+        runs.require(
+            as_aws_decides || kind == "access_denied",
+            &format!("it ends in {kind:?}: {}", run.msg()),
+        );
+    }
+
+    world.settle();
+    if !scenario.refusal.is_empty() {
+        // The guard's lookup was denied, so AWS has refused the successor.
+        require_predecessor(scenario, &world, &start, &runs);
+    } else if is_left_empty(scenario, &world, &start, &runs) {
+        let holds_settings = run["carried_over"].as_object().is_some_and(|settings| !settings.is_empty());
+        runs.require(holds_settings, "it ends between the delete and the create without `carried_over`");
+    }
+    finish(scenario, baseline, &world, &start, runs)
+}
+
+/// AWS refuses this one create.
+pub fn refuse(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdict {
+    let world = scenario.world(Pace::Watched);
+    let start = State::of(&world);
+    let code =
+        if request.call.service == Service::Eks { "InvalidParameterException" } else { "InvalidRequest" };
+    let fault = world.inject(request.hit_by(Fault::error(400, code, REASON)));
+    let runs = Runs(vec![drive(&world, scenario.task(&world), None)]);
+    if fault.hits() == 0 {
+        return Verdict::NotReached;
+    }
+    runs.require_truthful(&world, None);
+    let run = runs.last();
+    let gives_reason = run.error_kind() == "aws" && run.msg().ends_with(REASON);
+    runs.require(gives_reason, &format!("it does not fail with AWS's reason: {}", run.msg()));
+    world.settle();
+    require_predecessor(scenario, &world, &start, &runs);
+    finish(scenario, baseline, &world, &start, runs)
+}
+
+fn has_deleted(runs: &Runs) -> bool {
+    runs.last().writes().iter().any(|write| write.starts_with("Delete"))
+}
+
+/// Whether the run has deleted its resource in order to replace it, and left none.
+fn is_left_empty(scenario: &Scenario, world: &World, start: &State, runs: &Runs) -> bool {
+    let is_gone = |name: String| !start.get(&name).is_null() && State::of(world).get(&name).is_null();
+    !scenario.removes() && has_deleted(runs) && scenario.subject().is_some_and(is_gone)
+}
+
+/// If the run deleted its resource, one with the same settings stands under that name.
+fn require_predecessor(scenario: &Scenario, world: &World, start: &State, runs: &Runs) {
+    let Some(name) = scenario.subject().filter(|_| has_deleted(runs)) else { return };
+    let settings = |state: &State| {
+        let mut settings = state::portable(state.get(&name));
+        // EKS returns sets in any order.
+        let members = settings.as_object_mut().into_iter().flat_map(|members| members.values_mut());
+        members.filter_map(Value::as_array_mut).for_each(|items| items.sort_by_key(Value::to_string));
+        settings
+    };
+    let difference = state::difference(&name, &settings(&State::of(world)), &settings(start));
+    runs.require_same("the predecessor is not back", difference);
+}
+
+/// No bystander has changed, and once AWS agrees, the next run does the rest.
+fn finish(scenario: &Scenario, baseline: &Baseline, world: &World, start: &State, mut runs: Runs) -> Verdict {
+    let named = [scenario.named.clone(), Vec::from_iter(scenario.subject())].concat();
+    runs.require_same(
+        "a bystander changed",
+        State::of(world).without(&named).difference(&start.without(&named)),
+    );
+    let inheritance_is_lost = scenario.inherits && is_left_empty(scenario, world, start, &runs);
+    if !scenario.actions.is_empty() && runs.last().changed() && !inheritance_is_lost {
+        world.clear_faults();
+        runs.0.push(drive(world, scenario.task(world), None));
+        runs.require(!runs.last().failed(), &format!("the next run fails: {}", runs.last().msg()));
+        world.settle();
+        runs.require_same("the end state differs", State::of(world).portable().difference(&baseline.end));
+    }
+    Verdict::Passed
+}

@@ -1,0 +1,152 @@
+//! The rival that deletes the task's resource and makes another of the same name.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use converge_e2e::network::POD_ROLE;
+use converge_e2e::{Value, World, encode, json};
+
+use crate::rival::{ANY_FAILURE, Rival};
+use crate::scenarios::Scenario;
+use crate::state::State;
+
+/// The reads that tell the task's resource from a successor.
+pub fn reads(scenario: &Scenario) -> &'static [&'static str] {
+    match scenario.module {
+        "eks_cluster" => &["DescribeCluster"],
+        "fargate_profile" => &["DescribeFargateProfile"],
+        "eks_nodegroup" => &["DescribeNodegroup"],
+        "eks_addon" => &["DescribeAddon"],
+        "eks_access_entry" if scenario.removes() => &["DescribeAccessEntry"],
+        "eks_access_entry" => &["DescribeAccessEntry", "ListAssociatedAccessPolicies"],
+        "eks_pod_identity_association" => &["ListPodIdentityAssociations", "DescribePodIdentityAssociation"],
+        "s3_state_bucket" if scenario.removes() => &["ListBuckets"],
+        "s3_state_bucket" => &["GetBucketVersioning"],
+        _ => &[],
+    }
+}
+
+/// A resource with all that goes with it, as `State::without` takes it.
+pub fn extent(subject: &str) -> &str {
+    if subject == "prod/cluster" { "prod/" } else { subject }
+}
+
+/// S3 tells buckets of one name apart only by their creation time, in whole seconds.
+pub fn wait_for_another_second() {
+    sleep(Duration::from_secs(1));
+}
+
+pub fn rival(scenario: &Scenario) -> Option<Rival> {
+    let subject = scenario.subject().filter(|subject| subject != "kubeconfig")?;
+    let (name, removes) = (subject.clone(), scenario.removes());
+    let act = move |world: &World| {
+        world.settle();
+        if removes && name.starts_with("bucket/") {
+            wait_for_another_second();
+        }
+        delete(world, &name);
+        make(world, &name);
+        true
+    };
+    Some(guarded(Rival::new("deletes and remakes it", reads(scenario), act), scenario, &subject))
+}
+
+/// Holds the run to the rule that a delete is aimed at one incarnation, beside a rival that may make another.
+pub fn guarded(rival: Rival, scenario: &Scenario, subject: &str) -> Rival {
+    let (name, removes, args) = (subject.to_owned(), scenario.removes(), scenario.args.clone());
+    let rival = rival.touching(extent(subject)).touching("prod/updates").contesting(true);
+    // A bucket's successor holds an object, which a task without `force` must refuse to delete.
+    let may_cause = if !removes {
+        ANY_FAILURE
+    } else if args["force"].is_null() {
+        &["refused"][..]
+    } else {
+        &[]
+    };
+    rival.may_cause(may_cause).loses(move |scene| {
+        if scene.left.incarnation(&name) == scene.start.incarnation(&name) {
+            return None;
+        }
+        if args["replace"] == true {
+            // It may be replaced in turn, and then it is the successor's settings that carry over.
+            let carried = scene.end.get(&name)["tags"]["rival"] == "1" || !args["tags"].is_null();
+            return (!carried).then(|| format!("{name} lacks the successor's tag"));
+        }
+        // To a run that had read nothing yet, it is the only resource of that name.
+        if removes && !scene.read_before {
+            return None;
+        }
+        let is_part = |part: &&String| part.starts_with(extent(&name));
+        let is_lost = |part: &&String| scene.left.incarnation(part) != scene.end.incarnation(part);
+        if let Some(part) = scene.left.names().filter(is_part).find(is_lost) {
+            return Some(format!("the successor's {part} was deleted"));
+        }
+        if removes && scene.left.get(&name)["versions"] != scene.end.get(&name)["versions"] {
+            return Some("the successor was emptied".into());
+        }
+        let is_silent = removes && scene.read_after && scene.run.warnings().is_empty();
+        (is_silent || (removes && scene.run.failed())).then(|| "it is spared, but not with a warning".into())
+    })
+}
+
+/// The path of a resource of `prod` in EKS's API.
+pub fn path(state: &State, name: &str) -> String {
+    match name.splitn(3, '/').collect::<Vec<_>>()[..] {
+        [_, kind, child] => {
+            let id = state.get(name)["associationId"].as_str().unwrap_or(child);
+            format!("/clusters/prod/{kind}/{}", encode(id))
+        }
+        _ => "/clusters/prod".into(),
+    }
+}
+
+fn delete(world: &World, name: &str) {
+    let state = State::of(world);
+    if state.get(name).is_null() {
+        return;
+    }
+    if let Some(bucket) = name.strip_prefix("bucket/") {
+        for version in world.object_versions(bucket) {
+            let [key, id] = ["key", "id"].map(|member| encode(version[member].as_str().unwrap()));
+            world.s3("DELETE", &format!("/{bucket}/{key}?versionId={id}"), "");
+        }
+        world.s3("DELETE", &format!("/{bucket}"), "");
+        return;
+    }
+    if name == "prod/cluster" {
+        if state.get(name)["deletionProtection"] == true {
+            world.eks_now("POST", "/clusters/prod/update-config", json!({"deletionProtection": false}));
+        }
+        let blockers = ["prod/node-groups/", "prod/fargate-profiles/", "prod/capabilities/"];
+        for child in state.names().filter(|child| blockers.iter().any(|kind| child.starts_with(kind))) {
+            world.eks_now("DELETE", &path(&state, child), Value::Null);
+        }
+    }
+    world.eks_now("DELETE", &path(&state, name), Value::Null);
+}
+
+fn make(world: &World, name: &str) {
+    // Creation times are in milliseconds, and this one must differ from the predecessor's.
+    sleep(Duration::from_millis(2));
+    let tagged = json!({"tags": {"rival": "1"}});
+    match name.splitn(3, '/').collect::<Vec<_>>()[..] {
+        ["bucket", bucket] => {
+            world.create_bucket(bucket);
+            world.put_object(bucket, "rival.txt", "theirs");
+        }
+        [_, "cluster"] => {
+            world.active_cluster_with("prod", json!({"version": "1.33", "tags": tagged["tags"]}));
+            world.active_nodegroup("prod", "web-2", json!({}));
+            world.active_fargate_profile("prod", "web", json!({}));
+        }
+        [_, "fargate-profiles", child] => drop(world.active_fargate_profile("prod", child, tagged)),
+        [_, "node-groups", child] => drop(world.active_nodegroup("prod", child, tagged)),
+        [_, "addons", child] => drop(world.active_addon("prod", child, tagged)),
+        [_, "access-entries", principal] => drop(world.add_access_entry("prod", principal, &[], tagged)),
+        [_, kind, account] => {
+            let body = json!({"namespace": "apps", "serviceAccount": account, "roleArn": POD_ROLE});
+            world.eks_now("POST", &format!("/clusters/prod/{kind}"), body);
+        }
+        _ => panic!("no rival knows how to make {name}"),
+    }
+}
