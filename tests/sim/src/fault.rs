@@ -163,25 +163,8 @@ pub(crate) fn throttled(service: Service) -> Refusal {
         Service::S3 => Refusal::new(503, "SlowDown", "Please reduce your request rate."),
         Service::Ec2 => Refusal::new(503, "RequestLimitExceeded", "Request limit exceeded."),
         Service::Sts => Refusal::new(400, "Throttling", "Rate exceeded"),
+        Service::Ssm => Refusal::new(400, "ThrottlingException", "Rate exceeded"),
         _ => Refusal::new(429, "ThrottlingException", "Rate exceeded"),
-    }
-}
-
-/// How each service says that `caller` may not do `action` (IAM user guide, "Troubleshoot access denied
-/// error messages"; the services' lists of common errors).
-pub(crate) fn denied(service: Service, caller: &str, action: &str, resource: &str) -> Refusal {
-    let why = format!(
-        "User: {caller} is not authorized to perform: {action} on resource: {resource} because no identity-based \
-         policy allows the {action} action"
-    );
-    match service {
-        Service::S3 | Service::Sts => Refusal::new(403, "AccessDenied", why),
-        Service::Ec2 => Refusal::new(
-            403,
-            "UnauthorizedOperation",
-            format!("You are not authorized to perform this operation. {why}"),
-        ),
-        _ => Refusal::new(403, "AccessDeniedException", why),
     }
 }
 
@@ -189,6 +172,7 @@ pub(crate) fn server_error(service: Service) -> Refusal {
     let code = match service {
         Service::S3 | Service::Ec2 => "InternalError",
         Service::Sts => "InternalFailure",
+        Service::Ssm => "InternalServerError",
         _ => "ServerException",
     };
     Refusal::new(500, code, "We encountered an internal error. Please try again.")

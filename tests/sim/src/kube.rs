@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tokio::task::AbortHandle;
 use tokio_rustls::TlsAcceptor;
 
+use crate::kube_access::{self, ACCESS_REVIEW, Review, SELF_REVIEW};
 use crate::log::Call;
 use crate::state::{Shared, State};
 use crate::timing::Op;
@@ -30,6 +31,7 @@ pub enum Answer {
 #[derive(Default)]
 pub(crate) struct Endpoints {
     pub scripts: HashMap<String, VecDeque<Answer>>,
+    pub reviews: HashMap<String, VecDeque<Review>>,
     pub without_readyz: HashSet<String>,
     /// The URL and the CA of a test's own server.
     pub elsewhere: HashMap<String, (String, String)>,
@@ -87,9 +89,12 @@ async fn serve(shared: Weak<Shared>, site: Site, listener: TcpListener, tls: Tls
 
 impl Site {
     fn upcoming(&self, state: &State) -> Answer {
-        if let Some(answer) = state.endpoints.scripts.get(&self.name).and_then(VecDeque::front) {
-            return *answer;
-        }
+        let scripted = state.endpoints.scripts.get(&self.name).and_then(VecDeque::front);
+        scripted.copied().unwrap_or_else(|| self.readiness(state))
+    }
+
+    /// What the API server answers as far as it has started.
+    fn readiness(&self, state: &State) -> Answer {
         if state.endpoints.ready.contains(&self.arn) {
             return Answer::Status(200);
         }
@@ -140,6 +145,14 @@ impl Site {
             let answer = match request.path.as_str() {
                 "/readyz" if state.endpoints.without_readyz.contains(&self.name) => Answer::Status(404),
                 "/readyz" | "/healthz" | "/livez" => self.take(&mut state),
+                ACCESS_REVIEW | SELF_REVIEW if request.method == "POST" => match self.readiness(&state) {
+                    Answer::Status(200) => {
+                        let reply = kube_access::review(&mut state, &self.arn, &self.name, &request);
+                        self.log(&mut state, connection, request, Answer::Status(reply.status));
+                        return Some(reply);
+                    }
+                    starting => starting,
+                },
                 _ => Answer::Status(401),
             };
             self.log(&mut state, connection, request, answer);

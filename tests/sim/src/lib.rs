@@ -1,6 +1,6 @@
-//! A strict, stateful simulator of EKS, S3, EC2 and STS on loopback.
+//! A strict, stateful simulator of EKS, S3, EC2, STS and SSM on loopback.
 //!
-//! One port speaks the real wire formats of all four. The simulator holds state, takes time, refuses what
+//! One port speaks the real wire formats of all of them. The simulator holds state, takes time, refuses what
 //! AWS refuses and any call it does not know. Everything is reached through [`Sim`]:
 //!
 //! | To | Use |
@@ -10,6 +10,7 @@
 //! | control time | [`Sim::set_duration`], [`Sim::hold`], [`Sim::release`], [`Sim::settle`] |
 //! | break a request | [`Sim::inject`] with a [`Fault`] |
 //! | break an operation | [`Sim::fail_next`] |
+//! | enforce permissions, or be off the clock | [`Sim::set_policy`], [`Sim::set_clock_skew`] |
 //! | name a subnet, group or role | the constants in [`network`] |
 //!
 //! ```
@@ -31,13 +32,17 @@ mod body;
 mod ec2;
 mod eks;
 mod fault;
+mod iam_policy;
 mod instance_types;
 mod kube;
+mod kube_access;
 mod log;
 pub mod network;
 mod rules;
 mod s3;
 mod server;
+mod sigv4;
+mod ssm;
 mod state;
 mod sts;
 mod timing;
@@ -48,7 +53,9 @@ mod wire;
 pub use api::{Config, Sim};
 pub use eks::Quota;
 pub use fault::{Fault, Injected, Rule};
+pub use iam_policy::{Permission, Policy};
 pub use kube::Answer;
+pub use kube_access::Review;
 pub use log::{Call, Finished};
 pub use rules::Rules;
 pub use timing::Op;

@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::iam_policy::Permission;
 use crate::timing::Op;
 use crate::wire::{Request, Service};
 
@@ -15,10 +16,10 @@ pub struct Call {
     /// AWS's name, such as `CreateCluster`. For [`Service::Kube`], the path, or `Connect` for a connection
     /// that was reset before it could send one.
     pub operation: String,
-    /// `CLUSTER`, `CLUSTER/CHILD`, `BUCKET`, `BUCKET/KEY`, or the ARN of a tag call; else empty.
+    /// `CLUSTER`, `CLUSTER/CHILD`, `BUCKET`, `BUCKET/KEY`, the ARN of a tag call, or SSM's names; else empty.
     pub target: String,
     pub region: String,
-    /// EKS: the JSON body. S3: the body as text (null above 16 KiB). Otherwise null.
+    /// EKS, SSM and Kubernetes: the JSON body. S3: the body as text (null above 16 KiB). Otherwise null.
     pub body: Value,
     /// Query and form fields, a repeated one as a list. For [`Service::Kube`]: `connection`, a serial number.
     pub params: Map<String, Value>,
@@ -27,6 +28,9 @@ pub struct Call {
     pub access_key: Option<String>,
     /// Whether any `Authorization` header or signature came with it.
     pub has_credential: bool,
+    /// What IAM must allow for it, its own action first, whether or not a policy is enforced.
+    pub permissions: Vec<Permission>,
+    /// False for StartInsightsRefresh, which changes no resource.
     pub is_write: bool,
     /// A write that was accepted and acted on, even if its reply was lost. False for a repeated client token.
     pub took_effect: bool,
@@ -53,14 +57,16 @@ impl Call {
         }
         let secret = |name: &str| matches!(name, "authorization" | "x-amz-security-token");
         let headers = request.headers.iter().filter(|(name, _)| !secret(name.as_str()));
-        let reads = ["Describe", "List", "Get", "Head", "Unknown"];
+        let reads = ["Describe", "List", "Get", "Head", "Unknown", "StartInsightsRefresh"];
         Call {
             service: request.service,
             operation: operation.into(),
             target: target.into(),
             region: request.region.clone(),
             body: match request.service {
-                Service::Eks => serde_json::from_slice(&request.body).unwrap_or_default(),
+                Service::Eks | Service::Ssm | Service::Kube => {
+                    serde_json::from_slice(&request.body).unwrap_or_default()
+                }
                 Service::S3 if request.body.len() <= 16 << 10 => {
                     String::from_utf8_lossy(&request.body).into()
                 }
@@ -72,6 +78,7 @@ impl Call {
                 .collect(),
             access_key: request.access_key.clone(),
             has_credential: request.access_key.is_some() || request.headers.contains_key("authorization"),
+            permissions: vec![],
             is_write: matches!(request.service, Service::Eks | Service::S3)
                 && !reads.iter().any(|verb| operation.starts_with(verb)),
             took_effect: false,

@@ -7,11 +7,11 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use converge_sim::network::REGION;
-use converge_sim::{Config, Sim};
+use converge_sim::{Config, Policy, Sim};
 use lexopt::prelude::*;
 
 const HELP: &str = "\
-A strict simulator of EKS, S3, EC2 and STS on 127.0.0.1.
+A strict simulator of EKS, S3, EC2, STS and SSM on 127.0.0.1.
 Prints shell lines that point AWS clients at it, then `# ready`, and serves until it is killed.
 
 Usage: converge-sim [OPTIONS]
@@ -24,7 +24,12 @@ Usage: converge-sim [OPTIONS]
   --key-pair NAME  add an EC2 key pair; may be repeated
   --rule NAME=on|off
                    choose a reading of a rule on which AWS's sources disagree; may be repeated:
-                   nodes-may-trail (off), nodegroup-rollback (on), degraded-updates (on)
+                   nodes-may-trail (off), nodegroup-rollback (on), degraded-updates (on),
+                   insights-block (off), vpc-cni-steps (on)
+  --key ID:SECRET  check this key's signatures too, not only those of the keys issued; may be repeated
+  --clock-skew N   set the simulator's clock N seconds ahead; negative for behind
+  --iam-policy FILE
+                   allow callers only what this IAM policy does; may be repeated
   --log            print each call on standard error
   -h, --help       print this
 ";
@@ -34,20 +39,28 @@ const UNSET: &str = "AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_SECUR
     AWS_SECRET_KEY AWS_CA_BUNDLE AWS_URL AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE \
     AWS_CONTAINER_CREDENTIALS_FULL_URI AWS_CONTAINER_CREDENTIALS_RELATIVE_URI AWS_IGNORE_CONFIGURED_ENDPOINT_URLS \
     AWS_USE_FIPS_ENDPOINT AWS_USE_DUALSTACK_ENDPOINT AWS_ENDPOINT_URL_EKS AWS_ENDPOINT_URL_S3 AWS_ENDPOINT_URL_EC2 \
-    AWS_ENDPOINT_URL_STS EC2_URL EC2_REGION EC2_ACCESS_KEY EC2_SECRET_KEY EC2_SECURITY_TOKEN S3_URL";
+    AWS_ENDPOINT_URL_STS AWS_ENDPOINT_URL_SSM EC2_URL EC2_REGION EC2_ACCESS_KEY EC2_SECRET_KEY EC2_SECURITY_TOKEN S3_URL";
 
 struct Options {
     config: Config,
     ca_file: Option<PathBuf>,
     rate_limit: Option<u32>,
     key_pairs: Vec<String>,
+    /// Each access key with its secret.
+    keys: Vec<(String, String)>,
+    policy: Option<Policy>,
+}
+
+fn read_json(file: &Path) -> Result<serde_json::Value, String> {
+    let problem = |error: &dyn Error| format!("cannot read {}: {error}", file.display());
+    serde_json::from_slice(&fs::read(file).map_err(|error| problem(&error))?).map_err(|error| problem(&error))
 }
 
 /// None if the help was asked for.
 fn options() -> Result<Option<Options>, lexopt::Error> {
     let mut config = Config { scale: 0.01, ..Config::default() };
     let (mut ca_file, mut rate_limit) = (None, None);
-    let mut key_pairs = vec![];
+    let (mut key_pairs, mut keys, mut policies) = (vec![], vec![], vec![]);
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
@@ -58,6 +71,13 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
             Long("tls") => ca_file = Some(parser.value()?.into()),
             Long("key-pair") => key_pairs.push(parser.value()?.string()?),
             Long("rule") => config.rules.set(&parser.value()?.string()?)?,
+            Long("key") => {
+                let key = parser.value()?.string()?;
+                let (id, secret) = key.split_once(':').ok_or("--key takes ID:SECRET")?;
+                keys.push((id.into(), secret.into()));
+            }
+            Long("clock-skew") => config.clock_skew = parser.value()?.parse::<i32>()?.into(),
+            Long("iam-policy") => policies.push(read_json(parser.value()?.as_ref())?),
             Long("log") => config.log = true,
             Short('h') | Long("help") => return Ok(None),
             _ => return Err(argument.unexpected()),
@@ -67,7 +87,9 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
         return Err("--scale must be between 0 and 1000".into());
     }
     config.tls = ca_file.is_some();
-    Ok(Some(Options { config, ca_file, rate_limit, key_pairs }))
+    let policy = (!policies.is_empty()).then(|| Policy::parse(&policies.into())).transpose();
+    let policy = policy.map_err(|problem| format!("--iam-policy: {problem}"))?;
+    Ok(Some(Options { config, ca_file, rate_limit, key_pairs, keys, policy }))
 }
 
 /// A word that a shell reads back as it is.
@@ -95,6 +117,8 @@ fn serve(options: Options) -> Result<(), Box<dyn Error>> {
         sim.set_rate_limit(rate.into(), rate);
     }
     options.key_pairs.iter().for_each(|name| sim.add_key_pair(name));
+    options.keys.iter().for_each(|(id, secret)| sim.set_secret(id, secret));
+    sim.enforce(options.policy);
     let ca_file = options.ca_file.map(path::absolute).transpose()?;
     if let (Some(file), Some(ca)) = (&ca_file, sim.ca_pem()) {
         fs::write(file, ca).map_err(|error| format!("cannot write {}: {error}", file.display()))?;

@@ -4,8 +4,9 @@ pub const ACCOUNT: &str = "123456789012";
 pub const OTHER_ACCOUNT: &str = "210987654321";
 pub const REGION: &str = "us-east-1";
 
-/// Any key that a test has not registered is [`USER_ARN`]'s. Signatures are not checked.
-pub const ACCESS_KEY: &str = "AKIASIMULATOR0000000";
+/// The key that the simulator hands out, and whose signatures it checks. It is [`USER_ARN`]'s, as is any key that
+/// a test has not registered; those may sign with any secret.
+pub const ACCESS_KEY: &str = "AKIASIMULATORCHECKED";
 pub const SECRET_KEY: &str = "simulator-secret-key-not-a-real-one";
 pub const USER_ARN: &str = "arn:aws:iam::123456789012:user/simulator";
 

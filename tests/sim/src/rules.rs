@@ -12,11 +12,23 @@ pub struct Rules {
     /// On: a `DEGRADED` node group takes updates (AWS re:Post, eks-managed-node-group-update).
     /// Off: it answers 409 (containers-roadmap #2326, #2204).
     pub degraded_updates: bool,
+    /// On: an upgrade-readiness insight at `ERROR` blocks an upgrade without `force`, as for some days in 2025.
+    /// Off: it does not, since AWS withdrew that "temporarily" (containers-roadmap #2570).
+    pub insights_block: bool,
+    /// On: an update moves vpc-cni by one of its minors at most (user guide; terraform-aws-eks #2749).
+    /// Off: by any number, since nothing shows that EKS still enforces it.
+    pub vpc_cni_steps: bool,
 }
 
 impl Default for Rules {
     fn default() -> Self {
-        Rules { nodes_may_trail: false, nodegroup_rollback: true, degraded_updates: true }
+        Rules {
+            nodes_may_trail: false,
+            nodegroup_rollback: true,
+            degraded_updates: true,
+            insights_block: false,
+            vpc_cni_steps: true,
+        }
     }
 }
 
@@ -32,6 +44,8 @@ impl Rules {
             "nodes-may-trail" => &mut self.nodes_may_trail,
             "nodegroup-rollback" => &mut self.nodegroup_rollback,
             "degraded-updates" => &mut self.degraded_updates,
+            "insights-block" => &mut self.insights_block,
+            "vpc-cni-steps" => &mut self.vpc_cni_steps,
             _ => return Err(format!("there is no rule {name}")),
         };
         *rule = on;

@@ -15,9 +15,10 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::body::{Body, Flow};
 use crate::fault::{self, Armed, Fault};
+use crate::iam_policy::Permission;
 use crate::log::Call;
 use crate::state::{Shared, identify};
-use crate::wire::{Refusal, Reply, Request, Service};
+use crate::wire::{Refusal, Reply, Request, Service, http_date};
 use crate::{admin, sts, token_cycle};
 
 /// Listens on loopback. Must be called inside the runtime.
@@ -94,6 +95,7 @@ async fn answer(shared: Arc<Shared>, request: Request) -> Option<Reply> {
         let now = state.now;
         let (operation, target) = identify(&request);
         let mut call = Call::new(&request, &operation, &target, now);
+        call.permissions = state.permissions(&request, &sts::claimed_caller(&state, &request));
         // Every rule counts the call, though only the first that wants it strikes.
         let wanting: Vec<_> = state.faults.iter().filter(|armed| armed.wants(&call)).cloned().collect();
         let armed = wanting.into_iter().next();
@@ -130,6 +132,7 @@ async fn answer(shared: Arc<Shared>, request: Request) -> Option<Reply> {
         Some(Fault::TrickleBody) => Flow::Trickle,
         _ => Flow::Whole,
     };
+    let reply = reply.with("date", http_date(state.epoch()));
     Some(match (armed.as_deref().map(Armed::fault), request.service) {
         (Some(Fault::ProxyHtml(_)), _) => reply,
         (_, Service::S3) => reply.with("x-amz-request-id", request_id).with("x-amz-id-2", "simulator"),
@@ -148,8 +151,9 @@ async fn act(
         let mut state = shared.lock();
         let result = sts::authenticate(&state, request).and_then(|caller| match fault {
             Some(Fault::Deny) => {
-                let action = format!("{:?}", request.service).to_lowercase() + ":" + &identify(request).0;
-                Err(fault::denied(request.service, &caller.arn, &action, "*"))
+                let own = state.permissions(request, &caller).into_iter().next();
+                let own = own.unwrap_or_else(|| Permission::new(identify(request).0, "*"));
+                Err(own.refusal(request.service, &caller, false))
             }
             Some(Fault::TokenCycle) => {
                 let (first, token) = token_cycle::first_page(request);

@@ -11,9 +11,9 @@ use serde_json::{Value, json};
 
 use crate::ami::Releases;
 use crate::api::Config;
-use crate::ec2;
 use crate::eks::{self, Eks};
 use crate::fault::{Armed, RateLimit};
+use crate::iam_policy::Permission;
 use crate::kube::Endpoints;
 use crate::log::{Call, Finished};
 use crate::network::KEY_PAIRS;
@@ -21,6 +21,7 @@ use crate::s3::{self, S3};
 use crate::sts::{self, Caller, Identities};
 use crate::timing::Op;
 use crate::wire::{Refusal, Reply, Request, Result, Service};
+use crate::{ec2, ssm};
 
 pub(crate) struct Shared(Mutex<State>);
 
@@ -51,7 +52,7 @@ impl Shared {
                 key_pairs: KEY_PAIRS.map(String::from).into(),
                 releases: Releases::default(),
                 rng: fastrand::Rng::with_seed(1),
-                identities: Identities::default(),
+                identities: Identities::new(),
                 endpoints: Endpoints::default(),
                 eks: Eks::default(),
                 s3: S3::default(),
@@ -122,9 +123,9 @@ pub(crate) struct State {
 }
 
 impl State {
-    /// The time in epoch seconds, to the millisecond.
+    /// The time in epoch seconds, to the millisecond, by the simulator's own clock.
     pub fn epoch(&self) -> f64 {
-        ((self.origin_epoch + self.now) * 1000.0).round() / 1000.0
+        ((self.origin_epoch + self.now + self.config.clock_skew as f64) * 1000.0).round() / 1000.0
     }
 
     /// The `createdAt` of something new. No two are alike, even within a millisecond, since a client
@@ -222,11 +223,12 @@ impl State {
         self.spells.insert((op, key.into()), (end, 0));
     }
 
-    /// While the spell lasts, how many calls have met it, this one included.
+    /// While the spell lasts or is held, how many calls have met it, this one included.
     pub fn spell(&mut self, op: Op, key: &str) -> Option<u32> {
+        let held = self.holds.contains(&(op, None));
         let (end, met) = self.spells.get_mut(&(op, key.into()))?;
         *met += 1;
-        (self.now < *end).then_some(*met)
+        (held || self.now < *end).then_some(*met)
     }
 
     /// Logs a call and returns its serial number.
@@ -253,9 +255,43 @@ impl State {
         self.dispatch(request, &caller, stale)
     }
 
-    /// Acts on a request whose caller is known.
-    pub fn dispatch(&mut self, request: &Request, caller: &Caller, stale: bool) -> Result<Reply> {
-        let result = match request.service {
+    /// What IAM must allow for a request, its own action first.
+    pub fn permissions(&self, request: &Request, caller: &Caller) -> Vec<Permission> {
+        let action = request.param("Action").unwrap_or("");
+        match request.service {
+            Service::Eks => eks::permissions(&self.eks, request, caller),
+            Service::S3 => {
+                let (operation, target) = s3::identify(request);
+                s3::permissions(request, &operation, &target)
+            }
+            Service::Ssm => ssm::permissions(request),
+            // EC2's Describe calls take no resource.
+            Service::Ec2 => vec![Permission::new(format!("ec2:{action}"), "*")],
+            Service::Sts if action == "AssumeRole" => {
+                vec![Permission::new("sts:AssumeRole", request.param("RoleArn").unwrap_or(""))]
+            }
+            Service::Sts | Service::Kube | Service::Unknown => vec![],
+        }
+    }
+
+    /// Refuses a request unless the policy, if there is one, allows all that `needed` gives. Seeding is exempt.
+    pub fn authorize(
+        &self,
+        request: &Request,
+        caller: &Caller,
+        needed: impl FnOnce() -> Vec<Permission>,
+    ) -> Result<()> {
+        let Some(policy) = self.identities.policy.as_ref().filter(|_| !request.direct) else { return Ok(()) };
+        needed().iter().try_for_each(|permission| policy.authorize(request, caller, permission))
+    }
+
+    fn route(&mut self, request: &Request, caller: &Caller, stale: bool) -> Result<Reply> {
+        // S3 says that a bucket is missing or elsewhere before it looks at permissions.
+        if request.service != Service::S3 {
+            self.authorize(request, caller, || self.permissions(request, caller))?;
+        }
+        match request.service {
+            Service::Ssm => ssm::handle(self, request),
             Service::Eks => eks::handle(self, request, caller, stale),
             Service::S3 => s3::handle(self, request, caller, stale),
             Service::Ec2 => ec2::handle(self, request),
@@ -266,7 +302,12 @@ impl State {
                 "The simulator does not know this service.",
             )
             .unknown()),
-        };
+        }
+    }
+
+    /// Acts on a request whose caller is known.
+    pub fn dispatch(&mut self, request: &Request, caller: &Caller, stale: bool) -> Result<Reply> {
+        let result = self.route(request, caller, stale);
         if let Err(refusal) = &result
             && refusal.unknown
             && !request.direct
@@ -285,6 +326,10 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
     match request.service {
         Service::Eks => eks::identify(request),
         Service::S3 => s3::identify(request),
+        Service::Ssm => {
+            let (operation, names) = ssm::read(request);
+            (operation.into(), names.join(" "))
+        }
         _ => (
             request.param("Action").unwrap_or("Unknown").into(),
             request.param("RoleArn").unwrap_or("").into(),

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use crate::network::{ACCOUNT, partition};
+use crate::iam_policy::Policy;
+use crate::network::{ACCESS_KEY, ACCOUNT, SECRET_KEY, partition};
+use crate::sigv4::Signature;
 use crate::state::State;
 use crate::wire::{Refusal, Reply, Request, Result, Service, element, require, timestamp};
 
@@ -56,6 +58,8 @@ pub(crate) struct Key {
     pub caller: Option<Caller>,
     pub expires: Option<f64>,
     pub token: Option<String>,
+    /// Signatures are checked only where this is known.
+    pub secret: Option<String>,
     pub invalid: bool,
 }
 
@@ -65,9 +69,16 @@ pub(crate) struct Identities {
     pub session_length: Option<Duration>,
     /// How many more calls fail to see each role.
     pub hidden_roles: HashMap<String, usize>,
+    /// What every caller may do. With none, anything.
+    pub policy: Option<Policy>,
 }
 
 impl Identities {
+    pub fn new() -> Self {
+        let key = Key { secret: Some(SECRET_KEY.into()), ..Key::default() };
+        Identities { keys: [(ACCESS_KEY.into(), key)].into(), ..Identities::default() }
+    }
+
     pub fn role_is_visible(&mut self, arn: &str) -> bool {
         let Some(calls) = self.hidden_roles.get_mut(arn).filter(|calls| **calls > 0) else { return true };
         *calls -= 1;
@@ -75,18 +86,45 @@ impl Identities {
     }
 }
 
-pub(crate) fn authenticate(state: &State, request: &Request) -> Result<Caller> {
+fn key_of<'a>(state: &'a State, request: &Request) -> Option<&'a Key> {
+    state.identities.keys.get(request.access_key.as_ref()?)
+}
+
+/// Whose key a request names, before any check.
+pub(crate) fn claimed_caller(state: &State, request: &Request) -> Caller {
     let user =
         || Caller::new(&format!("arn:{}:iam::{ACCOUNT}:user/simulator", partition(&request.region)), "");
-    let Some(id) = &request.access_key else {
-        return match request.service {
-            Service::Sts => Ok(user()),
-            _ => {
-                Err(Refusal::new(403, "MissingAuthenticationTokenException", "Missing Authentication Token"))
-            }
-        };
-    };
-    let Some(key) = state.identities.keys.get(id) else { return Ok(user()) };
+    key_of(state, request).and_then(|key| key.caller.clone()).unwrap_or_else(user)
+}
+
+pub(crate) fn authenticate(state: &State, request: &Request) -> Result<Caller> {
+    require!(
+        request.access_key.is_some() || request.service == Service::Sts,
+        |message| Refusal::new(403, "MissingAuthenticationTokenException", message),
+        "Missing Authentication Token"
+    );
+    let key = key_of(state, request);
+    if let Some(key) = key {
+        check_key(state, request, key)?;
+    }
+    match key.and_then(|key| key.secret.as_ref()) {
+        _ if request.direct => {}
+        Some(secret) => {
+            let signature = Signature::read(request)?;
+            signature.check_time(state.epoch())?;
+            signature.verify(secret)?;
+        }
+        // Scripts make up keys and signatures, dates included. Those meet the clock only once it is skewed.
+        None if state.config.clock_skew != 0 => {
+            Signature::read(request).map_or(Ok(()), |signature| signature.check_time(state.epoch()))?;
+        }
+        None => {}
+    }
+    Ok(claimed_caller(state, request))
+}
+
+/// Refuses a key that is invalid or has expired, or that comes without its session token.
+fn check_key(state: &State, request: &Request, key: &Key) -> Result<()> {
     let token = request.header("x-amz-security-token").or(request.param("X-Amz-Security-Token"));
     if key.invalid || (key.token.is_some() && key.token.as_deref() != token && !request.direct) {
         let invalid = "The security token included in the request is invalid.";
@@ -102,6 +140,7 @@ pub(crate) fn authenticate(state: &State, request: &Request) -> Result<Caller> {
                 "AWS was not able to validate the provided access credentials",
             ),
             Service::Sts => Refusal::new(403, "InvalidClientTokenId", invalid),
+            Service::Ssm => Refusal::new(400, "UnrecognizedClientException", invalid),
             _ => Refusal::new(403, "UnrecognizedClientException", invalid),
         });
     }
@@ -111,10 +150,11 @@ pub(crate) fn authenticate(state: &State, request: &Request) -> Result<Caller> {
             Service::S3 => Refusal::new(400, "ExpiredToken", "The provided token has expired."),
             Service::Ec2 => Refusal::new(400, "RequestExpired", "Request has expired."),
             Service::Sts => Refusal::new(403, "ExpiredToken", expired),
+            Service::Ssm => Refusal::new(400, "ExpiredTokenException", expired),
             _ => Refusal::new(403, "ExpiredTokenException", expired),
         });
     }
-    Ok(key.caller.clone().unwrap_or_else(user))
+    Ok(())
 }
 
 pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller) -> Result<Reply> {
@@ -171,14 +211,19 @@ fn assume(state: &mut State, request: &Request, caller: &Caller) -> Result<Strin
     let result = format!(
         "<Credentials>{}{}{}{}</Credentials><AssumedRoleUser>{}{}</AssumedRoleUser>",
         element("AccessKeyId", &id),
-        element("SecretAccessKey", secret),
+        element("SecretAccessKey", &secret),
         element("SessionToken", &token),
         element("Expiration", timestamp(state.epoch() + length)),
         element("Arn", &assumed.arn),
         element("AssumedRoleId", format!("AROASIMULATOR00000000:{session}")),
     );
-    let key =
-        Key { caller: Some(assumed), expires: Some(state.now + length), token: Some(token), invalid: false };
+    let key = Key {
+        caller: Some(assumed),
+        expires: Some(state.now + length),
+        token: Some(token),
+        secret: Some(secret),
+        invalid: false,
+    };
     state.identities.keys.insert(id, key);
     Ok(result)
 }

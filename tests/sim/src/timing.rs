@@ -41,6 +41,8 @@ pub enum Op {
     CapabilityCreate,
     /// 1 minute. Fails as `DELETE_FAILED`.
     CapabilityDelete,
+    /// 30 seconds. Fails as `FAILED`, leaving the insights as they were.
+    InsightsRefresh,
     /// From `ACTIVE` until the Kubernetes endpoint is ready: 45 seconds, a third each of reset connections,
     /// 403 and 500. After a failure it never gets ready.
     EndpointStart,
@@ -54,6 +56,10 @@ pub enum Op {
     UpdateUnseen,
     /// AssociateAccessPolicy does not find a new access entry.
     AccessEntryUnseen,
+    /// The Kubernetes endpoint answers 401 to the principal of a new access entry: 5 seconds.
+    AccessEntryLag,
+    /// After that long again, a policy that was just associated still grants nothing: 5 seconds.
+    AccessPolicyLag,
     /// A write to a bucket's settings is in flight, and any other gets `OperationAborted`: 0.1 seconds.
     BucketWrite,
     /// Writes still get `OperationAborted` after the last one was answered.
@@ -80,8 +86,9 @@ impl Op {
             Op::FargateCreate | Op::CapabilityCreate => 120.0,
             Op::CapabilityDelete => 60.0,
             Op::AddonCreate | Op::AddonUpdate | Op::EndpointStart => 45.0,
-            Op::NodegroupUpdate => 30.0,
+            Op::NodegroupUpdate | Op::InsightsRefresh => 30.0,
             Op::AddonDelete => 20.0,
+            Op::AccessEntryLag | Op::AccessPolicyLag => 5.0,
             Op::StatusLag => 2.0,
             Op::BucketWrite => 0.1,
             _ => 0.0,

@@ -1,4 +1,4 @@
-//! Requests, replies and errors, in the shapes that the four services share.
+//! Requests, replies and errors, in the shapes that the services share.
 
 use std::fmt::{self, Display};
 use std::time::Duration;
@@ -19,6 +19,7 @@ pub enum Service {
     S3,
     Ec2,
     Sts,
+    Ssm,
     /// A cluster's Kubernetes endpoint.
     Kube,
     /// An unsigned request, or one signed for a service that is not simulated.
@@ -33,6 +34,8 @@ pub(crate) struct Request {
     pub method: String,
     /// Still percent-encoded.
     pub path: String,
+    /// Still percent-encoded.
+    pub raw_query: String,
     /// The query string, followed by the form fields of an EC2 or STS call.
     pub query: Vec<(String, String)>,
     pub headers: HeaderMap,
@@ -51,6 +54,7 @@ impl Request {
             access_key: None,
             method: method.into(),
             path: path.into(),
+            raw_query: query.into(),
             query: form_urlencoded::parse(query.as_bytes()).into_owned().collect(),
             headers,
             body,
@@ -66,10 +70,11 @@ impl Request {
                 "s3" => Service::S3,
                 "ec2" => Service::Ec2,
                 "sts" => Service::Sts,
+                "ssm" => Service::Ssm,
                 _ => Service::Unknown,
             };
         }
-        if !matches!(request.service, Service::Eks | Service::S3) {
+        if !matches!(request.service, Service::Eks | Service::S3) && !request.body.starts_with(b"{") {
             request.query.extend(form_urlencoded::parse(&request.body).into_owned());
         }
         if request.access_key.is_none() && request.param("Action") == Some("AssumeRoleWithWebIdentity") {
@@ -195,6 +200,10 @@ impl Refusal {
                  <RequestId>{request_id}</RequestId></ErrorResponse>",
                 crate::sts::NAMESPACE
             )),
+            Service::Ssm => {
+                let body = json!({"__type": self.code, "message": self.message});
+                Reply::new(200, "application/x-amz-json-1.1", body.to_string())
+            }
             Service::Eks | Service::Kube | Service::Unknown => {
                 let mut body = json!({"message": self.message});
                 for (name, value) in &self.details {
@@ -257,4 +266,9 @@ pub(crate) fn decode(segment: &str) -> String {
 
 pub(crate) fn timestamp(epoch: f64) -> jiff::Timestamp {
     jiff::Timestamp::from_second(epoch as i64).unwrap_or_default()
+}
+
+/// A time as `Date` and `Last-Modified` headers write it.
+pub(crate) fn http_date(epoch: f64) -> String {
+    timestamp(epoch).strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()
 }

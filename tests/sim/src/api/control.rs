@@ -2,11 +2,15 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::Sim;
 use crate::ami;
 use crate::eks::Quota;
 use crate::fault::{Armed, Gate, Injected, RateLimit, Rule};
+use crate::iam_policy::Policy;
 use crate::kube::Answer;
+use crate::kube_access::Review;
 use crate::rules::Rules;
 use crate::state::Failure;
 use crate::sts::{Caller, Key};
@@ -14,12 +18,18 @@ use crate::timing::Op;
 
 /// Time.
 impl Sim {
+    /// Sets the simulator's clock this many seconds ahead of the machine's; negative for behind.
+    pub fn set_clock_skew(&self, seconds: i64) {
+        self.state().config.clock_skew = seconds;
+    }
+
     /// Gives later operations of this kind an exact length, which the scale does not touch.
     pub fn set_duration(&self, op: Op, length: Duration) {
         self.state().durations.insert(op, length);
     }
 
     /// Keeps every operation of this kind from ending, running or yet to start, until [`Sim::release`].
+    /// A spell of eventual consistency that has begun lasts as long.
     pub fn hold(&self, op: Op) {
         self.state().holds.insert((op, None));
     }
@@ -120,6 +130,11 @@ impl Sim {
         change(&mut self.state().config.rules);
     }
 
+    /// Takes every version of an add-on off the catalogue of one Kubernetes version.
+    pub fn withdraw_addon(&self, name: &str, version: &str) {
+        self.state().eks.catalog.withdrawn.insert((name.into(), version.into()));
+    }
+
     /// Adds an EC2 key pair to [`KEY_PAIRS`](crate::network::KEY_PAIRS).
     pub fn add_key_pair(&self, name: &str) {
         self.state().key_pairs.insert(name.into());
@@ -146,8 +161,28 @@ impl Sim {
     /// Registers a key as an IAM user's, a role's (with its path) or an assumed role's. The ARN's account
     /// is the one that the key works in.
     pub fn add_key(&self, access_key: &str, arn: &str) {
-        let key = Key { caller: Some(Caller::new(arn, "session")), ..Key::default() };
-        self.state().identities.keys.insert(access_key.into(), key);
+        let mut state = self.state();
+        let key = state.identities.keys.entry(access_key.into()).or_default();
+        *key = Key { caller: Some(Caller::new(arn, "session")), secret: key.secret.take(), ..Key::default() };
+    }
+
+    /// Gives the simulator a key's secret, so that it checks the key's signatures and their time.
+    pub fn set_secret(&self, access_key: &str, secret: &str) {
+        self.state().identities.keys.entry(access_key.into()).or_default().secret = Some(secret.into());
+    }
+
+    /// Enforces an IAM policy document, or a list of them, on every caller. Seeding is exempt.
+    #[track_caller]
+    pub fn set_policy(&self, documents: &Value) {
+        match Policy::parse(documents) {
+            Ok(policy) => self.enforce(Some(policy)),
+            Err(problem) => panic!("the policy is not valid: {problem}"),
+        }
+    }
+
+    /// [`Sim::set_policy`] for a policy that is already parsed. With none, everything is allowed again.
+    pub fn enforce(&self, policy: Option<Policy>) {
+        self.state().identities.policy = policy;
     }
 
     /// Makes any key expire after this long; zero for at once.
@@ -180,6 +215,11 @@ impl Sim {
     /// A flap is `[Answer::Status(200), Answer::Reset]`.
     pub fn script_endpoint(&self, cluster: &str, answers: &[Answer]) {
         self.state().endpoints.scripts.insert(cluster.into(), answers.iter().copied().collect());
+    }
+
+    /// Answers the next access reviews like this, one each, and then by the cluster's access entries.
+    pub fn script_reviews(&self, cluster: &str, answers: &[Review]) {
+        self.state().endpoints.reviews.insert(cluster.into(), answers.iter().copied().collect());
     }
 
     /// Makes `/readyz` answer 404, so that only `/healthz` tells.

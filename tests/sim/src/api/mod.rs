@@ -2,6 +2,7 @@
 
 mod control;
 mod seed_eks;
+mod seed_insights;
 mod seed_s3;
 
 use std::io;
@@ -34,6 +35,8 @@ pub struct Config {
     /// Print each call on standard error.
     pub log: bool,
     pub rules: Rules,
+    /// How many seconds the simulator's clock is ahead of the machine's; negative for behind.
+    pub clock_skew: i64,
 }
 
 impl Default for Config {
@@ -45,6 +48,7 @@ impl Default for Config {
             tls: false,
             log: false,
             rules: Rules::default(),
+            clock_skew: 0,
         }
     }
 }

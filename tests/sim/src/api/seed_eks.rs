@@ -10,7 +10,7 @@ use crate::state::State;
 use crate::wire::{Refusal, Service, encode};
 
 /// Lays `extra` over `base`, object by object. A null removes the member.
-fn overlay(mut base: Value, extra: Value) -> Value {
+pub(super) fn overlay(mut base: Value, extra: Value) -> Value {
     match (&mut base, extra) {
         (_, Value::Null) => {}
         (Value::Object(members), Value::Object(extra)) => {
@@ -216,7 +216,7 @@ impl Sim {
     }
 
     #[track_caller]
-    fn cluster_arn(&self, name: &str) -> String {
+    pub(super) fn cluster_arn(&self, name: &str) -> String {
         let Some(cluster) = self.cluster(name) else { panic!("the simulator has no cluster {name}") };
         cluster["arn"].as_str().unwrap_or("").into()
     }

@@ -31,6 +31,18 @@ pub(crate) fn policies(entry: &Value) -> Vec<Value> {
     entry["_policies"].items().to_vec()
 }
 
+/// How the ARN of an entry names its principal: `role/ACCOUNT/NAME`, with no path.
+pub(crate) fn arn_segments(principal: &str) -> String {
+    let resource = arn_part(principal, 5);
+    let (class, name) = (resource.split('/').next().unwrap_or(""), resource.rsplit('/').next().unwrap_or(""));
+    format!("{class}/{}/{name}", arn_part(principal, 4))
+}
+
+/// The key of the spell in which a policy of an entry has not reached the cluster.
+pub(crate) fn grant_key(entry: &Value, policy: &str) -> String {
+    format!("{} {policy}", entry["accessEntryArn"].text())
+}
+
 fn default_username(principal: &str, kind: &str) -> String {
     match kind {
         "EC2_LINUX" | "EC2_WINDOWS" => "system:node:{{EC2PrivateDNSName}}".into(),
@@ -58,15 +70,15 @@ fn default_groups(kind: &str) -> Value {
 
 fn new_entry(cx: &mut Cx, principal: &str, kind: &str) -> Result<Value> {
     let cluster = cx.cluster()?.doc["name"].text().to_owned();
-    let resource = arn_part(principal, 5);
-    let (class, name) = (resource.split('/').next().unwrap_or(""), resource.rsplit('/').next().unwrap_or(""));
-    let id = format!("{cluster}/{class}/{}/{name}/{}", arn_part(principal, 4), cx.state.uuid());
+    let id = format!("{cluster}/{}/{}", arn_segments(principal), cx.state.uuid());
+    let arn = cx.arn_of("access-entry", &id);
+    cx.open_spell(Op::AccessEntryLag, &arn);
     let now = cx.state.creation_time();
     Ok(json!({
         "clusterName": cluster,
         "principalArn": principal,
         "kubernetesGroups": default_groups(kind),
-        "accessEntryArn": cx.arn_of("access-entry", &id),
+        "accessEntryArn": arn,
         "createdAt": now,
         "modifiedAt": now,
         "tags": {},
@@ -292,6 +304,13 @@ pub(super) fn associate(cx: &mut Cx) -> Result<Value> {
         "Namespaces must be given when the access scope type is namespace, and only then."
     );
     let scope = json!({"type": scope["type"], "namespaces": scope["namespaces"].reordered()});
+    // AWS says that a change takes "several seconds" (user guide, "Access entries"). Users see 401, then 403.
+    let is_new =
+        !policies(&entry).iter().any(|policy| policy["policyArn"] == arn && policy["accessScope"] == scope);
+    if is_new && !cx.request.direct {
+        let delay = cx.state.duration(Op::AccessEntryLag);
+        cx.state.open_spell_after(Op::AccessPolicyLag, &grant_key(&entry, arn), delay);
+    }
     let policy = grant(&mut entry, arn, scope, cx.state.epoch());
     store(cx, entry)?;
     Ok(json!({"clusterName": cx.path[0], "principalArn": cx.path[1], "associatedAccessPolicy": policy}))

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::catalog::{self, Offer};
 use super::update::{self, Change};
-use super::{Cluster, Cx, Json, Kind, check_choice, children, in_use, invalid, pod_identity};
+use super::{
+    Cluster, Cx, Json, Kind, check_choice, check_kubernetes_name, children, in_use, invalid, pod_identity,
+};
 use crate::timing::Op;
 use crate::wire::{Result, require};
 
@@ -59,16 +61,20 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     let body = cx.body;
     let cluster = cx.active_cluster()?;
     let offer = catalog::offer(body["addonName"].text())?;
-    let version = offer.version(cluster.doc["version"].text(), &body["addonVersion"])?;
+    let version =
+        cx.state.eks.catalog.version(offer, cluster.doc["version"].text(), &body["addonVersion"])?;
     require!(cluster.find(Kind::Addon, offer.name).is_none(), in_use, "Addon already exists.");
     check(cx, offer)?;
+    // API reference, AddonNamespaceConfigRequest.
+    let namespace = body["namespaceConfig"]["namespace"].or("kube-system");
+    check_kubernetes_name("namespace", namespace.text(), 63, "-")?;
     let mut doc = json!({
         "addonName": offer.name,
         "addonVersion": version,
         "addonArn": cx.child_arn("addon", offer.name),
         "serviceAccountRoleArn": body["serviceAccountRoleArn"],
         "configurationValues": body["configurationValues"],
-        "namespaceConfig": body["namespaceConfig"].or(json!({"namespace": "kube-system"})),
+        "namespaceConfig": {"namespace": namespace},
     });
     doc["podIdentityAssociations"] = associate(cx, &doc)?;
     children::create(cx, Kind::Addon, Op::AddonCreate, offer.name, doc)
@@ -89,7 +95,16 @@ pub(super) fn update(cx: &mut Cx) -> Result<Value> {
     // EKS documents an omitted role as "use the nodes' role", so an update that leaves it out drops it.
     let mut members = json!({"serviceAccountRoleArn": body["serviceAccountRoleArn"]});
     if !body["addonVersion"].is_null() {
-        members["addonVersion"] = offer.version(cluster.doc["version"].text(), &body["addonVersion"])?.into();
+        let version =
+            cx.state.eks.catalog.version(offer, cluster.doc["version"].text(), &body["addonVersion"])?;
+        let [from, to] =
+            [doc["addonVersion"].text(), &version].map(|version| catalog::minor_of(version).unwrap_or(0));
+        require!(
+            offer.name != "vpc-cni" || from.abs_diff(to) <= 1 || !cx.state.config.rules.vpc_cni_steps,
+            invalid,
+            "Updating VPC-CNI can only go up or down 1 minor version at a time"
+        );
+        members["addonVersion"] = version.into();
     }
     if !body["configurationValues"].is_null() {
         members["configurationValues"] = body["configurationValues"].clone();

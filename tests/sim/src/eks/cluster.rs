@@ -109,7 +109,7 @@ fn description(cx: &mut Cx, name: &str) -> Result<Value> {
         "accessConfig": {"authenticationMode": mode},
         "upgradePolicy": {"supportType": support},
         "deletionProtection": body["deletionProtection"] == true,
-        "controlPlaneScalingConfig": body["controlPlaneScalingConfig"].or(json!({"tier": "standard"})),
+        "controlPlaneScalingConfig": settings::control_plane_scaling(&body["controlPlaneScalingConfig"])?,
         "_bootstrapClusterCreatorAdminPermissions": creator_is_admin,
         "_bootstrapSelfManagedAddons": body["bootstrapSelfManagedAddons"] != false,
     });
@@ -123,7 +123,7 @@ fn description(cx: &mut Cx, name: &str) -> Result<Value> {
         doc["encryptionConfig"] = settings::encryption(cx, &body["encryptionConfig"])?;
     }
     if !body["remoteNetworkConfig"].is_null() {
-        doc["remoteNetworkConfig"] = settings::remote_networks(&doc, &body["remoteNetworkConfig"])?;
+        doc["remoteNetworkConfig"] = settings::remote_networks(cx, &doc, &body["remoteNetworkConfig"])?;
     }
     if settings::auto_mode(body, mode.text(), Some(false))? {
         require!(
@@ -260,6 +260,7 @@ pub(super) fn delete(cx: &mut Cx) -> Result<Value> {
             }
             _ => {
                 state.eks.clusters.remove(&arn);
+                state.eks.insights.remove(&arn);
                 state.jobs.retain(|job| job.cluster != arn);
                 state.open_spell(Op::ClusterNameTaken, &arn);
                 kube::close(state, &arn);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::settings::{self, COMPONENTS, MODES};
 use super::update::{self, Change};
-use super::{Cx, Json, Kind, access, check_choice, in_use, invalid, invalid_request, versions};
+use super::{Cx, Json, Kind, access, check_choice, in_use, insights, invalid, invalid_request, versions};
 use crate::timing::Op;
 use crate::wire::{Result, require};
 
@@ -230,14 +230,14 @@ fn auto_mode(cx: &mut Cx, doc: &Value) -> Result<Plan> {
 }
 
 fn remote_networks(cx: &mut Cx, doc: &Value) -> Result<Plan> {
-    let new = settings::remote_networks(doc, &cx.body["remoteNetworkConfig"])?;
+    let new = settings::remote_networks(cx, doc, &cx.body["remoteNetworkConfig"])?;
     require_change(new != doc["remoteNetworkConfig"], "remote network config")?;
     Ok((vec![("RemoteNetworkConfig", new.clone())], json!({"remoteNetworkConfig": new})))
 }
 
 fn scaling(cx: &mut Cx, doc: &Value) -> Result<Plan> {
-    let config = &cx.body["controlPlaneScalingConfig"];
-    require_change(*config != doc["controlPlaneScalingConfig"], "control plane scaling config")?;
+    let config = settings::control_plane_scaling(&cx.body["controlPlaneScalingConfig"])?;
+    require_change(config != doc["controlPlaneScalingConfig"], "control plane scaling config")?;
     let params = vec![
         ("UpdatedTier", config["tier"].clone()),
         ("PreviousTier", doc["controlPlaneScalingConfig"]["tier"].clone()),
@@ -298,6 +298,7 @@ pub(super) fn version(cx: &mut Cx) -> Result<Value> {
     let timeout = cx.body["rollbackConfig"]["timeoutMinutes"].as_i64().unwrap_or(720);
     require!((120..=10_080).contains(&timeout), invalid, "timeoutMinutes must be between 120 and 10080");
     check_skew(cx, from.unwrap_or(to), to)?;
+    insights::check_version_change(cx, rollback)?;
     let kind = if rollback { "VersionRollback" } else { "VersionUpdate" };
     let params = vec![("Version", json!(new)), ("PlatformVersion", json!("eks.1"))];
     let members =

@@ -8,10 +8,13 @@ mod children;
 mod cluster;
 mod cluster_update;
 mod fargate;
+pub(crate) mod insights;
 mod nodegroup;
 mod nodegroup_settings;
 mod nodegroup_update;
+mod permissions;
 mod pod_identity;
+mod readiness;
 mod routes;
 mod settings;
 mod store;
@@ -21,11 +24,13 @@ mod versions;
 
 use serde_json::{Value, json};
 
-pub(crate) use access::{policies, policy_arn};
+pub(crate) use access::{arn_segments, grant_key, policies, policy_arn};
+pub(crate) use permissions::permissions;
 pub(crate) use routes::identify;
 pub use store::Quota;
 pub(crate) use store::{Cluster, Eks, Kind, public};
 pub(crate) use update::start_own_update;
+pub(crate) use versions::{SUPPORTED, minor};
 
 use crate::network::partition;
 use crate::state::{Failure, State};
@@ -111,7 +116,7 @@ pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller, stal
     let body = route.read_input(request)?;
     let mut cx = Cx { state, request, caller, body: &body, path: &path, arn: String::new() };
     cx.arn = cx.arn_of("cluster", if route.name == "CreateCluster" { body["name"].text() } else { &path[0] });
-    if request.method != "GET" {
+    if request.method != "GET" && route.name != "ListInsights" {
         return write(&mut cx, route);
     }
     let answer = (route.handler)(&mut cx);
@@ -260,11 +265,13 @@ impl Cx<'_> {
 
     /// One page of items. Tokens hold the last item's sort key, so they survive a change to the list.
     fn page(&self, member: &str, mut items: Vec<(String, Value)>) -> Result<Value> {
-        let asked = self.request.param("maxResults").map_or(100, |text| text.parse().unwrap_or(0));
+        // ListInsights is a POST, and has these two in its body.
+        let asked = self.request.param("maxResults").map(|text| text.parse().unwrap_or(0));
+        let asked = asked.or(self.body["maxResults"].as_u64().map(|size| size as usize)).unwrap_or(100);
         require!((1..=100).contains(&asked), invalid, "maxResults must be between 1 and 100");
         let shaped = !self.request.direct;
         let size = if shaped { asked.min(self.state.page_size) } else { asked };
-        let token = match self.request.param("nextToken") {
+        let token = match self.request.param("nextToken").or(self.body["nextToken"].as_str()) {
             Some(token) => {
                 hex::decode(token).ok().and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default()
             }
@@ -315,6 +322,20 @@ fn check_name(member: &str, name: &str, longest: usize) -> Result<()> {
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_'),
         invalid,
         "The parameter {member} contains invalid characters. It must match ^[0-9A-Za-z][A-Za-z0-9\\-_]*"
+    );
+    Ok(())
+}
+
+/// Checks a Kubernetes name: lower-case letters and digits, with `marks` between them.
+fn check_kubernetes_name(member: &str, name: &str, longest: usize, marks: &str) -> Result<()> {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    require!(
+        name.len() <= longest
+            && name.starts_with(plain)
+            && name.ends_with(plain)
+            && name.chars().all(|c| plain(c) || marks.contains(c)),
+        invalid,
+        "The parameter {member} is not a valid Kubernetes name"
     );
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::nodegroup_settings::{check_labels, check_taints, check_update_config};
+use super::nodegroup_settings::{
+    check_labels, check_node_repair, check_taints, check_update_config, check_warm_pool,
+};
 use super::{
     Cx, Json, Kind, Quota, access, check_choice, check_name, children, in_use, invalid, settings, versions,
 };
@@ -117,8 +119,11 @@ fn machines(cx: &Cx, version: &str) -> Result<Value> {
     doc["releaseVersion"] = match image {
         Some(image) => refuse_with_custom_ami(body).map(|()| image.into())?,
         None => {
+            // AWS adds types to these families from time to time, so any of theirs passes.
             require!(
-                ami::TYPES.contains(&ami_type),
+                ["AL2_", "AL2023_", "BOTTLEROCKET_", "WINDOWS_"]
+                    .iter()
+                    .any(|family| ami_type.starts_with(family)),
                 invalid,
                 "The AMI type {ami_type} is not valid, or needs a launch template with an image"
             );
@@ -173,6 +178,8 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     cx.within(Quota::Nodegroups, cluster.all(Kind::Nodegroup).count() + 1)?;
 
     let mut doc = machines(cx, version)?;
+    check_node_repair(&body["nodeRepairConfig"])?;
+    check_warm_pool(&body["warmPoolConfig"], doc["amiType"].text())?;
     doc["nodegroupName"] = name.into();
     doc["version"] = version.into();
     doc["nodeRole"] = role.into();

@@ -5,18 +5,61 @@ use serde_json::Value;
 use super::{Json, check_choice, invalid};
 use crate::wire::{Result, require};
 
+/// Checks a limit that is given as a count from 1 to `most`, or as a percentage, but not as both.
+fn check_limit(config: &Value, count: &str, most: i64, percentage: &str) -> Result<()> {
+    require!(
+        config[count].is_null() || config[percentage].is_null(),
+        invalid,
+        "Only one of {count} and {percentage} can be specified"
+    );
+    for (member, most) in [(count, most), (percentage, 100)] {
+        require!(
+            config[member].is_null() || config[member].as_i64().is_some_and(|n| (1..=most).contains(&n)),
+            invalid,
+            "{member} must be between 1 and {most}"
+        );
+    }
+    Ok(())
+}
+
+/// API reference, NodeRepairConfig.
+pub(super) fn check_node_repair(config: &Value) -> Result<()> {
+    for limit in ["maxUnhealthyNodeThreshold", "maxParallelNodesRepaired"] {
+        check_limit(config, &format!("{limit}Count"), i32::MAX.into(), &format!("{limit}Percentage"))?;
+    }
+    for rule in config["nodeRepairConfigOverrides"].items() {
+        require!(
+            ["nodeMonitoringCondition", "nodeUnhealthyReason", "repairAction"]
+                .iter()
+                .all(|member| rule[member].is_string())
+                && rule["minRepairWaitTimeMins"].as_i64() >= Some(1),
+            invalid,
+            "A node repair override must specify all of its values, and wait at least a minute"
+        );
+        check_choice("repairAction", &rule["repairAction"], &["Replace", "Reboot", "NoAction"])?;
+    }
+    Ok(())
+}
+
+/// API reference, WarmPoolConfig.
+pub(super) fn check_warm_pool(config: &Value, ami_type: &str) -> Result<()> {
+    check_choice("poolState", &config["poolState"], &["STOPPED", "RUNNING", "HIBERNATED"])?;
+    require!(
+        config["minSize"].or(0).as_i64() >= Some(0),
+        invalid,
+        "The warm pool's minSize must be at least 0"
+    );
+    require!(
+        !ami_type.starts_with("BOTTLEROCKET")
+            || (config["reuseOnScaleIn"] != true && config["poolState"] != "HIBERNATED"),
+        invalid,
+        "reuseOnScaleIn and the pool state HIBERNATED are not supported for Bottlerocket AMIs"
+    );
+    Ok(())
+}
+
 pub(super) fn check_update_config(config: &Value) -> Result<()> {
-    let limits = [&config["maxUnavailable"], &config["maxUnavailablePercentage"]];
-    require!(
-        limits.iter().any(|limit| limit.is_null()),
-        invalid,
-        "Only one of maxUnavailable and maxUnavailablePercentage can be specified"
-    );
-    require!(
-        limits.iter().all(|limit| limit.is_null() || limit.as_i64().is_some_and(|n| (1..=100).contains(&n))),
-        invalid,
-        "maxUnavailable and maxUnavailablePercentage must be between 1 and 100"
-    );
+    check_limit(config, "maxUnavailable", 100, "maxUnavailablePercentage")?;
     check_choice("updateStrategy", &config["updateStrategy"], &["DEFAULT", "MINIMAL"])
 }
 

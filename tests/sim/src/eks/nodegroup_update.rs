@@ -70,6 +70,14 @@ fn taints(current: &Value, asked: &Value) -> Result<Value> {
     Ok(if taints.is_empty() { Value::Null } else { taints.into() })
 }
 
+/// The API reference promises to keep only `enabled` where an update leaves it out.
+fn warm_pool(group: &Value, asked: &Value) -> Result<Value> {
+    nodegroup_settings::check_warm_pool(asked, group["amiType"].text())?;
+    let mut pool = asked.clone();
+    pool["enabled"] = asked["enabled"].or(group["warmPoolConfig"]["enabled"] == true);
+    Ok(pool)
+}
+
 pub(super) fn config(cx: &mut Cx) -> Result<Value> {
     let (doc, body) = (idle(cx)?, cx.body);
     let mut members = json!({});
@@ -80,6 +88,8 @@ pub(super) fn config(cx: &mut Cx) -> Result<Value> {
             "labels" => labels(&doc[member], asked)?,
             "taints" => taints(&doc[member], asked)?,
             "updateConfig" => nodegroup_settings::check_update_config(asked).map(|()| asked.clone())?,
+            "nodeRepairConfig" => nodegroup_settings::check_node_repair(asked).map(|()| asked.clone())?,
+            "warmPoolConfig" => warm_pool(&doc, asked)?,
             _ => asked.clone(),
         };
     }

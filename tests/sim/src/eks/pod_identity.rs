@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Cx, Json, Kind, children, in_use, invalid, invalid_request, tags};
+use super::{Cx, Json, Kind, check_kubernetes_name, children, in_use, invalid, invalid_request, tags};
 use crate::sts::is_iam;
 use crate::wire::{Refusal, Result, require};
 
@@ -18,6 +18,26 @@ fn apply(cx: &mut Cx, doc: &mut Value, asked: &Value) -> Result<()> {
         invalid,
         "When policy is specified, disableSessionTags must be set to true"
     );
+    require!(
+        doc["policy"]
+            .as_str()
+            .is_none_or(|text| serde_json::from_str::<Value>(text).is_ok_and(|policy| policy.is_object())),
+        invalid,
+        "The policy is not a valid JSON policy document"
+    );
+    // A target role may be in another account. Its trust policy names the association by this id (user guide,
+    // "Access AWS resources using EKS Pod Identity target IAM roles").
+    if let Some(target) = doc["targetRoleArn"].as_str() {
+        require!(is_iam(target, "role"), invalid, "The targetRoleArn is not a valid IAM role ARN: {target}");
+        let parts = [
+            &cx.request.region,
+            &cx.caller.account,
+            &cx.path[0],
+            doc["namespace"].text(),
+            doc["serviceAccount"].text(),
+        ];
+        doc["externalId"] = parts.join("/").into();
+    }
     let role = doc["roleArn"].text();
     require!(
         is_iam(role, "role"),
@@ -47,15 +67,7 @@ pub(super) fn add(cx: &mut Cx, asked: &Value, owner: Option<&str>) -> Result<Val
     });
     for (member, longest, marks) in [("namespace", 63, "-"), ("serviceAccount", 253, "-.")] {
         let name = asked[member].text();
-        let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-        require!(
-            name.len() <= longest
-                && name.starts_with(plain)
-                && name.ends_with(plain)
-                && name.chars().all(|c| plain(c) || marks.contains(c)),
-            invalid,
-            "The parameter {member} is not a valid Kubernetes name"
-        );
+        check_kubernetes_name(member, name, longest, marks)?;
         doc[member] = name.into();
     }
     apply(cx, &mut doc, asked)?;

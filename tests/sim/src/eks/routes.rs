@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Cx, Json, Kind, access, addon, capability, catalog, children, cluster, cluster_update, fargate, invalid,
-    nodegroup, nodegroup_update, pod_identity, tags, update, versions,
+    Cx, Json, Kind, access, addon, capability, catalog, children, cluster, cluster_update, fargate, insights,
+    invalid, nodegroup, nodegroup_update, pod_identity, tags, update, versions,
 };
 use crate::wire::{Refusal, Request, Result, decode, require};
 
@@ -44,6 +44,10 @@ const ROUTES: &[Route] = &[
     route("DescribeUpdate", "GET /clusters/*/updates/*", "nodegroupName addonName", update::describe),
     route("DescribeClusterVersions", "GET /cluster-versions",
         "clusterType defaultOnly includeAll clusterVersions status versionStatus", versions::describe),
+    route("ListInsights", "POST /clusters/*/insights", "filter maxResults nextToken", insights::list),
+    route("DescribeInsight", "GET /clusters/*/insights/*", "", insights::describe),
+    route("StartInsightsRefresh", "POST /clusters/*/insights-refresh", "", insights::start_refresh),
+    route("DescribeInsightsRefresh", "GET /clusters/*/insights-refresh", "", insights::describe_refresh),
 
     route("CreateFargateProfile", "POST /clusters/*/fargate-profiles",
         "fargateProfileName podExecutionRoleArn subnets selectors tags", fargate::create),
@@ -129,14 +133,18 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
         return ("Unknown".into(), format!("{} {}", request.method, request.path));
     };
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-    // A create names its resource in the body, by the first member of its input.
-    let created = route.input.split(' ').next().filter(|_| route.name.starts_with("Create"));
-    let child = created.map_or(path[1].as_str(), |member| body[member].text());
+    let child = route.created_name(&body).unwrap_or(&path[1]);
     let parts: Vec<_> = [path[0].as_str(), child].into_iter().filter(|part| !part.is_empty()).collect();
     (route.name.into(), parts.join("/"))
 }
 
 impl Route {
+    /// A create names its resource in the body, by the first member of its input.
+    pub fn created_name<'a>(&self, body: &'a Value) -> Option<&'a str> {
+        let member = self.input.split(' ').next().filter(|_| self.name.starts_with("Create"))?;
+        Some(body[member].text())
+    }
+
     /// The body, once it and the query hold only what this operation takes.
     pub fn read_input(&self, request: &Request) -> Result<Value> {
         let takes = |name: &str| self.input.split_whitespace().any(|member| member == name);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ipnet::{IpNet, Ipv4Net};
 use serde_json::{Value, json};
 
-use super::{Cx, Json, check_choice, invalid};
+use super::{Cx, Json, Quota, check_choice, invalid};
 use crate::network::{ALL_GROUPS, ALL_SUBNETS, Subnet, vpc_cidr};
 use crate::sts::arn_part;
 use crate::wire::{Result, require};
@@ -205,8 +205,14 @@ pub(super) fn auto_mode_members(enabled: bool, compute: &Value, kubernetes_netwo
     members
 }
 
+/// The tiers are those of the API reference, ControlPlaneScalingConfig.
+pub(super) fn control_plane_scaling(asked: &Value) -> Result<Value> {
+    check_choice("tier", &asked["tier"], &["standard", "tier-xl", "tier-2xl", "tier-4xl", "tier-8xl"])?;
+    Ok(json!({"tier": asked["tier"].or("standard")}))
+}
+
 /// The remote networks that a request leads to on the cluster `doc`; null for none.
-pub(super) fn remote_networks(doc: &Value, asked: &Value) -> Result<Value> {
+pub(super) fn remote_networks(cx: &Cx, doc: &Value, asked: &Value) -> Result<Value> {
     let mut config = json!({});
     let taken = [
         vpc_cidr(doc["resourcesVpcConfig"]["vpcId"].text()),
@@ -215,6 +221,7 @@ pub(super) fn remote_networks(doc: &Value, asked: &Value) -> Result<Value> {
     for member in ["remoteNodeNetworks", "remotePodNetworks"] {
         let networks = asked[member].or(doc["remoteNetworkConfig"][member].clone());
         require!(networks.items().len() <= 1, invalid, "Only one entry is allowed in {member}");
+        cx.within(Quota::RemoteNetworks, networks[0]["cidrs"].items().len())?;
         for cidr in networks.items().iter().flat_map(|network| network["cidrs"].texts()) {
             let fits = |net: Ipv4Net| is_private(&net) && !taken.iter().any(|other| overlap(&net, other));
             require!(cidr.parse().is_ok_and(fits), invalid, "Invalid remote network CIDR {cidr}");

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
+use super::catalog::Catalog;
+use super::insights::Insights;
 use crate::wire::Reply;
 
 /// A limit that AWS can raise for an account.
@@ -22,6 +24,8 @@ pub enum Quota {
     Selectors,
     /// 5 in a selector.
     SelectorLabels,
+    /// 15 remote node networks in a cluster, and as many remote pod networks.
+    RemoteNetworks,
 }
 
 /// The kinds of thing that live in a cluster.
@@ -36,6 +40,9 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
+    pub const ALL: [Kind; 6] =
+        [Kind::Profile, Kind::Nodegroup, Kind::Addon, Kind::Entry, Kind::Association, Kind::Capability];
+
     /// Its segment in a path, its member in a reply, and the member that holds its ARN.
     fn names(self) -> (&'static str, &'static str, &'static str) {
         match self {
@@ -54,6 +61,10 @@ impl Kind {
 
     pub fn member(self) -> &'static str {
         self.names().1
+    }
+
+    pub fn arn_member(self) -> &'static str {
+        self.names().2
     }
 }
 
@@ -104,6 +115,9 @@ pub(crate) struct Eks {
     /// The path, body and reply of each write that came with a client token.
     pub tokens: HashMap<String, (String, Value, Reply)>,
     pub quotas: HashMap<Quota, usize>,
+    pub catalog: Catalog,
+    /// By the cluster's ARN.
+    pub insights: HashMap<String, Insights>,
     pub missing_as_client_exception: bool,
 }
 
@@ -118,7 +132,7 @@ impl Eks {
             return self.cluster_mut(arn).map(|cluster| &mut cluster.doc);
         }
         let (cluster, (kind, name)) = self.clusters.iter().find_map(|(key, cluster)| {
-            let child = cluster.children.iter().find(|((kind, _), doc)| doc[kind.names().2] == arn)?;
+            let child = cluster.children.iter().find(|((kind, _), doc)| doc[kind.arn_member()] == arn)?;
             Some((key.clone(), child.0.clone()))
         })?;
         self.cluster_mut(&cluster)?.find_mut(kind, &name)
@@ -140,6 +154,7 @@ impl Eks {
             Quota::Clusters => 100,
             Quota::Nodegroups => 30,
             Quota::Nodes => 450,
+            Quota::RemoteNetworks => 15,
             Quota::FargateProfiles => 10,
             Quota::Selectors | Quota::SelectorLabels => 5,
         })

@@ -8,13 +8,13 @@ use super::{Cx, invalid};
 use crate::network::DEFAULT_VERSION;
 use crate::wire::{Result, require};
 
-pub(super) const SUPPORTED: RangeInclusive<u32> = 29..=35;
+pub(crate) const SUPPORTED: RangeInclusive<u32> = 29..=35;
 const OLDEST_STANDARD: u32 = 32;
 const OLDEST_LISTED: u32 = 27;
 const DAY: i64 = 86_400;
 
 /// The minor of `1.N`.
-pub(super) fn minor(version: &str) -> Option<u32> {
+pub(crate) fn minor(version: &str) -> Option<u32> {
     version.strip_prefix("1.")?.parse().ok().filter(|minor| format!("1.{minor}") == version)
 }
 

@@ -5,6 +5,7 @@ mod lifecycle;
 mod listing;
 mod objects;
 mod payload;
+mod permissions;
 mod policy;
 mod rules;
 mod settings;
@@ -13,6 +14,7 @@ mod xml;
 
 use std::net::Ipv4Addr;
 
+pub(crate) use permissions::permissions;
 pub(crate) use rules::tagging_document;
 use store::Version;
 pub(crate) use store::{Bucket, S3, bucket_key};
@@ -122,9 +124,10 @@ pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller, stal
     let stale = stale && matches!(request.method.as_str(), "GET" | "HEAD");
     let mut cx = Cx { state, request, caller, name, id, key, stale };
     let result = match operation {
-        "CreateBucket" | "ListBuckets" => handler(&mut cx),
-        _ => cx.admit(operation).and_then(|()| handler(&mut cx)),
+        "CreateBucket" | "ListBuckets" => Ok(()),
+        _ => cx.admit(operation),
     };
+    let result = result.and_then(|()| cx.authorize(operation)).and_then(|()| handler(&mut cx));
     result.map_err(|mut refusal| {
         if let Ok(bucket) = cx.bucket()
             && (refusal.status == 301 || (operation == "HeadBucket" && refusal.status == 403))
@@ -179,6 +182,20 @@ impl Cx<'_> {
         let delay = self.state.duration(Op::BucketWrite);
         self.state.open_spell_after(Op::BucketConflict, &format!("{}?", self.id), delay);
         Reply { delay, ..reply }
+    }
+
+    fn authorize(&self, operation: &str) -> Result<()> {
+        // It answers 200, with an error for each key that is denied.
+        if operation == "DeleteObjects" {
+            return Ok(());
+        }
+        self.state.authorize(self.request, self.caller, || self.state.permissions(self.request, self.caller))
+    }
+
+    /// Refuses unless the caller may do an action on the bucket, or on `/KEY` in it.
+    fn require_action(&self, action: &str, path: &str) -> Result<()> {
+        let needed = || vec![permissions::on(self.request, action, &format!("{}{path}", self.name))];
+        self.state.authorize(self.request, self.caller, needed)
     }
 
     /// Existence, region and ownership, in the order that S3 tells them.

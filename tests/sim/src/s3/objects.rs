@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::store::version_id;
 use super::xml::{Node, document, malformed, schema};
 use super::{Bucket, Cx, Version, invalid_argument, payload, refusal};
-use crate::wire::{Refusal, Reply, Result, element, require, timestamp};
+use crate::wire::{Refusal, Reply, Result, element, http_date, require};
 
 const SSE: &str = "x-amz-server-side-encryption";
 const SSE_KEY: &str = "x-amz-server-side-encryption-aws-kms-key-id";
@@ -88,8 +88,10 @@ fn range(header: &str, length: usize) -> Option<(usize, usize)> {
 pub(super) fn get(cx: &mut Cx) -> Result<Reply> {
     let (request, bucket) = (cx.request, cx.bucket()?);
     let asked = request.param("versionId");
+    // Only a caller who may list the bucket learns that a key is missing (API reference, GetObject).
+    let missing = || cx.require_action("ListBucket", "").err().unwrap_or_else(|| no_key(&cx.key));
     let (place, version) = match asked {
-        None => bucket.latest(&cx.key).ok_or_else(|| no_key(&cx.key))?,
+        None => bucket.latest(&cx.key).ok_or_else(missing)?,
         Some(id) => {
             let found = bucket.versions.get_key_value(&bucket.place(&cx.key, id).ok_or_else(bad_version)?);
             found.ok_or_else(no_version)?
@@ -97,7 +99,7 @@ pub(super) fn get(cx: &mut Cx) -> Result<Reply> {
     };
     let Some(body) = &version.body else {
         let mut refusal = match asked {
-            None => no_key(&cx.key),
+            None => missing(),
             Some(_) => Refusal::new(
                 405,
                 "MethodNotAllowed",
@@ -114,12 +116,12 @@ pub(super) fn get(cx: &mut Cx) -> Result<Reply> {
         reply = Reply { status: 206, body: body.slice(first..=last), ..reply };
         reply = reply.with("content-range", format!("bytes {first}-{last}/{}", body.len()));
     }
-    let (length, modified) = (reply.body.len(), timestamp(version.modified));
+    let (length, modified) = (reply.body.len(), http_date(version.modified));
     let reply = reply
         .with("content-length", length)
         .with("etag", &version.etag)
         .with("accept-ranges", "bytes")
-        .with("last-modified", modified.strftime("%a, %d %b %Y %H:%M:%S GMT"));
+        .with("last-modified", modified);
     Ok(with_version(reply, bucket, version_id(place, version)))
 }
 
@@ -166,14 +168,16 @@ pub(super) fn delete_many(cx: &mut Cx) -> Result<Reply> {
     schema((1..=1000).contains(&objects.len()))?;
     let keys = objects.iter().map(|object| object.text_at("Key").filter(|key| !key.is_empty()));
     let keys = keys.collect::<Option<Vec<_>>>().ok_or_else(malformed)?;
-    let bucket = cx.bucket_mut()?;
     let (mut results, mut inert) = (String::new(), true);
     for (object, key) in objects.iter().zip(keys) {
         let id = object.text_at("VersionId");
         let named = element("Key", key) + &id.map(|id| element("VersionId", id)).unwrap_or_default();
+        let action = if id.is_some() { "DeleteObjectVersion" } else { "DeleteObject" };
+        let outcome = cx
+            .require_action(action, &format!("/{key}"))
+            .and_then(|()| remove(cx.bucket_mut()?, key, id, now));
         // Where DeleteObject says InvalidArgument, this call says NoSuchVersion (LocalStack's snapshots of AWS).
-        let outcome = remove(bucket, key, id, now)
-            .map_err(|error| if error == bad_version() { no_version() } else { error });
+        let outcome = outcome.map_err(|error| if error == bad_version() { no_version() } else { error });
         inert &= outcome.is_err();
         results += &match outcome {
             Ok(_) if quiet => continue,

@@ -6,7 +6,8 @@ use converge_sim::encode;
 use converge_sim::network::*;
 use serde_json::json;
 
-use crate::http::{connect, elements, exchange, send, signature};
+use crate::http::{connect, elements, exchange, send};
+use crate::signer::Signer;
 use crate::*;
 
 const DEV: &str = "arn:aws:iam::123456789012:role/team/dev";
@@ -120,12 +121,19 @@ fn assumed_keys_need_their_token_and_expire() {
     );
     let assumed = exchange(connect(sim.url()), "POST /", "", &form).unwrap().body;
     let (key, token) = (&elements(&assumed, "AccessKeyId")[0], &elements(&assumed, "SessionToken")[0]);
+    let secret = &elements(&assumed, "SecretAccessKey")[0];
     let who = |token: &str| {
-        let headers = format!("{}x-amz-security-token: {token}\r\n", signature(key, "sts"));
-        exchange(connect(sim.url()), "POST /", &headers, "Action=GetCallerIdentity").unwrap().body
+        let signer = Signer { key, secret, token: Some(token), ..Signer::new("sts") };
+        signer.send(&sim, "POST /", "Action=GetCallerIdentity").body
     };
     assert_eq!(elements(&who(token), "Arn"), ["arn:aws:sts::123456789012:assumed-role/dev/ci"]);
     assert_eq!(elements(&who("other"), "Code"), ["InvalidClientTokenId"]);
+    let wrong = Signer { key, token: Some(token), ..Signer::new("sts") }.send(
+        &sim,
+        "POST /",
+        "Action=GetCallerIdentity",
+    );
+    assert_eq!(elements(&wrong.body, "Code"), ["SignatureDoesNotMatch"]);
     sim.expire_key(key, Duration::ZERO);
     assert_eq!(elements(&who(token), "Code"), ["ExpiredToken"]);
     assert_eq!(exchange(connect(sim.url()), "GET /clusters", "", "").unwrap().status, 403);

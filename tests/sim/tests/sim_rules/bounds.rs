@@ -3,9 +3,8 @@
 use std::io::{Read, Write};
 
 use converge_sim::Fault;
-use converge_sim::network::ACCESS_KEY;
 
-use crate::http::{connect, elements, send, signature};
+use crate::http::{MADE_UP_KEY, connect, elements, send, signature};
 use crate::*;
 
 #[test]
@@ -31,8 +30,12 @@ fn a_body_can_be_endless_or_trickle() {
         let sim = sim();
         sim.inject(fault.on_any());
         let mut stream = connect(sim.url());
-        write!(stream, "GET /clusters HTTP/1.1\r\nconnection: close\r\n{}\r\n", signature(ACCESS_KEY, "eks"))
-            .unwrap();
+        write!(
+            stream,
+            "GET /clusters HTTP/1.1\r\nconnection: close\r\n{}\r\n",
+            signature(MADE_UP_KEY, "eks")
+        )
+        .unwrap();
         let (mut head, mut body) = (vec![], vec![0; length]);
         while !head.ends_with(b"\r\n\r\n") {
             stream.read_exact(&mut body[..1]).unwrap();

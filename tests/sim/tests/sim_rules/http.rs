@@ -3,7 +3,8 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use converge_sim::network::ACCESS_KEY;
+/// A key that the simulator does not know, so that any signature will do.
+pub const MADE_UP_KEY: &str = "AKIAMADEUP";
 
 #[derive(Debug)]
 pub struct Response {
@@ -49,7 +50,7 @@ pub fn exchange(mut stream: impl Read + Write, call: &str, headers: &str, body: 
 }
 
 pub fn try_send(url: &str, service: &str, call: &str, headers: &str, body: &str) -> Option<Response> {
-    exchange(connect(url), call, &(signature(ACCESS_KEY, service) + headers), body)
+    exchange(connect(url), call, &(signature(MADE_UP_KEY, service) + headers), body)
 }
 
 pub fn send(url: &str, service: &str, call: &str, body: &str) -> Response {

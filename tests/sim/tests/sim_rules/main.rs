@@ -10,8 +10,13 @@ mod faults;
 mod http;
 mod nodes;
 mod objects;
+mod permissions;
 mod program;
 mod recorded;
+mod settings;
+mod signatures;
+mod signer;
+mod upgrades;
 mod workloads;
 
 use std::fmt::Debug;

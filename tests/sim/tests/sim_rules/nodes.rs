@@ -34,7 +34,7 @@ fn machines_labels_and_releases_are_checked() {
         (json!({"instanceTypes": ["m5.large", "m7g.large"]}), "[m7g.large] is not a valid instance type"),
         (json!({"amiType": "AL2023_ARM_64_STANDARD"}), "[t3.medium] is not a valid instance type"),
         (json!({"instanceTypes": vec!["m5.large"; 21]}), "at most 20"),
-        (json!({"amiType": "AL2023_RISCV"}), "not valid"),
+        (json!({"amiType": "UBUNTU_x86_64"}), "not valid"),
         (json!({"labels": {"x": ""}}), "alphanumeric"),
         (json!({"labels": {"x": "a b"}}), "alphanumeric"),
         (json!({"labels": {"a/b/c": "d"}}), "alphanumeric"),

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use crate::http::{connect, elements, exchange, send};
+use crate::signer::Signer;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_converge-sim");
 
@@ -35,8 +36,48 @@ fn it_prints_its_environment_and_takes_seeds() {
 }
 
 #[test]
+fn it_takes_a_policy_a_key_a_skew_and_a_key_pair() {
+    let file = format!("{}/policy-{}.json", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    std::fs::write(&file, r#"{"Statement": {"Effect": "Allow", "Action": "ec2:*", "Resource": "*"}}"#)
+        .unwrap();
+    let options = [
+        "--iam-policy",
+        &file,
+        "--key=AKIAMINE:secret",
+        "--clock-skew",
+        "-1200",
+        "--key-pair=mine",
+        "--rule=nodes-may-trail=on",
+    ];
+    let mut child = KilledOnDrop(Command::new(PROGRAM).args(options).stdout(Stdio::piped()).spawn().unwrap());
+    let mut lines = BufReader::new(child.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let url =
+        &lines.find_map(|line| Some(line.strip_prefix("export AWS_ENDPOINT_URL=")?.to_owned())).unwrap();
+    std::fs::remove_file(file).unwrap();
+
+    assert_eq!(send(url, "eks", "GET /clusters", "").status, 403);
+    let call = "GET /?Action=DescribeKeyPairs&Version=1&KeyName.1=mine";
+    let mine = Signer { key: "AKIAMINE", secret: "secret", ahead: -1200, ..Signer::new("ec2") };
+    let status = |signer: Signer| exchange(connect(url), call, &signer.headers(call, ""), "").unwrap().status;
+    assert_eq!(
+        [mine, Signer { ahead: 0, ..mine }, Signer { secret: "other", ..mine }].map(status),
+        [200, 400, 401]
+    );
+}
+
+#[test]
 fn a_bad_option_is_refused() {
-    for option in ["--scale=-1", "--scale=NaN", "--port=x", "--colour"] {
+    for option in [
+        "--scale=-1",
+        "--scale=NaN",
+        "--port=x",
+        "--colour",
+        "--rule=x=on",
+        "--rule=insights-block",
+        "--key=A",
+        "--clock-skew=soon",
+        "--iam-policy=Cargo.toml",
+    ] {
         let output = Command::new(PROGRAM).arg(option).output().unwrap();
         assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0), "{option}");
     }

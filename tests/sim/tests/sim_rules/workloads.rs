@@ -116,7 +116,7 @@ fn an_add_on_is_checked_and_degraded_until_there_are_nodes() {
     refuses(
         &sim,
         create,
-        json!({"addonName": "kube-proxy", "addonVersion": "v1.33.0-eksbuild.2"}),
+        json!({"addonName": "kube-proxy", "addonVersion": "v1.35.0-eksbuild.2"}),
         INVALID,
         "not supported",
     );
