@@ -1,37 +1,47 @@
 //! Finds credentials, keeps them, and renews them before they expire.
 
+mod choice;
+mod documents;
+mod expiry;
+mod process;
+mod providers;
 mod sources;
+mod sso;
 
 use std::fmt;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use aws_config::timeout::TimeoutConfig;
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{ProvideCredentials, future};
 use futures_util::future::BoxFuture;
 use tokio::sync::Mutex;
 
-use self::sources::Sources;
-use super::settings::Resolved;
-use super::{clock, failure, http};
-use crate::{Error, Kind, Result, secrets};
+pub(super) use self::sources::Sources;
+use self::sources::usable;
+use super::{clock, failure};
+use crate::{Error, Kind, Result};
 
 /// Long enough for a person to answer a `credential_process` that prompts.
 const LOAD_LIMIT: Duration = Duration::from_secs(120);
-/// Renewing this early covers a clock that runs behind AWS's.
+/// Renewing this early leaves time to try again, and covers a request that is slow to arrive.
 const RENEW_MARGIN: Duration = Duration::from_secs(300);
 
 /// Fetches the credentials of a role.
 pub(super) type Assume = dyn Fn() -> BoxFuture<'static, Result<Credentials>> + Send + Sync;
 
+/// Where an identity's credentials come from.
+pub(super) enum Supply {
+    Keys(Credentials),
+    Sources(Box<Sources>),
+    Role(Box<Assume>),
+}
+
 /// The one source of credentials for every client and signer of a run.
 #[derive(Clone)]
 pub(super) struct Identity {
-    keys: Option<Credentials>,
-    sources: Arc<Sources>,
-    role: Option<Arc<Assume>>,
+    supply: Arc<Supply>,
     /// The lock makes parallel requests share one load.
     held: Arc<Mutex<Option<Held>>>,
 }
@@ -40,30 +50,20 @@ pub(super) struct Identity {
 type Held = (Credentials, Option<SystemTime>, u64);
 
 impl Identity {
-    pub fn new(resolved: &Resolved, region: &str, http: &http::Client, timeouts: &TimeoutConfig) -> Self {
-        let sources = Sources {
-            profile: resolved.profile.clone(),
-            region: region.to_owned(),
-            http: http.for_credentials(),
-            timeouts: timeouts.clone(),
-        };
-        Self { keys: resolved.keys.clone(), sources: Arc::new(sources), role: None, held: Arc::default() }
-    }
-
-    pub fn assuming(&self, role: Arc<Assume>) -> Self {
-        Self { role: Some(role), held: Arc::default(), ..self.clone() }
+    pub fn new(supply: Supply) -> Self {
+        Self { supply: Arc::new(supply), held: Arc::default() }
     }
 
     pub async fn load(&self) -> Result<Credentials> {
         let mut held = self.held.lock().await;
-        let expiries = failure::expiries();
-        held.take_if(|held| held.2 != expiries);
+        held.take_if(|held| held.2 != failure::expiries());
         if let Some((credentials, renew_at, _)) = &*held
             && renew_at.is_none_or(|at| clock::now() < at)
         {
             return Ok(credentials.clone());
         }
-        let credentials = match (self.fetch().await.and_then(usable), held.take()) {
+        let check = |keys| usable(keys).map_err(|cause| Error::new(Kind::Credentials, cause));
+        let credentials = match (self.fetch().await.and_then(check), held.take()) {
             (Ok(fresh), _) => fresh,
             // A source that is briefly down must not end a run whose credentials still work.
             (Err(_), Some((old, ..))) if old.expiry() > Some(clock::now()) => old,
@@ -73,46 +73,30 @@ impl Identity {
             let life = expiry.duration_since(clock::now()).unwrap_or_default();
             expiry - RENEW_MARGIN.min(life / 2)
         });
-        *held = Some((credentials.clone(), renew_at, expiries));
+        *held = Some((credentials.clone(), renew_at, failure::expiries()));
         Ok(credentials)
     }
 
     async fn fetch(&self) -> Result<Credentials> {
-        if let Some(assume) = &self.role {
-            return assume().await;
-        }
-        if let Some(keys) = &self.keys {
-            return Ok(keys.clone());
-        }
-        let profile = self.sources.profile.as_ref();
+        let sources = match &*self.supply {
+            Supply::Keys(keys) => return Ok(keys.clone()),
+            Supply::Role(assume) => return assume().await,
+            Supply::Sources(sources) => sources,
+        };
+        let profile = sources.profile.as_ref();
         let whose = profile.map(|name| format!(" for the profile {name}")).unwrap_or_default();
-        let cause = match tokio::time::timeout(LOAD_LIMIT, Box::pin(self.sources.search())).await {
+        let cause = match tokio::time::timeout(LOAD_LIMIT, Box::pin(sources.fetch())).await {
             Ok(Ok(Some(credentials))) => return Ok(credentials),
             Ok(Ok(None)) => format!(
                 "no AWS credentials were found{whose}; give `profile`, or `access_key` and `secret_key`, \
-                 or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+                 or set AWS_PROFILE or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (an instance's role needs \
+                 IMDSv2, and from a container a hop limit of 2)"
             ),
             Ok(Err(why)) => format!("the AWS credentials{whose} could not be loaded: {why}"),
             Err(_) => format!("the AWS credentials{whose} did not load within {} s", LOAD_LIMIT.as_secs()),
         };
         Err(Error::new(Kind::Credentials, cause))
     }
-}
-
-/// Whatever their source, keys go into headers, and the signer panics on what no header may hold.
-fn usable(credentials: Credentials) -> Result<Credentials> {
-    let (key, secret) = (credentials.access_key_id(), credentials.secret_access_key());
-    let token = credentials.session_token().unwrap_or_default();
-    secrets::register(secret);
-    secrets::register(token);
-    let cause = if key.is_empty() || secret.is_empty() {
-        "the access key or its secret is empty"
-    } else if !key.bytes().chain(token.bytes()).all(|byte| byte.is_ascii_graphic()) {
-        "the access key or the session token holds a character that no AWS key has"
-    } else {
-        return Ok(credentials);
-    };
-    Err(Error::new(Kind::Credentials, cause))
 }
 
 impl ProvideCredentials for Identity {

@@ -1,6 +1,9 @@
 //! The environment variables that the connection reads.
 
+use std::path::PathBuf;
 use std::time::Duration;
+
+use regex_lite::{Captures, Regex};
 
 use crate::text::quote;
 use crate::{Error, Result};
@@ -20,4 +23,19 @@ pub fn request_timeout() -> Result<Duration> {
             quote(&setting)
         ))
     })
+}
+
+/// A path from a variable, with `$NAME`, `${NAME}` and a leading `~` expanded as Python does.
+pub(super) fn expand(path: &str) -> PathBuf {
+    let value = |found: &Captures| {
+        std::env::var(found[1].trim_matches(['{', '}'])).unwrap_or_else(|_| found[0].to_owned())
+    };
+    let path = match Regex::new(r"\$(\w+|\{[^}]*\})") {
+        Ok(name) => name.replace_all(path, value),
+        Err(_) => path.into(),
+    };
+    match (path.strip_prefix("~/"), std::env::home_dir()) {
+        (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
+        _ => PathBuf::from(&*path),
+    }
 }

@@ -183,7 +183,7 @@ pub fn refusal(operation: &str, status: u16, code: Option<&str>, message: Option
         // AWS gives its reason, so this is most likely a proxy.
         (Kind::Unreachable, Retry::Never)
     } else if matches!(status, 200..=299 | 408 | 500 | 502..=504)
-        || among(&["RequestTimeout", "InternalError"])
+        || among(&["RequestTimeout", "InternalError", "IDPCommunicationError"])
     {
         // An error with a 2xx status is a reply that could not be parsed.
         (Kind::Aws, Retry::Unsure)
@@ -242,7 +242,7 @@ fn chain<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (d
     std::iter::successors(Some(error), |error| (*error).source())
 }
 
-fn find<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {
+pub(super) fn find<'a, T: StdError + 'static>(error: &'a (dyn StdError + 'static)) -> Option<&'a T> {
     chain(error).find_map(|error| error.downcast_ref())
 }
 

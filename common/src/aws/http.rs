@@ -16,12 +16,13 @@ use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper_util::client::proxy::matcher::Matcher;
-use rustls::RootCertStore;
+use hyper_util::client::proxy::matcher::Intercept;
 
 use super::env::request_timeout;
 use super::failure::{self, NoReply, Origin, Skewed, TooLarge, WebPage};
-use super::{clock, roots, tls};
+use super::proxy::Proxies;
+use super::roots::Roots;
+use super::{clock, tls};
 use crate::text::quote;
 use crate::{Error, Kind, Result};
 
@@ -29,24 +30,28 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// The largest page of any list is a few MiB.
 const SERVICE_REPLY_LIMIT: usize = 32 << 20;
 /// For credentials and for Kubernetes, whose replies are a few KiB.
-pub(super) const SMALL_REPLY_LIMIT: usize = 1 << 20;
+const SMALL_REPLY_LIMIT: usize = 1 << 20;
 
 /// A pool of connections. Clones share it; a new client means fresh connections.
 #[derive(Clone, Debug)]
 pub struct Client(Arc<Pool>);
 
-#[derive(Debug)]
 struct Pool {
-    roots: Roots,
+    roots: LazyRoots,
     settings: HttpConnectorSettings,
-    proxies: Matcher,
-    plain: OnceLock<SharedHttpConnector>,
-    secure: OnceLock<SharedHttpConnector>,
-    tunnelled: OnceLock<SharedHttpConnector>,
+    proxies: Proxies,
+    /// By whether the URL is HTTPS, and then by whether it goes through a proxy.
+    connectors: [[OnceLock<SharedHttpConnector>; 2]; 2],
+}
+
+impl std::fmt::Debug for Pool {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.write_str("Pool")
+    }
 }
 
 /// A bundle's certificates, or else the system's once they are needed.
-type Roots = Arc<OnceLock<Arc<RootCertStore>>>;
+type LazyRoots = Arc<OnceLock<Arc<Roots>>>;
 
 /// A whole reply.
 pub struct Reply {
@@ -56,17 +61,20 @@ pub struct Reply {
 }
 
 impl Client {
-    fn new(roots: Roots, settings: HttpConnectorSettings) -> Self {
-        let [plain, secure, tunnelled] = Default::default();
-        Self(Arc::new(Pool { roots, settings, proxies: Matcher::from_env(), plain, secure, tunnelled }))
+    fn new(roots: LazyRoots, settings: HttpConnectorSettings, proxies: Proxies) -> Self {
+        Self(Arc::new(Pool { roots, settings, proxies, connectors: Default::default() }))
     }
 
-    fn with_roots(roots: Roots) -> Self {
-        Self::new(roots, HttpConnectorSettings::builder().connect_timeout(CONNECT_LIMIT).build())
+    fn with_roots(roots: LazyRoots) -> Self {
+        Self::new(
+            roots,
+            HttpConnectorSettings::builder().connect_timeout(CONNECT_LIMIT).build(),
+            Proxies::from_env(),
+        )
     }
 
     pub(super) fn with_system_roots() -> Self {
-        Self::with_roots(Roots::default())
+        Self::with_roots(LazyRoots::default())
     }
 
     pub(super) fn with_bundle(path: &str) -> Result<Self> {
@@ -77,7 +85,7 @@ impl Client {
 
     /// A client that trusts the certificates in `pem` and no others.
     pub fn trusting(pem: Vec<u8>) -> Result<Self, String> {
-        Ok(Self::with_roots(Arc::new(Arc::new(roots::of_bundle(&pem)?).into())))
+        Ok(Self::with_roots(Arc::new(Arc::new(Roots::of_bundle(&pem)?).into())))
     }
 
     /// For AWS's services, whose replies are told from a proxy's.
@@ -86,12 +94,12 @@ impl Client {
         http_client_fn(move |_, _| connector.clone())
     }
 
-    /// For the sources of credentials, which bring their own timeouts: the instance metadata
-    /// service must be given up on quickly where there is none.
-    pub(super) fn for_credentials(&self) -> SharedHttpClient {
+    /// For a container's and an instance's credential services. A proxy cannot reach them, and must not
+    /// be sent their tokens. They bring their own timeouts, so as to give up quickly where there is none.
+    pub(super) fn for_this_machine(&self) -> SharedHttpClient {
         let roots = self.0.roots.clone();
         http_client_fn(move |settings, _| {
-            SharedHttpConnector::new(Self::new(roots.clone(), settings.clone()))
+            SharedHttpConnector::new(Self::new(roots.clone(), settings.clone(), Proxies::default()))
         })
     }
 
@@ -109,7 +117,7 @@ impl Client {
 
     fn unbounded(&self, request: HttpRequest) -> HttpConnectorFuture {
         let host = host_of(request.uri());
-        let reply = self.0.connector(request.uri()).map(|connector| connector.call(request));
+        let reply = self.0.send(request);
         HttpConnectorFuture::new(async move {
             let named = |source| ConnectorError::io(Box::new(NoReply { host, source }));
             reply?.await.map_err(named)
@@ -126,26 +134,45 @@ impl Client {
 }
 
 impl Pool {
-    fn connector(&self, url: &str) -> Result<&SharedHttpConnector, ConnectorError> {
-        let url: http::Uri = url.parse().map_err(|error| ConnectorError::user(Box::new(error)))?;
-        let proxy = self.proxies.intercept(&url);
+    fn send(&self, mut request: HttpRequest) -> Result<HttpConnectorFuture, ConnectorError> {
+        let url: http::Uri = request.uri().parse().map_err(unusable)?;
+        let proxy = self.proxies.choose(&url).map_err(unusable)?;
         let is_secure = |url: &http::Uri| url.scheme() == Some(&http::uri::Scheme::HTTPS);
-        if !is_secure(&url) && !proxy.as_ref().is_some_and(|proxy| is_secure(proxy.uri())) {
-            return Ok(self.plain.get_or_init(|| {
-                let builder = Connector::builder()
-                    .sleep_impl(TokioSleep::new())
-                    .connector_settings(self.settings.clone());
-                SharedHttpConnector::new(builder.proxy_config(ProxyConfig::from_env()).build_http())
-            }));
+        let needs_tls = is_secure(&url) || proxy.as_ref().is_some_and(|proxy| is_secure(proxy.uri()));
+        // A tunnel logs in to the proxy as it is opened. Without one, each request does.
+        if !needs_tls && let Some(login) = proxy.as_ref().and_then(Intercept::basic_auth) {
+            request.headers_mut().insert("proxy-authorization", login.clone());
         }
-        let pool = if proxy.is_some() { &self.tunnelled } else { &self.secure };
-        if let Some(connector) = pool.get() {
-            return Ok(connector);
+        let slot = &self.connectors[usize::from(is_secure(&url))][usize::from(proxy.is_some())];
+        if let Some(connector) = slot.get() {
+            return Ok(connector.call(request));
         }
-        let roots = self.roots.get_or_init(|| Arc::new(roots::of_system()));
-        let config = tls::config(roots.clone()).map_err(|error| ConnectorError::user(error.into()))?;
-        Ok(pool.get_or_init(|| tls::connector(config, proxy, self.settings.connect_timeout())))
+        let connector = if needs_tls { self.secure(proxy)? } else { self.plain(proxy)? };
+        Ok(slot.get_or_init(|| connector).call(request))
     }
+
+    fn plain(&self, proxy: Option<Intercept>) -> Result<SharedHttpConnector, ConnectorError> {
+        let proxy = match proxy {
+            Some(proxy) => ProxyConfig::http(proxy.uri().to_string()).map_err(unusable)?,
+            None => ProxyConfig::disabled(),
+        };
+        let builder =
+            Connector::builder().sleep_impl(TokioSleep::new()).connector_settings(self.settings.clone());
+        Ok(SharedHttpConnector::new(builder.proxy_config(proxy).build_http()))
+    }
+
+    fn secure(&self, proxy: Option<Intercept>) -> Result<SharedHttpConnector, ConnectorError> {
+        let roots = self.roots.get_or_init(|| Arc::new(Roots::of_system()));
+        Ok(tls::connector(
+            tls::config(roots.clone()).map_err(unusable)?,
+            proxy,
+            self.settings.connect_timeout(),
+        ))
+    }
+}
+
+fn unusable(error: impl std::error::Error + Send + Sync + 'static) -> ConnectorError {
+    ConnectorError::user(Box::new(error))
 }
 
 impl HttpConnector for Client {
@@ -156,7 +183,7 @@ impl HttpConnector for Client {
 }
 
 /// Makes the reading of a body fail once it passes `limit` bytes.
-pub(super) fn bounded(mut reply: HttpResponse, limit: usize) -> HttpResponse {
+fn bounded(mut reply: HttpResponse, limit: usize) -> HttpResponse {
     let body = Limited::new(reply.take_body(), limit);
     let body = body
         .map_err(move |error| if error.is::<LengthLimitError>() { TooLarge { limit }.into() } else { error });

@@ -1,4 +1,4 @@
-//! AWS's own endpoints, in every partition. The tests compare them with botocore's.
+//! AWS's own endpoints, in every partition.
 
 struct Partition {
     /// What the names of its regions start with.
@@ -61,10 +61,31 @@ pub(super) fn url(service: &str, region: &str, variant: Variant) -> String {
         ("iam", _, true, _) => "iam-fips".to_owned(),
         ("iam", _, false, true) => "iam".to_owned(),
         ("iam", _, false, false) => format!("iam.{}", partition.iam_region),
-        ("eks", "aws", true, false) => format!("fips.eks.{region}"),
         // GovCloud's usual endpoints are its FIPS endpoints.
         (_, "aws-us-gov", true, false) | (_, _, false, _) => format!("{service}.{region}"),
         (_, _, true, _) => format!("{service}-fips.{region}"),
     };
     format!("https://{labels}.{domain}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// On each line a service, a region and its signing region, then the usual host, the FIPS one, the
+    /// dual-stack one and the one that is both, as botocore's endpoint rules give them.
+    const HOSTS: &str = include_str!("partitions.txt");
+
+    #[test]
+    fn hosts_are_botocores() {
+        for line in HOSTS.lines() {
+            let [service, region, signed_for, hosts @ ..] = &line.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{line}")
+            };
+            let variants = [(false, false), (true, false), (false, true), (true, true)];
+            let urls = variants.map(|(fips, dual_stack)| url(service, region, Variant { fips, dual_stack }));
+            assert_eq!(urls.map(|url| url.replace("https://", "")), hosts);
+            assert_eq!(signing_region(service, region), *signed_for);
+        }
+    }
 }

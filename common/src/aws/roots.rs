@@ -1,81 +1,135 @@
-//! The CA certificates that a client trusts. Reading them is much of what a run over HTTPS adds to
-//! one over HTTP, so they are read once, and with a base64 decoder that need not run in constant time.
+//! The certificates that a client trusts, and the check of a server's against them.
 
-use std::borrow::Cow;
-
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use rustls::RootCertStore;
-use rustls::pki_types::CertificateDer;
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::env::variable;
 
-/// Where Linux distributions gather all that they trust. The folders beside these hold the same
-/// certificates again, file by file.
-const SYSTEM_BUNDLES: [&str; 4] = [
-    "/etc/ssl/certs/ca-certificates.crt",
-    "/etc/pki/tls/certs/ca-bundle.crt",
-    "/etc/ssl/ca-bundle.pem",
-    "/etc/ssl/cert.pem",
-];
-
-/// Every certificate in `pem`, all of which must be sound.
-pub(super) fn of_bundle(pem: &[u8]) -> Result<RootCertStore, String> {
-    let mut roots = RootCertStore::empty();
-    for certificate in certificates(&as_text(pem)) {
-        let certificate = certificate.ok_or("it is not valid PEM")?;
-        roots.add(certificate).map_err(|error| format!("it holds a malformed certificate ({error})"))?;
-    }
-    if roots.is_empty() {
-        return Err("it holds no PEM certificate".to_owned());
-    }
-    Ok(roots)
+#[derive(Debug)]
+pub(super) struct Roots {
+    store: RootCertStore,
+    certificates: Vec<CertificateDer<'static>>,
+    algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// What the system trusts, or what `SSL_CERT_FILE` and `SSL_CERT_DIR` name in its place.
-pub(super) fn of_system() -> RootCertStore {
-    let bundle = match (variable(&["SSL_CERT_FILE"]), variable(&["SSL_CERT_DIR"])) {
-        (Some(file), None) => std::fs::read(file).ok(),
-        (None, None) if cfg!(target_os = "linux") => {
-            SYSTEM_BUNDLES.iter().find_map(|path| std::fs::read(path).ok())
+impl Roots {
+    fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(certificates.iter().map(|der| CertificateDer::from(der.as_ref())));
+        Self { store, certificates, algorithms: provider().signature_verification_algorithms }
+    }
+
+    /// Every certificate in `pem`, all of which must be sound.
+    pub fn of_bundle(pem: &[u8]) -> Result<Self, String> {
+        let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+        let roots = Self::new(certificates.map_err(|_| "it is not valid PEM")?);
+        match roots.certificates.len() {
+            0 => Err("it holds no PEM certificate".to_owned()),
+            count if count > roots.store.len() => Err("it holds a malformed certificate".to_owned()),
+            _ => Ok(roots),
         }
-        _ => None,
-    };
-    let mut roots = RootCertStore::empty();
-    match bundle {
-        Some(pem) => roots.add_parsable_certificates(certificates(&as_text(&pem)).flatten()),
-        None => roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
-    };
-    roots
+    }
+
+    /// What the system trusts, or what `SSL_CERT_FILE` and `SSL_CERT_DIR` name in its place.
+    pub fn of_system() -> Self {
+        // On Linux the folders beside the system's bundle hold the same certificates again, file by file.
+        let is_usual = cfg!(target_os = "linux") && variable(&["SSL_CERT_FILE", "SSL_CERT_DIR"]).is_none();
+        Self::new(match is_usual.then(|| openssl_probe::probe().cert_file).flatten() {
+            Some(bundle) => rustls_native_certs::load_certs_from_paths(Some(&bundle), None).certs,
+            None => rustls_native_certs::load_native_certs().certs,
+        })
+    }
 }
 
-/// Comments may be in any encoding. The strict check is tried first, being much the faster.
-fn as_text(pem: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(pem).map_or_else(|_| String::from_utf8_lossy(pem), Cow::Borrowed)
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller than aws-lc")]
+pub(super) fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
 }
 
-/// Each certificate block, or `None` for one that is cut short or is not base64.
-fn certificates(pem: &str) -> impl Iterator<Item = Option<CertificateDer<'static>>> {
-    // Splitting at one byte is several times faster than searching for a whole marker.
-    let mut pieces = pem.split('-').filter(|piece| !piece.is_empty());
-    std::iter::from_fn(move || {
-        pieces.find(|piece| *piece == "BEGIN CERTIFICATE")?;
-        let body = pieces.next().filter(|_| pieces.next() == Some("END CERTIFICATE"));
-        let encoded: Option<String> = body.map(|body| body.split('\n').map(str::trim_ascii).collect());
-        Some(encoded.and_then(|encoded| STANDARD.decode(encoded).ok()).map(Into::into))
-    })
+fn is_marked_as_a_ca(error: &rustls::Error) -> bool {
+    let rustls::Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
+    matches!(other.0.downcast_ref(), Some(webpki::Error::CaUsedAsEndEntity))
+}
+
+impl ServerCertVerifier for Roots {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        match verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.store,
+            intermediates,
+            now,
+            self.algorithms.all,
+        ) {
+            // `openssl req -x509` marks a server's own certificate as a CA, which rustls refuses. Like
+            // OpenSSL, take it if that very certificate is trusted. Its dates were checked before this error.
+            Err(error) if is_marked_as_a_ca(&error) && self.certificates.contains(certificate) => {}
+            verdict => verdict?,
+        }
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::certificates;
+    use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, KeyPair, date_time_ymd};
+
+    use super::*;
+
+    /// As `openssl req -x509` makes one.
+    fn self_signed(last_year: i32) -> Certificate {
+        let mut params = CertificateParams::new(["store.test".to_owned()]).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = date_time_ymd(last_year, 1, 1);
+        params.self_signed(&KeyPair::generate().unwrap()).unwrap()
+    }
+
+    fn accepts(trusted: &Certificate, shown: &Certificate, host: &str) -> bool {
+        let (roots, name) = (Roots::of_bundle(trusted.pem().as_bytes()).unwrap(), host.try_into().unwrap());
+        roots.verify_server_cert(shown.der(), &[], &name, &[], UnixTime::now()).is_ok()
+    }
 
     #[test]
-    fn reads_certificate_blocks_and_passes_over_the_rest() {
-        let pem = "# a-comment\n-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n\
-                   -----BEGIN CERTIFICATE-----\r\n  AQ\r\nID\r\n-----END CERTIFICATE-----\r\n\
-                   -----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n-----BEGIN CERTIFICATE-----\nAQID\n";
-        let read: Vec<_> = certificates(pem).map(|block| block.map(|der| der.to_vec())).collect();
-        assert_eq!(read, [Some(vec![1, 2, 3]), None, None]);
+    fn a_self_signed_certificate_must_be_the_trusted_one_in_date_and_for_the_host() {
+        let (good, expired) = (self_signed(2099), self_signed(2001));
+        assert!(accepts(&good, &good, "store.test"));
+        assert!(!accepts(&good, &good, "other.test"));
+        assert!(!accepts(&good, &self_signed(2099), "store.test"));
+        assert!(!accepts(&expired, &expired, "store.test"));
     }
 }

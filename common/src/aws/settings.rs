@@ -7,9 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::endpoints;
 use super::env::variable;
 use crate::text::quote;
-use crate::{Error, Kind, Result, secrets};
+use crate::{Error, Kind, Result};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub(crate) struct Params {
@@ -36,7 +37,7 @@ pub(crate) struct Params {
     #[schemars(extend("x-aliases" = ["aws_endpoint_url", "ec2_url", "s3_url", "endpoint"]))]
     endpoint_url: Option<String>,
     /// A PEM file of the CA certificates to trust in place of the system's. Otherwise
-    /// `AWS_CA_BUNDLE` or the profile's `ca_bundle`.
+    /// `AWS_CA_BUNDLE`, the profile's `ca_bundle` or `REQUESTS_CA_BUNDLE`.
     #[schemars(extend("x-format" = "path"))]
     aws_ca_bundle: Option<String>,
     /// Accepted so that existing playbooks run. Certificates are always verified.
@@ -59,10 +60,10 @@ pub struct Settings {
 pub(super) struct Resolved {
     pub region: Option<String>,
     pub keys: Option<Credentials>,
-    /// The named profile, when credentials come from it.
+    /// The named profile. With keys, only its other settings apply.
     pub profile: Option<String>,
-    /// The named profile, when only its other settings apply too.
-    pub config_profile: Option<String>,
+    /// It counts as an argument, as `AWS_PROFILE` does for amazon.aws unless `profile` is blank.
+    pub is_explicit: bool,
     pub endpoint_url: Option<String>,
     pub ca_bundle: Option<String>,
 }
@@ -115,17 +116,13 @@ impl Settings {
             )));
         }
         let keys = if profile.is_some() { None } else { self.keys()? };
-        let config_profile = profile.or_else(|| variable(PROFILE));
-        if keys.is_none() || config_profile.is_some() {
-            check_config_files()?;
-        }
         let endpoint_url = chosen("endpoint_url", &params.endpoint_url, &["AWS_URL"]);
-        endpoint_url.as_deref().map(check_endpoint).transpose()?;
+        endpoint_url.as_deref().map(endpoints::check_url).transpose()?;
         Ok(Resolved {
             region: params.region.clone().or_else(|| variable(&["AWS_REGION", "AWS_DEFAULT_REGION"])),
-            profile: config_profile.clone().filter(|_| keys.is_none()),
+            is_explicit: profile.is_some(),
+            profile: profile.or_else(|| variable(PROFILE)),
             keys,
-            config_profile,
             endpoint_url,
             ca_bundle: params.aws_ca_bundle.clone().or_else(|| variable(&["AWS_CA_BUNDLE"])),
         })
@@ -151,36 +148,5 @@ impl Settings {
             (None, None) if params.session_token.is_some() => half("`session_token` is set without its keys"),
             (None, None) => Ok(None),
         }
-    }
-}
-
-/// The SDK takes a file that it cannot read or decode for an empty one, and goes on to another identity.
-fn check_config_files() -> Result<()> {
-    let home = std::env::home_dir().unwrap_or_default();
-    let files = [("AWS_CONFIG_FILE", "~/.aws/config"), ("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")];
-    for (name, usual) in files {
-        let shown = variable(&[name]).unwrap_or_else(|| usual.to_owned());
-        let path = shown.strip_prefix("~/").map_or_else(|| shown.clone().into(), |rest| home.join(rest));
-        // A file in a folder that is closed to this user, as after `sudo`, is not this user's.
-        if !path.is_file() {
-            continue;
-        }
-        std::fs::read_to_string(path).map_err(|error| {
-            let cause = format!("the AWS config file {} cannot be read: {error}", quote(&shown));
-            Error::new(Kind::Credentials, cause)
-        })?;
-    }
-    Ok(())
-}
-
-pub(super) fn check_endpoint(url: &str) -> Result<()> {
-    if let Some((login, _)) = url.rsplit_once('@') {
-        secrets::register(login.rsplit(':').next().unwrap_or_default());
-        return Err(Error::invalid("the endpoint URL must not hold a user name or a password"));
-    }
-    let parsed = url.parse::<http::Uri>().ok().filter(|uri| uri.host().is_some_and(|host| !host.is_empty()));
-    match parsed {
-        Some(uri) if matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none() => Ok(()),
-        _ => Err(Error::invalid(format!("the endpoint {} is not an http:// or https:// URL", quote(url)))),
     }
 }

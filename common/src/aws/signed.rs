@@ -6,26 +6,37 @@ use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_types::body::SdkBody;
 use serde_json::Value;
 
+use super::endpoints::Endpoints;
 use super::http::{Client, Reply};
 use super::query::Query;
 use super::service::{Protocol, Service};
 use super::xml::Xml;
-use super::{clock, json};
+use super::{clock, json, partitions};
 use crate::{Error, Result};
 
 const USER_AGENT: &str = concat!("converge/", env!("CARGO_PKG_VERSION"));
 
 /// Where a service's requests go, and how they are signed.
 pub(super) struct Channel<'a> {
-    pub http: &'a Client,
-    pub service: Service,
-    pub url: String,
-    pub signing_region: &'a str,
-    /// `None` for a call that takes no signature.
-    pub credentials: Option<Credentials>,
+    http: &'a Client,
+    service: Service,
+    url: String,
+    signing_region: &'a str,
+    credentials: Option<Credentials>,
 }
 
-impl Channel<'_> {
+impl<'a> Channel<'a> {
+    /// Without `credentials`, requests are not signed.
+    pub fn new(
+        http: &'a Client,
+        endpoints: &'a Endpoints,
+        service: Service,
+        credentials: Option<Credentials>,
+    ) -> Result<Self> {
+        let signing_region = partitions::signing_region(service.name, &endpoints.region);
+        Ok(Self { http, service, url: endpoints.url(service)?, signing_region, credentials })
+    }
+
     pub async fn query(&self, query: &Query) -> Result<Xml> {
         let headers = [("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
         query.result(&self.post(&query.action, &headers, query.form()?).await?)

@@ -33,6 +33,11 @@ pub(super) fn assume_role(arn: &str, session_name: &str) -> Query {
     Query::new(Service::STS, "AssumeRole").param("RoleArn", arn).param("RoleSessionName", session_name)
 }
 
+pub(super) fn assume_role_with_web_identity(arn: &str, session_name: &str, token: &str) -> Query {
+    let query = Query::new(Service::STS, "AssumeRoleWithWebIdentity").param("RoleArn", arn);
+    query.param("RoleSessionName", session_name).param("WebIdentityToken", token)
+}
+
 /// The keys in the result of a call that assumes a role.
 pub(super) fn credentials(result: &Xml) -> Result<Credentials> {
     let member = |name| result.required(&format!("Credentials/{name}"));

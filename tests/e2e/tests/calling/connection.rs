@@ -1,5 +1,6 @@
 //! Region, endpoint and transport faults.
 
+use converge_e2e::network::{CLUSTER_ROLE, SUBNETS};
 use converge_e2e::{Fault, World, json};
 
 use super::*;
@@ -64,4 +65,24 @@ fn settings_that_boto3_accepts_do_not_break_a_run() {
     let run = World::new();
     let run = run.module("eks_cluster").args(harmless(json!({})));
     run.env("AWS_RETRY_MODE", "legacy").env("AWS_MAX_ATTEMPTS", "0").env("AWS_PROFILE", "").run().success();
+}
+
+#[test]
+fn an_endless_reply_is_cut_off_and_asked_for_again() {
+    let world = World::new();
+    for module in ["eks_cluster", "s3_state_bucket"] {
+        world.inject(Fault::EndlessBody.on_any());
+        let run = world.module(module).args(harmless(json!({}))).env("CONVERGE_REQUEST_TIMEOUT", "120");
+        let outcome = run.env("CONVERGE_LOG", "warn").allow_stderr().run().assert_unchanged();
+        assert!(outcome.stderr.contains("the reply is larger than 32 MiB"), "{outcome}");
+    }
+}
+
+#[test]
+fn a_list_whose_tokens_go_round_is_an_error() {
+    let world = World::new();
+    world.inject(Fault::TokenCycle.on("DescribeSecurityGroups").always());
+    let args =
+        json!({"name": "prod", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS, "security_groups": "nodes"});
+    world.run("eks_cluster", args).failure("aws").assert_msg("the same paging token twice").assert_no_write();
 }

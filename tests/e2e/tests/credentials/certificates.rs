@@ -74,3 +74,11 @@ fn a_machine_without_roots_needs_them_only_for_https_without_a_bundle() {
     machine.signs_as("KEY", json!({"aws_ca_bundle": "ca.pem"}), &none);
     machine.fails("unreachable", "is not trusted", json!({}), &none);
 }
+
+#[test]
+fn requests_ca_bundle_is_the_last_choice() {
+    let machine = with_two_cas();
+    machine.signs_as("KEY", json!({}), &[("REQUESTS_CA_BUNDLE", "ca.pem")]);
+    machine.config("[default]\nca_bundle = ca.pem\n");
+    machine.signs_as("KEY", json!({}), &[("REQUESTS_CA_BUNDLE", "other.pem")]);
+}

@@ -1,11 +1,13 @@
 //! Credentials, proxies, certificates and endpoints as people have them, against stand-ins on loopback.
 
 mod certificates;
+mod differential;
 mod endpoints;
 mod expiry;
 mod process;
 mod profiles;
 mod proxy;
+mod sessions;
 mod stand_ins;
 mod workloads;
 

@@ -41,6 +41,7 @@ fn its_failure_is_reported_without_its_secrets() {
         (format!("echo '+ key={SECRET} failed' >&2; echo {SECRET}; exit 1"), "******** failed"),
         ("no-such-program-here".to_owned(), "not found"),
         ("true".to_owned(), garbage),
+        ("exec yes".to_owned(), "printed more than 1 MiB"),
         (format!("echo export AWS_SECRET_ACCESS_KEY={SECRET}"), garbage),
         (format!("echo '\"{SECRET}\"'"), garbage),
         (format!("{}; echo '\"{SECRET}\"'", printing(json!({}))), garbage),

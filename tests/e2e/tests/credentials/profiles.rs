@@ -109,6 +109,12 @@ fn a_faulty_profile_never_leads_to_another_identity() {
         (format!("aws_secret_access_key = {SECRET}"), "aws_access_key_id"),
         ("aws_access_key_id =\naws_secret_access_key =".to_owned(), "is empty"),
         ("sso_session = gone\nsso_account_id = 123456789012\nsso_role_name = Admin".to_owned(), "gone"),
+        (format!("role_arn = {ROLE}\nsource_profile = a"), "loop"),
+        (format!("role_arn = {ROLE}\nsource_profile = dev\nmfa_serial = 1"), "aws configure export-credentials"),
+        ("source_profile = dev".to_owned(), "without role_arn"),
+        ("credential_source = EcsContainer".to_owned(), "without role_arn"),
+        ("sso_session = work".to_owned(), "without sso_account_id"),
+        ("login_session = nobody".to_owned(), "aws login"),
         // Nobody has logged in.
         ("sso_start_url = http://127.0.0.1/\nsso_region = us-east-1\nsso_account_id = 1\nsso_role_name = A".to_owned(), "sso"),
     ];

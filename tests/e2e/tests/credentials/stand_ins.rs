@@ -51,6 +51,28 @@ impl StandIn {
         })
     }
 
+    /// Answers each request with the status and body that `reply` makes of its head, in lower case, and its body.
+    pub fn serving(reply: impl Fn(&str, &str) -> (&'static str, String) + Send + Sync + 'static) -> Self {
+        Self::start(move |mut stream, head, _| {
+            let head = head.to_lowercase();
+            let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+            let mut body = vec![0; length.unwrap_or(0)];
+            stream.read_exact(&mut body)?;
+            let (status, body) = reply(&head, &String::from_utf8_lossy(&body));
+            answer(stream, status, &body)
+        })
+    }
+
+    /// Its reply never ends.
+    pub fn endless() -> Self {
+        Self::start(|mut stream, _, _| {
+            stream.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n")?;
+            loop {
+                stream.write_all(&[b' '; 1 << 16])?;
+            }
+        })
+    }
+
     pub fn answering(status: &'static str, body: String) -> Self {
         Self::start(move |stream, _, _| answer(stream, status, &body))
     }

@@ -83,3 +83,18 @@ fn empty_variables_count_as_unset() {
         &names.map(|name| (name, "")),
     );
 }
+
+#[test]
+fn an_endless_reply_from_a_container_is_cut_off() {
+    let container = StandIn::endless();
+    Machine::new().fails("credentials", "larger than 1 MiB", json!({}), &[(CONTAINER_URL, &container.url)]);
+}
+
+#[test]
+fn an_instance_without_imdsv2_says_what_to_do() {
+    let instance = StandIn::answering("404 Not Found", String::new());
+    let variables =
+        [("AWS_EC2_METADATA_SERVICE_ENDPOINT", &*instance.url), ("AWS_EC2_METADATA_DISABLED", "false")];
+    Machine::new().fails("credentials", "enable IMDSv2", json!({}), &variables);
+    assert!(instance.heads().iter().all(|head| head.starts_with("PUT /latest/api/token ")));
+}

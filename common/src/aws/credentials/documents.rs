@@ -1,0 +1,57 @@
+//! The JSON documents that hold credentials: the AWS CLI's token caches, and helpers' output.
+
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::SystemTime;
+
+use aws_smithy_types::DateTime;
+use aws_smithy_types::date_time::Format;
+use serde_json::{Map, Value};
+
+pub(super) type Document = Map<String, Value>;
+
+pub(super) fn read(path: &Path) -> Result<Document, String> {
+    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+    serde_json::from_slice(&bytes).map_err(|_| "it is not a JSON object".to_owned())
+}
+
+/// Replaces a cache file in one step, since other runs may be reading it. The run has its token
+/// either way, so a failure is only logged.
+pub(super) fn save(path: &Path, document: &Document) {
+    let draft = path.with_extension(format!("{:x}.tmp", fastrand::u64(..)));
+    let file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(&draft);
+    let written = file.and_then(|mut file| file.write_all(&serde_json::to_vec(document)?));
+    if let Err(error) = written.and_then(|()| std::fs::rename(&draft, path)) {
+        tracing::warn!("the refreshed token could not be saved in {}: {error}", path.display());
+        let _ = std::fs::remove_file(draft);
+    }
+}
+
+pub(super) fn text<'a>(document: &'a Document, key: &str) -> Option<&'a str> {
+    document.get(key)?.as_str()
+}
+
+/// A time in RFC 3339, or with its zone as older tools write it: `UTC` or `+0000`.
+pub(super) fn time(text: &str) -> Option<SystemTime> {
+    let mut text = text.replace("UTC", "Z");
+    if let [.., b'+' | b'-', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] = text.as_bytes() {
+        text.insert(text.len() - 2, ':');
+    }
+    DateTime::from_str(&text, Format::DateTimeWithOffset).ok()?.try_into().ok()
+}
+
+/// A time in the one form that every AWS tool reads.
+pub(super) fn timestamp(time: SystemTime) -> Value {
+    DateTime::from_secs(DateTime::from(time).secs()).fmt(Format::DateTime).ok().into()
+}
+
+/// Rewrites a time that has an offset, such as `+00:00`, which the SDK's providers refuse. Returns
+/// whether it did.
+pub(super) fn make_plain(document: &mut Document, key: &str) -> bool {
+    let Some(time) = text(document, key).filter(|text| !text.ends_with('Z')).and_then(time) else {
+        return false;
+    };
+    document.insert(key.to_owned(), timestamp(time));
+    true
+}
