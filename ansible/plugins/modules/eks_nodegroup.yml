@@ -291,7 +291,7 @@ DOCUMENTATION:
       description:
       - >-
         A PEM file of the CA certificates to trust in place of the system's. Otherwise
-        C(AWS_CA_BUNDLE) or the profile's C(ca_bundle).
+        C(AWS_CA_BUNDLE), the profile's C(ca_bundle) or C(REQUESTS_CA_BUNDLE).
       type: str
     validate_certs:
       description:
