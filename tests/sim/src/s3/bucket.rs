@@ -123,7 +123,11 @@ pub(super) fn create(cx: &mut Cx) -> Result<Reply> {
     if cx.spell(Op::BucketNameTaken, "").is_some() {
         return Err(aborted());
     }
-    let mut bucket = Bucket::new(&cx.name, &cx.caller.account, &region, cx.state.epoch());
+    // CreationDate has whole seconds, and is all that tells a bucket from an earlier one of its name. Here a
+    // name is free again far sooner than on AWS, so a successor gets the next second at least.
+    let earliest = cx.state.s3.last_created.get(&cx.id).map_or(0.0, |last| last.floor() + 1.0);
+    let mut bucket = Bucket::new(&cx.name, &cx.caller.account, &region, cx.state.epoch().max(earliest));
+    cx.state.s3.last_created.insert(cx.id.clone(), bucket.created);
     bucket.is_new = !cx.request.direct;
     apply_defaults(cx, &mut bucket)?;
     bucket.set("tagging", rules::tagging_document(tags));

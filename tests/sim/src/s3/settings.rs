@@ -124,7 +124,12 @@ pub(super) fn route(method: &str, query: &str) -> Option<(&'static str, Handler)
 
 fn asked_for(cx: &Cx) -> Result<&'static Setting> {
     let setting = SETTINGS.iter().find(|setting| cx.request.param(setting.query).is_some());
-    setting.filter(|setting| !cx.state.s3.unsupported.contains(setting.query)).ok_or_else(not_implemented)
+    let setting = setting.ok_or_else(not_implemented)?;
+    // The simulator knows this call, and refuses it as the store that it stands in for would.
+    match cx.state.s3.unsupported.contains(setting.query) {
+        true => Err(Refusal { unknown: false, ..not_implemented() }),
+        false => Ok(setting),
+    }
 }
 
 fn get(cx: &mut Cx) -> Result<Reply> {

@@ -16,6 +16,8 @@ pub(crate) struct S3 {
     pub buckets: BTreeMap<String, Bucket>,
     /// Recently deleted buckets, which a stale read still finds.
     pub deleted: HashMap<String, Bucket>,
+    /// When the latest bucket of each name was made.
+    pub last_created: HashMap<String, f64>,
     /// Behave as an S3-compatible store: no defaults, and tags in CreateBucket ignored.
     pub compatible: bool,
     /// Settings, by their query name, that answer NotImplemented.

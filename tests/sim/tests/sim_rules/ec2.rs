@@ -34,6 +34,8 @@ fn unknown_calls_are_told_apart_from_refusals() {
     sim.create_bucket("bkt");
     ec2(&sim, "DescribeKeyPairs&KeyName.1=mine");
     send(sim.url(), "eks", "GET /clusters/none", "");
+    sim.set_unsupported(&["encryption"]);
+    assert_eq!(send(sim.url(), "s3", "GET /bkt?encryption", "").status, 501);
     assert!(sim.try_eks("GET", "/seeding", NONE).is_err());
     assert_eq!(sim.unknown_calls(), [""; 0]);
 

@@ -28,6 +28,18 @@ fn every_incarnation_has_its_own_time_and_arn() {
 }
 
 #[test]
+fn a_bucket_that_is_made_again_has_a_later_creation_date() {
+    let sim = sim();
+    let dates = [(); 3].map(|()| {
+        sim.create_bucket("bkt");
+        let listed = sim.s3("GET", "/", "").text();
+        sim.s3("DELETE", "/bkt", "");
+        elements(&listed, "CreationDate").concat()
+    });
+    assert!(dates.is_sorted_by(|a, b| a < b), "{dates:?}");
+}
+
+#[test]
 fn an_update_lists_its_parameters_as_text() {
     let sim = sim_with_cluster();
     sim.active_nodegroup("c", "n", NONE);
