@@ -98,7 +98,8 @@ where
 impl Eks {
     pub fn new(aws: Aws) -> Result<Self> {
         let endpoint = aws.endpoint("EKS")?;
-        let config = aws_sdk_eks::config::Builder::from(aws.config()).interceptor(KeepBody).build();
+        let config =
+            aws_sdk_eks::config::Builder::from(&aws.config_for("EKS")?).interceptor(KeepBody).build();
         Ok(Self {
             sdk: aws_sdk_eks::Client::from_conf(config),
             aws,
