@@ -201,8 +201,9 @@ mod tests {
     fn with_cluster(status: Option<&str>) -> Observed {
         let describe = |status| {
             json!({
-                "name": "prod", "arn": ARN, "status": status, "createdAt": 1, "version": "1.33", "roleArn": "role",
-                "endpoint": "https://prod", "certificateAuthority": {"data": "Q0E="}, "resourcesVpcConfig": {},
+                "name": "prod", "arn": ARN, "status": status, "created_at": "2026-01-01T00:00:00Z", "version": "1.33", "role_arn": "role",
+                "endpoint": "https://prod", "certificate_authority": {"data": "Q0E="},
+                "resources_vpc_config": {"subnet_ids": [], "endpoint_public_access": true, "endpoint_private_access": false},
             })
         };
         let cluster = status.map(|status| serde_json::from_value(describe(status)).unwrap());

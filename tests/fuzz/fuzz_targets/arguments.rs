@@ -3,18 +3,18 @@
 
 #![no_main]
 
-use converge_common::{Kind, Module, args};
+use converge_common::{Common, Error, Kind, Module, args};
 
 const READERS: [fn(&[u8]) -> Result<String, String>; 9] = [
-    read::<eks_access_entry::AccessEntry>,
-    read::<eks_addon::Addon>,
-    read::<eks_cluster::EksCluster>,
-    read::<eks_cluster_info::ClusterInfo>,
-    read::<eks_kubeconfig::Kubeconfig>,
-    read::<eks_nodegroup::Nodegroup>,
-    read::<eks_pod_identity_association::PodIdentityAssociation>,
-    read::<fargate_profile::FargateProfile>,
-    read::<s3_state_bucket::StateBucket>,
+    |input| read::<eks_access_entry::AccessEntry, _>(input, eks_access_entry::Spec::new),
+    |input| read::<eks_addon::EksAddon, _>(input, |_, _| Ok(())),
+    |input| read::<eks_cluster::EksCluster, _>(input, eks_cluster::Spec::new),
+    |input| read::<eks_cluster_info::ClusterInfo, _>(input, |_, _| Ok(())),
+    |input| read::<eks_kubeconfig::Kubeconfig, _>(input, eks_kubeconfig::Spec::new),
+    |input| read::<eks_nodegroup::EksNodegroup, _>(input, |_, _| Ok(())),
+    |input| read::<eks_pod_identity_association::PodIdentityAssociation, _>(input, |_, _| Ok(())),
+    |input| read::<fargate_profile::FargateProfile, _>(input, |_, _| Ok(())),
+    |input| read::<s3_state_bucket::StateBucket, _>(input, s3_state_bucket::Spec::new),
 ];
 
 // The first byte chooses the module.
@@ -30,9 +30,15 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
 });
 
-fn read<M: Module>(input: &[u8]) -> Result<String, String> {
-    let outcome = args::parse::<M::Params>(input, M::SIGNATURE)
-        .map(|given| format!("{:?} {} {:?}", given.common, given.check, given.warnings));
+/// `check` is the module's check of its arguments against each other, where that is public.
+fn read<M: Module, S>(
+    input: &[u8],
+    check: fn(M::Params, &Common) -> Result<S, Error>,
+) -> Result<String, String> {
+    let outcome = args::parse::<M::Params>(input, M::SIGNATURE).and_then(|given| {
+        check(given.params, &given.common)?;
+        Ok(format!("{:?} {} {:?}", given.common, given.check, given.warnings))
+    });
     outcome.map_err(|error| {
         assert!(matches!(error.kind, Kind::InvalidInput), "{error}");
         error.to_string()

@@ -24,7 +24,7 @@ pub struct S3 {
 impl S3 {
     pub fn new(aws: Aws, spec: &Spec) -> Result<Self> {
         let endpoint = aws.custom_endpoint("S3")?;
-        let mut config = aws_sdk_s3::config::Builder::from(aws.config());
+        let mut config = aws_sdk_s3::config::Builder::from(&aws.config_for("S3")?);
         if endpoint.is_some() {
             // Other stores seldom have a host name for each bucket.
             config = config.force_path_style(true).interceptor(ContentMd5);

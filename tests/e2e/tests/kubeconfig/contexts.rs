@@ -175,3 +175,25 @@ fn the_aws_clis_role_and_profile_stay_until_another_role_is_given() {
     }
     refuses(&world, &prod(json!({"role_arn": "admin"})), "invalid_input").assert_msg("`role_arn`");
 }
+
+#[test]
+fn a_warning_says_when_the_contexts_profile_and_the_runs_differ() {
+    let mut world = world();
+    let keys = "[ops]\naws_access_key_id = AKIASIMULATOR0000000\naws_secret_access_key = secret-of-ops\n";
+    world.set_env("AWS_SHARED_CREDENTIALS_FILE", world.write("credentials", keys));
+    for (exec, says) in [
+        (
+            json!({"args": ["get-token"], "env": [{"name": "AWS_PROFILE", "value": "dev"}]}),
+            "keeps the profile \"dev\"",
+        ),
+        (json!({"args": ["get-token", "--profile", "dev"]}), "\"ops\", and no longer \"dev\""),
+    ] {
+        let before = json!({
+            "contexts": [{"name": ARN, "context": {"cluster": ARN, "user": ARN}}],
+            "users": [{"name": ARN, "user": {"exec": exec}}],
+        });
+        world.write("home/.kube/config", before.to_string());
+        converges(&world, &prod(json!({"profile": "ops", "access_key": "", "secret_key": ""})))
+            .assert_warning(says);
+    }
+}
