@@ -30,10 +30,8 @@ pub(super) fn expand(path: &str) -> PathBuf {
     let value = |found: &Captures| {
         std::env::var(found[1].trim_matches(['{', '}'])).unwrap_or_else(|_| found[0].to_owned())
     };
-    let path = match Regex::new(r"\$(\w+|\{[^}]*\})") {
-        Ok(name) => name.replace_all(path, value),
-        Err(_) => path.into(),
-    };
+    let names = if path.contains('$') { Regex::new(r"\$(\w+|\{[^}]*\})").ok() } else { None };
+    let path = names.map_or(path.into(), |names| names.replace_all(path, value));
     match (path.strip_prefix("~/"), std::env::home_dir()) {
         (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
         _ => PathBuf::from(&*path),

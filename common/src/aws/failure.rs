@@ -22,8 +22,7 @@ const THROTTLED: &[&str] = &[
     "SlowDown",
 ];
 const EXPIRED: &[&str] = &["ExpiredToken", "ExpiredTokenException", "TokenRefreshRequired"];
-/// The clock is corrected from such a reply's `Date`, so one more try can succeed. EC2 also says
-/// `RequestExpired` of temporary keys that have run out.
+/// The clock is corrected from such a reply's `Date`, so one more try can succeed.
 const SKEWED: &[&str] = &["RequestTimeTooSkewed", "RequestExpired", "InvalidSignatureException"];
 const BAD_CREDENTIALS: &[&str] = &[
     "AuthFailure",
@@ -150,6 +149,10 @@ pub(super) fn of_reply(
 ) -> Error {
     let mut error = refusal(operation, status, code, message);
     error.request_id.clone_from(&origin.request_id);
+    // With the right time, this is how EC2 says that temporary keys have run out.
+    if error.is("RequestExpired") && !origin.skewed {
+        EXPIRIES.fetch_add(1, Relaxed);
+    }
     // Services word a wrong time in many ways, and the reply to a HEAD has no words at all.
     if origin.skewed && (error.kind == Kind::Credentials || status == 403) {
         error = error.with_kind(Kind::Credentials).with_retry(Retry::Once);
@@ -164,7 +167,7 @@ pub fn refusal(operation: &str, status: u16, code: Option<&str>, message: Option
     let said = message.unwrap_or_default().to_lowercase();
     let (kind, retry) = if among(THROTTLED) || status == 429 {
         (Kind::Aws, Retry::Unsent)
-    } else if among(EXPIRED) || code == Some("RequestExpired") {
+    } else if among(EXPIRED) {
         EXPIRIES.fetch_add(1, Relaxed);
         (Kind::Credentials, Retry::Once)
     } else if among(SKEWED)

@@ -1,6 +1,7 @@
 //! Credentials, proxies, certificates and endpoints as people have them, against stand-ins on loopback.
 
 mod certificates;
+mod clock;
 mod differential;
 mod endpoints;
 mod expiry;
