@@ -163,6 +163,13 @@ impl Error {
         self.code.as_deref() == Some(code)
     }
 
+    /// Whether the endpoint says that it has no such call.
+    pub fn is_unimplemented(&self) -> bool {
+        self.status == Some(501)
+            || self.is("UnknownOperationException")
+            || (self.is("InvalidRequestException") && self.says("No route for"))
+    }
+
     /// Whether AWS's message holds `part`, in any letter case.
     pub fn says(&self, part: &str) -> bool {
         self.message.as_ref().is_some_and(|message| message.to_lowercase().contains(&part.to_lowercase()))

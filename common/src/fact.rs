@@ -56,6 +56,15 @@ impl<T> Fact<T> {
         }
     }
 
+    /// For a lookup that emulators of AWS commonly lack, and whose absence AWS's own refusal of the
+    /// write makes up for. An endpoint that says it has no such call is treated like a denial.
+    pub fn from_optional_lookup(lookup: Result<T>) -> Result<Self> {
+        match lookup {
+            Err(error) if error.is_unimplemented() => Ok(Self::Denied(error)),
+            lookup => Self::from_lookup(lookup),
+        }
+    }
+
     /// The value, if it happens to have been read. It is for reports; a guard uses [`Fact::require`].
     pub fn known(&self) -> Option<&T> {
         match self {
@@ -84,7 +93,12 @@ impl<T> Fact<T> {
     ) -> Result<Option<&T>, Stop<N>> {
         let Self::Denied(error) = self else { return self.require(need).map(Some) };
         let operation = error.operation.as_deref().unwrap_or("*");
-        warnings.push(format!("the check of {check} was skipped, since {service}:{operation} is denied"));
+        let why = if error.kind == Kind::AccessDenied {
+            "is denied"
+        } else {
+            "is not implemented by this endpoint"
+        };
+        warnings.push(format!("the check of {check} was skipped, since {service}:{operation} {why}"));
         Ok(None)
     }
 }

@@ -48,8 +48,8 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "sweep",
-        options: "[--binaries DIR] [TEXT]",
-        summary: "Run every case of the fault sweep, or those with TEXT in their name, and count them",
+        options: "[--only fault|rival] [--binaries DIR] [TEXT]",
+        summary: "Run every case of the fault sweep and the rival sweep, or those with TEXT in their name, and count them",
         run: sweep::main,
     },
     Task {

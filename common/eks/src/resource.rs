@@ -106,11 +106,7 @@ impl Eks {
             capability_name: String,
         }
         let send = |token| self.sdk.list_capabilities().cluster_name(cluster).set_next_token(token).send();
-        let listed: Vec<Summary> = match self.list("ListCapabilities", "capabilities", send).await {
-            // Where EKS has no capabilities yet, no cluster has one.
-            Err(error) if error.status == Some(501) || error.is("UnknownOperationException") => Vec::new(),
-            listed => listed?,
-        };
+        let listed: Vec<Summary> = self.list("ListCapabilities", "capabilities", send).await?;
         self.describe_all(
             cluster,
             listed.into_iter().map(|found| Resource::Capability(found.capability_name)),

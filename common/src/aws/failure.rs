@@ -97,6 +97,8 @@ pub(super) struct NoReply {
 pub(super) struct WebPage {
     pub host: String,
     pub status: u16,
+    /// It is a 404 from the very server that answers the other calls: an emulator that lacks this one.
+    pub is_unknown_path: bool,
 }
 
 /// A reply that was cut off at its size limit.
@@ -214,6 +216,11 @@ pub(super) fn timed_out(operation: &str) -> Error {
 pub(super) fn no_answer(operation: &str, error: &(dyn StdError + 'static)) -> Error {
     if let Some(ours) = find::<Error>(error) {
         return named(operation, ours.clone());
+    }
+    if let Some(page) = find::<WebPage>(error).filter(|page| page.is_unknown_path) {
+        let mut error = Error::new(Kind::Aws, format!("{} does not implement {operation}", page.host));
+        error.code = Some("UnknownOperationException".to_owned());
+        return named(operation, error);
     }
     let why = chain(error).last().map(ToString::to_string).unwrap_or_default();
     let host = find::<NoReply>(error).map_or("the endpoint", |failure| &failure.host);

@@ -42,6 +42,8 @@ struct Pool {
     proxies: Proxies,
     /// By whether the URL is HTTPS, and then by whether it goes through a proxy.
     connectors: [[OnceLock<SharedHttpConnector>; 2]; 2],
+    /// The first host that answered as AWS does, and its `Server` header.
+    server: OnceLock<(String, String)>,
 }
 
 impl std::fmt::Debug for Pool {
@@ -62,7 +64,13 @@ pub struct Reply {
 
 impl Client {
     fn new(roots: LazyRoots, settings: HttpConnectorSettings, proxies: Proxies) -> Self {
-        Self(Arc::new(Pool { roots, settings, proxies, connectors: Default::default() }))
+        Self(Arc::new(Pool {
+            roots,
+            settings,
+            proxies,
+            connectors: Default::default(),
+            server: OnceLock::new(),
+        }))
     }
 
     fn with_roots(roots: LazyRoots) -> Self {
@@ -201,14 +209,20 @@ impl HttpConnector for FromAws {
         let signed_at = request.headers().get("x-amz-date").map(str::to_owned);
         // An object is streamed by its reader, and may be of any size.
         let is_object = request.uri().split(['?', '&']).skip(1).any(|pair| pair == "x-id=GetObject");
-        let reply = self.0.unbounded(request);
+        let (reply, pool) = (self.0.unbounded(request), self.0.0.clone());
         HttpConnectorFuture::new(async move {
             let mut reply: HttpResponse = reply.await?;
             let (status, headers) = (reply.status().as_u16(), reply.headers());
             tracing::debug!("{line}: {status}");
             let is_page = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+            let server = headers.get("server").map(|server| (host.clone(), server.to_owned()));
             if is_page && !headers.iter().any(|(name, _)| name.starts_with("x-amz")) {
-                return Err(ConnectorError::other(Box::new(WebPage { host, status }), None));
+                let is_unknown_path =
+                    status == 404 && server.is_some() && server.as_ref() == pool.server.get();
+                return Err(ConnectorError::other(Box::new(WebPage { host, status, is_unknown_path }), None));
+            }
+            if let Some(server) = server {
+                pool.server.get_or_init(|| server);
             }
             if headers.get("date").is_some_and(|date| clock::correct(date, signed_at.as_deref())) {
                 reply.add_extension(Skewed);

@@ -17,12 +17,13 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
     ("waiter", waiter::compare),
     ("platform", playbook::platform),
+    ("together", playbook::together),
     ("emptying", emptying::scale),
 ];
 

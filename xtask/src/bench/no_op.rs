@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::measure::{median, peak_mib, timed};
-use super::rig::{Programs, Rig, SUBNETS, cluster, role};
+use super::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
 use super::table;
 
 const ROUNDS: usize = 15;
@@ -53,6 +53,10 @@ fn cases() -> Vec<Case> {
         alone("eks_pod_identity_association", association),
         alone("eks_cluster_info", json!({"name": "bench"})),
         alone("eks_kubeconfig", json!({"name": "bench"})),
+        alone("eks_upgrade", json!({"name": "bench"})),
+        alone("eks_iam_role", json!({"name": "bench-nodes", "purpose": "node"})),
+        alone("eks_oidc_provider", json!({"cluster_name": "bench"})),
+        alone("eks_leftovers", json!({"state": "absent", "cluster_name": "gone", "vpc_id": VPC})),
     ]
 }
 

@@ -1,4 +1,5 @@
-//! Under `ansible-playbook`: one task with nothing to do, and the platform example up and down.
+//! Under `ansible-playbook`: one task with nothing to do, the platform example up and down, and a
+//! cluster whose parts start together.
 
 use std::path::Path;
 use std::process::Command;
@@ -7,7 +8,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::measure::{median, timed};
-use super::rig::{Programs, Rig, cluster};
+use super::rig::{Programs, Rig, SUBNETS, cluster, role};
 use super::table;
 use crate::dist;
 use crate::workspace::{output, root};
@@ -66,6 +67,49 @@ pub fn platform(programs: &Programs) -> Result<()> {
     let title = format!("The platform example, up and down, at {PLATFORM_SCALE} of real durations");
     table(&title, &["Playbooks, s", "With an operation running, s", "Over"]);
     println!("| {whole:.1} | {busy:.1} | {:.1} % |", (whole / busy - 1.0) * 100.0);
+    Ok(())
+}
+
+/// A cluster with 3 node groups, 5 add-ons and 2 profiles, started without `wait` and waited for once.
+pub fn together(programs: &Programs) -> Result<()> {
+    let rig = Rig::new(programs, PLATFORM_SCALE)?;
+    install_collection(&rig)?;
+    let profile = |name| {
+        let selectors = [json!({"namespace": name})];
+        json!({"converge.aws.fargate_profile": {
+            "cluster_name": "bench", "name": name, "role_arn": role("eks-pods"), "selectors": selectors,
+        }})
+    };
+    let nodegroup = |name| {
+        json!({"converge.aws.eks_nodegroup": {
+            "cluster_name": "bench", "name": name, "node_role": role("eks-nodes"), "subnets": SUBNETS,
+        }})
+    };
+    let addon = |name| json!({"converge.aws.eks_addon": {"cluster_name": "bench", "name": name}});
+    let mut tasks = vec![json!({"converge.aws.eks_cluster": cluster("bench")}), profile("web")];
+    tasks.extend(["system", "general", "batch"].map(nodegroup));
+    tasks.extend(["vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent", "metrics-server"].map(addon));
+    // The second profile waits for its turn behind the first, so it comes last.
+    tasks.push(profile("jobs"));
+    tasks.push(json!({"converge.aws.eks_cluster_info": {"name": "bench", "wait_until_settled": true}}));
+    let play = json!([{"hosts": "localhost", "gather_facts": false, "tasks": tasks}]);
+    let (whole, _) = timed(ansible(&rig, "ansible-playbook").arg(rig.file(&play)?))?;
+
+    // The cluster comes first. Then the profiles go one after the other, beside everything else.
+    let (mut cluster, mut profiles, mut longest_other) = (0.0, 0.0, 0.0_f64);
+    for operation in rig.control("GET", "operations")?.as_array().into_iter().flatten() {
+        let [started, ended] = ["started", "ended"].map(|time| operation[time].as_f64().unwrap_or_default());
+        match operation["op"].as_str().unwrap_or_default() {
+            "ClusterCreate" => cluster += ended - started,
+            "FargateCreate" => profiles += ended - started,
+            _ => longest_other = longest_other.max(ended - started),
+        }
+    }
+    ensure!(cluster > 0.0 && profiles > 0.0, "the simulator reports no such operations");
+    let path = cluster + longest_other.max(profiles);
+    let title = format!("A cluster whose parts start together, at {PLATFORM_SCALE} of real durations");
+    table(&title, &["Playbook, s", "Critical path, s", "Over"]);
+    println!("| {whole:.1} | {path:.1} | {:.1} % |", (whole / path - 1.0) * 100.0);
     Ok(())
 }
 

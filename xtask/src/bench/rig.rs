@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::simulator::Simulator;
 use crate::workspace::output;
 
+pub const VPC: &str = "vpc-0a000000000000001";
 pub const SUBNETS: [&str; 2] = ["subnet-0a0000000000000a1", "subnet-0a0000000000000b1"];
 
 /// Where systems keep their CA certificates.

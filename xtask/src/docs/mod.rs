@@ -1,7 +1,8 @@
-//! `cargo xtask docs`: generates the module reference and the collection's routing from the schemas
-//! that the binaries print.
+//! `cargo xtask docs`: generates the module reference, the IAM page and the collection's routing from
+//! the schemas and policies that the binaries print.
 
 mod ansible;
+mod iam;
 mod markdown;
 pub mod schema;
 
@@ -64,6 +65,7 @@ fn stale_files(binaries: &Path) -> Result<BTreeMap<PathBuf, Option<String>>> {
     let modules = schema::read_all(binaries)?;
     add(format!("{PAGES}/README.md"), markdown::index(&modules));
     add("ansible/meta/runtime.yml".to_owned(), ansible::runtime(&modules)?);
+    add("docs/iam.md".to_owned(), iam::page(&modules, NOTICE)?);
     for module in &modules {
         add(format!("{PAGES}/{}.md", module.name), markdown::page(module, &modules)?);
         add(format!("{SIDECARS}/{}.yml", module.name), ansible::sidecar(module)?);

@@ -1,4 +1,4 @@
-//! Reads what `NAME --schema` and `NAME --schema result` print.
+//! Reads what each module prints for `--schema` and `--iam-policy`.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,11 +8,13 @@ use serde_json::Value;
 
 use crate::workspace::{self, output};
 
-/// One module's two schemas.
+/// One module's schemas and IAM policies.
 pub struct Module {
     pub name: String,
     arguments: Value,
     result: Value,
+    pub policy: Value,
+    pub read_policy: Value,
 }
 
 /// Every module, sorted by name.
@@ -22,7 +24,13 @@ pub fn read_all(binaries: &Path) -> Result<Vec<Module>> {
             let text = output(Command::new(binaries.join(&name)).args(args))?;
             serde_json::from_str(&text).with_context(|| format!("the schema of {name} is not JSON"))
         };
-        Ok(Module { arguments: schema(&["--schema"])?, result: schema(&["--schema", "result"])?, name })
+        Ok(Module {
+            arguments: schema(&["--schema"])?,
+            result: schema(&["--schema", "result"])?,
+            policy: schema(&["--iam-policy"])?,
+            read_policy: schema(&["--iam-policy", "read"])?,
+            name,
+        })
     };
     workspace::modules()?.into_iter().map(read).collect()
 }
@@ -133,7 +141,7 @@ fn paragraphs(schema: &Value) -> Vec<String> {
 }
 
 /// The strings in a value that is one string or a list.
-fn texts(value: &Value) -> Vec<&str> {
+pub fn texts(value: &Value) -> Vec<&str> {
     match value {
         Value::Array(items) => items.iter().filter_map(Value::as_str).collect(),
         other => other.as_str().into_iter().collect(),

@@ -68,11 +68,11 @@ fn a_bucket_remade_just_before_the_delete_or_after_it_stays() {
 }
 
 #[test]
-fn without_permission_to_tell_buckets_apart_nothing_is_deleted() {
+fn a_policy_that_allowed_a_delete_in_the_first_release_still_does_with_a_warning() {
     let world = with_bucket();
     world.put_object(NAME, "a", "x");
     world.inject(Fault::Deny.on("ListBuckets").always());
-    world.refuses(MODULE, force(), "access_denied").assert_msg("s3:ListAllMyBuckets");
+    world.converges(MODULE, force()).assert_warning("s3:ListAllMyBuckets");
 }
 
 #[test]

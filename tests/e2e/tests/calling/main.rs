@@ -1,5 +1,6 @@
 //! What every module shares: how it is called, how it reads input, and how it ends.
 
+mod bounds;
 mod connection;
 mod input;
 mod limits;
