@@ -2,6 +2,7 @@
 
 use crate::instance_types;
 use crate::network::{ACCOUNT, ALL_GROUPS, ALL_SUBNETS, ALL_TEMPLATES, SUBNET_PUBLIC, Template};
+use crate::query::numbered;
 use crate::state::State;
 use crate::wire::{Refusal, Reply, Request, Result, element, require};
 
@@ -61,11 +62,6 @@ pub(crate) fn handle(state: &mut State, request: &Request) -> Result<Reply> {
 
 fn refusal(code: &str) -> impl Fn(String) -> Refusal {
     move |message| Refusal::new(400, code, message)
-}
-
-/// The values of `PREFIX.1`, `PREFIX.2` and so on.
-fn numbered<'a>(request: &'a Request, prefix: &str) -> Vec<&'a str> {
-    (1..).map_while(|n| request.param(&format!("{prefix}.{n}"))).collect()
 }
 
 /// Filter values are patterns: `*` and `?` are wild unless a backslash comes first.

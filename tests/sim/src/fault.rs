@@ -162,7 +162,7 @@ pub(crate) fn throttled(service: Service) -> Refusal {
     match service {
         Service::S3 => Refusal::new(503, "SlowDown", "Please reduce your request rate."),
         Service::Ec2 => Refusal::new(503, "RequestLimitExceeded", "Request limit exceeded."),
-        Service::Sts => Refusal::new(400, "Throttling", "Rate exceeded"),
+        Service::Sts | Service::Iam => Refusal::new(400, "Throttling", "Rate exceeded"),
         Service::Ssm => Refusal::new(400, "ThrottlingException", "Rate exceeded"),
         _ => Refusal::new(429, "ThrottlingException", "Rate exceeded"),
     }
@@ -172,6 +172,7 @@ pub(crate) fn server_error(service: Service) -> Refusal {
     let code = match service {
         Service::S3 | Service::Ec2 => "InternalError",
         Service::Sts => "InternalFailure",
+        Service::Iam => "ServiceFailure",
         Service::Ssm => "InternalServerError",
         _ => "ServerException",
     };

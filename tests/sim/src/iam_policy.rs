@@ -87,7 +87,7 @@ pub(crate) fn wildcard(pattern: &str, text: &str) -> bool {
 }
 
 /// A member that may be one item or a list.
-fn each(value: &Value) -> &[Value] {
+pub(crate) fn each(value: &Value) -> &[Value] {
     value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
 }
 

@@ -1,4 +1,4 @@
-//! A strict, stateful simulator of EKS, S3, EC2, STS and SSM on loopback.
+//! A strict, stateful simulator of EKS, S3, IAM, EC2, STS and SSM on loopback.
 //!
 //! One port speaks the real wire formats of all of them. The simulator holds state, takes time, refuses what
 //! AWS refuses and any call it does not know. Everything is reached through [`Sim`]:
@@ -32,12 +32,14 @@ mod body;
 mod ec2;
 mod eks;
 mod fault;
+mod iam;
 mod iam_policy;
 mod instance_types;
 mod kube;
 mod kube_access;
 mod log;
 pub mod network;
+mod query;
 mod rules;
 mod s3;
 mod server;

@@ -16,7 +16,8 @@ pub struct Call {
     /// AWS's name, such as `CreateCluster`. For [`Service::Kube`], the path, or `Connect` for a connection
     /// that was reset before it could send one.
     pub operation: String,
-    /// `CLUSTER`, `CLUSTER/CHILD`, `BUCKET`, `BUCKET/KEY`, the ARN of a tag call, or SSM's names; else empty.
+    /// `CLUSTER`, `CLUSTER/CHILD`, `BUCKET`, `BUCKET/KEY`, the ARN of a tag call, SSM's names, or
+    /// the name, id or ARN that another service's call is about; else empty.
     pub target: String,
     pub region: String,
     /// EKS, SSM and Kubernetes: the JSON body. S3: the body as text (null above 16 KiB). Otherwise null.
@@ -79,7 +80,7 @@ impl Call {
             access_key: request.access_key.clone(),
             has_credential: request.access_key.is_some() || request.headers.contains_key("authorization"),
             permissions: vec![],
-            is_write: matches!(request.service, Service::Eks | Service::S3)
+            is_write: matches!(request.service, Service::Eks | Service::S3 | Service::Iam)
                 && !reads.iter().any(|verb| operation.starts_with(verb)),
             took_effect: false,
             status: None,

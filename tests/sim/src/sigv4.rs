@@ -40,7 +40,9 @@ impl<'a> Signature<'a> {
             match (request.service, header) {
                 (Service::S3, Some(_)) => Refusal::new(400, "AuthorizationHeaderMalformed", message),
                 (Service::S3, None) => Refusal::new(400, "AuthorizationQueryParametersError", message),
-                (Service::Ec2 | Service::Sts, _) => Refusal::new(400, "IncompleteSignature", message),
+                (Service::Ec2 | Service::Sts | Service::Iam, _) => {
+                    Refusal::new(400, "IncompleteSignature", message)
+                }
                 _ => Refusal::new(400, "IncompleteSignatureException", message),
             }
         };

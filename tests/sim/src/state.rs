@@ -13,6 +13,7 @@ use crate::ami::Releases;
 use crate::api::Config;
 use crate::eks::{self, Eks};
 use crate::fault::{Armed, RateLimit};
+use crate::iam::{self, Iam};
 use crate::iam_policy::Permission;
 use crate::kube::Endpoints;
 use crate::log::{Call, Finished};
@@ -56,6 +57,8 @@ impl Shared {
                 endpoints: Endpoints::default(),
                 eks: Eks::default(),
                 s3: S3::default(),
+                iam: Iam::default(),
+                iam_history: vec![],
             }))
         })
     }
@@ -120,6 +123,9 @@ pub(crate) struct State {
     pub endpoints: Endpoints,
     pub eks: Eks,
     pub s3: S3,
+    pub iam: Iam,
+    /// IAM before each recent write, for stale reads.
+    pub iam_history: Vec<Iam>,
 }
 
 impl State {
@@ -210,6 +216,7 @@ impl State {
         self.finish_all(|_| true);
         self.spells.clear();
         self.eks.history.clear();
+        self.iam_history.clear();
         self.s3.forget_the_past();
     }
 
@@ -242,7 +249,14 @@ impl State {
     }
 
     pub fn snapshot(&self) -> Value {
-        json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()})
+        let mut all = json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()});
+        for (name, stored) in [("roles", json!(self.iam.roles)), ("oidcProviders", json!(self.iam.providers))]
+        {
+            if stored != json!({}) {
+                all[name] = stored;
+            }
+        }
+        all
     }
 
     pub fn logged(&mut self, serial: usize) -> Option<&mut Call> {
@@ -265,6 +279,7 @@ impl State {
                 s3::permissions(request, &operation, &target)
             }
             Service::Ssm => ssm::permissions(request),
+            Service::Iam => iam::permissions(&self.iam, request, caller),
             // EC2's Describe calls take no resource.
             Service::Ec2 => vec![Permission::new(format!("ec2:{action}"), "*")],
             Service::Sts if action == "AssumeRole" => {
@@ -294,6 +309,7 @@ impl State {
             Service::Ssm => ssm::handle(self, request),
             Service::Eks => eks::handle(self, request, caller, stale),
             Service::S3 => s3::handle(self, request, caller, stale),
+            Service::Iam => iam::handle(self, request, caller, stale),
             Service::Ec2 => ec2::handle(self, request),
             Service::Sts => sts::handle(self, request, caller),
             _ => Err(Refusal::new(
@@ -326,6 +342,7 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
     match request.service {
         Service::Eks => eks::identify(request),
         Service::S3 => s3::identify(request),
+        Service::Iam => (crate::query::action(request).into(), iam::target(request).into()),
         Service::Ssm => {
             let (operation, names) = ssm::read(request);
             (operation.into(), names.join(" "))

@@ -43,6 +43,8 @@ pub enum Op {
     CapabilityDelete,
     /// 30 seconds. Fails as `FAILED`, leaving the insights as they were.
     InsightsRefresh,
+    /// From the end of an Auto Mode cluster until its instance profile is gone: 1 minute.
+    InstanceProfileDelete,
     /// From `ACTIVE` until the Kubernetes endpoint is ready: 45 seconds, a third each of reset connections,
     /// 403 and 500. After a failure it never gets ready.
     EndpointStart,
@@ -60,6 +62,16 @@ pub enum Op {
     AccessEntryLag,
     /// After that long again, a policy that was just associated still grants nothing: 5 seconds.
     AccessPolicyLag,
+    /// Other services do not find a new role, or see a role's earlier trust policy: 10 seconds.
+    RoleLag,
+    /// IAM itself does not find a new role.
+    RoleUnseen,
+    /// GetRole gives a new role's id in place of its ARN.
+    RoleArnLag,
+    /// DeleteRole still finds a policy that was detached.
+    RoleDetachLag,
+    /// IAM does not find a new OIDC provider.
+    ProviderUnseen,
     /// A write to a bucket's settings is in flight, and any other gets `OperationAborted`: 0.1 seconds.
     BucketWrite,
     /// Writes still get `OperationAborted` after the last one was answered.
@@ -84,11 +96,12 @@ impl Op {
             Op::NodegroupDelete => 240.0,
             Op::ClusterUpdate | Op::FargateDelete | Op::NodegroupCreate => 180.0,
             Op::FargateCreate | Op::CapabilityCreate => 120.0,
-            Op::CapabilityDelete => 60.0,
+            Op::CapabilityDelete | Op::InstanceProfileDelete => 60.0,
             Op::AddonCreate | Op::AddonUpdate | Op::EndpointStart => 45.0,
             Op::NodegroupUpdate | Op::InsightsRefresh => 30.0,
             Op::AddonDelete => 20.0,
             Op::AccessEntryLag | Op::AccessPolicyLag => 5.0,
+            Op::RoleLag => 10.0,
             Op::StatusLag => 2.0,
             Op::BucketWrite => 0.1,
             _ => 0.0,

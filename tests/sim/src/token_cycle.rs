@@ -4,8 +4,8 @@ use serde_json::Value;
 
 use crate::wire::{Reply, Request, Service, element};
 
-const PARAMETERS: [&str; 5] =
-    ["nextToken", "NextToken", "continuation-token", "key-marker", "version-id-marker"];
+const PARAMETERS: [&str; 6] =
+    ["nextToken", "NextToken", "Marker", "continuation-token", "key-marker", "version-id-marker"];
 const A: &str = "cycle-a";
 const B: &str = "cycle-b";
 
@@ -33,13 +33,15 @@ pub(crate) fn with_token(service: Service, reply: Reply, token: &str) -> Reply {
     }
     let names: &[&str] = match service {
         Service::Ec2 => &["nextToken"],
+        Service::Iam if text.contains("<IsTruncated>") => &["Marker"],
         Service::S3 if text.ends_with("</ListBucketResult>") => &["NextContinuationToken"],
         Service::S3 if text.ends_with("</ListVersionsResult>") => &["NextKeyMarker", "NextVersionIdMarker"],
         _ => return reply,
     };
     for name in names {
         let close = format!("</{name}>");
-        let root_end = text.rfind("</").unwrap_or(0);
+        let root_end =
+            text.find("<IsTruncated>").filter(|_| service == Service::Iam).or(text.rfind("</")).unwrap_or(0);
         let place = match (text.find(&format!("<{name}>")), text.find(&close)) {
             (Some(start), Some(end)) => start..end + close.len(),
             _ => root_end..root_end,

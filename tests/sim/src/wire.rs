@@ -20,6 +20,7 @@ pub enum Service {
     Ec2,
     Sts,
     Ssm,
+    Iam,
     /// A cluster's Kubernetes endpoint.
     Kube,
     /// An unsigned request, or one signed for a service that is not simulated.
@@ -36,7 +37,7 @@ pub(crate) struct Request {
     pub path: String,
     /// Still percent-encoded.
     pub raw_query: String,
-    /// The query string, followed by the form fields of an EC2 or STS call.
+    /// The query string, followed by the form fields of a call in the query protocol.
     pub query: Vec<(String, String)>,
     pub headers: HeaderMap,
     pub body: Bytes,
@@ -71,6 +72,7 @@ impl Request {
                 "ec2" => Service::Ec2,
                 "sts" => Service::Sts,
                 "ssm" => Service::Ssm,
+                "iam" => Service::Iam,
                 _ => Service::Unknown,
             };
         }
@@ -195,10 +197,10 @@ impl Refusal {
             Service::Ec2 => Reply::xml(format!(
                 "<Response><Errors><Error>{text}</Error></Errors><RequestID>{request_id}</RequestID></Response>"
             )),
-            Service::Sts => Reply::xml(format!(
+            Service::Sts | Service::Iam => Reply::xml(format!(
                 "<ErrorResponse xmlns=\"{}\"><Error><Type>Sender</Type>{text}</Error>\
                  <RequestId>{request_id}</RequestId></ErrorResponse>",
-                crate::sts::NAMESPACE
+                if service == Service::Iam { crate::iam::NAMESPACE } else { crate::sts::NAMESPACE }
             )),
             Service::Ssm => {
                 let body = json!({"__type": self.code, "message": self.message});

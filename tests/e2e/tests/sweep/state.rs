@@ -74,6 +74,13 @@ impl State {
             }
         }
         all.extend(members(&snapshot["buckets"]).map(|(name, all)| (format!("bucket/{name}"), all.clone())));
+        for (arn, role) in members(&snapshot["roles"]) {
+            all.insert(format!("role/{}", arn.rsplit('/').next().unwrap()), role.clone());
+        }
+        for (index, (_, provider)) in members(&snapshot["oidcProviders"]).enumerate() {
+            let name = if index == 0 { "oidc-provider".into() } else { format!("oidc-provider/{index}") };
+            all.insert(name, provider.clone());
+        }
         all.extend(kubeconfig.map(|text| ("kubeconfig".to_owned(), text.into())));
         State(all)
     }

@@ -2,6 +2,7 @@
 
 mod control;
 mod seed_eks;
+mod seed_iam;
 mod seed_insights;
 mod seed_s3;
 
@@ -205,7 +206,8 @@ impl Sim {
         self.state().jobs.is_empty()
     }
 
-    /// Everything stored, for comparing: `{"clusters": {ARN: ...}, "buckets": {NAME: ...}}`.
+    /// Everything stored, for comparing: `{"clusters": {ARN: ...}, "buckets": {NAME: ...}}`,
+    /// and by ARN `roles` and `oidcProviders`, once there are any.
     pub fn snapshot(&self) -> Value {
         self.state().snapshot()
     }

@@ -217,7 +217,7 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
         "The specified access entry resource is already in use on this cluster."
     );
     require!(
-        cx.state.identities.role_is_visible(principal),
+        crate::iam::role_is_visible(cx.state, principal, cx.request.direct),
         invalid,
         "The specified principalArn is invalid: invalid principal."
     );

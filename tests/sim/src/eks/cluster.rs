@@ -158,6 +158,11 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
         cx.state.eks.clusters.keys().filter(|arn| arn.starts_with(&prefix)).count() + 1,
     )?;
     require!(cx.role_is_visible("roleArn", role)?, invalid, "roleArn, {role}, does not exist");
+    require!(
+        cx.role_trusts(role, "eks.amazonaws.com"),
+        invalid,
+        "Role could not be assumed because the trusted entity is not correct"
+    );
 
     cx.state.eks.clusters.insert(arn.clone(), Arc::new(Cluster::new(doc.clone())));
     access::add_initial(cx, doc["_bootstrapClusterCreatorAdminPermissions"] == true)?;
@@ -259,7 +264,9 @@ pub(super) fn delete(cx: &mut Cx) -> Result<Value> {
                 cluster.doc["health"] = unhealthy(&failure, &key);
             }
             _ => {
-                state.eks.clusters.remove(&arn);
+                if let Some(cluster) = state.eks.clusters.remove(&arn) {
+                    crate::iam::cluster_deleted(state, &cluster.doc);
+                }
                 state.eks.insights.remove(&arn);
                 state.jobs.retain(|job| job.cluster != arn);
                 state.open_spell(Op::ClusterNameTaken, &arn);

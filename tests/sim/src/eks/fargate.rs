@@ -65,7 +65,8 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     require_turn(cx, "create", name)?;
     cx.within(Quota::FargateProfiles, cluster.all(Kind::Profile).count() + 1)?;
     require!(
-        cx.role_is_visible("podExecutionRoleArn", role)?,
+        cx.role_is_visible("podExecutionRoleArn", role)?
+            && cx.role_trusts(role, "eks-fargate-pods.amazonaws.com"),
         invalid,
         "Misconfigured PodExecutionRole Trust Policy; Please add the eks-fargate-pods.amazonaws.com Service Principal"
     );

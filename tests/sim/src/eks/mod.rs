@@ -32,6 +32,7 @@ pub(crate) use store::{Cluster, Eks, Kind, public};
 pub(crate) use update::start_own_update;
 pub(crate) use versions::{SUPPORTED, minor};
 
+use crate::iam;
 use crate::network::partition;
 use crate::state::{Failure, State};
 use crate::sts::{Caller, arn_part, is_iam};
@@ -249,7 +250,11 @@ impl Cx<'_> {
             |message| Refusal::new(403, "AccessDeniedException", message),
             "Cross-account pass role is not allowed."
         );
-        Ok(self.state.identities.role_is_visible(arn))
+        Ok(iam::role_is_visible(self.state, arn, self.request.direct))
+    }
+
+    fn role_trusts(&mut self, arn: &str, service: &str) -> bool {
+        iam::role_trusts(self.state, arn, service, self.request.direct)
     }
 
     /// Refuses `count` of something if that is over its quota.

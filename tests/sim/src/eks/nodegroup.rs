@@ -200,6 +200,13 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     doc["nodegroupArn"] = cx.child_arn("nodegroup", name).into();
     doc["resources"] = json!({"autoScalingGroups": [{"name": format!("eks-{name}-{}", cx.state.uuid())}]});
     require!(cx.role_is_visible("nodeRole", role)?, invalid, "The role with name {role} does not exist");
+    // The text is from eksctl's issue 3290.
+    require!(
+        cx.role_trusts(role, "ec2.amazonaws.com"),
+        invalid,
+        "Following required service principals [ec2.amazonaws.com] were not found in the trust relationships of \
+         nodeRole {role}"
+    );
     let windows = doc["amiType"].text().starts_with("WINDOWS");
     access::add_automatic(cx, role, if windows { "EC2_WINDOWS" } else { "EC2_LINUX" })?;
     children::create(cx, Kind::Nodegroup, Op::NodegroupCreate, name, doc)

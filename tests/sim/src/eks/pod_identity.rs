@@ -45,6 +45,11 @@ fn apply(cx: &mut Cx, doc: &mut Value, asked: &Value) -> Result<()> {
         "Cross-account pass role is not allowed."
     );
     require!(cx.role_is_visible("roleArn", role)?, invalid, "Role provided in the request does not exist.");
+    require!(
+        cx.role_trusts(role, "pods.eks.amazonaws.com"),
+        invalid,
+        "Trust policy of the role provided is invalid."
+    );
     Ok(())
 }
 

@@ -8,6 +8,7 @@ mod ec2;
 mod endpoint;
 mod faults;
 mod http;
+mod iam;
 mod nodes;
 mod objects;
 mod permissions;
