@@ -1,10 +1,9 @@
-//! `eks_access_entry` and `eks_cluster_info`, as binaries.
+//! `eks_access_entry`, as a binary.
 
 mod cluster_states;
 mod entries;
 mod faults;
 mod guard;
-mod info;
 mod ministack;
 mod property;
 

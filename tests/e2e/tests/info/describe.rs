@@ -1,8 +1,8 @@
-//! `eks_cluster_info`.
+//! Describing one cluster, or all of a region.
 
 use converge_e2e::{Fault, Op, Outcome, World, json};
 
-const INFO: &str = "eks_cluster_info";
+use crate::INFO;
 
 fn names(run: &Outcome) -> Vec<&str> {
     run["clusters"].as_array().unwrap().iter().map(|cluster| cluster["name"].as_str().unwrap()).collect()
