@@ -64,16 +64,23 @@ fn tasks() -> Vec<(&'static str, Value, usize)> {
     ]
 }
 
-fn for_each_no_op(test: impl Fn(&str, &Outcome, usize)) {
+fn for_each_no_op(test: impl Fn(&Outcome, usize)) {
     let world = account();
     for (module, args, requests) in tasks() {
-        test(module, &world.run(module, args).assert_unchanged(), requests);
+        test(&world.run(module, args).assert_unchanged(), requests);
     }
 }
 
 #[test]
 fn none_costs_more_requests() {
-    for_each_no_op(|_, run, most| assert!(run.calls.len() <= most, "more than {most} requests\n{run}"));
+    for_each_no_op(|run, most| assert!(run.calls.len() <= most, "more than {most} requests\n{run}"));
+}
+
+#[test]
+fn none_reads_the_history_of_updates() {
+    for_each_no_op(|run, _| {
+        assert!(!run.requests().iter().any(|call| ["ListUpdates", "DescribeUpdate"].contains(call)), "{run}");
+    });
 }
 
 /// The first member of `old` that `new` lacks, or has with another type. A list is judged by its first item.

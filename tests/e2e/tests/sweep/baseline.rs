@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use converge_e2e::{Call, Fault, Outcome, Rule, Service};
+use converge_e2e::{Call, Fault, Outcome, Rule, Service, World};
 
 use crate::pace::{Pace, drive};
 use crate::scenarios::Scenario;
@@ -39,7 +39,10 @@ impl fmt::Display for Request<'_> {
 
 impl Baseline {
     pub fn record(scenario: &Scenario) -> Self {
-        let world = scenario.world(Pace::Watched);
+        Baseline::record_in(scenario.world(Pace::Watched), scenario)
+    }
+
+    pub fn record_in(world: World, scenario: &Scenario) -> Self {
         let start = State::of(&world);
         let run = drive(&world, scenario.task(&world), None);
         let ending = (run.error_kind(), run.operations());

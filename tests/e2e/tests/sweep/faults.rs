@@ -34,8 +34,8 @@ pub fn cases<'a>(scenario: &'a Scenario, baseline: &'a Baseline) -> Vec<Case<'a>
             cases.extend(matches!(fault, Hang | HangAfter).then(|| case(true)));
         }
     }
-    // What a replacement inherits is known only to the run that deleted the original.
-    cases.retain(|case| !(scenario.inherits && (case.kills || case.fault == ProxyHtml(404))));
+    // What a replacement inherits is known only to the run that deleted the original, and is in its result.
+    cases.retain(|case| !(scenario.inherits && case.kills));
     cases
         .into_iter()
         .map(|case| Case::new(scenario, case.request, &case.event(), move || case.run()))
@@ -85,7 +85,10 @@ impl Broken<'_> {
         }
         if killed || gave_up {
             let kubeconfig = state::kubeconfig(&world);
-            runs.0.push(drive(&world, task(), None));
+            if gave_up {
+                runs.require_settings_if_none_is_left(scenario, &world, &start);
+            }
+            runs.0.push(drive(&world, scenario.task_after(&world, runs.last()), None));
             runs.require_truthful(&world, kubeconfig);
         }
         self.check_ending(&world, &runs);

@@ -50,9 +50,24 @@ fn throttling_does_not_switch_a_guard_off() {
 }
 
 #[test]
-fn a_lookup_that_iam_denies_is_done_without() {
+fn a_refusal_that_is_no_denial_does_not_switch_a_guard_off() {
     for_each_guard(|world, scenario, lookup| {
-        world.inject(Fault::error(403, "AccessDenied", "no").on(lookup).always());
-        world.check(scenario.module, &scenario.args).assert_changed();
+        world.inject(Fault::error(400, "InvalidRequest", "no").on(lookup).always());
+        world.refuses(scenario.module, &scenario.args, "aws");
+    });
+}
+
+#[test]
+fn a_denied_lookup_is_done_without_only_if_it_predicts_awss_refusal() {
+    for_each_guard(|world, scenario, lookup| {
+        world.inject(Fault::Deny.on(lookup).always());
+        if lookup == "GetCallerIdentity" {
+            world.refuses(scenario.module, &scenario.args, "access_denied");
+        } else {
+            world
+                .check(scenario.module, &scenario.args)
+                .assert_changed()
+                .assert_warning(&format!("ec2:{lookup}"));
+        }
     });
 }

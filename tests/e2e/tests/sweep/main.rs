@@ -4,9 +4,11 @@
 //! name contains the text, so an empty one runs them all. `docs/faults.md` says what is asserted.
 
 mod baseline;
+mod clock;
 mod faults;
 mod guards;
 mod pace;
+mod permissions;
 mod rival;
 mod rivals;
 mod runner;
@@ -21,8 +23,5 @@ fn fault_sweep() {
 
 #[test]
 fn rival_sweep() {
-    // The engine does not pass it yet, so for now it runs only when it is asked for.
-    if std::env::var_os("CONVERGE_SWEEP").is_some() {
-        runner::sweep("rival", 3, rivals::cases);
-    }
+    runner::sweep("rival", 3, rivals::cases);
 }

@@ -31,10 +31,15 @@ pub struct Rival {
     pub contests: bool,
     /// No read but those in `seen_by` is answered differently for what it did.
     pub is_narrow: bool,
+    /// It is a run of a module, whose requests would be throttled along with the other's.
+    pub is_a_run: bool,
+    /// The profile or node group that it acts on, as the log names it. Reads of others do not show it.
+    pub child: Option<String>,
 }
 
 /// A case at its end.
 pub struct Scene<'a> {
+    pub world: &'a World,
     pub start: &'a State,
     /// The state just after the rival had acted.
     pub left: &'a State,
@@ -66,6 +71,8 @@ impl Rival {
             may_cause: &[],
             contests: false,
             is_narrow: false,
+            is_a_run: false,
+            child: None,
         }
     }
 

@@ -52,6 +52,7 @@ impl<'a> Case<'a> {
     fn verdict(&self) -> Verdict {
         let mut verdicts = (0..TRIES).map(|_| (self.run)());
         let verdict = verdicts.find(|verdict| *verdict != Verdict::NotReached);
+
         assert!(verdict.is_some() || !self.at_a_write, "the write was never sent");
         verdict.unwrap_or(Verdict::NotReached)
     }
@@ -102,8 +103,8 @@ fn sample<'a>(mut cases: Vec<Case<'a>>, size: usize, rng: &mut Rng) -> Vec<Case<
     cases
 }
 
-fn chosen_scenarios(filter: &str) -> Vec<Scenario> {
-    let mut scenarios = scenarios::all();
+/// The scenarios that a filter is about, or all if it names none.
+pub fn chosen_scenarios(mut scenarios: Vec<Scenario>, filter: &str) -> Vec<Scenario> {
     let is_chosen = |scenario: &Scenario| {
         scenario.to_string().contains(filter) || filter.starts_with(&format!("{scenario}:"))
     };
@@ -128,7 +129,7 @@ pub fn sweep(
         let _ = writeln!(io::stderr(), "the {name} sweep draws its sample with CONVERGE_SEED={seed}");
     }
 
-    let scenarios = chosen_scenarios(&filter);
+    let scenarios = chosen_scenarios(scenarios::all(), &filter);
     let baselines = side_by_side(&scenarios, Baseline::record);
     let (mut cases, mut failures, mut rng) = (Vec::new(), Vec::new(), Rng::with_seed(seed));
     for (scenario, baseline) in scenarios.iter().zip(&baselines) {

@@ -2,7 +2,8 @@
 
 use converge_e2e::{Outcome, World};
 
-use crate::state;
+use crate::scenarios::Scenario;
+use crate::state::{self, State};
 
 /// The runs of one case, which a failure prints.
 #[derive(Default)]
@@ -21,6 +22,26 @@ impl Runs {
         if let Some(difference) = difference {
             self.require(false, &format!("{what}: {difference}"));
         }
+    }
+
+    pub fn last_has_deleted(&self) -> bool {
+        self.last().writes().iter().any(|write| write.starts_with("Delete"))
+    }
+
+    /// A run that ends between a replacement's delete and its create returns what was to carry over.
+    pub fn require_settings_if_none_is_left(&self, scenario: &Scenario, world: &World, start: &State) {
+        let Some(name) = scenario.subject().filter(|_| !scenario.removes() && self.last_has_deleted()) else {
+            return;
+        };
+        let now = State::of(world);
+        let is_gone = !start.get(&name).is_null()
+            && (now.get(&name).is_null() || now.get(&name)["status"] == "DELETING");
+        let has_settings =
+            self.last()["carried_over"].as_object().is_some_and(|settings| !settings.is_empty());
+        self.require(
+            has_settings || !is_gone,
+            "it ends between the delete and the create without `carried_over`",
+        );
     }
 
     /// The last run's result says what the simulator's log says. `kubeconfig` is from before it could write.

@@ -10,7 +10,9 @@ pub fn can_undo(rival: &Rival, operation: &str) -> bool {
 }
 
 pub fn shows(rival: &Rival, call: &Call) -> bool {
-    rival.seen_by.contains(&call.operation.as_str())
+    let is_of_a_child = ["DescribeFargateProfile", "DescribeNodegroup"].contains(&call.operation.as_str());
+    let is_of_another = is_of_a_child && rival.child.as_ref().is_some_and(|child| *child != call.target);
+    rival.seen_by.contains(&call.operation.as_str()) && !is_of_another
 }
 
 /// Whether a loss is the gap's. `earlier` are the run's requests from before the rival acted.

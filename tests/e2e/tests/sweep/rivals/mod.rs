@@ -10,42 +10,59 @@ mod tasks;
 
 use converge_e2e::{Call, Service};
 
-use crate::baseline::Baseline;
+use crate::baseline::{Baseline, Request};
 use crate::rival::Rival;
 use crate::runner::Case;
 use crate::scenarios::Scenario;
+use race::{Holdup, Race};
 
 /// The rivals that can bear on a scenario. A task that a guard refuses writes nothing for one to lose by.
 fn rivals(scenario: &Scenario, baseline: &Baseline) -> Vec<Rival> {
     let mut all = scenario.rivals.clone();
     if scenario.refusal.is_empty() {
-        all.extend(tasks::rivals(scenario, baseline));
+        all.extend(
+            tasks::rivals(scenario, baseline).into_iter().map(|rival| Rival { is_a_run: true, ..rival }),
+        );
         all.extend(successor::rival(scenario));
     }
     if !scenario.actions.is_empty() {
         all.extend(eks::rivals(scenario));
         all.extend(bucket::rivals(scenario));
     }
+    if let ("fargate_profile" | "eks_nodegroup", Some(name)) =
+        (scenario.module, scenario.args["name"].as_str())
+    {
+        all.iter_mut().for_each(|rival| rival.child = Some(format!("prod/{name}")));
+    }
     all
 }
 
 /// Acting before a read that cannot show the rival is the same case as acting before the next request.
-fn is_a_moment_of_its_own(rival: &Rival, call: &Call) -> bool {
+/// A bucket's settings are read all at once, so there one read of each round stands for the rest.
+fn is_a_moment_of_its_own(rival: &Rival, call: &Call, next: Option<&Request>) -> bool {
+    let operation = call.operation.as_str();
     let catalogues = ["DescribeClusterVersions", "DescribeAddonVersions", "ListAccessPolicies"];
-    let is_fixed =
-        matches!(call.service, Service::Ec2 | Service::Sts) || catalogues.contains(&&*call.operation);
-    call.is_write || gap::shows(rival, call) || !(is_fixed || rival.is_narrow)
+    let is_fixed = matches!(call.service, Service::Ec2 | Service::Sts) || catalogues.contains(&operation);
+    let is_setting = operation.starts_with("GetBucket") || operation == "GetPublicAccessBlock";
+    let is_in_a_round = is_setting && next.is_none_or(|next| !next.call.is_write);
+    call.is_write || gap::shows(rival, call) || !(is_fixed || is_in_a_round || rival.is_narrow)
 }
 
 pub fn cases<'a>(scenario: &'a Scenario, baseline: &'a Baseline) -> Vec<Case<'a>> {
     let (mut cases, rivals) = (Vec::new(), rivals(scenario, baseline));
-    for request in baseline.requests() {
+    let requests = baseline.requests();
+    for (index, request) in requests.iter().copied().enumerate() {
+        let next = requests.get(index + 1);
         let operation = &request.call.operation;
-        for rival in rivals.iter().filter(|rival| is_a_moment_of_its_own(rival, request.call)) {
-            let can_stall = request.call.is_write && gap::can_undo(rival, operation);
-            for stalls in [false].into_iter().chain(can_stall.then_some(true)) {
-                let event = format!("{}a rival {}", if stalls { "stalls, and " } else { "" }, rival.name);
-                let race = race::Race { scenario, baseline, request, rival: rival.clone(), stalls };
+        for rival in rivals.iter().filter(|rival| is_a_moment_of_its_own(rival, request.call, next)) {
+            let mut holdups = vec![(Holdup::Held, "")];
+            if request.call.is_write && gap::can_undo(rival, operation) {
+                holdups.push((Holdup::Stalled, "stalls, and "));
+                holdups.extend((!rival.is_a_run).then_some((Holdup::Throttled, "is throttled, and ")));
+            }
+            for (holdup, words) in holdups {
+                let event = format!("{words}a rival {}", rival.name);
+                let race = Race { scenario, baseline, request, rival: rival.clone(), holdup };
                 cases.push(Case::new(scenario, request, &event, move || race.run()));
             }
         }

@@ -24,8 +24,18 @@ pub struct Race<'a> {
     pub baseline: &'a Baseline,
     pub request: Request<'a>,
     pub rival: Rival,
-    /// The request is a write that never arrives: after a pause, its connection drops.
-    pub stalls: bool,
+    pub holdup: Holdup,
+}
+
+/// What becomes of the request while the rival acts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Holdup {
+    /// It waits, and is then handled.
+    Held,
+    /// It is a write that never arrives: after a pause, its connection drops.
+    Stalled,
+    /// It is a write that is throttled, as are its repeats until the end of a pause.
+    Throttled,
 }
 
 /// A finished run, with its requests sorted by when the rival acted.
@@ -39,15 +49,18 @@ struct Raced {
     later: Vec<Call>,
 }
 
-/// A run cannot tell its own delete, whose reply was lost, from a rival's. It may claim one that it never
-/// had to send again.
-fn credit_the_stalled_delete(run: &mut Outcome) {
+/// A run cannot tell its own delete, whose reply was lost, from a rival's. It may claim one whose
+/// target the rival has taken away, whatever it deletes afterwards.
+fn credit_the_stalled_delete(run: &mut Outcome, is_remade: bool) {
     let Some(stalled) = run.calls.iter().position(|call| call.fault.is_some()) else { return };
     let operation = run.calls[stalled].operation.clone();
     let count = |writes: Vec<&str>| writes.into_iter().filter(|write| *write == operation).count();
     let is_repeat = |call: &Call| call.operation == operation && call.target == run.calls[stalled].target;
     let repeated = run.calls[stalled..].iter().any(|call| is_repeat(call) && call.took_effect);
-    if operation.starts_with("Delete") && !repeated && count(run.operations()) > count(run.writes()) {
+    if operation.starts_with("Delete")
+        && (is_remade || !repeated)
+        && count(run.operations()) > count(run.writes())
+    {
         run.calls[stalled].took_effect = true;
     }
 }
@@ -56,14 +69,18 @@ impl Race<'_> {
     pub fn run(&self) -> Verdict {
         let world = self.scenario.world(Pace::Watched);
         let start = State::of(&world);
-        match self.race(&world) {
+        match self.race(&world, &start) {
             Ok(raced) => self.judge(&world, &start, raced),
             Err(verdict) => verdict,
         }
     }
 
-    fn race(&self, world: &World) -> Result<Raced, Verdict> {
-        let (held, first) = (world.inject(self.request.hit_by(Fault::Hang)), world.mark());
+    fn race(&self, world: &World, start: &State) -> Result<Raced, Verdict> {
+        let rule = match self.holdup {
+            Holdup::Throttled => self.request.hit_by(Fault::Throttle).always(),
+            _ => self.request.hit_by(Fault::Hang),
+        };
+        let (held, first) = (world.inject(rule), world.mark());
         let mut args = self.scenario.args.clone();
         if self.scenario.subject().is_some() {
             args = merged(args, json!({"wait_timeout": WAIT_TIMEOUT}));
@@ -74,26 +91,33 @@ impl Race<'_> {
             return Err(Verdict::NotReached);
         }
 
+        // A throttled run goes on, and must not meet the rival's work half done.
+        let held =
+            if self.holdup == Holdup::Throttled { world.inject(Fault::Hang.on_any().always()) } else { held };
         let began = world.now();
         if !(self.rival.act)(world) {
             return Err(Verdict::NoOpening);
         }
         let (left, kubeconfig_left) = (State::of(world), state::kubeconfig(world));
         let (acted, resumed) = (world.now(), world.mark());
-        if self.stalls {
+        if self.holdup != Holdup::Stalled {
+            held.release();
+        }
+        if self.holdup != Holdup::Held {
             sleep(STALL);
             world.clear_faults();
-        } else {
-            held.release();
         }
         follow(world, &mut running, resumed, None);
 
         let mut run = running.wait();
         run.calls.retain(|call| !tasks::is_rivals(call));
-        if self.stalls {
-            credit_the_stalled_delete(&mut run);
+        if self.holdup == Holdup::Stalled {
+            let is_remade = |name: String| left.incarnation(&name) != start.incarnation(&name);
+            credit_the_stalled_delete(&mut run, self.scenario.subject().is_some_and(is_remade));
         }
-        let is_later = |call: &Call| call.started > acted || (call.fault.is_some() && !self.stalls);
+        let was_released =
+            |call: &Call| call.fault.as_deref() == Some("Hang") && self.holdup != Holdup::Stalled;
+        let is_later = |call: &Call| call.started > acted || was_released(call);
         let (later, earlier) = run.calls.iter().cloned().partition(is_later);
         Ok(Raced { run, left, kubeconfig_left, began, earlier, later })
     }
@@ -110,9 +134,11 @@ impl Race<'_> {
 
         let answered_before = |call: &Call| call.ended.is_some_and(|ended| ended < began);
         let read_before = earlier.iter().any(|call| gap::shows(rival, call) && answered_before(call));
-        let read_after = rival.seen_by.iter().all(|read| later.iter().any(|call| call.operation == *read));
+        let was_made =
+            |read: &&str| later.iter().any(|call| call.operation == *read && gap::shows(rival, call));
+        let read_after = rival.seen_by.iter().all(was_made);
         let scene =
-            Scene { start, left: &left, end: &end, run: &run, read_before, read_after, later: &later };
+            Scene { world, start, left: &left, end: &end, run: &run, read_before, read_after, later: &later };
         let loss = (rival.loss)(&scene);
         if loss.is_some() && gap::explains(rival, &earlier, &later) {
             return Verdict::InTheGap;

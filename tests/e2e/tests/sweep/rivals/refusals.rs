@@ -1,6 +1,6 @@
 //! The cases in which AWS says no: IAM denies a request, or the service refuses a create.
 
-use converge_e2e::{Call, Fault, Service, Value, World};
+use converge_e2e::{Call, Fault, Service, Value, World, json};
 
 use crate::baseline::{Baseline, Request};
 use crate::pace::{Pace, drive};
@@ -16,6 +16,8 @@ fn only_predicts(scenario: &Scenario, call: &Call) -> bool {
     match call.operation.as_str() {
         "DescribeClusterVersions" | "DescribeAddonVersions" | "DescribeAddonConfiguration" => true,
         "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
+        // EKS itself refuses to delete a cluster that has a capability.
+        "ListCapabilities" | "DescribeCapability" => true,
         // The nodes' versions, before an upgrade.
         "ListNodegroups" | "DescribeNodegroup" => scenario.module == "eks_cluster" && !scenario.removes(),
         _ => call.service == Service::Ec2,
@@ -41,7 +43,10 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
     let (run, kind) = (runs.last(), runs.last().error_kind());
     let after = || run.calls.iter().skip_while(|call| call.fault.is_none());
     let wrote_after = after().any(|call| call.is_write && call.fault.is_none());
-    let guard_held = run.failed() && kind == scenario.refusal && run.writes().is_empty();
+    // A state that cannot be read counts as a live one.
+    let is_unreadable_state = request.call.operation == "GetObject" && kind == "refused";
+    let guard_held =
+        is_unreadable_state || (run.failed() && kind == scenario.refusal && run.writes().is_empty());
     if request.call.is_write {
         runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
     } else if wrote_after || !(kind == "access_denied" || guard_held) {
@@ -61,9 +66,8 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
     if !scenario.refusal.is_empty() {
         // The guard's lookup was denied, so AWS has refused the successor.
         require_predecessor(scenario, &world, &start, &runs);
-    } else if is_left_empty(scenario, &world, &start, &runs) {
-        let holds_settings = run["carried_over"].as_object().is_some_and(|settings| !settings.is_empty());
-        runs.require(holds_settings, "it ends between the delete and the create without `carried_over`");
+    } else {
+        runs.require_settings_if_none_is_left(scenario, &world, &start);
     }
     finish(scenario, baseline, &world, &start, runs)
 }
@@ -88,21 +92,17 @@ pub fn refuse(scenario: &Scenario, baseline: &Baseline, request: Request) -> Ver
     finish(scenario, baseline, &world, &start, runs)
 }
 
-fn has_deleted(runs: &Runs) -> bool {
-    runs.last().writes().iter().any(|write| write.starts_with("Delete"))
-}
-
-/// Whether the run has deleted its resource in order to replace it, and left none.
-fn is_left_empty(scenario: &Scenario, world: &World, start: &State, runs: &Runs) -> bool {
-    let is_gone = |name: String| !start.get(&name).is_null() && State::of(world).get(&name).is_null();
-    !scenario.removes() && has_deleted(runs) && scenario.subject().is_some_and(is_gone)
-}
-
 /// If the run deleted its resource, one with the same settings stands under that name.
 fn require_predecessor(scenario: &Scenario, world: &World, start: &State, runs: &Runs) {
-    let Some(name) = scenario.subject().filter(|_| has_deleted(runs)) else { return };
+    let Some(name) = scenario.subject().filter(|_| runs.last_has_deleted()) else { return };
     let settings = |state: &State| {
         let mut settings = state::portable(state.get(&name));
+        // A selector without labels is the same as one with none.
+        for selector in settings.get_mut("selectors").and_then(Value::as_array_mut).into_iter().flatten() {
+            if selector["labels"].is_null() {
+                selector["labels"] = json!({});
+            }
+        }
         // EKS returns sets in any order.
         let members = settings.as_object_mut().into_iter().flat_map(|members| members.values_mut());
         members.filter_map(Value::as_array_mut).for_each(|items| items.sort_by_key(Value::to_string));
@@ -119,10 +119,9 @@ fn finish(scenario: &Scenario, baseline: &Baseline, world: &World, start: &State
         "a bystander changed",
         State::of(world).without(&named).difference(&start.without(&named)),
     );
-    let inheritance_is_lost = scenario.inherits && is_left_empty(scenario, world, start, &runs);
-    if !scenario.actions.is_empty() && runs.last().changed() && !inheritance_is_lost {
+    if !scenario.actions.is_empty() && runs.last().changed() {
         world.clear_faults();
-        runs.0.push(drive(world, scenario.task(world), None));
+        runs.0.push(drive(world, scenario.task_after(world, runs.last()), None));
         runs.require(!runs.last().failed(), &format!("the next run fails: {}", runs.last().msg()));
         world.settle();
         runs.require_same("the end state differs", State::of(world).portable().difference(&baseline.end));

@@ -55,14 +55,8 @@ pub fn rival(scenario: &Scenario) -> Option<Rival> {
 pub fn guarded(rival: Rival, scenario: &Scenario, subject: &str) -> Rival {
     let (name, removes, args) = (subject.to_owned(), scenario.removes(), scenario.args.clone());
     let rival = rival.touching(extent(subject)).touching("prod/updates").contesting(true);
-    // A bucket's successor holds an object, which a task without `force` must refuse to delete.
-    let may_cause = if !removes {
-        ANY_FAILURE
-    } else if args["force"].is_null() {
-        &["refused"][..]
-    } else {
-        &[]
-    };
+    // A successor has contents, for which a run that has not recognised it may be refused.
+    let may_cause = if removes { &["refused"] } else { ANY_FAILURE };
     rival.may_cause(may_cause).loses(move |scene| {
         if scene.left.incarnation(&name) == scene.start.incarnation(&name) {
             return None;
@@ -84,8 +78,8 @@ pub fn guarded(rival: Rival, scenario: &Scenario, subject: &str) -> Rival {
         if removes && scene.left.get(&name)["versions"] != scene.end.get(&name)["versions"] {
             return Some("the successor was emptied".into());
         }
-        let is_silent = removes && scene.read_after && scene.run.warnings().is_empty();
-        (is_silent || (removes && scene.run.failed())).then(|| "it is spared, but not with a warning".into())
+        let has_warned = !scene.run.failed() && !scene.run.warnings().is_empty();
+        (removes && scene.read_after && !has_warned).then(|| "it is spared, but not with a warning".into())
     })
 }
 

@@ -3,12 +3,13 @@
 pub mod bucket;
 mod cluster;
 mod contents;
+mod permissions;
 mod shared;
 
 use std::fmt;
 
 use converge_e2e::network::POD_ROLE;
-use converge_e2e::{Run, Value, World, json};
+use converge_e2e::{Outcome, Run, Value, World, json, merged};
 
 use crate::pace::Pace;
 use crate::rival::Rival;
@@ -30,7 +31,7 @@ pub struct Scenario {
     pub actions: Vec<&'static str>,
     /// The `error.kind` of a scenario in which a guard must hold; else empty.
     pub refusal: &'static str,
-    /// A replacement that leaves values to carry over, and so is swept only with faults that a run outlives.
+    /// A replacement that leaves values to carry over, and so is swept without kills.
     pub inherits: bool,
     /// Rivals that bear on this scenario alone, besides those of its module.
     pub rivals: Vec<Rival>,
@@ -78,6 +79,16 @@ impl Scenario {
     /// The task, ready to start.
     pub fn task(&self, world: &World) -> Run {
         world.module(self.module).args(&self.args)
+    }
+
+    /// The task as a user repeats it after a failure: with the settings that were to carry over, if it needs them.
+    pub fn task_after(&self, world: &World, failed: &Outcome) -> Run {
+        match &failed["carried_over"] {
+            settings @ Value::Object(_) if self.inherits => {
+                self.task(world).args(merged(settings, &self.args))
+            }
+            _ => self.task(world),
+        }
     }
 
     pub fn removes(&self) -> bool {
@@ -136,6 +147,11 @@ fn nothing(_: &World) {}
 fn prod(world: &World) {
     world.active_cluster_with("prod", json!({"version": "1.33"}));
     fill(world, "prod", "web-2", "kube-proxy", OPS);
+}
+
+/// Further scenarios, which only run undisturbed under their module's IAM policy.
+pub fn for_permissions() -> Vec<Scenario> {
+    [permissions::scenarios].into_iter().flat_map(|scenarios| scenarios()).collect()
 }
 
 pub fn all() -> Vec<Scenario> {

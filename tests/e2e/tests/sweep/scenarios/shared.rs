@@ -1,7 +1,7 @@
 //! Tasks that rest on something that others write too, with the rivals that write it.
 
 use converge_e2e::network::*;
-use converge_e2e::{Value, World, encode, json};
+use converge_e2e::{Op, Value, World, encode, json};
 
 use super::{ADMIN, DEV, OPS, Scenario, bucket, prod};
 use crate::rival::Rival;
@@ -20,7 +20,44 @@ pub fn scenarios() -> Vec<Scenario> {
         upgrade_over_nodes(),
         raise_the_minimum(),
         remove_an_admin(),
+        upgrade_behind_a_roll(),
+        being_deleted("eks_cluster", "prod", |world| {
+            world.active_cluster("prod");
+            world.eks("DELETE", "/clusters/prod", Value::Null);
+        }),
+        being_deleted("eks_nodegroup", "web", |world| {
+            with_group(world);
+            world.eks("DELETE", "/clusters/prod/node-groups/web", Value::Null);
+        }),
+        being_deleted("fargate_profile", "web-2", |world| {
+            prod(world);
+            world.eks("DELETE", "/clusters/prod/fargate-profiles/web-2", Value::Null);
+        }),
     ]
+}
+
+/// `absent` for what another run is already deleting, which that run may then make again.
+fn being_deleted(module: &'static str, name: &str, seed: fn(&World)) -> Scenario {
+    let mut args = json!({"name": name, "state": "absent", "wait": true});
+    if module != "eks_cluster" {
+        args["cluster_name"] = "prod".into();
+    }
+    let scenario = Scenario::new(module, "wait out a delete", seed, args);
+    let going = scenario.subject().filter(|_| module != "eks_cluster").unwrap_or("prod/".into());
+    scenario.writes(&[going], &[])
+}
+
+/// The nodes are a version behind, and on their way.
+fn upgrade_behind_a_roll() -> Scenario {
+    let seed = |world: &World| {
+        world.active_cluster_with("prod", json!({"version": "1.32"}));
+        world.active_nodegroup("prod", "web", json!({}));
+        world.eks_now("POST", "/clusters/prod/updates", json!({"version": "1.33"}));
+        world.eks("POST", "/clusters/prod/node-groups/web/update-version", json!({"version": "1.33"}));
+    };
+    let args = json!({"name": "prod", "version": "1.34", "wait": true});
+    Scenario::new("eks_cluster", "upgrade behind a roll", seed, args)
+        .writes(&["prod/cluster", "prod/updates", GROUP], &["UpdateClusterVersion"])
 }
 
 fn with_group(world: &World) {
@@ -37,7 +74,14 @@ fn upgrade_over_nodes() -> Scenario {
     let rival = Rival::new("starts a node roll", &["DescribeNodegroup"], roll);
     Scenario::new("eks_cluster", "upgrade over nodes", with_group, args)
         .writes(&["prod/cluster", "prod/updates"], &["UpdateClusterVersion"])
-        .against(rival.keeps(GROUP, "/releaseVersion", "1.33.1-20260601"))
+        .against(rival.touching(GROUP).undone_by(&["UpdateClusterVersion"]).loses(|scene| {
+            let operations = scene.world.finished();
+            let find = |op| operations.iter().find(|operation| operation.op == op);
+            let (roll, upgrade) = (find(Op::NodegroupRoll)?, find(Op::ClusterUpgrade)?);
+            (roll.started..roll.ended)
+                .contains(&upgrade.started)
+                .then(|| "the upgrade began during its roll".into())
+        }))
 }
 
 /// The desired size has to move up to the new minimum, unless an autoscaler has taken it past that.

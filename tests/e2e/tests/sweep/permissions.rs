@@ -1,0 +1,130 @@
+//! The policy that each module prints is enough for all of its scenarios, and holds nothing that none needs.
+
+use std::collections::BTreeSet;
+
+use converge_e2e::{Call, Outcome, Value, World};
+
+use crate::pace::{Pace, drive};
+use crate::runner::{chosen_scenarios, side_by_side};
+use crate::scenarios::{self, Scenario};
+
+/// The Sid of a statement for what AWS asks of the caller, which the simulator cannot be relied on to ask.
+const ASKED_BY_AWS: &str = "AskedBy";
+
+fn policy(module: &str, flags: &[&str]) -> Value {
+    let world = World::new();
+    flags
+        .iter()
+        .fold(world.module(module).flag("--iam-policy"), |run, flag| run.flag(flag))
+        .run()
+        .success()
+        .result
+}
+
+fn statements(policy: &Value) -> impl Iterator<Item = &Value> {
+    policy["Statement"].as_array().unwrap().iter()
+}
+
+fn own_actions(policy: &Value) -> BTreeSet<&str> {
+    let own = statements(policy).filter(|it| !it["Sid"].as_str().unwrap().starts_with(ASKED_BY_AWS));
+    own.flat_map(|it| it["Action"].as_array().unwrap()).map(|action| action.as_str().unwrap()).collect()
+}
+
+fn without(policy: &Value, action: &str) -> Value {
+    let mut smaller = policy.clone();
+    smaller["Statement"].as_array_mut().unwrap().retain_mut(|statement| {
+        let actions = statement["Action"].as_array_mut().unwrap();
+        actions.retain(|other| other != action);
+        !actions.is_empty()
+    });
+    smaller
+}
+
+fn is_denied(call: &Call) -> bool {
+    matches!(
+        call.error_code.as_deref(),
+        Some("AccessDenied" | "AccessDeniedException" | "UnauthorizedOperation")
+    )
+}
+
+fn run_under(scenario: &Scenario, policy: &Value) -> Outcome {
+    let world = scenario.world(Pace::Watched);
+    world.set_policy(policy);
+    drive(&world, scenario.task(&world), None)
+}
+
+/// Runs a scenario in check mode under the read policy, and for real under the whole one.
+fn run_undenied(scenario: &Scenario) -> Outcome {
+    let world = scenario.world(Pace::Watched);
+    world.set_policy(&policy(scenario.module, &["read"]));
+    let plan = scenario.task(&world).check().run();
+    let real = run_under(scenario, &policy(scenario.module, &[]));
+    for (mode, run) in [("check mode", &plan), ("the run", &real)] {
+        if let Some(call) = run.calls.iter().find(|call| is_denied(call)) {
+            panic!("{mode} is denied: {call}\n{run}");
+        }
+        let warning =
+            run.warnings().into_iter().find(|text| text.contains("permission") || text.contains("denied"));
+        assert!(warning.is_none(), "{mode} warns: {warning:?}\n{run}");
+    }
+    let ending = (real.error_kind(), real.operations());
+    assert!(ending == (scenario.refusal, scenario.actions.clone()), "it ends in {ending:?}\n{real}");
+    real
+}
+
+#[test]
+fn each_policy_is_enough_and_each_action_is_needed() {
+    let mut all = scenarios::all();
+    all.extend(scenarios::for_permissions());
+    // `CONVERGE_SWEEP=MODULE` tries one module.
+    let all = chosen_scenarios(all, &std::env::var("CONVERGE_SWEEP").unwrap_or_default());
+    let (mut failures, mut runs) = (Vec::new(), Vec::new());
+    for (scenario, run) in all.iter().zip(side_by_side(&all, run_undenied)) {
+        match run {
+            Ok(run) => runs.push((scenario, run)),
+            Err(why) => failures.push(format!("{scenario}: {why}")),
+        }
+    }
+    runs.sort_by_key(|(_, run)| run.calls.len());
+
+    let modules: BTreeSet<&str> = all.iter().map(|scenario| scenario.module).collect();
+    let policies: Vec<_> = modules.into_iter().map(|module| (module, policy(module, &[]))).collect();
+    let mut removals = Vec::new();
+    for (module, policy) in &policies {
+        removals
+            .extend(own_actions(policy).into_iter().map(|action| (*module, action, without(policy, action))));
+    }
+    let results = side_by_side(&removals, |(module, action, smaller)| {
+        let asks = |run: &Outcome| {
+            run.calls.iter().flat_map(|call| &call.permissions).any(|it| it.action == *action)
+        };
+        let mut users =
+            runs.iter().filter(|(scenario, run)| scenario.module == *module && asks(run)).peekable();
+        assert!(users.peek().is_some(), "no scenario asks for it");
+        let is_missed = users.any(|(scenario, before)| {
+            let run = run_under(scenario, smaller);
+            let warns = run
+                .warnings()
+                .iter()
+                .any(|warning| !before.warnings().contains(warning) && warning.contains(action));
+            (run.failed() && !before.failed()) || run.error_kind() == "access_denied" || warns
+        });
+        assert!(is_missed, "without it, no scenario fails or names it in a warning");
+    });
+    for ((module, action, _), result) in removals.iter().zip(results) {
+        failures.extend(result.err().map(|why| format!("{module}: {action}: {why}")));
+    }
+    println!(
+        "{} scenarios ran under their policies, and {} actions were taken out",
+        runs.len(),
+        removals.len()
+    );
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_module_has_scenarios() {
+    let listed = World::new().module("converge").flag("--list").raw().run().success().stdout;
+    let swept: BTreeSet<&str> = scenarios::all().iter().map(|scenario| scenario.module).collect();
+    assert_eq!(listed.lines().collect::<BTreeSet<_>>(), swept);
+}
