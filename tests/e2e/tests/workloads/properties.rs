@@ -3,13 +3,13 @@
 
 use converge_e2e::network::*;
 use converge_e2e::property::{Rng, Tally, for_seeds, maybe, pick, subset};
-use converge_e2e::{Value, json, merged};
+use converge_e2e::{Value, json};
 
-use crate::{ADDON, ASSOCIATION, NODEGROUP, OTHER_ROLE, addon, association, prod, upgrade, whole_group};
+use crate::{ASSOCIATION, NODEGROUP, OTHER_ROLE, association, prod, upgrade, whole_group};
 
-const CASES: u64 = 24;
+pub const CASES: u64 = 24;
 
-fn pairs(rng: &mut Rng) -> Value {
+pub fn pairs(rng: &mut Rng) -> Value {
     subset(rng, &["a", "appName", "c"]).into_iter().map(|key| (key, pick(rng, &["1", "2"]))).collect()
 }
 
@@ -21,7 +21,7 @@ fn taints(rng: &mut Rng) -> Value {
         .collect()
 }
 
-fn sometimes(rng: &mut Rng, make: fn(&mut Rng) -> Value) -> Value {
+pub fn sometimes(rng: &mut Rng, make: fn(&mut Rng) -> Value) -> Value {
     if rng.bool() { make(rng) } else { Value::Null }
 }
 
@@ -29,7 +29,7 @@ fn seldom(rng: &mut Rng, value: Value) -> Value {
     if rng.u8(..6) == 0 { value } else { Value::Null }
 }
 
-fn state(rng: &mut Rng) -> Value {
+pub fn state(rng: &mut Rng) -> Value {
     seldom(rng, json!("absent"))
 }
 
@@ -49,7 +49,7 @@ fn normal(value: &Value) -> Value {
 
 /// Each argument that was given is in force, and each that was not is as it was `before`, if known.
 #[track_caller]
-fn assert_reached(args: &Value, before: Option<&Value>, after: Option<&Value>, members: &[(&str, &str)]) {
+pub fn assert_reached(args: &Value, before: Option<&Value>, after: Option<&Value>, members: &[(&str, &str)]) {
     assert_eq!(after.is_none(), args["state"] == "absent", "{args}");
     let Some(after) = after else { return };
     for (argument, member) in members {
@@ -125,47 +125,6 @@ fn node_groups() {
         }
     });
     tally.assert_percentages(60, 50);
-}
-
-#[test]
-fn add_ons() {
-    const VERSIONS: [&str; 3] = ["v1.21.1-eksbuild.1", "v1.20.4-eksbuild.2", "v1.19.6-eksbuild.7"];
-    const TEXTS: [&str; 3] = ["{}", "env: {A: '1'}", r#"{"init": {}}"#];
-    let tally = Tally::default();
-    for_seeds(CASES, |rng| {
-        let world = prod();
-        let before = (rng.u8(..4) > 0).then(|| {
-            let extra = json!({
-                "addonVersion": pick(rng, &VERSIONS), "configurationValues": pick(rng, &TEXTS),
-                "serviceAccountRoleArn": maybe(rng, &[POD_ROLE]), "tags": {"old": "1"},
-            });
-            world.active_addon("prod", "vpc-cni", extra)
-        });
-        let choices =
-            [("latest", VERSIONS[0]), ("default", VERSIONS[1]), (VERSIONS[2], VERSIONS[2]), ("v0", "")];
-        let (version, meant) = maybe(rng, &choices).unzip();
-        let args = addon(
-            "vpc-cni",
-            json!({
-                "state": state(rng), "wait": rng.bool(), "version": version, "configuration": maybe(rng, &TEXTS),
-                "service_account_role_arn": maybe(rng, &[POD_ROLE, OTHER_ROLE]), "tags": sometimes(rng, pairs),
-                "resolve_conflicts": maybe(rng, &["NONE", "OVERWRITE", "PRESERVE"]), "preserve": rng.bool(),
-            }),
-        );
-        let run = tally.run(&world, ADDON, &args, true);
-        assert_eq!(run.failed(), version == Some("v0") && args["state"].is_null(), "{run}");
-        if !run.failed() {
-            let members = [
-                ("version", "addonVersion"),
-                ("configuration", "configurationValues"),
-                ("service_account_role_arn", "serviceAccountRoleArn"),
-                ("tags", "tags"),
-            ];
-            let args = merged(args, json!({"version": meant}));
-            assert_reached(&args, before.as_ref(), world.addon("prod", "vpc-cni").as_ref(), &members);
-        }
-    });
-    tally.assert_percentages(70, 60);
 }
 
 #[test]
