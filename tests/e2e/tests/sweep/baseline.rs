@@ -11,6 +11,7 @@ use crate::state::State;
 
 pub struct Baseline {
     pub run: Outcome,
+    pub start: State,
     /// The state at its end, in portable form.
     pub end: State,
     /// It starts operations and waits behind none, so it makes the same writes at either pace.
@@ -53,7 +54,7 @@ impl Baseline {
             panic!("a bystander changed: {difference}\n{run}");
         }
         let turned_away = run.calls.iter().any(|call| call.is_write && !call.took_effect);
-        Baseline { run, end: end.portable(), suits_any_pace: !world.finished().is_empty() && !turned_away }
+        Baseline { run, start, end: end.portable(), suits_any_pace: !world.finished().is_empty() && !turned_away }
     }
 
     pub fn requests(&self) -> Vec<Request<'_>> {

@@ -33,7 +33,7 @@ pub struct Rival {
     pub is_narrow: bool,
     /// It is a run of a module, whose requests would be throttled along with the other's.
     pub is_a_run: bool,
-    /// The profile or node group that it acts on, as the log names it. Reads of others do not show it.
+    /// The profile, node group or add-on that it acts on, as the log names it. Reads of others do not show it.
     pub child: Option<String>,
 }
 

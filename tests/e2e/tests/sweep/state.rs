@@ -7,6 +7,8 @@ use converge_e2e::{Value, World};
 
 /// The scenarios' kubeconfig, in the world's folder.
 pub const KUBECONFIG: &str = "home/.kube/config";
+/// The name of the account's first OIDC provider, whose own name is made up.
+pub const PROVIDER: &str = "oidc-provider";
 
 /// Members that differ between two worlds with the same history: times, made-up ids, ports and keys.
 /// They are in lower case and without underscores, to match both AWS's spelling and a result's.
@@ -78,7 +80,7 @@ impl State {
             all.insert(format!("role/{}", arn.rsplit('/').next().unwrap()), role.clone());
         }
         for (index, (_, provider)) in members(&snapshot["oidcProviders"]).enumerate() {
-            let name = if index == 0 { "oidc-provider".into() } else { format!("oidc-provider/{index}") };
+            let name = if index == 0 { PROVIDER.into() } else { format!("{PROVIDER}/{index}") };
             all.insert(name, provider.clone());
         }
         all.extend(kubeconfig.map(|text| ("kubeconfig".to_owned(), text.into())));

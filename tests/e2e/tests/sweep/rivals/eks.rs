@@ -4,6 +4,7 @@ use converge_e2e::network::NODE_ROLE;
 use converge_e2e::{Value, World, encode, json};
 
 use super::successor;
+use crate::baseline::Baseline;
 use crate::rival::Rival;
 use crate::scenarios::Scenario;
 use crate::state::State;
@@ -35,7 +36,7 @@ pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
     let Some(subject) = scenario.subject().filter(|name| name.starts_with("prod/")) else {
         return Vec::new();
     };
-    let mut all = Vec::from_iter(own_update(scenario, &subject));
+    let mut all = Vec::from_iter(own_update(scenario, &subject, scenario.module));
     if !scenario.removes() {
         all.push(tag(scenario, &subject));
     }
@@ -43,10 +44,31 @@ pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
         all.extend(against_a_clusters_delete(scenario));
         return all;
     }
+    all.push(cluster_update());
+    all
+}
+
+fn cluster_update() -> Rival {
     let act = posts(CLUSTER, "/update-config", json!({"zonalShiftConfig": {"enabled": true}}));
     let update = Rival::new("starts an update of the cluster", &["DescribeCluster"], act);
-    all.push(update.keeps(CLUSTER, "/zonalShiftConfig/enabled", true).touching("prod/updates"));
-    all
+    update.keeps(CLUSTER, "/zonalShiftConfig/enabled", true).touching("prod/updates")
+}
+
+/// Updates of the cluster, and of the first node group and add-on that `eks_upgrade` moves.
+pub fn against_an_upgrade(scenario: &Scenario, baseline: &Baseline) -> Vec<Rival> {
+    if scenario.module != "eks_upgrade" {
+        return Vec::new();
+    }
+    let children = [
+        ("UpdateNodegroupVersion", "node-groups", "eks_nodegroup", "DescribeNodegroup", "updates a node group"),
+        ("UpdateAddon", "addons", "eks_addon", "DescribeAddon", "updates an add-on"),
+    ];
+    let updates = children.into_iter().filter_map(|(write, kind, module, read, name)| {
+        let child = &baseline.run.calls.iter().find(|call| call.operation == write)?.target;
+        let rival = own_update(scenario, &child.replacen('/', &format!("/{kind}/"), 1), module)?;
+        Some(Rival { name, seen_by: vec![read], child: Some(child.clone()), ..rival.narrow() })
+    });
+    updates.chain([cluster_update().narrow()]).collect()
 }
 
 fn tag(scenario: &Scenario, subject: &str) -> Rival {
@@ -68,9 +90,9 @@ fn tag(scenario: &Scenario, subject: &str) -> Rival {
     }
 }
 
-/// An update of something that the module's own update could send back as it was before.
-fn own_update(scenario: &Scenario, subject: &str) -> Option<Rival> {
-    let (argument, below, body, pointer, undone_by): (_, _, _, _, &[&str]) = match scenario.module {
+/// An update of something that `module`'s own update could send back as it was before.
+fn own_update(scenario: &Scenario, subject: &str, module: &str) -> Option<Rival> {
+    let (argument, below, body, pointer, undone_by): (_, _, _, _, &[&str]) = match module {
         "eks_cluster" if !scenario.removes() => {
             let body = json!({"resourcesVpcConfig": {"endpointPrivateAccess": true}});
             let pointer = "/resourcesVpcConfig/endpointPrivateAccess";

@@ -6,11 +6,11 @@ use converge_e2e::Call;
 use crate::rival::Rival;
 
 pub fn can_undo(rival: &Rival, operation: &str) -> bool {
-    operation.starts_with("Delete") || rival.undone_by.contains(&operation)
+    operation.starts_with("Delete") || operation.starts_with("Detach") || rival.undone_by.contains(&operation)
 }
 
 pub fn shows(rival: &Rival, call: &Call) -> bool {
-    let is_of_a_child = ["DescribeFargateProfile", "DescribeNodegroup"].contains(&call.operation.as_str());
+    let is_of_a_child = ["DescribeFargateProfile", "DescribeNodegroup", "DescribeAddon"].contains(&call.operation.as_str());
     let is_of_another = is_of_a_child && rival.child.as_ref().is_some_and(|child| *child != call.target);
     rival.seen_by.contains(&call.operation.as_str()) && !is_of_another
 }

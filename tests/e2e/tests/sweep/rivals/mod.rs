@@ -3,6 +3,7 @@
 mod bucket;
 mod eks;
 mod gap;
+mod iam;
 mod race;
 mod refusals;
 mod successor;
@@ -23,10 +24,12 @@ fn rivals(scenario: &Scenario, baseline: &Baseline) -> Vec<Rival> {
         all.extend(
             tasks::rivals(scenario, baseline).into_iter().map(|rival| Rival { is_a_run: true, ..rival }),
         );
-        all.extend(successor::rival(scenario));
+        all.extend(successor::rival(scenario, baseline));
     }
     if !scenario.actions.is_empty() {
         all.extend(eks::rivals(scenario));
+        all.extend(eks::against_an_upgrade(scenario, baseline));
+        all.extend(iam::rivals(scenario));
         all.extend(bucket::rivals(scenario));
     }
     if let ("fargate_profile" | "eks_nodegroup", Some(name)) =

@@ -6,9 +6,11 @@ use std::time::Duration;
 use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Value, World, encode, json};
 
+use super::iam;
+use crate::baseline::Baseline;
 use crate::rival::{ANY_FAILURE, Rival};
 use crate::scenarios::Scenario;
-use crate::state::State;
+use crate::state::{PROVIDER, State};
 
 /// The reads that tell the task's resource from a successor.
 pub fn reads(scenario: &Scenario) -> &'static [&'static str] {
@@ -20,6 +22,8 @@ pub fn reads(scenario: &Scenario) -> &'static [&'static str] {
         "eks_access_entry" if scenario.removes() => &["DescribeAccessEntry"],
         "eks_access_entry" => &["DescribeAccessEntry", "ListAssociatedAccessPolicies"],
         "eks_pod_identity_association" => &["ListPodIdentityAssociations", "DescribePodIdentityAssociation"],
+        "eks_iam_role" => &["GetRole"],
+        "eks_oidc_provider" => &["GetOpenIDConnectProvider"],
         "s3_state_bucket" if scenario.removes() => &["ListBuckets"],
         "s3_state_bucket" => &["GetBucketVersioning"],
         _ => &[],
@@ -31,21 +35,29 @@ pub fn extent(subject: &str) -> &str {
     if subject == "prod/cluster" { "prod/" } else { subject }
 }
 
-/// S3 tells buckets of one name apart only by their creation time, in whole seconds.
-pub fn wait_for_another_second() {
-    sleep(Duration::from_secs(1));
+/// Buckets and OIDC providers of one name differ only by their creation time, in whole seconds.
+pub fn wait_until_distinguishable(subject: &str) {
+    if subject.starts_with("bucket/") || subject == PROVIDER {
+        sleep(Duration::from_secs(1));
+    }
 }
 
-pub fn rival(scenario: &Scenario) -> Option<Rival> {
+pub fn rival(scenario: &Scenario, baseline: &Baseline) -> Option<Rival> {
     let subject = scenario.subject().filter(|subject| subject != "kubeconfig")?;
     let (name, removes) = (subject.clone(), scenario.removes());
+    let model = [&baseline.start, &baseline.end].map(|state| state.get(&name).clone());
+    let model = model.into_iter().find(|resource| !resource.is_null())?;
     let act = move |world: &World| {
         world.settle();
-        if removes && name.starts_with("bucket/") {
-            wait_for_another_second();
+        if removes {
+            wait_until_distinguishable(&name);
         }
-        delete(world, &name);
-        make(world, &name);
+        if iam::is_iam(&name) {
+            iam::remake(world, &name, &model);
+        } else {
+            delete(world, &name);
+            make(world, &name);
+        }
         true
     };
     Some(guarded(Rival::new("deletes and remakes it", reads(scenario), act), scenario, &subject))
@@ -75,7 +87,8 @@ pub fn guarded(rival: Rival, scenario: &Scenario, subject: &str) -> Rival {
         if let Some(part) = scene.left.names().filter(is_part).find(is_lost) {
             return Some(format!("the successor's {part} was deleted"));
         }
-        if removes && scene.left.get(&name)["versions"] != scene.end.get(&name)["versions"] {
+        let contents = |state: &State| ["versions", "attached"].map(|kind| state.get(&name)[kind].clone());
+        if removes && contents(scene.left) != contents(scene.end) {
             return Some("the successor was emptied".into());
         }
         let has_warned = !scene.run.failed() && !scene.run.warnings().is_empty();

@@ -71,7 +71,7 @@ fn twin(name: &'static str, scenario: &Scenario, baseline: &Baseline, extra: Val
 
 /// The arguments that say which resource a task is about.
 fn identity(scenario: &Scenario) -> Value {
-    let names = ["name", "cluster_name", "principal_arn", "namespace", "service_account"];
+    let names = ["name", "cluster_name", "principal_arn", "namespace", "service_account", "purpose"];
     names.into_iter().filter_map(|name| Some((name, scenario.args.get(name)?.clone()))).collect()
 }
 
@@ -82,16 +82,17 @@ fn opposite(scenario: &Scenario, subject: &str) -> Rival {
         "fargate_profile" => (json!({"role_arn": POD_ROLE, "selectors": [{"namespace": "web"}]}), json!({})),
         "eks_nodegroup" => (json!({"node_role": NODE_ROLE, "subnets": SUBNETS}), json!({})),
         "eks_pod_identity_association" => (json!({"role_arn": POD_ROLE}), json!({})),
+        "eks_iam_role" if scenario.args["purpose"] == "irsa" => {
+            (json!({"service_accounts": [{"namespace": "apps", "name": "theirs"}]}), json!({}))
+        }
         "s3_state_bucket" => (json!({}), json!({"force": true, "discard_state": true})),
         _ => (json!({}), json!({})),
     };
     let task = |extra| runs(scenario.module, merged(identity(scenario), extra));
     if scenario.removes() {
-        let (create, is_bucket) = (task(creation), scenario.module == "s3_state_bucket");
+        let (create, name) = (task(creation), subject.to_owned());
         let act = move |world: &World| {
-            if is_bucket {
-                successor::wait_for_another_second();
-            }
+            successor::wait_until_distinguishable(&name);
             create(world)
         };
         return successor::guarded(
@@ -112,7 +113,8 @@ fn contrary(scenario: &Scenario, subject: &str) -> Option<Rival> {
     let tags: Value =
         args["tags"].as_object().into_iter().flatten().map(|(key, _)| (key, "theirs")).collect();
     let policies = json!([{"policy": "AmazonEKSAdminViewPolicy"}]);
-    let choices: [(&str, Value, &[&str]); 8] = [
+    let choices: [(&str, Value, &[&str]); 9] = [
+        ("service_accounts", json!({"service_accounts": [{"namespace": "apps", "name": "theirs"}]}), described),
         ("policies", json!({"policies": policies}), &["ListAssociatedAccessPolicies"]),
         ("logging", json!({"logging": ["api"]}), described),
         ("labels", json!({"labels": {"a": "theirs"}}), described),

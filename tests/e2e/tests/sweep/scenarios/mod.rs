@@ -13,6 +13,7 @@ use converge_e2e::{Outcome, Run, Value, World, json, merged};
 
 use crate::pace::Pace;
 use crate::rival::Rival;
+use crate::state::PROVIDER;
 
 const DEV: &str = "arn:aws:iam::123456789012:role/teams/web/developers";
 const OPS: &str = "arn:aws:iam::123456789012:role/ops";
@@ -100,6 +101,8 @@ impl Scenario {
         let (kind, argument) = match self.module {
             "eks_cluster" => return Some("prod/cluster".into()),
             "eks_kubeconfig" => return Some("kubeconfig".into()),
+            "eks_oidc_provider" => return Some(PROVIDER.into()),
+            "eks_iam_role" => ("role", "name"),
             "s3_state_bucket" => ("bucket", "name"),
             "fargate_profile" => ("prod/fargate-profiles", "name"),
             "eks_nodegroup" => ("prod/node-groups", "name"),
