@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
-use converge_common::{Error, Kind, Plan, Result};
-use serde::Deserialize;
+use converge_common::{Error, Kind, Plan, Result, Retry};
+use serde::{Deserialize, Serialize};
 
 use crate::{Described, Eks, Lifecycle, Pending, Resource};
 
@@ -35,6 +35,10 @@ pub struct Cluster {
     pub zonal_shift_config: Switch,
     #[serde(default)]
     pub compute_config: ComputeConfig,
+    #[serde(default)]
+    pub remote_network_config: RemoteNetworks,
+    #[serde(default)]
+    pub control_plane_scaling_config: ControlPlaneScaling,
     #[serde(default)]
     pub deletion_protection: bool,
     #[serde(default)]
@@ -117,6 +121,25 @@ pub struct ComputeConfig {
     pub node_role_arn: Option<String>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct RemoteNetworks {
+    pub remote_node_networks: Vec<RemoteNetwork>,
+    pub remote_pod_networks: Vec<RemoteNetwork>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct RemoteNetwork {
+    pub cidrs: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub struct ControlPlaneScaling {
+    pub tier: Option<String>,
+}
+
 impl Cluster {
     /// Clusters from before access entries report no mode.
     pub fn authentication_mode(&self) -> &str {
@@ -142,6 +165,14 @@ impl Eks {
     pub async fn find_parent(&self, name: &str) -> Result<Option<Cluster>> {
         self.describe(name, &Resource::Cluster).await
     }
+}
+
+/// For a read in a cluster that was just described. These failures mean that it has only just gone, or
+/// has only just shown a mode that takes access entries, so the run observes again.
+pub fn as_lag(error: Error) -> Error {
+    let lags = error.kind == Kind::NotFound
+        || (error.is("InvalidRequestException") && error.says("authentication mode"));
+    if lags { error.with_retry(Retry::Lag) } else { error }
 }
 
 /// Opens the plan of something that is to be created or changed in cluster `name`: it waits while

@@ -26,7 +26,8 @@ impl MissingArguments {
         plan: &mut Plan<W, P>,
     ) -> Result<()> {
         let cause = format!("{what} does not exist, and creating it needs {}", self.names);
-        let error = Error::new(Kind::NotFound, cause);
+        let mut error = Error::new(Kind::NotFound, cause);
+        error.code = Some("ResourceNotFoundException".to_owned());
         if !self.all {
             return Err(error);
         }

@@ -8,6 +8,7 @@ pub mod cluster;
 pub mod creation;
 pub mod deletion;
 pub mod ec2;
+pub mod endpoint;
 pub mod fargate_queue;
 pub mod names;
 mod pending;
@@ -17,6 +18,7 @@ mod status;
 pub mod tags;
 #[doc(hidden)]
 pub mod testing;
+pub mod token;
 pub mod updates;
 mod waiters;
 

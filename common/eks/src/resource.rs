@@ -101,6 +101,14 @@ impl Eks {
 
     /// The status of every capability of a cluster.
     pub async fn capabilities(&self, cluster: &str) -> Result<Vec<(Resource, Lifecycle)>> {
+        self.describe_capabilities(cluster).await
+    }
+
+    /// Describes every capability of a cluster as `T`.
+    pub async fn describe_capabilities<T: DeserializeOwned>(
+        &self,
+        cluster: &str,
+    ) -> Result<Vec<(Resource, T)>> {
         #[derive(serde::Deserialize)]
         struct Summary {
             capability_name: String,

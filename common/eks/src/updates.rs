@@ -20,6 +20,17 @@ pub struct Update {
     pub created_at: String,
     #[serde(default)]
     pub errors: Vec<Issue>,
+    #[serde(default)]
+    pub params: Vec<UpdateParam>,
+}
+
+/// One value that an update sets.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct UpdateParam {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub value: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

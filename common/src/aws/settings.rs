@@ -97,6 +97,14 @@ impl Settings {
         Self { params: Params { region, profile, ..Params::default() }, blank }
     }
 
+    /// As [`Settings::from_flags`], but with the endpoint and the CA bundle of these settings.
+    pub fn with_profile(&self, region: &str, profile: &str) -> Self {
+        let mut other = Self::from_flags(Some(region.to_owned()), Some(profile.to_owned()));
+        other.params.endpoint_url.clone_from(&self.params.endpoint_url);
+        other.params.aws_ca_bundle.clone_from(&self.params.aws_ca_bundle);
+        other
+    }
+
     pub(super) fn resolve(&self) -> Result<Resolved> {
         let params = &self.params;
         // An argument given as null or "" keeps its variables out of the conflict check, which is

@@ -29,7 +29,7 @@ impl Reconciler for EntryReconciler<'_> {
             Need::Access(need) => self.0.read_access_fact(&spec.cluster, need, &mut have.access).await?,
             Need::ClusterHistory => {
                 have.cluster_history =
-                    Fact::from_lookup(self.0.history(&spec.cluster, &Resource::Cluster).await)?;
+                    Fact::from_optional_lookup(self.0.history(&spec.cluster, &Resource::Cluster).await)?;
             }
         }
         Ok(())

@@ -3,9 +3,9 @@
 mod observe;
 mod observed;
 mod params;
+mod pending;
 mod permissions;
 mod plan;
-mod probe;
 mod reconciler;
 mod report;
 mod requests;

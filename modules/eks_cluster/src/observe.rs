@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::{Error, Fact, Kind, Result, Retry, State};
+use converge_common::{Fact, Result, State};
 use converge_eks::access::Availability;
+use converge_eks::cluster::as_lag;
 use converge_eks::{Eks, FAN_OUT, Resource, ec2};
 use futures_util::future::try_join;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -30,8 +31,7 @@ pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
             _ => Ok(Fact::NotRead),
         }
     };
-    let entries =
-        async { eks.observe_access(&spec.name, &spec.access_entries, availability).await.map_err(as_lag) };
+    let entries = eks.observe_access(&spec.name, &spec.access_entries, availability);
     (have.group_ids, have.access) = try_join(groups, entries).await?;
     Ok(have)
 }
@@ -39,7 +39,7 @@ pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
 pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
     let name = &spec.name;
     match need {
-        Need::Access(need) => eks.read_access_fact(name, need, &mut have.access).await.map_err(as_lag)?,
+        Need::Access(need) => eks.read_access_fact(name, need, &mut have.access).await?,
         Need::Subnets => {
             let present =
                 have.live().into_iter().flat_map(|cluster| &cluster.resources_vpc_config.subnet_ids);
@@ -49,12 +49,15 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
         }
         Need::GroupIds { vpc } => have.group_ids = group_ids(eks, spec, vpc).await?,
         Need::Versions => have.versions = Fact::from_lookup(offered_versions(eks).await)?,
-        Need::History => have.history = Fact::from_lookup(eks.history(name, &Resource::Cluster).await)?,
+        Need::History => {
+            have.history = Fact::from_optional_lookup(eks.history(name, &Resource::Cluster).await)?
+        }
         Need::Nodegroups => have.nodegroups = Fact::from_lookup(eks.nodegroups(name).await.map_err(as_lag))?,
         Need::NodegroupHistories => {
             let groups = have.nodegroups.known().into_iter().flatten();
             let lookups = stream::iter(groups).map(|(group, _)| Box::pin(eks.history(name, group)));
-            have.nodegroup_histories = Fact::from_lookup(lookups.buffered(FAN_OUT).try_collect().await)?;
+            have.nodegroup_histories =
+                Fact::from_optional_lookup(lookups.buffered(FAN_OUT).try_collect().await)?;
         }
         Need::Children => {
             let (profiles, nodegroups) =
@@ -62,17 +65,22 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
             have.children = Fact::Known([profiles, nodegroups].concat());
         }
         Need::Capabilities => {
-            have.capabilities = Fact::from_lookup(eks.capabilities(name).await.map_err(as_lag))?
+            have.capabilities = Fact::from_optional_lookup(eks.capabilities(name).await.map_err(as_lag))?
+        }
+        Need::CapabilityRoles => {
+            have.capability_roles = Fact::from_lookup(capability_roles(eks, name).await)?
         }
     }
     Ok(())
 }
 
-/// The cluster has only just gone, or has only just shown a mode that takes access entries.
-fn as_lag(error: Error) -> Error {
-    let lags = error.kind == Kind::NotFound
-        || (error.is("InvalidRequestException") && error.says("authentication mode"));
-    if lags { error.with_retry(Retry::Lag) } else { error }
+pub async fn capability_roles(eks: &Eks, cluster: &str) -> Result<BTreeSet<String>> {
+    #[derive(Deserialize)]
+    struct Capability {
+        role_arn: String,
+    }
+    let all = eks.describe_capabilities::<Capability>(cluster).await.map_err(as_lag)?;
+    Ok(all.into_iter().map(|(_, capability)| capability.role_arn).collect())
 }
 
 async fn group_ids(eks: &Eks, spec: &Spec, vpc: &str) -> Result<Fact<BTreeMap<String, String>>> {

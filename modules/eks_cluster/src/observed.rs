@@ -1,6 +1,6 @@
 //! What is known about a cluster. All but the cluster and its access entries is read only when a plan asks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::Fact;
 use converge_eks::access::{self, Access};
@@ -27,6 +27,8 @@ pub struct Observed {
     pub children: Fact<Vec<(Resource, Lifecycle)>>,
     /// These block it too.
     pub capabilities: Fact<Vec<(Resource, Lifecycle)>>,
+    /// The roles of the capabilities, whose access entries are never purged.
+    pub capability_roles: Fact<BTreeSet<String>>,
     /// EKS's endpoint, which is part of a queue's name.
     pub endpoint: String,
 }
@@ -50,6 +52,7 @@ pub enum Need {
     NodegroupHistories,
     Children,
     Capabilities,
+    CapabilityRoles,
 }
 
 impl Observed {

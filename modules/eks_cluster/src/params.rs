@@ -89,15 +89,28 @@ pub struct Params {
     pub zonal_shift: Option<bool>,
     /// EKS Auto Mode, in which EKS runs nodes, block storage and load balancing.
     pub auto_mode: Option<AutoMode>,
-    /// Access entries to add or update; none is ever removed. The run waits for the cluster, and
-    /// returns `endpoint` and `certificate_authority` only once all are in place. Taking cluster
-    /// admin from the caller or from the last admin is refused.
+    /// The networks outside AWS that hybrid nodes and their pods are in. They need an
+    /// `authentication_mode` with `API`.
+    pub remote_network_config: Option<RemoteNetworkConfig>,
+    /// The capacity that is set aside for the control plane.
+    pub control_plane_scaling_config: Option<ControlPlaneScalingConfig>,
+    /// Access entries to add or update; only `purge_access_entries` removes one. The run waits for the
+    /// cluster, and returns `endpoint` and `certificate_authority` only once all are in place. Taking
+    /// cluster admin from the caller or from the last admin is refused.
     #[schemars(length(max = 3000))]
     pub access_entries: Option<Vec<AccessEntry>>,
+    /// Once all of `access_entries` are in place, remove every other entry of type `STANDARD`. The
+    /// caller's own stays, as do those of service-linked roles and of the cluster's capabilities.
+    #[serde(default)]
+    pub purge_access_entries: bool,
     /// Wait until the Kubernetes API server is ready: two answers of 200 in a row from `/readyz`. It
     /// implies `wait`, and shows that the server is up, not who may use it.
     #[serde(default)]
     pub wait_for_endpoint: bool,
+    /// Wait until Kubernetes lets the caller do what its access policies grant, twice in a row. It
+    /// implies `wait_for_endpoint`. In mode `API`, a caller with no access entry is refused.
+    #[serde(default)]
+    pub wait_for_access: bool,
     /// With `state: absent`, first delete the node groups, Fargate profiles and capabilities that
     /// block the delete. Without it, the failure names them.
     #[serde(default)]
@@ -121,6 +134,29 @@ pub struct AutoMode {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[schemars(extend("enum" = ["general-purpose", "system"]))]
 pub struct NodePool(pub String);
+
+#[derive(Default, Deserialize, JsonSchema)]
+pub struct RemoteNetworkConfig {
+    /// Where the nodes are: one item at most. `[]` removes it.
+    #[schemars(length(max = 1))]
+    pub remote_node_networks: Option<Vec<RemoteNetwork>>,
+    /// Where their pods are, which the control plane has to reach for webhooks: one item at most. `[]` removes it.
+    #[schemars(length(max = 1))]
+    pub remote_pod_networks: Option<Vec<RemoteNetwork>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct RemoteNetwork {
+    /// Private IPv4 networks, outside the VPC's range and that of the services.
+    pub cidrs: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct ControlPlaneScalingConfig {
+    /// `standard`, the default, scales with the load. The others are provisioned, and cost more.
+    #[schemars(extend("enum" = ["standard", "tier-xl", "tier-2xl", "tier-4xl", "tier-8xl", null]))]
+    pub tier: Option<String>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 pub struct AccessEntry {

@@ -2,7 +2,8 @@
 
 use converge_common::permissions::Permission;
 use converge_eks::permissions::{
-    CAPABILITY, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, SERVICE_LINKED_ROLE, TAGGING, UPDATE_HISTORY,
+    ACCESS_ENTRY, CAPABILITY, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, SERVICE_LINKED_ROLE, TAGGING,
+    UPDATE_HISTORY,
 };
 
 pub const OWN: &[Permission] = &[
@@ -34,6 +35,7 @@ pub const OWN: &[Permission] = &[
         ],
         &[CLUSTER],
     ),
+    Permission::write("PurgeAccessEntries", &["eks:DeleteAccessEntry"], &[ACCESS_ENTRY]),
     Permission::write("TagClusters", TAGGING, &[CLUSTER]),
     Permission::write(
         "Cascade",

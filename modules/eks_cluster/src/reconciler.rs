@@ -4,11 +4,11 @@ use converge_common::tags::Tags;
 use converge_common::{Attempt, Outcome, Progress, Reconciler, Result};
 use converge_eks::deletion::Deletion;
 use converge_eks::{Cluster, Eks, Lifecycle, Resource, updates};
-use futures_util::future::try_join3;
+use futures_util::future::{try_join, try_join3};
 
 use crate::observed::{Need, Observed};
+use crate::pending::ClusterPending;
 use crate::plan::{self, Memory, Plan, Planned};
-use crate::probe::{self, ClusterPending};
 use crate::spec::Spec;
 use crate::write::ClusterWrite;
 use crate::{observe, requests};
@@ -64,7 +64,14 @@ impl Reconciler for ClusterReconciler<'_> {
         match write {
             ClusterWrite::Create(_) | ClusterWrite::Tags(_) => Ok(true),
             ClusterWrite::Access(write) => {
-                self.0.confirm_access(&spec.name, &spec.access_entries, write, &then.access).await
+                // An entry that is to be purged may have become a capability's.
+                let is_free = async {
+                    Ok(spec.lists(&write.principal)
+                        || !observe::capability_roles(self.0, &spec.name).await?.contains(&write.principal))
+                };
+                let is_unchanged =
+                    self.0.confirm_access(&spec.name, &spec.access_entries, write, &then.access);
+                Ok(try_join(is_unchanged, is_free).await? == (true, true))
             }
             ClusterWrite::Delete(deletion) if deletion.resource != Resource::Cluster => {
                 self.confirm_cascade(spec, deletion, then).await
@@ -105,7 +112,8 @@ impl Reconciler for ClusterReconciler<'_> {
     async fn poll(&self, spec: &Spec, pending: &ClusterPending) -> Result<Progress> {
         match pending {
             ClusterPending::Eks(pending) => self.0.poll(&spec.name, pending).await,
-            ClusterPending::Endpoint { url, authority } => Ok(probe::poll(url, authority).await),
+            ClusterPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
+            ClusterPending::Access(review) => self.0.poll_access(&spec.name, &self.0.aws, review).await,
         }
     }
 

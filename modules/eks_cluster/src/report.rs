@@ -33,6 +33,8 @@ pub struct Returns {
     certificate_authority: Option<CertificateAuthority>,
     /// With `wait_for_endpoint`, true: the API server has answered that it is ready. Null in check mode.
     endpoint_ready: Option<bool>,
+    /// With `wait_for_access`, true: Kubernetes has let the caller in. Null in check mode.
+    access_ready: Option<bool>,
     /// The control plane's network.
     resources_vpc_config: Option<VpcConfig>,
     /// `ip_family` and `service_ipv4_cidr`, among others.
@@ -51,6 +53,10 @@ pub struct Returns {
     zonal_shift_config: Option<Map<String, Value>>,
     /// Auto Mode's `enabled`, `node_pools` and `node_role_arn`.
     compute_config: Option<Map<String, Value>>,
+    /// `remote_node_networks` and `remote_pod_networks`, as the argument takes them.
+    remote_network_config: Option<Map<String, Value>>,
+    /// `tier`.
+    control_plane_scaling_config: Option<Map<String, Value>>,
     /// Whether the cluster is protected from deletion.
     deletion_protection: Option<bool>,
     /// The cluster's tags.
@@ -89,13 +95,19 @@ pub fn observed(spec: &Spec, have: &Observed, remaining: &Plan, is_check: bool) 
     let mut fields = cluster.report();
     let lacks_entry =
         spec.access_entries.iter().any(|entry| !have.access.found.contains_key(&entry.principal));
-    if lacks_entry || remaining.writes().any(|write| matches!(write, ClusterWrite::Access(_))) {
+    let is_for_wanted_entry =
+        |write: &ClusterWrite| matches!(write, ClusterWrite::Access(write) if spec.lists(&write.principal));
+    if lacks_entry || remaining.writes().any(is_for_wanted_entry) {
         // Handing these out would let the next task call a cluster that does not know it yet.
         fields.extend(["endpoint", "certificate_authority"].map(|name| (name.to_owned(), Value::Null)));
     }
-    if spec.wait_for_endpoint && spec.state == State::Present {
-        // A real run has passed its final checks by now.
-        fields.insert("endpoint_ready".to_owned(), json!((!is_check).then_some(true)));
+    for (name, is_asked) in
+        [("endpoint_ready", spec.wait_for_endpoint), ("access_ready", spec.wait_for_access)]
+    {
+        if is_asked && spec.state == State::Present {
+            // A real run has passed its final checks by now.
+            fields.insert(name.to_owned(), json!((!is_check).then_some(true)));
+        }
     }
     fields
 }
@@ -134,6 +146,8 @@ fn determined(creation: &Creation, have: &Observed) -> Fields {
         "upgrade_policy": creation.support_type.as_ref().map(|support| json!({"support_type": support})),
         "zonal_shift_config": creation.zonal_shift.map(|enabled| json!({"enabled": enabled})),
         "compute_config": creation.auto_mode,
+        "remote_network_config": creation.remote_network_config,
+        "control_plane_scaling_config": creation.control_plane_scaling_config,
         "deletion_protection": creation.deletion_protection.unwrap_or(false),
         "tags": creation.tags.clone().unwrap_or_default(),
     }))

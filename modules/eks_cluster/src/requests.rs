@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 
 use aws_sdk_eks::types::{
-    BlockStorage, ComputeConfigRequest, CreateAccessConfigRequest, ElasticLoadBalancing, EncryptionConfig,
-    KubernetesNetworkConfigRequest, LogSetup, Logging, Provider, StorageConfigRequest,
+    BlockStorage, ComputeConfigRequest, ControlPlaneScalingConfig, CreateAccessConfigRequest,
+    ElasticLoadBalancing, EncryptionConfig, KubernetesNetworkConfigRequest, LogSetup, Logging, Provider,
+    RemoteNetworkConfigRequest, RemoteNodeNetwork, RemotePodNetwork, StorageConfigRequest,
     UpdateAccessConfigRequest, UpgradePolicyRequest, VpcConfigRequest, ZonalShiftConfigRequest,
 };
 use converge_common::Result;
+use converge_eks::cluster::{RemoteNetwork, RemoteNetworks};
 use converge_eks::{Eks, tags};
 use serde_json::Value;
 
@@ -31,6 +33,7 @@ pub async fn create(eks: &Eks, creation: &Creation, token: &str) -> Result<Value
         .set_service_ipv4_cidr(creation.service_ipv4_cidr.clone())
         .set_elastic_load_balancing(auto_mode.map(load_balancing))
         .build();
+    let tier = creation.control_plane_scaling_config.as_ref().and_then(|config| config.tier.as_deref());
     let request = eks
         .sdk
         .create_cluster()
@@ -50,6 +53,8 @@ pub async fn create(eks: &Eks, creation: &Creation, token: &str) -> Result<Value
         .set_zonal_shift_config(creation.zonal_shift.map(zonal_shift))
         .set_compute_config(auto_mode.map(compute))
         .set_storage_config(auto_mode.map(storage))
+        .set_remote_network_config(creation.remote_network_config.as_ref().map(remote_networks))
+        .set_control_plane_scaling_config(tier.map(scaling))
         .set_tags(creation.tags.as_ref().and_then(tags::for_request))
         .client_request_token(token);
     eks.write("CreateCluster", request.send()).await
@@ -88,6 +93,8 @@ pub async fn update(eks: &Eks, spec: &Spec, update: &Update, token: &str) -> Res
         Update::SupportType(support) => config.upgrade_policy(upgrade_policy(support)),
         Update::DeletionProtection(enabled) => config.deletion_protection(*enabled),
         Update::ZonalShift(enabled) => config.zonal_shift_config(zonal_shift(*enabled)),
+        Update::RemoteNetworks(networks) => config.remote_network_config(remote_networks(networks)),
+        Update::ScalingTier(tier) => config.control_plane_scaling_config(scaling(tier)),
         // All three parts go in every call, even to change only the pools.
         Update::AutoMode(mode) => {
             let network =
@@ -127,6 +134,21 @@ fn upgrade_policy(support: &str) -> UpgradePolicyRequest {
 
 fn zonal_shift(enabled: bool) -> ZonalShiftConfigRequest {
     ZonalShiftConfigRequest::builder().enabled(enabled).build()
+}
+
+/// Always both lists: two empty ones are how the configuration is removed.
+fn remote_networks(networks: &RemoteNetworks) -> RemoteNetworkConfigRequest {
+    let cidrs = |network: &RemoteNetwork| Some(network.cidrs.iter().cloned().collect());
+    let nodes = |network| RemoteNodeNetwork::builder().set_cidrs(cidrs(network)).build();
+    let pods = |network| RemotePodNetwork::builder().set_cidrs(cidrs(network)).build();
+    RemoteNetworkConfigRequest::builder()
+        .set_remote_node_networks(Some(networks.remote_node_networks.iter().map(nodes).collect()))
+        .set_remote_pod_networks(Some(networks.remote_pod_networks.iter().map(pods).collect()))
+        .build()
+}
+
+fn scaling(tier: &str) -> ControlPlaneScalingConfig {
+    ControlPlaneScalingConfig::builder().tier(tier.into()).build()
 }
 
 fn compute(mode: &AutoMode) -> ComputeConfigRequest {

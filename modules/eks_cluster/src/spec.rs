@@ -1,6 +1,7 @@
 //! The arguments, checked against each other before any request.
 
 use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
 
 use converge_common::text::quote;
 use converge_common::{Common, Error, Result, State, tags};
@@ -8,7 +9,7 @@ use converge_eks::access;
 use converge_eks::names::Unordered;
 use ipnet::{IpNet, Ipv4Net};
 
-use crate::params::{AccessEntry, Params};
+use crate::params::{AccessEntry, Params, RemoteNetwork};
 
 /// What is wanted. `None` leaves a setting unmanaged.
 #[derive(Clone, Debug, Default)]
@@ -38,8 +39,14 @@ pub struct Spec {
     pub auto_mode: Option<bool>,
     pub node_pools: Option<BTreeSet<String>>,
     pub node_role: Option<String>,
+    /// The CIDRs of hybrid nodes, and of their pods.
+    pub remote_nodes: Option<BTreeSet<String>>,
+    pub remote_pods: Option<BTreeSet<String>>,
+    pub scaling_tier: Option<String>,
     pub access_entries: Vec<access::EntrySpec>,
+    pub purge_access_entries: bool,
     pub wait_for_endpoint: bool,
+    pub wait_for_access: bool,
     pub cascade: bool,
     pub tags: tags::Wanted,
 }
@@ -47,7 +54,8 @@ pub struct Spec {
 impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
         let name = params.name.into();
-        let (deletion_protection, wait_for_endpoint) = (params.deletion_protection, params.wait_for_endpoint);
+        let deletion_protection = params.deletion_protection;
+        let wait_for_endpoint = params.wait_for_endpoint || params.wait_for_access;
         if common.state == State::Absent {
             // One task often serves both states, and its other arguments have no bearing on a delete.
             let (state, cascade) = (common.state, params.cascade);
@@ -61,6 +69,7 @@ impl Spec {
             });
         }
         let auto_mode = params.auto_mode.unwrap_or_default();
+        let remote = params.remote_network_config.unwrap_or_default();
         let spec = Self {
             state: common.state,
             name,
@@ -86,8 +95,13 @@ impl Spec {
             auto_mode: auto_mode.enabled,
             node_pools: auto_mode.node_pools.map(|pools| pools.into_iter().map(|pool| pool.0).collect()),
             node_role: auto_mode.node_role_arn.map(Into::into),
+            remote_nodes: remote_cidrs("remote_node_networks", remote.remote_node_networks)?,
+            remote_pods: remote_cidrs("remote_pod_networks", remote.remote_pod_networks)?,
+            scaling_tier: params.control_plane_scaling_config.and_then(|config| config.tier),
             access_entries: access_entries(params.access_entries.unwrap_or_default(), common.tags.purge)?,
+            purge_access_entries: params.purge_access_entries,
             wait_for_endpoint,
+            wait_for_access: params.wait_for_access,
             cascade: params.cascade,
             tags: common.tags.clone(),
         };
@@ -123,6 +137,14 @@ impl Spec {
                 "`auto_mode` needs an `authentication_mode` of API_AND_CONFIG_MAP or API",
             ),
             (
+                config_map && self.wants_remote_networks(),
+                "`remote_network_config` needs an `authentication_mode` of API_AND_CONFIG_MAP or API",
+            ),
+            (
+                self.purge_access_entries && self.access_entries.is_empty(),
+                "`purge_access_entries` needs `access_entries`, with the entries that are to stay",
+            ),
+            (
                 auto_mode && no_pools && self.node_role.is_some(),
                 "`auto_mode.node_role_arn` cannot be given with empty `auto_mode.node_pools`",
             ),
@@ -130,46 +152,49 @@ impl Spec {
         rules.into_iter().find(|(broken, _)| *broken).map(|(_, cause)| cause)
     }
 
-    /// Whether an update of this kind may change something that the task manages or relies on.
-    pub fn manages(&self, update_kind: &str) -> bool {
-        match update_kind {
-            "VersionUpdate" | "VersionRollback" => self.version.is_some(),
-            "VpcConfigUpdate" => self.subnets.is_some() || self.groups.is_some(),
-            "EndpointAccessUpdate" => {
-                self.public_access.is_some() || self.private_access.is_some() || self.cidrs.is_some()
-            }
-            "LoggingUpdate" => self.logging.is_some(),
-            "AccessConfigUpdate" => {
-                self.authentication_mode.is_some()
-                    || !self.access_entries.is_empty()
-                    || self.auto_mode == Some(true)
-            }
-            "UpgradePolicyUpdate" => self.support_type.is_some(),
-            "DeletionProtectionUpdate" => self.deletion_protection.is_some(),
-            "ZonalShiftConfigUpdate" => self.zonal_shift.is_some(),
-            "AutoModeUpdate" => {
-                self.auto_mode.is_some() || self.node_pools.is_some() || self.node_role.is_some()
-            }
-            "AssociateEncryptionConfig" => self.kms_key.is_some(),
-            _ => false,
-        }
+    /// The kinds of update that may change something that the task manages or relies on.
+    fn managed_updates(&self) -> impl Iterator<Item = &'static str> {
+        let needs_entries =
+            !self.access_entries.is_empty() || self.auto_mode == Some(true) || self.wants_remote_networks();
+        let kinds = [
+            ("VersionUpdate", self.version.is_some()),
+            ("VersionRollback", self.version.is_some()),
+            ("VpcConfigUpdate", self.subnets.is_some() || self.groups.is_some()),
+            (
+                "EndpointAccessUpdate",
+                self.public_access.or(self.private_access).is_some() || self.cidrs.is_some(),
+            ),
+            ("LoggingUpdate", self.logging.is_some()),
+            ("AccessConfigUpdate", self.authentication_mode.is_some() || needs_entries),
+            ("UpgradePolicyUpdate", self.support_type.is_some()),
+            ("DeletionProtectionUpdate", self.deletion_protection.is_some()),
+            ("ZonalShiftConfigUpdate", self.zonal_shift.is_some()),
+            (
+                "AutoModeUpdate",
+                self.auto_mode.is_some() || self.node_pools.is_some() || self.node_role.is_some(),
+            ),
+            ("AssociateEncryptionConfig", self.kms_key.is_some()),
+            ("RemoteNetworkConfigUpdate", self.remote_nodes.is_some() || self.remote_pods.is_some()),
+            ("ControlPlaneScalingConfigUpdate", self.scaling_tier.is_some()),
+        ];
+        kinds.into_iter().filter_map(|(kind, is_managed)| is_managed.then_some(kind))
     }
 
-    /// Whether any kind of update may.
+    pub fn manages(&self, update_kind: &str) -> bool {
+        self.managed_updates().any(|kind| kind == update_kind)
+    }
+
     pub fn manages_settings(&self) -> bool {
-        let kinds = [
-            "VersionUpdate",
-            "VpcConfigUpdate",
-            "EndpointAccessUpdate",
-            "LoggingUpdate",
-            "AccessConfigUpdate",
-            "UpgradePolicyUpdate",
-            "DeletionProtectionUpdate",
-            "ZonalShiftConfigUpdate",
-            "AutoModeUpdate",
-            "AssociateEncryptionConfig",
-        ];
-        kinds.iter().any(|kind| self.manages(kind))
+        self.managed_updates().next().is_some()
+    }
+
+    pub fn wants_remote_networks(&self) -> bool {
+        self.remote_nodes.iter().chain(&self.remote_pods).any(|cidrs| !cidrs.is_empty())
+    }
+
+    /// Whether `access_entries` has this principal.
+    pub fn lists(&self, principal: &str) -> bool {
+        self.access_entries.iter().any(|entry| entry.principal.eq_ignore_ascii_case(principal))
     }
 
     /// The security groups that are given by name. EC2 lets no name start with `sg-`.
@@ -211,6 +236,25 @@ fn service_cidr(cidr: &str) -> Result<String> {
             quote(cidr)
         ))
     })
+}
+
+fn remote_cidrs(name: &str, networks: Option<Vec<RemoteNetwork>>) -> Result<Option<BTreeSet<String>>> {
+    // 100.64.0.0/10 is the shared range of RFC 6598, which is not public either. EKS judges those.
+    let is_inside =
+        |address: Ipv4Addr| address.is_private() || matches!(address.octets(), [100, 64..128, ..]);
+    let fits = |network: &Ipv4Net| {
+        *network == network.trunc() && is_inside(network.network()) && is_inside(network.broadcast())
+    };
+    let each = |(index, cidr): (usize, &String)| {
+        cidr.trim().parse().ok().filter(fits).map(|network| network.to_string()).ok_or_else(|| {
+            Error::invalid(format!(
+                "`remote_network_config.{name}[0].cidrs[{index}]` must be a private network such as \
+                 10.80.0.0/16, not {}",
+                quote(cidr)
+            ))
+        })
+    };
+    networks.map(|all| all.iter().flat_map(|one| &one.cidrs).enumerate().map(each).collect()).transpose()
 }
 
 fn access_entries(entries: Vec<AccessEntry>, purge_tags: bool) -> Result<Vec<access::EntrySpec>> {

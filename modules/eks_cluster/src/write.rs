@@ -6,6 +6,7 @@ use converge_common::tags::Tags;
 use converge_common::text::list;
 use converge_common::{Action, Recurrence, Write};
 use converge_eks::access::AccessWrite;
+use converge_eks::cluster::{ControlPlaneScaling, RemoteNetworks};
 use converge_eks::deletion::Deletion;
 use converge_eks::names::Unordered;
 use converge_eks::tags::{TagKey, TagWrite};
@@ -53,6 +54,8 @@ pub struct Creation {
     pub deletion_protection: Option<bool>,
     pub zonal_shift: Option<bool>,
     pub auto_mode: Option<AutoMode>,
+    pub remote_network_config: Option<RemoteNetworks>,
+    pub control_plane_scaling_config: Option<ControlPlaneScaling>,
     pub tags: Option<Tags>,
 }
 
@@ -68,13 +71,20 @@ pub struct AutoMode {
 pub enum Update {
     Subnets(Unordered<String>),
     SecurityGroups(Unordered<String>),
-    EndpointAccess { public: bool, private: bool, cidrs: Option<BTreeSet<String>> },
+    EndpointAccess {
+        public: bool,
+        private: bool,
+        cidrs: Option<BTreeSet<String>>,
+    },
     Logging(BTreeSet<String>),
     AuthenticationMode(&'static str),
     SupportType(String),
     DeletionProtection(bool),
     ZonalShift(bool),
     AutoMode(AutoMode),
+    /// Both lists, as they are to be.
+    RemoteNetworks(RemoteNetworks),
+    ScalingTier(String),
     Encryption(String),
     Upgrade(String),
     Rollback(String),
@@ -92,6 +102,8 @@ impl Update {
             Self::DeletionProtection(_) => "DeletionProtectionUpdate",
             Self::ZonalShift(_) => "ZonalShiftConfigUpdate",
             Self::AutoMode(_) => "AutoModeUpdate",
+            Self::RemoteNetworks(_) => "RemoteNetworkConfigUpdate",
+            Self::ScalingTier(_) => "ControlPlaneScalingConfigUpdate",
             Self::Encryption(_) => "AssociateEncryptionConfig",
             Self::Upgrade(_) => "VersionUpdate",
             Self::Rollback(_) => "VersionRollback",
@@ -120,6 +132,12 @@ impl Update {
                 format!("run Auto Mode with the node pools {}", list(&mode.node_pools))
             }
             Self::AutoMode(_) => "turn Auto Mode off".to_owned(),
+            Self::RemoteNetworks(networks) => {
+                let [nodes, pods] = [&networks.remote_node_networks, &networks.remote_pod_networks]
+                    .map(|side| list(side.iter().flat_map(|network| &network.cidrs)));
+                format!("set the remote networks of nodes to {nodes}, and of pods to {pods}")
+            }
+            Self::ScalingTier(tier) => format!("move the control plane to the tier {tier}"),
             Self::Encryption(key) => {
                 return Action::new("AssociateEncryptionConfig", format!("encrypt with {key}"));
             }

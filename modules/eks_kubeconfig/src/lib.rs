@@ -3,6 +3,7 @@
 //! The merge is pure: [`Document::parse`], then [`Config::put`] or [`Config::take_out`], then
 //! [`Document::render`].
 
+mod access;
 mod command;
 mod disk;
 mod document;
@@ -12,6 +13,7 @@ mod login;
 mod merge;
 mod observed;
 mod params;
+mod pending;
 mod plan;
 mod reconciler;
 mod report;
@@ -24,12 +26,19 @@ use std::process::ExitCode;
 
 use converge_common::permissions::Permission;
 use converge_common::{Fields, Module, Result, Run};
+use converge_eks::permissions::{ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER};
 pub use document::{Document, List, Rendered};
 pub use login::Login;
 pub use merge::{Config, Entry};
 pub use params::{Params, Spec};
 use reconciler::ContextReconciler;
 pub use yaml::Node;
+
+/// `sts:AssumeRole` for `role_arn` is left out: kubectl needs it anyway, and on that one role alone.
+const WAIT_FOR_ACCESS: &[Permission] = &[
+    Permission::read("FindTheEntryToWaitFor", &["eks:ListAccessEntries"], &[CLUSTER]),
+    Permission::write("ReadThePoliciesToWaitFor", &["eks:ListAssociatedAccessPolicies"], &[ACCESS_ENTRY]),
+];
 
 /// Runs the `token` subcommand or else the module, given the command line without the program's name.
 pub fn run(mut arguments: Vec<OsString>) -> ExitCode {
@@ -45,7 +54,7 @@ pub struct Kubeconfig;
 impl Module for Kubeconfig {
     const NAME: &'static str = "eks_kubeconfig";
     const IGNORES: &'static [&'static str] = &["tags", "purge_tags"];
-    const PERMISSIONS: &'static [&'static [Permission]] = &[converge_eks::permissions::DESCRIBE_CLUSTER];
+    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, WAIT_FOR_ACCESS];
 
     type Params = Params;
     type Returns = params::Returns;
@@ -54,6 +63,6 @@ impl Module for Kubeconfig {
         let spec = Spec::new(params, run.common())?;
         run.set_subject(format!("The kubeconfig context of cluster {}", spec.name));
         let end = run.converge(&ContextReconciler::new(run.settings()), &spec).await?;
-        Ok(report::report(&spec, &end))
+        Ok(report::report(&spec, &end, run.is_check()))
     }
 }

@@ -185,6 +185,13 @@ impl Config {
         Login::of(exec).profile.or_else(in_env).filter(|_| login::makes_token(exec))
     }
 
+    /// Who `context` logs in as. The profile may come from its `env`.
+    pub(crate) fn login(&self, context: &str) -> Login {
+        let user = self.target(context, List::Users).and_then(|user| self.find(List::Users, user));
+        let role_arn = user.and_then(|user| Login::of(user.get("exec")).role_arn);
+        Login { profile: self.profile(context), role_arn }
+    }
+
     /// The `exec` whose identity the entry keeps, or null: the one with which the context logs in to
     /// this cluster now, or else that of the user which is about to be edited.
     fn token_command(&self, entry: &Entry) -> &Node {

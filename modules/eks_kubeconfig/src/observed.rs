@@ -17,6 +17,10 @@ pub struct Observed {
     pub needs_copy: bool,
     pub lookup: Fact<Lookup>,
     pub caller: Fact<Scope>,
+    /// The principal of every access entry in the cluster.
+    pub principals: Fact<BTreeSet<String>>,
+    /// The ARN that the context's credentials belong to.
+    pub identity: Fact<String>,
     /// The files that were checked and can be written.
     pub writable: BTreeSet<PathBuf>,
 }
@@ -25,6 +29,8 @@ pub struct Observed {
 pub enum Need {
     Cluster,
     Caller,
+    Principals,
+    Identity { profile: Option<String> },
     Writable(PathBuf),
 }
 

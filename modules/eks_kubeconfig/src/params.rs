@@ -48,6 +48,10 @@ pub struct Params {
         extend("x-expects" = "an IAM role's ARN")
     )]
     role_arn: Option<String>,
+    /// Wait until the API server is ready, and lets the context's identity do what its access policies
+    /// grant, twice in a row. In authentication mode `API`, an identity with no access entry is refused.
+    #[serde(default)]
+    wait_for_access: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -68,6 +72,8 @@ pub struct Returns {
     pub command: Option<String>,
     /// The current context, which may be another.
     pub current_context: Option<String>,
+    /// With `wait_for_access`, true: Kubernetes has let the context's identity in. Null in check mode.
+    pub access_ready: Option<bool>,
 }
 
 /// The arguments, checked.
@@ -81,11 +87,12 @@ pub struct Spec {
     pub set_current: Option<bool>,
     pub command: Option<String>,
     pub role_arn: Option<String>,
+    pub wait_for_access: bool,
 }
 
 impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
-        let Params { name, path, context, set_current, command, role_arn } = params;
+        let Params { name, path, context, set_current, command, role_arn, wait_for_access } = params;
         for (argument, text) in [("path", &path), ("context", &context), ("command", &command)] {
             if text.as_ref().is_some_and(|text| text.contains(char::is_control)) {
                 return Err(Error::invalid(format!(
@@ -101,6 +108,7 @@ impl Spec {
             set_current,
             command,
             role_arn,
+            wait_for_access: wait_for_access && common.state == State::Present,
         })
     }
 }

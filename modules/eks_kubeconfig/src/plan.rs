@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use converge_common::text::{list, quote};
 use converge_common::{Error, Kind, Memory, Result, State, Stop};
-use converge_eks::{Pending, cluster};
+use converge_eks::cluster;
 
+use crate::access;
 use crate::disk::Place;
 use crate::document::List;
 use crate::files::Files;
@@ -13,16 +14,22 @@ use crate::login::Login;
 use crate::merge::{Config, Entry};
 use crate::observed::{Need, Observed};
 use crate::params::Spec;
+use crate::pending::ContextPending;
 use crate::write::{Edit, FileWrite, revisions};
 
-pub type Plan = converge_common::Plan<FileWrite, Pending>;
+pub type Plan = converge_common::Plan<FileWrite, ContextPending>;
 
 pub fn plan(spec: &Spec, have: &Observed, memory: &Memory<FileWrite, Observed>) -> Result<Plan, Stop<Need>> {
+    let is_written = memory.accepted().any(|record| record.write.edit().is_some());
+    let final_checks = match spec.wait_for_access.then(|| edit(spec, have)).transpose()?.flatten() {
+        Some(edit) => access::final_checks(have, &edit, !is_written)?,
+        None => Vec::new(),
+    };
     // The edit was made under the lock. What a parallel run did afterwards is not ours to undo.
-    if memory.accepted().any(|record| record.write.edit().is_some()) {
-        return Ok(Plan::default());
+    if is_written {
+        return Ok(Plan { final_checks, ..Plan::default() });
     }
-    let plan = plan_edit(spec, have, edit(spec, have)?.as_ref())?;
+    let plan = Plan { final_checks, ..plan_edit(spec, have, edit(spec, have)?.as_ref())? };
     for write in plan.writes() {
         let paths = match write {
             FileWrite::Copy(command) => vec![command.path.clone().into()],
@@ -183,7 +190,16 @@ mod tests {
 
     fn spec(state: State, context: Option<&str>) -> Spec {
         let (name, context) = ("prod".to_owned(), context.map(str::to_owned));
-        Spec { state, name, paths: Vec::new(), context, set_current: None, command: None, role_arn: None }
+        Spec {
+            state,
+            name,
+            paths: Vec::new(),
+            context,
+            set_current: None,
+            command: None,
+            role_arn: None,
+            wait_for_access: false,
+        }
     }
 
     fn empty_file() -> Observed {
@@ -194,6 +210,8 @@ mod tests {
             needs_copy: false,
             lookup: Fact::NotRead,
             caller: Fact::NotRead,
+            principals: Fact::NotRead,
+            identity: Fact::NotRead,
             writable: ["/config".into(), "eks_kubeconfig".into()].into(),
         }
     }

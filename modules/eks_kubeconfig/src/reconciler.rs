@@ -6,14 +6,16 @@ use converge_common::aws::{Aws, Settings};
 use converge_common::{
     Attempt, Error, Fact, MemoryOf, Outcome, PlanOf, Progress, Reconciler, Result, Retry, State, Stop,
 };
-use converge_eks::{Eks, Pending};
+use converge_eks::{Eks, token};
 use tokio::sync::OnceCell;
 
 use crate::command::Command;
 use crate::disk::{self, Place};
 use crate::files::Files;
+use crate::login::Login;
 use crate::observed::{Lookup, Need, Observed, Scope};
 use crate::params::Spec;
+use crate::pending::ContextPending;
 use crate::write::{Edit, FileWrite, revisions};
 use crate::{lock, plan};
 
@@ -21,11 +23,13 @@ pub struct ContextReconciler<'a> {
     settings: &'a Settings,
     /// It connects on first use: a removal often needs no AWS at all.
     eks: OnceCell<Eks>,
+    /// The connection that signs the tokens of `wait_for_access`.
+    signer: OnceCell<Aws>,
 }
 
 impl<'a> ContextReconciler<'a> {
     pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, eks: OnceCell::new() }
+        Self { settings, eks: OnceCell::new(), signer: OnceCell::new() }
     }
 
     async fn eks(&self) -> Result<&Eks> {
@@ -41,6 +45,26 @@ impl<'a> ContextReconciler<'a> {
         })
     }
 
+    /// The credentials of a context that names `profile`. One that names none gets this run's.
+    async fn connect_as(&self, profile: Option<&str>) -> Result<Aws> {
+        let own = &self.eks().await?.aws;
+        match profile.filter(|profile| Some(*profile) != own.profile()) {
+            Some(profile) => Aws::connect(&self.settings.with_profile(own.region(), profile)).await,
+            None => Ok(own.clone()),
+        }
+    }
+
+    async fn signer(&self, login: &Login) -> Result<&Aws> {
+        let connect = async || {
+            let base = self.connect_as(login.profile.as_deref()).await?;
+            // STS denies a role that IAM has not shown it yet, just as one that does not trust the caller.
+            let may_lag =
+                |error: Error| if error.is("AccessDenied") { error.with_retry(Retry::Lag) } else { error };
+            token::signer(base, login.role_arn.as_deref()).await.map_err(may_lag)
+        };
+        self.signer.get_or_try_init(connect).await
+    }
+
     async fn scope(&self) -> Result<Scope> {
         let aws = &self.eks().await?.aws;
         Ok(Scope { region: aws.region().to_owned(), account: aws.caller().await?.account })
@@ -52,7 +76,7 @@ impl Reconciler for ContextReconciler<'_> {
     type Observed = Observed;
     type Need = Need;
     type Write = FileWrite;
-    type Pending = Pending;
+    type Pending = ContextPending;
 
     async fn observe(&self, spec: &Spec, memory: &MemoryOf<Self>) -> Result<Observed> {
         let files = Files::read(&spec.paths)?;
@@ -63,7 +87,16 @@ impl Reconciler for ContextReconciler<'_> {
         // A cluster's endpoint and CA never change, so waiting for a lock makes no request.
         let earlier = memory.observations().next_back().and_then(|earlier| earlier.lookup.known());
         let lookup = earlier.filter(|it| it.serving().is_some()).cloned().map_or(Fact::NotRead, Fact::Known);
-        Ok(Observed { files, command, needs_copy, lookup, caller: Fact::NotRead, writable: BTreeSet::new() })
+        Ok(Observed {
+            files,
+            command,
+            needs_copy,
+            lookup,
+            caller: Fact::NotRead,
+            principals: Fact::NotRead,
+            identity: Fact::NotRead,
+            writable: BTreeSet::new(),
+        })
     }
 
     async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
@@ -72,6 +105,12 @@ impl Reconciler for ContextReconciler<'_> {
             Need::Caller => {
                 let hint = |error: Error| error.with_hint("with `context`, a removal needs nothing of AWS");
                 have.caller = Fact::from_lookup(self.scope().await.map_err(hint))?;
+            }
+            Need::Principals => {
+                have.principals = Fact::from_lookup(self.eks().await?.principals(&spec.name).await)?
+            }
+            Need::Identity { profile } => {
+                have.identity = Fact::Known(self.connect_as(profile.as_deref()).await?.caller().await?.arn);
             }
             Need::Writable(path) => {
                 disk::check_writable(path)?;
@@ -90,7 +129,12 @@ impl Reconciler for ContextReconciler<'_> {
         Ok(true)
     }
 
-    async fn apply(&self, spec: &Spec, write: &FileWrite, attempt: &Attempt<'_>) -> Result<Outcome<Pending>> {
+    async fn apply(
+        &self,
+        spec: &Spec,
+        write: &FileWrite,
+        attempt: &Attempt<'_>,
+    ) -> Result<Outcome<ContextPending>> {
         match write {
             FileWrite::Copy(command) => command.copy()?,
             FileWrite::Update { edit: Some(edit), places, .. } => update(spec, edit, places, attempt)?,
@@ -101,8 +145,15 @@ impl Reconciler for ContextReconciler<'_> {
         Ok(Outcome::Done)
     }
 
-    async fn poll(&self, spec: &Spec, pending: &Pending) -> Result<Progress> {
-        self.eks().await?.poll(&spec.name, pending).await
+    async fn poll(&self, spec: &Spec, pending: &ContextPending) -> Result<Progress> {
+        let eks = self.eks().await?;
+        match pending {
+            ContextPending::Eks(pending) => eks.poll(&spec.name, pending).await,
+            ContextPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
+            ContextPending::Access(review, login) => {
+                eks.poll_access(&spec.name, self.signer(login).await?, review).await
+            }
+        }
     }
 }
 

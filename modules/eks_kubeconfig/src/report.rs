@@ -9,7 +9,7 @@ use crate::plan;
 use crate::reconciler::ContextReconciler;
 use crate::write::Edit;
 
-pub fn report(spec: &Spec, end: &Reconciled<ContextReconciler>) -> Fields {
+pub fn report(spec: &Spec, end: &Reconciled<ContextReconciler>, is_check: bool) -> Fields {
     let have = &*end.observed;
     // After a removal the files no longer tell which context it was, nor which of them held it.
     let written = end.memory.accepted().find(|record| record.write.edit().is_some());
@@ -32,5 +32,7 @@ pub fn report(spec: &Spec, end: &Reconciled<ContextReconciler>) -> Fields {
         user: user.map(str::to_owned),
         command: have.command.as_ref().map(|command| command.path.clone()),
         current_context: config.current_context().map(str::to_owned),
+        // A real run has passed its final checks by now.
+        access_ready: (spec.wait_for_access && !is_check).then_some(true),
     }))
 }

@@ -48,7 +48,7 @@ impl Eks {
             if !write.takes_admin(then) || spec.is_some_and(|spec| spec.force) {
                 return Ok(true);
             }
-            Ok(Box::pin(self.admins(cluster)).await?.iter().any(|admin| admin != principal))
+            Box::pin(self.has_another_admin(cluster, principal)).await
         };
         let entry = Box::pin(self.find_access_entry(cluster, principal, !is_update));
         let (Some(now), true) = try_join(entry, another_admin_remains).await? else { return Ok(false) };
@@ -101,7 +101,7 @@ impl Eks {
                     .client_request_token(attempt.token());
                 self.write(operation, request.send()).await?;
             }
-            Edit::Associate { policy, namespaces } => {
+            Edit::Associate { policy, namespaces, .. } => {
                 let scope = match namespaces.is_empty() {
                     true => AccessScope::builder().r#type(AccessScopeType::Cluster),
                     false => AccessScope::builder()

@@ -43,6 +43,10 @@ pub struct Access {
     pub availability: Availability,
     /// Those of the wanted entries that exist, by principal.
     pub found: BTreeMap<String, Found>,
+    /// The principal of every entry in the cluster.
+    pub principals: Fact<BTreeSet<String>>,
+    /// Whether `found` also holds the entries that [`Need::Entries`] asked for.
+    pub others: Fact<()>,
     /// The ARN of who is calling.
     pub caller: Fact<String>,
     /// Everyone who has cluster admin over the whole cluster.
@@ -59,6 +63,9 @@ pub enum Need {
     Admins,
     Catalogue,
     PoliciesOf(String),
+    Principals,
+    /// These principals' entries, with their policies.
+    Entries(BTreeSet<String>),
 }
 
 /// Whether a cluster takes access entry calls.

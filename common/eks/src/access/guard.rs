@@ -55,15 +55,20 @@ fn is_caller(principal: &str, have: &Access) -> Result<bool, Stop<Need>> {
     Ok(same_identity(principal, have.caller.require(Need::Caller)?))
 }
 
-/// STS names a role's session, without the role's path, and role names ignore letter case.
+/// Whether two ARNs are the same user or role. STS names a role's session, without the role's path,
+/// and IAM's names ignore letter case.
 pub fn same_identity(principal: &str, caller: &str) -> bool {
-    match (principal.split_once(":role/"), caller.split_once(":assumed-role/")) {
-        (Some((_, path)), Some((_, session))) => {
-            let (role, assumed) = (path.rsplit('/').next(), session.split('/').next());
-            account(principal) == account(caller)
-                && role.zip(assumed).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b))
-        }
-        _ => principal.eq_ignore_ascii_case(caller),
+    match role_name(principal).zip(role_name(caller)) {
+        Some((one, other)) => account(principal) == account(caller) && one.eq_ignore_ascii_case(other),
+        None => principal.eq_ignore_ascii_case(caller),
+    }
+}
+
+fn role_name(arn: &str) -> Option<&str> {
+    match arn.splitn(6, ':').nth(5)?.split_once('/')? {
+        ("role", path) => path.rsplit('/').next(),
+        ("assumed-role", session) => session.split('/').next(),
+        _ => None,
     }
 }
 
@@ -75,6 +80,7 @@ mod tests {
     fn a_session_is_its_role_whatever_the_path() {
         let role = "arn:aws:iam::111122223333:role/aws-reserved/sso.amazonaws.com/Admin";
         assert!(same_identity(role, "arn:aws:sts::111122223333:assumed-role/Admin/me"));
+        assert!(same_identity(role, "arn:aws:iam::111122223333:role/admin"));
         assert!(!same_identity(role, "arn:aws:sts::999922223333:assumed-role/Admin/me"));
         assert!(!same_identity(role, "arn:aws:sts::111122223333:assumed-role/Other/Admin"));
         assert!(!same_identity(role, "arn:aws:iam::111122223333:user/Admin"));

@@ -5,6 +5,7 @@ mod entry;
 mod guard;
 mod observe;
 mod plan;
+mod review;
 mod spec;
 mod write;
 
@@ -13,5 +14,6 @@ pub use entry::{
 };
 pub use guard::same_identity;
 pub use plan::{Changes, plan};
+pub use review::{Review, no_entry};
 pub use spec::{EntryParams, EntrySpec};
 pub use write::{AccessWrite, Edit, EditKey};

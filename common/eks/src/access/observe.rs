@@ -1,6 +1,6 @@
 //! Reading access entries.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::aws::partition;
 use converge_common::{Error, Fact, Kind, Result, State};
@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::entry::{ADMIN_POLICY, Access, Availability, Found, Need, Policies, is_admin, is_service_linked};
 use super::spec::EntrySpec;
+use crate::cluster::as_lag;
 use crate::{Eks, FAN_OUT};
 
 #[derive(Deserialize)]
@@ -42,15 +43,11 @@ impl Eks {
         let queue = format!("access {} {} {cluster}", self.endpoint, self.aws.region());
         let mut access = Access { availability, queue, ..Access::default() };
         if availability == Availability::Now {
-            // Boxing keeps the nesting of futures within the compiler's default limit.
-            let lookups = stream::iter(specs).map(|spec| {
-                let with_policies =
-                    spec.policies.is_some() || spec.report_policies || spec.state == State::Absent;
-                Box::pin(self.find_access_entry(cluster, &spec.principal, with_policies))
-            });
-            let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
-            let pairs = specs.iter().zip(found);
-            access.found = pairs.filter_map(|(spec, found)| Some((spec.principal.clone(), found?))).collect();
+            let with_policies = |spec: &EntrySpec| {
+                spec.policies.is_some() || spec.report_policies || spec.state == State::Absent
+            };
+            let wanted = specs.iter().map(|spec| (&spec.principal, with_policies(spec))).collect();
+            access.found = self.find_access_entries(cluster, wanted).await?;
         }
         Ok(access)
     }
@@ -63,16 +60,44 @@ impl Eks {
                 let send = |token| self.sdk.list_access_policies().set_next_token(token).send();
                 let offered =
                     self.list::<OfferedPolicy, _>("ListAccessPolicies", "access_policies", send).await;
-                have.offered =
-                    Fact::from_lookup(offered.map(|all| all.into_iter().map(|one| one.arn).collect()))?;
+                have.offered = Fact::from_optional_lookup(
+                    offered.map(|all| all.into_iter().map(|one| one.arn).collect()),
+                )?;
             }
             Need::PoliciesOf(principal) => {
                 if let Some(found) = have.found.get_mut(principal) {
                     found.policies = Fact::from_lookup(self.access_policies(cluster, principal).await)?;
                 }
             }
+            Need::Principals => have.principals = Fact::from_lookup(self.principals(cluster).await)?,
+            Need::Entries(principals) => {
+                let wanted = principals.iter().map(|principal| (principal, true)).collect();
+                have.found.extend(self.find_access_entries(cluster, wanted).await?);
+                have.others = Fact::Known(());
+            }
         }
         Ok(())
+    }
+
+    /// The principal of every entry in the cluster.
+    pub async fn principals(&self, cluster: &str) -> Result<BTreeSet<String>> {
+        let send = |token| self.sdk.list_access_entries().cluster_name(cluster).set_next_token(token).send();
+        Ok(BTreeSet::from_iter(self.list("ListAccessEntries", "access_entries", send).await.map_err(as_lag)?))
+    }
+
+    /// Takes each principal with whether to read its policies too.
+    async fn find_access_entries(
+        &self,
+        cluster: &str,
+        wanted: Vec<(&String, bool)>,
+    ) -> Result<BTreeMap<String, Found>> {
+        // Boxing keeps the nesting of futures within the compiler's default limit.
+        let lookups = stream::iter(&wanted).map(|(principal, with_policies)| {
+            Box::pin(self.find_access_entry(cluster, principal, *with_policies))
+        });
+        let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await.map_err(as_lag)?;
+        let pairs = wanted.iter().zip(found);
+        Ok(pairs.filter_map(|((principal, _), found)| Some(((*principal).clone(), found?))).collect())
     }
 
     pub async fn find_access_entry(
@@ -110,14 +135,32 @@ impl Eks {
         }
     }
 
-    /// The principals that hold cluster admin over the whole cluster, and that a person can use.
-    pub(super) async fn admins(&self, cluster: &str) -> Result<BTreeSet<String>> {
+    /// The principals that a person can use and that hold the admin policy, whatever its scope.
+    async fn admin_policy_holders(&self, cluster: &str) -> Result<Vec<String>> {
         let policy =
             format!("arn:{}:eks::aws:cluster-access-policy/{ADMIN_POLICY}", partition(self.aws.region()));
         let request = self.sdk.list_access_entries().cluster_name(cluster).associated_policy_arn(policy);
         let send = |token| request.clone().set_next_token(token).send();
-        let mut holders: Vec<String> = self.list("ListAccessEntries", "access_entries", send).await?;
+        let mut holders: Vec<String> =
+            self.list("ListAccessEntries", "access_entries", send).await.map_err(as_lag)?;
         holders.retain(|principal| !is_service_linked(principal));
+        Ok(holders)
+    }
+
+    /// Whether anyone but `principal` is cluster admin. It stops at the first, since it is asked before
+    /// each revocation, and reading every admin each time would take quadratically many requests.
+    pub(super) async fn has_another_admin(&self, cluster: &str, principal: &str) -> Result<bool> {
+        for holder in self.admin_policy_holders(cluster).await? {
+            if holder != principal && is_admin(&self.access_policies(cluster, &holder).await?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The principals that hold cluster admin over the whole cluster.
+    async fn admins(&self, cluster: &str) -> Result<BTreeSet<String>> {
+        let holders = self.admin_policy_holders(cluster).await?;
         let lookups = stream::iter(holders).map(|principal| async move {
             Ok::<_, Error>(is_admin(&self.access_policies(cluster, &principal).await?).then_some(principal))
         });

@@ -102,6 +102,8 @@ impl EntryPlanner<'_> {
 
     fn policies(&mut self, have: &Policies) {
         let Some(wanted) = &self.spec.policies else { return };
+        let unwanted: BTreeSet<String> =
+            have.keys().filter(|policy| !wanted.contains_key(*policy)).cloned().collect();
         for (policy, namespaces) in
             wanted.iter().filter(|(policy, namespaces)| have.get(*policy) != Some(namespaces))
         {
@@ -109,11 +111,15 @@ impl EntryPlanner<'_> {
             let narrows = |old: &BTreeSet<String>| {
                 !namespaces.is_empty() && (old.is_empty() || !namespaces.is_superset(old))
             };
-            let edit = Edit::Associate { policy: policy.clone(), namespaces: namespaces.clone() };
+            let edit = Edit::Associate {
+                policy: policy.clone(),
+                namespaces: namespaces.clone(),
+                displaces: unwanted.clone(),
+            };
             self.push(edit, have.get(policy).is_some_and(narrows));
         }
-        for policy in have.keys().filter(|policy| !wanted.contains_key(*policy)) {
-            self.push(Edit::Disassociate { policy: policy.clone() }, true);
+        for policy in unwanted {
+            self.push(Edit::Disassociate { policy }, true);
         }
         self.diff.add("policies", differing(have, wanted), differing(wanted, have));
     }

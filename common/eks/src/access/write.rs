@@ -36,6 +36,9 @@ pub enum Edit {
     Associate {
         policy: String,
         namespaces: BTreeSet<String>,
+        /// The entry's unwanted policies, which are revoked afterwards. They are not sent. If a grant
+        /// is planned again with others here, a rival has been at work, and no read is lagging.
+        displaces: BTreeSet<String>,
     },
     Disassociate {
         policy: String,
@@ -78,7 +81,7 @@ impl Write for AccessWrite {
             Edit::Update { .. } => {
                 Action::new("UpdateAccessEntry", format!("set the username and groups of {principal}"))
             }
-            Edit::Associate { policy, namespaces } => {
+            Edit::Associate { policy, namespaces, .. } => {
                 let scope =
                     if namespaces.is_empty() { "the whole cluster".to_owned() } else { list(namespaces) };
                 let summary = format!("grant {} on {scope} to {principal}", policy_name(policy));

@@ -1,18 +1,22 @@
-//! Plans the cluster's `access_entries`.
+//! Plans the cluster's `access_entries`, and what depends on its authentication mode.
 
 use converge_common::{Error, Result};
-use converge_eks::access;
+use converge_eks::access::{self, Availability, same_identity};
 use serde_json::{Map, Value};
 
-use super::types::{Plan, Planned};
+use super::purge;
+use super::types::{Memory, Plan, Planned};
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::ClusterWrite;
 
 /// Refuses what a cluster that ends in authentication `mode` cannot have.
 pub(super) fn check_mode_suits(spec: &Spec, mode: &str) -> Result<()> {
-    let needs =
-        [("access_entries", !spec.access_entries.is_empty()), ("auto_mode", spec.auto_mode == Some(true))];
+    let needs = [
+        ("access_entries", !spec.access_entries.is_empty()),
+        ("auto_mode", spec.auto_mode == Some(true)),
+        ("remote_network_config", spec.wants_remote_networks()),
+    ];
     match needs.iter().find(|(_, given)| *given && mode == "CONFIG_MAP") {
         Some((name, _)) => Err(Error::refused(format!(
             "`{name}` cannot be used while the cluster stays in CONFIG_MAP; set `authentication_mode: API_AND_CONFIG_MAP`"
@@ -21,8 +25,42 @@ pub(super) fn check_mode_suits(spec: &Spec, mode: &str) -> Result<()> {
     }
 }
 
-pub(super) fn writes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Planned<Vec<ClusterWrite>> {
-    let changes = access::plan(&spec.access_entries, &have.access).map_err(|stop| stop.map(Need::Access))?;
+/// Refuses `wait_for_access` if the caller could never get into a cluster that ends in `mode`.
+pub(super) fn check_caller_can_enter(
+    spec: &Spec,
+    have: &Observed,
+    memory: &Memory,
+    mode: &str,
+) -> Planned<()> {
+    let was_created = memory.accepted().any(|record| matches!(record.write, ClusterWrite::Create(_)));
+    if !spec.wait_for_access || (spec.creator_is_admin && (was_created || have.live().is_none())) {
+        return Ok(());
+    }
+    // The wait reads the principals and the caller in any mode, so a denial should show before the first write.
+    let present = match (have.live(), have.access.availability) {
+        (None, _) => None,
+        (Some(_), Availability::Now) => {
+            Some(have.access.principals.require(Need::Access(access::Need::Principals))?)
+        }
+        // The entries cannot be read yet. A later plan decides.
+        (Some(_), _) => return Ok(()),
+    };
+    let caller = have.access.caller.require(Need::Access(access::Need::Caller))?;
+    let wanted = spec.access_entries.iter().map(|entry| &entry.principal);
+    if mode == "API" && !wanted.chain(present.into_iter().flatten()).any(|it| same_identity(it, caller)) {
+        return Err(access::no_entry(caller, "add one to `access_entries`").into());
+    }
+    Ok(())
+}
+
+pub(super) fn writes(
+    spec: &Spec,
+    have: &Observed,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Planned<Vec<ClusterWrite>> {
+    let entries = [spec.access_entries.clone(), purge::strays(spec, have, memory, plan)?].concat();
+    let changes = access::plan(&entries, &have.access).map_err(|stop| stop.map(Need::Access))?;
     let (mut before, mut after) = (Map::new(), Map::new());
     for (principal, one) in changes.diffs {
         before.insert(principal.clone(), Value::Object(one.before));

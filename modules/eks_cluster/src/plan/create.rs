@@ -2,15 +2,16 @@
 
 use converge_common::{Error, Result};
 use converge_eks::Resource;
+use converge_eks::cluster::ControlPlaneScaling;
 use converge_eks::creation::MissingArguments;
 
-use super::types::{Plan, Planned};
-use super::{access, network, settings};
+use super::types::{Memory, Plan, Planned};
+use super::{access, network, remote_networks, settings};
 use crate::observed::Observed;
 use crate::spec::Spec;
 use crate::write::{AutoMode, ClusterWrite, Creation};
 
-pub(super) fn plan(spec: &Spec, have: &Observed, plan: &mut Plan) -> Planned<()> {
+pub(super) fn plan(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Plan) -> Planned<()> {
     if let Some(leaving) = &have.cluster {
         plan.wait(Resource::Cluster.until_deleted(&leaving.lifecycle.incarnation));
     }
@@ -23,9 +24,10 @@ pub(super) fn plan(spec: &Spec, have: &Observed, plan: &mut Plan) -> Planned<()>
     let mut creation = creation(spec)?;
     creation.security_groups = network::group_ids(spec, have, plan)?;
     access::check_mode_suits(spec, &creation.authentication_mode)?;
+    access::check_caller_can_enter(spec, have, memory, &creation.authentication_mode)?;
     plan.diff.create(&creation);
     plan.write(ClusterWrite::Create(Box::new(creation)));
-    access::writes(spec, have, plan)?.into_iter().for_each(|write| plan.write(write));
+    access::writes(spec, have, memory, plan)?.into_iter().for_each(|write| plan.write(write));
     Ok(())
 }
 
@@ -63,6 +65,11 @@ fn creation(spec: &Spec) -> Result<Creation> {
         deletion_protection: spec.deletion_protection,
         zonal_shift: spec.zonal_shift,
         auto_mode,
+        remote_network_config: remote_networks::for_creation(spec)?,
+        control_plane_scaling_config: spec
+            .scaling_tier
+            .clone()
+            .map(|tier| ControlPlaneScaling { tier: Some(tier) }),
         tags: spec.tags.for_creation(),
     })
 }

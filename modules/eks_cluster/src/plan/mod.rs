@@ -3,19 +3,24 @@
 mod access;
 mod create;
 mod delete;
+mod foresee;
 mod network;
+mod purge;
+mod remote_networks;
 mod settings;
 mod types;
 mod update;
 mod version;
 
 use converge_common::State;
-use converge_eks::Resource;
+use converge_eks::access::Review;
+use converge_eks::endpoint::Endpoint;
+use converge_eks::{Cluster, Resource};
 
 pub use types::{Memory, Plan, Planned};
 
 use crate::observed::Observed;
-use crate::probe;
+use crate::pending::ClusterPending;
 use crate::spec::Spec;
 
 pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Planned<Plan> {
@@ -23,18 +28,25 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Planned<Plan> {
     let mut plan = Plan { implies_wait, ..Plan::default() };
     match (spec.state, have.live()) {
         (State::Absent, _) => delete::plan(spec, have, memory, &mut plan)?,
-        (State::Present, None) => create::plan(spec, have, &mut plan)?,
+        (State::Present, None) => create::plan(spec, have, memory, &mut plan)?,
         (State::Present, Some(cluster)) if cluster.lifecycle.has_failed() => {
             return Err(cluster.lifecycle.failure("it", "a failed cluster can only be deleted").into());
         }
         (State::Present, Some(cluster)) => {
-            update::plan(spec, have, cluster, &mut plan)?;
-            match probe::until_ready(cluster) {
-                _ if !spec.wait_for_endpoint => {}
-                Some(ready) => plan.final_checks.push(ready),
-                None => plan.wait(Resource::Cluster.until_active()),
-            }
+            update::plan(spec, have, cluster, memory, &mut plan)?;
+            final_checks(spec, cluster, &mut plan);
         }
     }
     Ok(plan)
+}
+
+fn final_checks(spec: &Spec, cluster: &Cluster, plan: &mut Plan) {
+    if !spec.wait_for_endpoint {
+        return;
+    }
+    let Some(endpoint) = Endpoint::of(cluster) else { return plan.wait(Resource::Cluster.until_active()) };
+    plan.final_checks.push(endpoint.until_ready().map(ClusterPending::Endpoint));
+    if spec.wait_for_access {
+        plan.final_checks.push(Review::until_allowed(cluster, endpoint).map(ClusterPending::Access));
+    }
 }

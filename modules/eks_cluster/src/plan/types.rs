@@ -3,7 +3,7 @@
 use converge_common::Stop;
 
 use crate::observed::{Need, Observed};
-use crate::probe::ClusterPending;
+use crate::pending::ClusterPending;
 use crate::write::ClusterWrite;
 
 pub type Plan = converge_common::Plan<ClusterWrite, ClusterPending>;

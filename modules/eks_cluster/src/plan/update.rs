@@ -3,17 +3,24 @@
 use converge_common::{Kind, Step, Stop};
 use converge_eks::updates::{History, InFlight};
 use converge_eks::{Cluster, Resource, tags};
+use serde_json::json;
 
-use super::types::{Plan, Planned};
-use super::{access, network, settings, version};
+use super::types::{Memory, Plan, Planned};
+use super::{access, foresee, network, remote_networks, settings, version};
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
 
-pub(super) fn plan(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut Plan) -> Planned<()> {
+pub(super) fn plan(
+    spec: &Spec,
+    have: &Observed,
+    cluster: &Cluster,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Planned<()> {
     settings::check_fixed(spec, cluster)?;
     let lifecycle = &cluster.lifecycle;
-    let writes = match writes(spec, have, cluster, plan) {
+    let mut writes = match writes(spec, have, cluster, memory, plan) {
         // An update in flight may be the very one that removes the reason.
         Err(Stop::Fails(error))
             if matches!(error.kind, Kind::Refused | Kind::Immutable) && lifecycle.is_serving() =>
@@ -42,10 +49,14 @@ pub(super) fn plan(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut P
         updates.iter().for_each(|update| history.warn_of_earlier_failure(update.kind(), plan));
         if let Some(update) = in_flight {
             // The cluster still shows the old value, and the run has to see the new one.
-            if updates.is_empty() && update.may_be(|kind| spec.manages(kind)) {
-                plan.warn(
-                    "an update in progress may change what this task manages, so more changes may follow it",
-                );
+            if update.may_be(|kind| spec.manages(kind)) {
+                match writes_after_update(spec, have, cluster, memory, plan)? {
+                    Some(later) => writes = later,
+                    None if updates.is_empty() => plan.warn(
+                        "an update in progress may change what this task manages, so more changes may follow it",
+                    ),
+                    None => {}
+                }
                 (plan.implies_wait, waits_first) = (true, true);
             }
             busy = Some(update.wait);
@@ -58,6 +69,30 @@ pub(super) fn plan(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut P
     Ok(())
 }
 
+/// The writes that will be needed if the update in progress succeeds, where its parameters tell.
+fn writes_after_update(
+    spec: &Spec,
+    have: &Observed,
+    cluster: &Cluster,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Planned<Option<Vec<ClusterWrite>>> {
+    let Some(update) = have.history.known().and_then(History::in_progress) else { return Ok(None) };
+    let Some(after) = foresee::cluster_after(cluster, &update.params) else { return Ok(None) };
+    let mut later = Plan::default();
+    match writes(spec, have, &after, memory, &mut later) {
+        Ok(writes) => {
+            plan.diff = later.diff;
+            Ok(Some(writes))
+        }
+        Err(Stop::Fails(error)) => {
+            plan.warn(format!("if the update in progress succeeds, {error}"));
+            Ok(None)
+        }
+        Err(need) => Err(need),
+    }
+}
+
 fn in_flight<'a>(
     have: &'a Observed,
     cluster: &Cluster,
@@ -68,17 +103,22 @@ fn in_flight<'a>(
 }
 
 /// Every write, in order. Diffs, warnings and what is missing go to `plan`.
-fn writes(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut Plan) -> Planned<Vec<ClusterWrite>> {
+fn writes(
+    spec: &Spec,
+    have: &Observed,
+    cluster: &Cluster,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Planned<Vec<ClusterWrite>> {
     let vpc = &cluster.resources_vpc_config;
     let versions = version::steps(spec, have, cluster, plan)?;
     let (rollback, upgrade) =
         if version::upgrades(spec, cluster) { (Vec::new(), versions) } else { (versions, Vec::new()) };
     let (support_first, support_last) = version::support_steps(spec, have, cluster, plan)?;
     let modes = settings::authentication_steps(spec, cluster, &mut plan.diff)?;
-    access::check_mode_suits(
-        spec,
-        spec.authentication_mode.as_deref().unwrap_or(cluster.authentication_mode()),
-    )?;
+    let last_mode = spec.authentication_mode.as_deref().unwrap_or(cluster.authentication_mode());
+    access::check_mode_suits(spec, last_mode)?;
+    access::check_caller_can_enter(spec, have, memory, last_mode)?;
     let mode = |name: &'static str| modes.contains(&name).then_some(Update::AuthenticationMode(name));
     let groups = network::group_ids(spec, have, plan)?.filter(|groups| {
         plan.diff.manage("security_groups", &vpc.security_group_ids, Some(&groups.to_set())).is_some()
@@ -94,9 +134,10 @@ fn writes(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut Plan) -> P
     early.extend(groups.map(Update::SecurityGroups));
     early.extend(settings::endpoint_access(spec, vpc, &mut plan.diff)?);
     early.extend(mode("API_AND_CONFIG_MAP"));
+    early.extend(remote_networks::update(spec, cluster, &mut plan.diff)?);
 
     // Access entries come before the move to API, which stops the aws-auth ConfigMap from working.
-    let access = access::writes(spec, have, plan)?;
+    let access = access::writes(spec, have, memory, plan)?;
     let tags = tags::plan(&spec.tags, &cluster.arn, Resource::Cluster, &cluster.tags, &mut plan.diff)?;
     let tags = tags.into_iter().map(ClusterWrite::Tags);
 
@@ -114,6 +155,11 @@ fn writes(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut Plan) -> P
         diff.manage("zonal_shift", &cluster.zonal_shift_config.enabled, spec.zonal_shift.as_ref());
     late.extend(zonal_shift.copied().map(Update::ZonalShift));
     late.extend(settings::auto_mode_update(spec, cluster, diff)?);
+    let tier = cluster.control_plane_scaling_config.tier.as_deref().unwrap_or("standard");
+    if let Some(wanted) = spec.scaling_tier.as_ref().filter(|wanted| *wanted != tier) {
+        diff.add("control_plane_scaling_config", json!({"tier": tier}), json!({"tier": wanted}));
+        late.push(Update::ScalingTier(wanted.clone()));
+    }
     late.extend(settings::encryption(spec, cluster, plan)?);
     late.extend(support_first.into_iter().chain(upgrade).chain(support_last));
 

@@ -75,3 +75,9 @@ fn an_update_holds_up_a_write_but_not_a_no_op() {
     world.edit(&arn, |cluster| cluster["status"] = json!("FAILED"));
     world.refuses(MODULE, viewer(), "resource_failed");
 }
+
+#[test]
+fn a_missing_cluster_has_awss_error_code() {
+    let run = World::new().run(MODULE, entry(json!({}))).failure("not_found");
+    assert_eq!(run["error"]["code"], "ResourceNotFoundException");
+}

@@ -1,6 +1,6 @@
 //! Lagging IAM, lost replies, kills and rivals.
 
-use converge_e2e::Fault;
+use converge_e2e::{Fault, encode};
 
 use crate::*;
 
@@ -74,4 +74,50 @@ fn a_denied_read_is_not_absence() {
     let world = world();
     world.inject(Fault::error(403, "AccessDeniedException", "no").on("DescribeAccessEntry").always());
     world.refuses(MODULE, entry(json!({"state": "absent"})), "access_denied");
+}
+
+#[test]
+fn of_two_runs_with_different_exact_policies_one_set_stands() {
+    let world = world();
+    world.add_access_entry("prod", DEV, &[], json!({}));
+    // Both have granted before either looks again, so each finds the other's policy to revoke.
+    let granted = world.inject(Fault::HangAfter.on("AssociateAccessPolicy").times(2));
+    let runs = [VIEW, EDIT]
+        .map(|policy| world.module(MODULE).args(entry(json!({"policies": [{"policy": policy}]}))).spawn());
+    world.wait_until("both grants", || granted.hits() == 2);
+    granted.release();
+    for running in runs {
+        running.wait().assert_changed();
+    }
+    let left = held(&world, DEV);
+    assert!(left == json!({VIEW: []}) || left == json!({EDIT: []}), "{left}");
+}
+
+#[test]
+fn a_delete_spares_an_entry_that_a_rival_has_made_anew() {
+    let world = world();
+    world.add_access_entry("prod", DEV, &[], json!({}));
+    let throttled = world.inject(Fault::Throttle.on("DeleteAccessEntry"));
+    let hang = world.inject(Fault::Hang.on("DescribeAccessEntry").nth(4));
+    let running = world.module(MODULE).args(entry(json!({"state": "absent"}))).spawn();
+    hang.wait_for_hit();
+    assert_eq!(throttled.hits(), 1);
+    world.eks_now("DELETE", &format!("/clusters/prod/access-entries/{}", encode(DEV)), Value::Null);
+    world.add_access_entry("prod", DEV, &[], json!({"username": "theirs"}));
+    hang.release();
+    let run = running.wait().success().assert_warning("a new one of the same name");
+    assert!(!run.changed() && !run.converged(), "{run}");
+    assert_eq!(world.access_entry("prod", DEV).unwrap()["username"], "theirs");
+}
+
+#[test]
+fn a_cluster_that_goes_while_the_guard_looks_takes_its_entries_with_it() {
+    let world = world();
+    world.add_access_entry("prod", DEV, &[ADMIN], json!({}));
+    let hang = world.inject(Fault::Hang.on("ListAccessEntries"));
+    let running = world.module(MODULE).args(entry(json!({"state": "absent"}))).spawn();
+    hang.wait_for_hit();
+    world.eks_now("DELETE", "/clusters/prod", Value::Null);
+    hang.release();
+    running.wait().assert_unchanged();
 }

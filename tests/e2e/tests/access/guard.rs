@@ -81,3 +81,29 @@ fn a_guard_that_cannot_look_does_not_wave_through() {
     );
     world.refuses(MODULE, entry(json!({"state": "absent"})), "access_denied");
 }
+
+#[test]
+fn two_runs_at_once_do_not_remove_the_last_two_admins() {
+    let (world, ops) = (with_one_admin(), "arn:aws:iam::123456789012:role/ops");
+    world.add_access_entry("prod", ops, &[ADMIN], json!({}));
+    // Each has seen both admins before either goes on.
+    let listed = world.inject(converge_e2e::Fault::HangAfter.on("ListAccessEntries").times(2));
+    let runs = [DEV, ops].map(|admin| {
+        world.module(MODULE).args(entry(json!({"principal_arn": admin, "state": "absent"}))).spawn()
+    });
+    world.wait_until("both guards", || listed.hits() == 2);
+    listed.release();
+    let mut kinds = runs.map(|running| running.wait().error_kind().to_owned());
+    kinds.sort();
+    assert_eq!(kinds, ["", "refused"]);
+    assert_eq!([DEV, ops].iter().filter(|admin| world.access_entry("prod", admin).is_some()).count(), 1);
+}
+
+#[test]
+fn removing_the_entry_of_live_nodes_warns() {
+    let world = world();
+    world.active_nodegroup("prod", "web", json!({}));
+    let args = entry(json!({"principal_arn": converge_e2e::network::NODE_ROLE, "state": "absent"}));
+    world.check(MODULE, &args).assert_warning("will drop out");
+    world.converges(MODULE, &args).assert_warning("will drop out");
+}

@@ -96,3 +96,11 @@ fn a_misspelt_policy_stops_the_run_before_the_cluster_is_made() {
     let typo = json!({"access_entries": [{"principal_arn": PLATFORM, "policies": [{"policy": "AmazonEKSVeiwPolicy"}]}]});
     World::new().refuses(MODULE, creating(typo), "not_found").assert_msg(VIEW);
 }
+
+#[test]
+fn a_proxys_page_from_sts_stops_the_run_before_the_cluster_is_made() {
+    let world = World::new();
+    world.inject(Fault::ProxyHtml(404).on("GetCallerIdentity"));
+    let run = world.run(MODULE, creating(json!({"access_entries": [granting(USER_ARN, VIEW)]})));
+    run.failure("unreachable").assert_no_write();
+}

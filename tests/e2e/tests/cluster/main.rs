@@ -4,13 +4,19 @@ mod access;
 mod create;
 mod drift;
 mod endpoint;
+mod hybrid;
 mod peers;
 mod property;
+mod purge;
+mod requests;
+mod rivals;
 mod teardown;
 mod updates;
+mod upgrade;
+mod wait_for_access;
 
 use converge_e2e::network::*;
-use converge_e2e::{Value, World, json, merged};
+use converge_e2e::{Op, Outcome, Value, World, json, merged};
 
 const MODULE: &str = "eks_cluster";
 const PLATFORM: &str = "arn:aws:iam::123456789012:role/team/platform";
@@ -36,6 +42,25 @@ fn with_prod(extra: Value) -> World {
     let world = World::new();
     world.active_cluster_with("prod", extra);
     world
+}
+
+fn role(name: impl std::fmt::Display) -> String {
+    format!("arn:aws:iam::123456789012:role/{name}")
+}
+
+/// An item of `access_entries`.
+fn granting(principal: &str, policy: &str) -> Value {
+    json!({"principal_arn": principal, "policies": [{"policy": policy}]})
+}
+
+/// Starts a task, lets it poll `operation` a few times, and then lets the held `op` end.
+fn run_while_held(world: &World, args: Value, op: Op, operation: &str) -> Outcome {
+    let polls = world.calls_to(operation).len();
+    let mut running = world.module(MODULE).args(args).spawn();
+    world.wait_until("some polls", || world.calls_to(operation).len() > polls + 3 || !running.is_running());
+    assert!(running.is_running(), "it did not wait\n{}", running.wait());
+    world.release(op);
+    running.wait()
 }
 
 fn prod(world: &World) -> Value {

@@ -206,3 +206,39 @@ fn earlier_updates_are_waited_for_even_without_wait() {
     assert_eq!(run.writes(), ["UpdateClusterConfig", "UpdateClusterVersion"]);
     assert!(!run.assert_changed().converged());
 }
+
+#[test]
+fn a_private_ipv6_cluster_is_opened_to_both_families() {
+    let world = with_prod(json!({
+        "kubernetesNetworkConfig": {"ipFamily": "ipv6"},
+        "resourcesVpcConfig": {"endpointPublicAccess": false, "endpointPrivateAccess": true},
+    }));
+    let run = world.converges_as_planned(MODULE, editing(json!({"endpoint_public_access": true})));
+    assert!(
+        world.calls_to("UpdateClusterConfig")[0].body["resourcesVpcConfig"]["publicAccessCidrs"].is_null()
+    );
+    assert!(
+        run["resources_vpc_config"]["public_access_cidrs"].as_array().unwrap().contains(&json!("::/0")),
+        "{run}"
+    );
+}
+
+#[test]
+fn a_bare_alias_is_refused_as_a_new_key() {
+    let alias = json!({"kms_key_arn": "alias/eks", "logging": ["api"]});
+    with_prod(json!({})).refuses(MODULE, editing(alias.clone()), "refused").assert_msg("only the ARN");
+    World::new().refuses(MODULE, creating(alias), "refused").assert_msg("only the ARN");
+}
+
+#[test]
+fn editing_a_missing_cluster_is_a_change_in_check_mode_and_else_has_awss_error_code() {
+    let (world, args) = (World::new(), editing(json!({"logging": ["api"]})));
+    world.check(MODULE, &args).assert_changed().assert_warning("cluster prod does not exist");
+    assert_eq!(world.run(MODULE, &args).failure("not_found")["error"]["code"], "ResourceNotFoundException");
+}
+
+#[test]
+fn an_unknown_argument_gets_no_far_fetched_guess() {
+    let run = World::new().refuses(MODULE, editing(json!({"oidc_provider": true})), "invalid_input");
+    assert!(!run.msg().contains("nearest"), "{run}");
+}

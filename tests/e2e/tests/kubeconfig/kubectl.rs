@@ -18,25 +18,61 @@ fn printed(output: Output) -> Value {
     serde_json::from_slice(&output.stdout).unwrap()
 }
 
-#[test]
-fn kubectl_logs_in_to_a_real_apiserver() {
-    let Some(python) = programs::python_with_boto() else { return };
-    let mut webhook = Server::spawn(&python, |command, port, _| {
+/// An API server that asks `webhook.py` who a token is and what it may do, and that webhook.
+fn apiserver_with_webhooks(world: &World) -> Option<(KubeApiserver, Server)> {
+    let mut webhook = Server::spawn(&programs::python_with_boto()?, |command, port, _| {
         command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kubeconfig/webhook.py"));
         command.args([&port.to_string(), "prod", REGION, ACCESS_KEY, SECRET_KEY]);
     });
     webhook.wait_until(|server| server.log().contains("listening"));
+    let config = |path: &str| {
+        let hook = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "hook",
+            "clusters": [{"name": "hook", "cluster": {"server": format!("{}/{path}", webhook.url())}}],
+            "contexts": [{"name": "hook", "context": {"cluster": "hook"}}],
+        });
+        world.write(path, hook.to_string()).display().to_string()
+    };
+    // Rejected tokens stay cached for the default two minutes, so only a fresh one gets in.
+    let apiserver = KubeApiserver::start(&[
+        &format!("--authentication-token-webhook-config-file={}", config("authenticate")),
+        &format!("--authorization-webhook-config-file={}", config("authorize")),
+        "--authorization-mode=Webhook",
+        "--authorization-webhook-version=v1",
+        "--authorization-webhook-cache-authorized-ttl=1ms",
+        "--authorization-webhook-cache-unauthorized-ttl=1s",
+    ])?;
+    Some((apiserver, webhook))
+}
+
+#[test]
+fn wait_for_access_outlasts_webhooks_that_let_the_caller_in_late() {
     let world = world();
-    let hook = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "hook",
-        "clusters": [{"name": "hook", "cluster": {"server": webhook.url()}}],
-        "contexts": [{"name": "hook", "context": {"cluster": "hook"}}],
-    });
-    let flag = format!(
-        "--authentication-token-webhook-config-file={}",
-        world.write("hook", hook.to_string()).display()
-    );
-    let Some(apiserver) = KubeApiserver::start(&[&flag]) else { return };
+    let Some((apiserver, mut webhook)) = apiserver_with_webhooks(&world) else { return };
+    world.point_endpoint("prod", &apiserver.url(), apiserver.ca_pem());
+    world.run(MODULE, json!({"name": "prod", "context": "next-task"})).assert_changed();
+    let phase = webhook.home().join("phase");
+    for (module, args) in waiting_tasks() {
+        fs::write(&phase, "unknown").unwrap();
+        let mut running = world.module(module).args(args).spawn();
+        for (answer, next) in [("unknown\n", "denied"), ("denied\n", "allowed")] {
+            let seen = webhook.log().len();
+            webhook.wait_until(|server| {
+                server.log()[seen..].matches(answer).count() >= 2 || !running.is_running()
+            });
+            assert!(running.is_running(), "it returned too early\n{}", running.wait());
+            fs::write(&phase, next).unwrap();
+        }
+        assert_eq!(running.wait().success()["access_ready"], true);
+        // The next task, with no sleep and no retry.
+        printed(kubectl(&world, &["--context=next-task", "get", "namespace", "kube-system", "-ojson"], &[]));
+    }
+}
+
+#[test]
+fn kubectl_logs_in_to_a_real_apiserver() {
+    let world = world();
+    let Some((apiserver, webhook)) = apiserver_with_webhooks(&world) else { return };
     world.active_cluster("other");
     for name in ["prod", "other"] {
         world.point_endpoint(name, &apiserver.url(), apiserver.ca_pem());

@@ -6,6 +6,8 @@ mod files;
 mod kubectl;
 mod locking;
 mod token;
+mod token_secrecy;
+mod wait_for_access;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -47,6 +49,12 @@ fn prod(extra: Value) -> Value {
 
 fn absent(extra: Value) -> Value {
     merged(prod(extra), json!({"state": "absent"}))
+}
+
+/// The two tasks that take `wait_for_access`.
+fn waiting_tasks() -> [(&'static str, Value); 2] {
+    let waits = json!({"name": "prod", "wait_for_access": true});
+    [(MODULE, prod(waits.clone())), ("eks_cluster", waits)]
 }
 
 fn default_path(world: &World) -> PathBuf {

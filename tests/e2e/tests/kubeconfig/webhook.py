@@ -3,6 +3,9 @@
 It stands in for EKS's authenticator and for STS: a token is good if botocore, given the secret
 key and this cluster's name, arrives at the same signature.
 
+At /authorize it stands in for EKS's access policies, and lets that key do anything. While the file
+`phase` in its folder says "unknown", no token is good yet, and while it says "denied", nothing is allowed.
+
 Usage: webhook.py PORT CLUSTER REGION ACCESS_KEY SECRET_KEY
 """
 
@@ -12,6 +15,7 @@ import json
 import sys
 from datetime import datetime, timedelta, timezone
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from botocore.auth import SigV4QueryAuth
@@ -20,6 +24,11 @@ from botocore.credentials import Credentials
 
 PREFIX = "k8s-aws-v1."
 PORT, CLUSTER, REGION, ACCESS_KEY, SECRET_KEY = sys.argv[1:]
+
+
+def phase() -> str:
+    file = Path("phase")
+    return file.read_text() if file.exists() else "allowed"
 
 
 def fault(token: str) -> str | None:
@@ -59,9 +68,15 @@ def fault(token: str) -> str | None:
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        why = fault(review["spec"]["token"])
-        print(why or "accepted", flush=True)
-        review["status"] = {"authenticated": why is None, "user": {"username": ACCESS_KEY}}
+        if self.path.startswith("/authorize"):
+            is_ours = review["spec"].get("user") == ACCESS_KEY
+            review["status"] = {"allowed": is_ours and phase() == "allowed"}
+            if is_ours:
+                print("allowed" if review["status"]["allowed"] else "denied", flush=True)
+        else:
+            why = "unknown" if phase() == "unknown" else fault(review["spec"]["token"])
+            print(why or "accepted", flush=True)
+            review["status"] = {"authenticated": why is None, "user": {"username": ACCESS_KEY}}
         body = json.dumps(review).encode()
         self.send_response(200)
         self.send_header("Content-Type", "application/json")

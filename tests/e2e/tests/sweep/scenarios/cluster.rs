@@ -23,6 +23,10 @@ pub fn cluster() -> Vec<Scenario> {
     let edited = json!({
         "subnets": [SUBNET_A1, SUBNET_B2], "logging": ["audit"], "tags": {"new": "1"}, "purge_tags": true,
     });
+    let hybrid = json!({
+        "remote_network_config": {"remote_node_networks": [{"cidrs": ["192.168.0.0/24"]}]},
+        "control_plane_scaling_config": {"tier": "tier-xl"},
+    });
     let leaving = |world: &World| {
         bare(world);
         world.eks("DELETE", "/clusters/prod", Value::Null);
@@ -45,6 +49,9 @@ pub fn cluster() -> Vec<Scenario> {
         of("create after a delete", leaving, whole(json!({}))).writes(everything, &["CreateCluster"]),
         of("no-op", prod, whole(json!({"version": "1.33", "access_entries": entries(OPS, VIEW)}))),
         of("update", bare, edited).writes(itself, &[config, "UntagResource", "TagResource", config]),
+        of("hybrid nodes and a tier", bare, hybrid).writes(itself, &[config; 2]),
+        of("forced upgrade", bare, json!({"version": "1.34", "force_update_version": true}))
+            .writes(itself, &["UpdateClusterVersion"]),
         of("upgrade", bare, json!({"version": "1.35"})).writes(itself, &["UpdateClusterVersion"; 2]),
         of("adopt", legacy, json!({"authentication_mode": "API", "access_entries": entries(DEV, ADMIN)}))
             .writes(everything, &[config, "CreateAccessEntry", "AssociateAccessPolicy", config]),

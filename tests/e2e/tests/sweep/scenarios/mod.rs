@@ -2,6 +2,7 @@
 
 pub mod bucket;
 mod cluster;
+mod cluster_access;
 mod contents;
 mod permissions;
 mod shared;
@@ -162,6 +163,7 @@ pub fn all() -> Vec<Scenario> {
         cluster::cluster,
         cluster::info,
         cluster::kubeconfig,
+        cluster_access::scenarios,
         contents::profile,
         contents::nodegroup,
         contents::addon,

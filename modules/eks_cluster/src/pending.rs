@@ -1,0 +1,20 @@
+//! What a cluster's plan can wait for.
+
+use converge_eks::Pending;
+use converge_eks::access::Review;
+use converge_eks::endpoint::Endpoint;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ClusterPending {
+    Eks(Pending),
+    /// The Kubernetes API server being ready.
+    Endpoint(Endpoint),
+    /// That server letting the caller in.
+    Access(Review),
+}
+
+impl From<Pending> for ClusterPending {
+    fn from(pending: Pending) -> Self {
+        Self::Eks(pending)
+    }
+}
