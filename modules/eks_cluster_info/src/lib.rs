@@ -1,98 +1,119 @@
-//! `eks_cluster_info`: describes one EKS cluster, or all of a region's. It only reads.
+//! `eks_cluster_info`: describes EKS clusters and what they hold, exports one as Ansible tasks, or
+//! waits until one has settled. It only reads.
+
+mod contents;
+mod export;
+mod params;
+mod permissions;
+mod settle;
 
 use std::collections::BTreeSet;
 
 use converge_common::permissions::Permission;
-use converge_common::tags::Tags;
-use converge_common::{Fields, Module, Result, Run, fields};
-use converge_eks::names::ClusterName;
+use converge_common::{Error, Fields, Kind, Module, Result, Run};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
-use converge_eks::{Described, Eks, FAN_OUT, Resource};
+use converge_eks::{Cluster, Described, Eks, FAN_OUT, Resource};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
 
-/// Describe one EKS cluster, or every cluster in the region.
-///
-/// It changes nothing and waits for nothing. A cluster is listed whatever its status. One that does
-/// not exist gives an empty list and a warning, so a playbook can ask before it creates.
-#[derive(Deserialize, JsonSchema)]
-#[schemars(extend("examples" = [{"name": "prod"}, {"region": "eu-west-1"}]))]
-pub struct Params {
-    /// The cluster to describe. Omitted, all are described.
-    #[schemars(extend("x-aliases" = ["cluster_name"]))]
-    name: Option<ClusterName>,
-}
-
-#[derive(JsonSchema)]
-#[allow(dead_code, reason = "it only documents the result")]
-pub struct Returns {
-    /// The clusters, sorted by name. Each has all that EKS describes, as eks_cluster returns it.
-    clusters: Vec<Cluster>,
-}
-
-#[derive(JsonSchema)]
-#[allow(dead_code, reason = "it only documents the result")]
-struct Cluster {
-    /// The cluster's name.
-    name: String,
-    /// The cluster's ARN.
-    arn: Option<String>,
-    /// `CREATING`, `ACTIVE`, `UPDATING`, `DELETING`, `FAILED` or `PENDING`.
-    status: Option<String>,
-    /// The Kubernetes version.
-    version: Option<String>,
-    /// The URL of the Kubernetes API server, once there is one.
-    endpoint: Option<String>,
-    /// Its `data` is the endpoint's CA certificate: PEM, in base64.
-    certificate_authority: Option<Fields>,
-    /// The cluster's IAM role.
-    role_arn: Option<String>,
-    /// The VPC, subnets, security groups and endpoint access.
-    resources_vpc_config: Option<Fields>,
-    /// The cluster's tags.
-    tags: Tags,
-    /// When the cluster was created, in ISO 8601.
-    created_at: Option<String>,
-}
+use crate::contents::Contents;
+use crate::params::{Part, Spec};
 
 pub struct ClusterInfo;
 
 impl Module for ClusterInfo {
     const NAME: &'static str = "eks_cluster_info";
-    const IGNORES: &'static [&'static str] = &["state", "tags", "purge_tags", "wait", "wait_timeout"];
-    const PERMISSIONS: &'static [&'static [Permission]] =
-        &[DESCRIBE_CLUSTER, &[Permission::read("ListClusters", &["eks:ListClusters"], &["*"])]];
-    type Params = Params;
-    type Returns = Returns;
+    const IGNORES: &'static [&'static str] = &["state", "tags", "purge_tags", "wait"];
+    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];
+    type Params = params::Params;
+    type Returns = params::Returns;
 
-    async fn run(Params { name }: Params, run: &Run<'_>) -> Result<Fields> {
-        let name: Option<String> = name.map(Into::into);
-        run.set_subject(
-            name.as_ref()
-                .map_or("The region's EKS clusters".to_owned(), |name| format!("EKS cluster {name}")),
-        );
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+        let spec = Spec::new(params)?;
+        run.set_subject(match &spec.name {
+            Some(name) => format!("EKS cluster {name}"),
+            None => "The region's EKS clusters".to_owned(),
+        });
         let eks = Eks::new(run.connect().await?)?;
 
-        let send = |token| eks.sdk.list_clusters().set_next_token(token).send();
-        let names = match &name {
-            Some(name) => vec![name.clone()],
-            None => eks.list("ListClusters", "clusters", send).await?,
+        if let Some(name) = spec.name.as_ref().filter(|_| spec.wait_until_settled) {
+            run.converge(&settle::Settling(&eks), name).await?;
+        }
+        let parts = spec.parts_to_read();
+        let found = if parts.is_empty() {
+            describe(&eks, &spec).await?
+        } else {
+            describe_with_contents(&eks, &spec, &parts, run).await?
         };
-        // A name can be on two pages if the list changes between them, or be gone by its turn.
-        let names = BTreeSet::from_iter(names);
-        let describe = |name| Box::pin(eks.describe::<Described<IgnoredAny>>(name, &Resource::Cluster));
-        let found: Vec<_> = stream::iter(names.iter().map(String::as_str))
-            .map(describe)
-            .buffered(FAN_OUT)
-            .try_collect()
-            .await?;
-        let clusters: Vec<Fields> = found.iter().flatten().map(Described::report).collect();
-        if let Some(name) = name.filter(|_| clusters.is_empty()) {
+        if let Some(name) = spec.name.as_ref().filter(|_| found.clusters.is_empty()) {
             run.warn(format!("cluster {name} does not exist"));
         }
-        Ok(fields::of(json!({"clusters": clusters})))
+
+        let mut fields = Fields::from_iter([("clusters".to_owned(), found.clusters.into())]);
+        if spec.export {
+            fields.insert("tasks".to_owned(), found.tasks.into());
+        }
+        Ok(fields)
+    }
+}
+
+#[derive(Default)]
+struct Found {
+    clusters: Vec<Fields>,
+    tasks: Vec<Fields>,
+}
+
+/// The clusters alone. Nothing is required of their descriptions, so any that EKS gives is passed on.
+async fn describe(eks: &Eks, spec: &Spec) -> Result<Found> {
+    let clusters = clusters::<IgnoredAny>(eks, spec).await?;
+    Ok(Found { clusters: clusters.iter().map(Described::report).collect(), ..Found::default() })
+}
+
+/// One cluster after another, since the lookups within each already use all of [`FAN_OUT`].
+async fn describe_with_contents(
+    eks: &Eks,
+    spec: &Spec,
+    parts: &BTreeSet<Part>,
+    run: &Run<'_>,
+) -> Result<Found> {
+    let mut found = Found::default();
+    for cluster in clusters::<Cluster>(eks, spec).await? {
+        let Some(contents) = unless_gone(Box::pin(Contents::read(eks, &cluster, parts)).await)? else {
+            continue;
+        };
+        if spec.export {
+            let Some(unmanaged) = unless_gone(export::Unmanaged::read(eks, &cluster.name).await)? else {
+                continue;
+            };
+            let export = export::of(&cluster, &contents, &unmanaged);
+            export.warnings.into_iter().for_each(|warning| run.warn(warning));
+            found.tasks = export.tasks;
+        }
+        let mut fields = cluster.report();
+        fields.extend(contents.report(&spec.include));
+        found.clusters.push(fields);
+    }
+    Ok(found)
+}
+
+/// The cluster that the task names, or all of the region's, sorted by name.
+async fn clusters<T: serde::de::DeserializeOwned>(eks: &Eks, spec: &Spec) -> Result<Vec<Described<T>>> {
+    let send = |token| eks.sdk.list_clusters().set_next_token(token).send();
+    let names = match &spec.name {
+        Some(name) => vec![name.clone()],
+        None => eks.list("ListClusters", "clusters", send).await?,
+    };
+    // A name can be on two pages if the list changes between them, or be gone by its turn.
+    let names = BTreeSet::from_iter(names);
+    let lookups = stream::iter(&names).map(|name| Box::pin(eks.describe(name, &Resource::Cluster)));
+    let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+/// `None` if the cluster was deleted while its contents were read.
+fn unless_gone<T>(lookup: Result<T, Error>) -> Result<Option<T>> {
+    match lookup {
+        Err(error) if error.kind == Kind::NotFound => Ok(None),
+        lookup => lookup.map(Some),
     }
 }

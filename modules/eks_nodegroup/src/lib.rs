@@ -26,6 +26,7 @@ use converge_eks::child::{ChildReconciler, ChildWrite, planned_creation};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 
 pub use group::{Nodegroup, Options};
+pub use report::observed as report;
 pub use settings::Settings;
 pub use version::check_ami_exists;
 

@@ -40,6 +40,7 @@ const ROUTES: &[Route] = &[
     route("UpdateClusterVersion", "POST /clusters/*/updates", "version force rollbackConfig", cluster_update::version),
     route("AssociateEncryptionConfig", "POST /clusters/*/encryption-config/associate", "encryptionConfig",
         cluster_update::encryption),
+    route("ListIdentityProviderConfigs", "GET /clusters/*/identity-provider-configs", "", cluster::list_identity_providers),
     route("ListUpdates", "GET /clusters/*/updates", "nodegroupName addonName", update::list),
     route("DescribeUpdate", "GET /clusters/*/updates/*", "nodegroupName addonName", update::describe),
     route("DescribeClusterVersions", "GET /cluster-versions",

@@ -1,0 +1,134 @@
+//! Reads what a cluster holds, and reports each thing as the module that manages it does.
+
+use std::collections::BTreeSet;
+
+use converge_common::{Fields, Result};
+use converge_eks::access::{Availability, Found};
+use converge_eks::child::{Child, Observed};
+use converge_eks::{Cluster, Described, Eks, FAN_OUT, Resource};
+use futures_util::future::{try_join, try_join5};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::params::Part;
+
+/// Node groups, Fargate profiles or add-ons with settings of type `S`, sorted by name.
+pub type Children<S> = Vec<(Resource, Described<Child<S>>)>;
+
+/// A part that was not asked for is empty.
+pub struct Contents {
+    pub nodegroups: Children<eks_nodegroup::Settings>,
+    pub fargate_profiles: Children<fargate_profile::Settings>,
+    pub addons: Children<eks_addon::Settings>,
+    /// By principal.
+    pub access_entries: Vec<(String, Found)>,
+    pub associations: Vec<Described<Association>>,
+    insights: Vec<Fields>,
+}
+
+#[derive(Deserialize)]
+pub struct Association {
+    association_id: String,
+    pub namespace: String,
+    pub service_account: String,
+    /// The add-on that it belongs to.
+    pub owner_arn: Option<String>,
+}
+
+impl Contents {
+    pub async fn read(eks: &Eks, cluster: &Cluster, parts: &BTreeSet<Part>) -> Result<Self> {
+        let (name, wants) = (&cluster.name, |part| parts.contains(&part));
+        let has_entries = Availability::of(cluster) == Availability::Now;
+        let managed = try_join5(
+            read_if(wants(Part::Nodegroups), eks.nodegroups(name)),
+            read_if(wants(Part::FargateProfiles), eks.fargate_profiles(name)),
+            read_if(wants(Part::Addons), eks.addons(name)),
+            read_if(wants(Part::AccessEntries) && has_entries, access_entries(eks, name)),
+            read_if(wants(Part::PodIdentityAssociations), associations(eks, name)),
+        );
+        let ((nodegroups, fargate_profiles, addons, access_entries, associations), insights) =
+            try_join(managed, read_if(wants(Part::Insights), insights(eks, name))).await?;
+        Ok(Self { nodegroups, fargate_profiles, addons, access_entries, associations, insights })
+    }
+
+    /// A list under the name of each of these parts.
+    pub fn report(self, parts: &BTreeSet<Part>) -> Fields {
+        let group = |(_, group)| eks_nodegroup::report(&Observed::of(Some(group)));
+        let lists: [(Part, &str, Value); 6] = [
+            (Part::Nodegroups, "nodegroups", self.nodegroups.into_iter().map(group).collect()),
+            (
+                Part::FargateProfiles,
+                "fargate_profiles",
+                self.fargate_profiles.iter().map(|(_, profile)| profile.report()).collect(),
+            ),
+            (Part::Addons, "addons", self.addons.iter().map(|(_, addon)| addon.report()).collect()),
+            (
+                Part::AccessEntries,
+                "access_entries",
+                self.access_entries.iter().map(|(_, entry)| eks_access_entry::report(entry)).collect(),
+            ),
+            (
+                Part::PodIdentityAssociations,
+                "pod_identity_associations",
+                self.associations.iter().map(Described::report).collect(),
+            ),
+            (Part::Insights, "insights", self.insights.into()),
+        ];
+        let wanted = lists.into_iter().filter(|(part, ..)| parts.contains(part));
+        wanted.map(|(_, name, list)| (name.to_owned(), list)).collect()
+    }
+}
+
+async fn read_if<T>(wanted: bool, lookup: impl Future<Output = Result<Vec<T>>>) -> Result<Vec<T>> {
+    if wanted { Box::pin(lookup).await } else { Ok(Vec::new()) }
+}
+
+/// Looks up each key once, side by side, and leaves out what has gone since it was listed.
+async fn find_each<T>(
+    keys: impl IntoIterator<Item = String>,
+    find: impl AsyncFn(String) -> Result<Option<T>>,
+) -> Result<Vec<T>> {
+    let lookups = stream::iter(BTreeSet::from_iter(keys)).map(|key| Box::pin(find(key)));
+    let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+async fn access_entries(eks: &Eks, cluster: &str) -> Result<Vec<(String, Found)>> {
+    let send = |token| eks.sdk.list_access_entries().cluster_name(cluster).set_next_token(token).send();
+    let principals: Vec<String> = eks.list("ListAccessEntries", "access_entries", send).await?;
+    find_each(principals, async |principal| {
+        Ok(eks.find_access_entry(cluster, &principal, true).await?.map(|found| (principal, found)))
+    })
+    .await
+}
+
+async fn associations(eks: &Eks, cluster: &str) -> Result<Vec<Described<Association>>> {
+    let request = eks.sdk.list_pod_identity_associations().cluster_name(cluster);
+    let send = |token| request.clone().set_next_token(token).send();
+    let listed: Vec<Association> = eks.list("ListPodIdentityAssociations", "associations", send).await?;
+    let ids = listed.into_iter().map(|summary| summary.association_id);
+    let mut found: Vec<Described<Association>> = find_each(ids, async |id| {
+        let request = eks.sdk.describe_pod_identity_association().cluster_name(cluster).association_id(id);
+        eks.find("DescribePodIdentityAssociation", "association", || request.clone().send()).await
+    })
+    .await?;
+    found.sort_by_key(|one| (one.namespace.clone(), one.service_account.clone()));
+    Ok(found)
+}
+
+async fn insights(eks: &Eks, cluster: &str) -> Result<Vec<Fields>> {
+    #[derive(Deserialize)]
+    struct Summary {
+        id: String,
+    }
+    let send = |token| eks.sdk.list_insights().cluster_name(cluster).set_next_token(token).send();
+    let listed: Vec<Summary> = eks.list("ListInsights", "insights", send).await?;
+    let mut found: Vec<Fields> = find_each(listed.into_iter().map(|summary| summary.id), async |id| {
+        let request = eks.sdk.describe_insight().cluster_name(cluster).id(id);
+        eks.find("DescribeInsight", "insight", || request.clone().send()).await
+    })
+    .await?;
+    found.sort_by_key(|insight| insight.get("name").and_then(Value::as_str).map(str::to_owned));
+    Ok(found)
+}

@@ -1,0 +1,117 @@
+//! The tasks for node groups, Fargate profiles and add-ons.
+
+use converge_common::{Fields, fields};
+use converge_eks::child::{Child, ChildKind, STAND_IN_TAG};
+use converge_eks::{Cluster, Resource};
+use eks_addon::{Addon, EksAddon};
+use eks_nodegroup::{EksNodegroup, Nodegroup};
+use fargate_profile::{FargateProfile, Profile};
+use serde_json::{Value, json};
+
+use super::task::{Draft, Export};
+use crate::contents::Contents;
+
+pub fn add_nodegroups(cluster: &Cluster, contents: &Contents, export: &mut Export) {
+    for (resource, group) in &contents.nodegroups {
+        let Some(mut arguments) = arguments::<Nodegroup>(cluster, resource, group, export) else { continue };
+        // An upgrade, a patch and the autoscaler move these.
+        arguments["version"] = Value::Null;
+        arguments["release_version"] = Value::Null;
+        arguments["scaling_config"]["desired_size"] = Value::Null;
+        let (ami_type, version) = (group.settings.ami_type(), &cluster.version);
+        if eks_nodegroup::check_ami_exists(ami_type, version).is_err() {
+            export.warnings.push(format!(
+                "the exported task cannot make {resource} again, since EKS has no {ami_type} AMI for {version}"
+            ));
+        }
+        export.add::<EksNodegroup>(Draft {
+            subject: resource.to_string(),
+            arguments,
+            described: &group.fields,
+            covered: &["nodegroup_name", "nodegroup_arn", "resources"],
+            wait: true,
+        });
+    }
+}
+
+pub fn add_profiles(cluster: &Cluster, contents: &Contents, export: &mut Export) {
+    for (resource, profile) in &contents.fargate_profiles {
+        let Some(mut arguments) = arguments::<Profile>(cluster, resource, profile, export) else { continue };
+        // EKS returns these in any order, and two exports of the same profile should be equal.
+        for name in ["subnets", "selectors"] {
+            if let Some(items) = arguments[name].as_array_mut() {
+                items.sort_by_key(Value::to_string);
+            }
+        }
+        export.add::<FargateProfile>(Draft {
+            subject: resource.to_string(),
+            arguments,
+            described: &profile.fields,
+            covered: &["fargate_profile_name", "fargate_profile_arn", "pod_execution_role_arn"],
+            wait: true,
+        });
+    }
+}
+
+/// The add-ons that `is_due` picks. None is waited for, since one with no nodes never becomes ACTIVE.
+pub fn add_addons(
+    cluster: &Cluster,
+    contents: &Contents,
+    is_due: impl Fn(&Resource) -> bool,
+    export: &mut Export,
+) {
+    for (resource, addon) in contents.addons.iter().filter(|(resource, _)| is_due(resource)) {
+        let Some(mut arguments) = arguments::<Addon>(cluster, resource, addon, export) else { continue };
+        let owned = contents.associations.iter().filter(|it| it.owner_arn.as_ref() == Some(&addon.arn));
+        arguments["pod_identity_associations"] = owned.map(|it| owned_association(&it.fields)).collect();
+        // A new cluster comes with its own copies of some add-ons. In this one it changes nothing.
+        arguments["resolve_conflicts"] = "OVERWRITE".into();
+        export.add::<EksAddon>(Draft {
+            subject: resource.to_string(),
+            arguments,
+            described: &addon.fields,
+            covered: &[
+                "addon_name",
+                "addon_arn",
+                "addon_version",
+                "configuration_values",
+                "publisher",
+                "owner",
+                "marketplace_information",
+            ],
+            wait: false,
+        });
+    }
+}
+
+/// An association's settings. The add-on's schema decides which of them it can take.
+fn owned_association(described: &Fields) -> Fields {
+    let settings = ["service_account", "role_arn", "target_role_arn", "disable_session_tags", "policy"];
+    let set = described.iter().filter(|(name, value)| settings.contains(&name.as_str()) && **value != false);
+    set.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// The arguments that create `child` again. If a task for it could not leave it alone, a warning instead.
+fn arguments<K: ChildKind>(
+    cluster: &Cluster,
+    resource: &Resource,
+    child: &Child<K::Settings>,
+    export: &mut Export,
+) -> Option<Value> {
+    let (Resource::Nodegroup(name) | Resource::FargateProfile(name) | Resource::Addon(name)) = resource else {
+        return None;
+    };
+    let lifecycle = &child.lifecycle;
+    let why_not = match child.tags.get(STAND_IN_TAG) {
+        Some(real) => Some(format!("stands in for {real} during a replacement")),
+        None => (lifecycle.is_deleting() || lifecycle.has_failed()).then(|| format!("is {}", lifecycle.status)),
+    };
+    if let Some(why) = why_not {
+        export.warnings.push(format!("the export leaves out {resource}, which {why}"));
+        return None;
+    }
+    let mut arguments = fields::of(json!({"cluster_name": cluster.name, "name": name}));
+    let settings = K::settings_to_restore(&child.settings, Some(cluster));
+    arguments.extend(fields::of(json!(settings)));
+    Some(arguments.into())
+}

@@ -1,0 +1,37 @@
+//! `export`: a cluster and all that it holds, as Ansible tasks.
+//!
+//! Each module's own schema says what a task can express. So a setting that a module gains under
+//! AWS's name is exported with no change here, and any other that EKS describes gets a warning.
+
+mod access;
+mod children;
+mod cluster;
+mod task;
+mod template;
+mod unmanaged;
+
+use converge_eks::{Cluster, Described, Resource};
+pub use task::Export;
+pub use unmanaged::Unmanaged;
+
+use crate::contents::Contents;
+
+/// Nodes need these to become ready, or read their configuration only when they start.
+const BEFORE_NODES: [&str; 3] = ["vpc-cni", "kube-proxy", "eks-pod-identity-agent"];
+
+/// Access comes first, since EKS makes an entry for a node's role unless there is one, and pods get
+/// an association's role only if they start after it.
+pub fn of(described: &Described<Cluster>, contents: &Contents, unmanaged: &Unmanaged) -> Export {
+    let mut export = Export::default();
+    let is_early =
+        |addon: &Resource| matches!(addon, Resource::Addon(name) if BEFORE_NODES.contains(&name.as_str()));
+    cluster::add(described, &mut export);
+    access::add_entries(described, contents, unmanaged, &mut export);
+    access::add_associations(contents, &mut export);
+    children::add_addons(described, contents, is_early, &mut export);
+    children::add_nodegroups(described, contents, &mut export);
+    children::add_profiles(described, contents, &mut export);
+    children::add_addons(described, contents, |addon| !is_early(addon), &mut export);
+    unmanaged.warn(&mut export.warnings);
+    export
+}

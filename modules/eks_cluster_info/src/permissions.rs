@@ -1,0 +1,38 @@
+//! The IAM permissions that the module needs.
+
+use converge_common::permissions::Permission;
+use converge_eks::permissions::{
+    ACCESS_ENTRY, ADDON, ASSOCIATION, CAPABILITY, CLUSTER, FARGATE_PROFILE, NODEGROUP, UPDATE_HISTORY,
+};
+
+pub const OWN: &[Permission] = &[
+    Permission::read("ListClusters", &["eks:ListClusters"], &["*"]),
+    Permission::read(
+        "ListWhatAClusterHolds",
+        &[
+            "eks:ListNodegroups",
+            "eks:ListFargateProfiles",
+            "eks:ListAddons",
+            "eks:ListAccessEntries",
+            "eks:ListPodIdentityAssociations",
+            "eks:ListCapabilities",
+            "eks:ListIdentityProviderConfigs",
+        ],
+        &[CLUSTER],
+    ),
+    Permission::read(
+        "ReadWhatAClusterHolds",
+        &[
+            "eks:DescribeNodegroup",
+            "eks:DescribeFargateProfile",
+            "eks:DescribeAddon",
+            "eks:DescribeAccessEntry",
+            "eks:ListAssociatedAccessPolicies",
+            "eks:DescribePodIdentityAssociation",
+            "eks:DescribeCapability",
+        ],
+        &[NODEGROUP, FARGATE_PROFILE, ADDON, ACCESS_ENTRY, ASSOCIATION, CAPABILITY],
+    ),
+    Permission::read("ReadInsights", &["eks:ListInsights", "eks:DescribeInsight"], &[CLUSTER]),
+    Permission::read("FollowUpdatesInFlight", UPDATE_HISTORY, &[CLUSTER, NODEGROUP, ADDON]),
+];
