@@ -20,7 +20,7 @@ const COVERED: &[&str] = &[
     "compute_config.enabled",
     "compute_config.node_pools",
     "compute_config.node_role_arn",
-    "kubernetes_network_config.elastic_load_balancing",
+    "kubernetes_network_config.elastic_load_balancing.enabled",
     "kubernetes_network_config.ip_family",
     "kubernetes_network_config.service_ipv4_cidr",
     "kubernetes_network_config.service_ipv6_cidr",
@@ -31,7 +31,7 @@ const COVERED: &[&str] = &[
     "resources_vpc_config.security_group_ids",
     "resources_vpc_config.subnet_ids",
     "resources_vpc_config.vpc_id",
-    "storage_config.block_storage",
+    "storage_config.block_storage.enabled",
     "upgrade_policy.support_type",
     "zonal_shift_config.enabled",
 ];

@@ -1,0 +1,145 @@
+//! `export`: what the tasks say. That they work is the property in `property.rs`.
+
+use converge_e2e::network::{CLUSTER_ROLE, NODE_ROLE, POD_ROLE, SUBNETS, USER_ARN};
+use converge_e2e::{Fault, Op, Value, World, json};
+
+use crate::{DEV, WEB_ROLE, associate, export, full_world, instant_world, tasks};
+
+fn edit(world: &World, described: &Value, arn: &str, change: impl FnOnce(&mut Value)) {
+    world.edit(described[arn].as_str().unwrap(), change);
+}
+
+#[test]
+fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
+    let world = full_world();
+    world.active_addon("prod", "vpc-cni", json!({"configurationValues": "env:\n  A: ''\n"}));
+    let cluster = world.cluster("prod").unwrap();
+    edit(&world, &cluster, "arn", |it| it["tags"] = json!({"aws:cloudformation:stack-name": "x", "team": ""}));
+    let run = export(&world);
+    assert_eq!(run.warnings(), [""; 0]);
+    let addon = |name: &str, version: &str| {
+        json!({"cluster_name": "prod", "name": name, "version": version, "resolve_conflicts": "OVERWRITE",
+               "namespace_config": {"namespace": "kube-system"}})
+    };
+    let mut cni = addon("vpc-cni", "v1.20.4-eksbuild.2");
+    cni["configuration"] = json!({"env": {"A": ""}});
+    let entry = |principal: &str, policy: &str| {
+        json!({"cluster_name": "prod", "principal_arn": principal, "policies": [{"policy": policy}]})
+    };
+    let expected = [
+        (
+            "eks_cluster",
+            json!({
+                "name": "prod", "version": "1.33", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS,
+                "endpoint_public_access": true, "endpoint_private_access": false,
+                "public_access_cidrs": ["0.0.0.0/0"], "ip_family": "ipv4", "service_ipv4_cidr": "172.20.0.0/16",
+                "authentication_mode": "API_AND_CONFIG_MAP", "bootstrap_cluster_creator_admin_permissions": false,
+                "support_type": "EXTENDED", "zonal_shift": false, "deletion_protection": false,
+                "control_plane_scaling_config": {"tier": "standard"}, "tags": {"team": ""}, "wait": true,
+            }),
+        ),
+        ("eks_access_entry", entry(DEV, "AmazonEKSViewPolicy")),
+        ("eks_access_entry", entry(USER_ARN, "AmazonEKSClusterAdminPolicy")),
+        (
+            "eks_pod_identity_association",
+            json!({"cluster_name": "prod", "namespace": "apps", "service_account": "web", "role_arn": WEB_ROLE,
+                   "disable_session_tags": false}),
+        ),
+        ("eks_addon", cni),
+        (
+            "eks_nodegroup",
+            json!({
+                "cluster_name": "prod", "name": "web", "node_role": NODE_ROLE, "subnets": SUBNETS,
+                "scaling_config": {"min_size": 2, "max_size": 2}, "update_config": {"max_unavailable": 1},
+                "instance_types": ["t3.medium"], "ami_type": "AL2023_x86_64_STANDARD",
+                "capacity_type": "ON_DEMAND", "disk_size": 20, "wait": true,
+            }),
+        ),
+        (
+            "fargate_profile",
+            json!({"cluster_name": "prod", "name": "jobs", "role_arn": POD_ROLE, "subnets": SUBNETS,
+                   "selectors": [{"namespace": "jobs"}], "wait": true}),
+        ),
+        ("eks_addon", addon("coredns", "v1.12.4-eksbuild.2")),
+    ];
+    assert_eq!(tasks(&run), expected.iter().map(|(module, args)| (*module, args)).collect::<Vec<_>>());
+    assert_eq!(run["tasks"][5]["name"], "Manage node group web");
+    assert_eq!(run["clusters"][0].get("nodegroups"), None);
+}
+
+#[test]
+fn text_that_ansible_would_template_is_raw() {
+    let world = instant_world();
+    world.active_cluster("prod");
+    world.add_access_entry("prod", DEV, &[], json!({"username": "dev:{{SessionName}}"}));
+    let notes = json!({"podAnnotations": {"{{key}}": "{% endraw %}", "comment": "{# x", "plain": "}}"}});
+    world.active_addon("prod", "coredns", json!({"configurationValues": notes.to_string()}));
+    let run = export(&world);
+    let tasks = tasks(&run);
+    assert_eq!(tasks[1].1["username"], "{% raw %}dev:{{SessionName}}{% endraw %}");
+    let expected = json!({
+        "{{key}}": "{% raw %}{% end{% endraw %}{% raw %}raw %}{% endraw %}",
+        "comment": "{% raw %}{# x{% endraw %}",
+        "plain": "}}",
+    });
+    assert_eq!(tasks[3].1["configuration"]["podAnnotations"], expected);
+}
+
+#[test]
+fn what_no_argument_can_express_is_named() {
+    let world = full_world();
+    edit(&world, &world.cluster("prod").unwrap(), "arn", |cluster| {
+        cluster["resourcesVpcConfig"]["controlPlaneEgressMode"] = json!("CUSTOMER_ROUTED");
+        cluster["kubeApiServerConfig"] = json!({"eventTtl": "30m"});
+        cluster["logging"] = json!({"clusterLogging": [{"types": ["newest"], "enabled": true}]});
+        cluster["_identityProviders"] = json!(["sso"]);
+    });
+    edit(&world, &world.nodegroup("prod", "web").unwrap(), "nodegroupArn", |group| {
+        group["updateConfig"]["surge"] = json!(2);
+        group["amiType"] = json!("AL2_x86_64");
+    });
+    edit(&world, &associate(&world, "api", json!({})), "associationArn", |association| {
+        association["workloadIdentityConfig"] = json!({"enabled": true});
+    });
+    world.active_capability("prod", "ack");
+    let expected = [
+        "`resources_vpc_config.control_plane_egress_mode` of cluster prod",
+        "`kube_api_server_config` of cluster prod",
+        "the exported task for cluster prod needs an edit: `logging[0]`",
+        "`workload_identity_config` of the pod identity of apps/api",
+        "cannot make node group web again, since EKS has no AL2_x86_64 AMI for 1.33",
+        "`update_config.surge` of node group web",
+        "leaves out capability ack",
+        "leaves out identity provider sso",
+    ];
+    let run = expected.iter().fold(export(&world), |run, text| run.assert_warning(text));
+    assert_eq!(run.warnings().len(), expected.len(), "{run}");
+}
+
+#[test]
+fn what_a_task_would_not_leave_alone_is_left_out() {
+    let world = full_world();
+    world.active_nodegroup("prod", "web-stand-in", json!({"tags": {"converge:stand-in-for": "web"}}));
+    world.fail_next(Op::AddonCreate);
+    world.active_addon("prod", "vpc-cni", json!({}));
+    world.hold(Op::FargateDelete);
+    world.eks("DELETE", "/clusters/prod/fargate-profiles/jobs", Value::Null);
+    let run = export(&world)
+        .assert_warning("node group web-stand-in, which stands in for web")
+        .assert_warning("add-on vpc-cni, which is CREATE_FAILED")
+        .assert_warning("Fargate profile jobs, which is DELETING");
+    let names: Vec<_> = tasks(&run).iter().filter_map(|(_, args)| args["name"].as_str()).collect();
+    assert_eq!(names, ["prod", "web", "coredns"]);
+}
+
+#[test]
+fn a_denied_look_at_what_no_module_manages_is_a_warning() {
+    let world = full_world();
+    world.inject(Fault::error(403, "AccessDeniedException", "no").on("ListIdentityProviderConfigs"));
+    export(&world).assert_warning("eks:ListIdentityProviderConfigs is denied");
+}
+
+#[test]
+fn a_missing_cluster_has_no_tasks() {
+    assert_eq!(export(&instant_world()).assert_warning("does not exist")["tasks"], json!([]));
+}
