@@ -4,6 +4,7 @@ pub mod bucket;
 mod cluster;
 mod cluster_access;
 mod contents;
+mod inspect;
 mod permissions;
 mod shared;
 
@@ -162,6 +163,7 @@ pub fn all() -> Vec<Scenario> {
     let modules = [
         cluster::cluster,
         cluster::info,
+        inspect::scenarios,
         cluster::kubeconfig,
         cluster_access::scenarios,
         contents::profile,
