@@ -1,0 +1,71 @@
+//! Every field that the modules send is in the model, and every field of the model's create and
+//! update calls is either sent for some argument or listed in `docs/unsupported.md`.
+
+use std::collections::BTreeSet;
+
+use converge_e2e::{Service, Value, workspace_root};
+
+use crate::model::Model;
+use crate::tour;
+
+/// Adds the path of each value in `body` to `sent`.
+fn record(model: &Model, path: &str, shape: &Value, body: &Value, sent: &mut BTreeSet<String>) {
+    match body {
+        Value::Array(items) if shape["type"] == "structure" => {
+            items.iter().for_each(|item| record(model, path, shape, item, sent));
+        }
+        Value::Object(members) if shape["type"] == "structure" => {
+            for (name, value) in members {
+                let (member, path) = (&shape["members"][name], format!("{path}.{name}"));
+                assert!(member.is_object(), "{path} was sent, and is not in the model");
+                record(model, &path, model.shape(member), value, sent);
+            }
+        }
+        _ => drop(sent.insert(path.to_owned())),
+    }
+}
+
+/// What the page's tables list: `Call.field`, or `Call` for all of one.
+fn listed() -> Vec<String> {
+    let page = std::fs::read_to_string(workspace_root().join("docs/unsupported.md")).unwrap();
+    let code = |cell: &str| cell.split('`').skip(1).step_by(2).map(str::to_owned).collect::<Vec<_>>();
+    let mut paths = Vec::new();
+    for row in page.lines().filter(|line| line.starts_with('|')) {
+        let cells: Vec<&str> = row.split('|').collect();
+        for call in code(cells[2]) {
+            match code(cells.get(3).unwrap_or(&"")).as_slice() {
+                [] => paths.push(call),
+                fields => paths.extend(fields.iter().map(|field| format!("{call}.{field}"))),
+            }
+        }
+    }
+    paths
+}
+
+#[test]
+fn each_field_of_a_create_or_an_update_is_sent_or_listed_as_unsupported() {
+    let Some(model) = Model::load() else { return };
+    let mut sent = BTreeSet::new();
+    for call in tour::every_argument().iter().filter(|call| call.service == Service::Eks) {
+        let input = model.shape_of(&call.operation, "input");
+        assert!(input.is_object(), "{} is not in the model", call.operation);
+        record(&model, &call.operation, input, &call.body, &mut sent);
+    }
+
+    let writes = model.operations().filter(|it| ["Create", "Update", "Associate"].iter().any(|v| it.starts_with(v)));
+    let mut unsent = Vec::new();
+    for operation in writes {
+        let fields = model.body_fields(model.shape_of(operation, "input"));
+        unsent.extend(fields.iter().map(|field| format!("{operation}.{field}")).filter(|it| !sent.contains(it)));
+    }
+
+    let listed = listed();
+    let covers = |entry: &str, path: &str| format!("{path}.").starts_with(&format!("{entry}."));
+    let silent: Vec<_> = unsent.iter().filter(|path| !listed.iter().any(|it| covers(it, path))).collect();
+    assert!(silent.is_empty(), "no argument sends these, and docs/unsupported.md lacks them: {silent:#?}");
+    let is_true = |entry: &&String| {
+        unsent.iter().any(|path| covers(entry, path)) && !sent.iter().any(|path| covers(entry, path))
+    };
+    let stale: Vec<_> = listed.iter().filter(|entry| !is_true(entry)).collect();
+    assert!(stale.is_empty(), "docs/unsupported.md lists what is sent, or is not in the model: {stale:#?}");
+}
