@@ -14,9 +14,11 @@ use crate::workspace::{output, root};
 
 enum Registry {
     PyPi,
+    /// For packages that need at least this Python, which comes from conda-forge if `python3` is older.
+    PyPiOnPython(&'static str),
     CondaForge,
 }
-use Registry::{CondaForge, PyPi};
+use Registry::{CondaForge, PyPi, PyPiOnPython};
 
 /// A set of packages that are installed together.
 pub struct Tool {
@@ -39,8 +41,9 @@ pub const ALL: &[Tool] = &[
     tool("kubernetes", CondaForge, &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]),
     tool("openssh", CondaForge, &["openssh=10.5p1", "nss_wrapper=1.1.16"]),
     tool("ansible-oldest", PyPi, &["ansible-core==2.16.20"]),
-    // A ceiling and not a pin: pip takes the newest release that this Python can run.
-    tool("ansible-newest", PyPi, &["ansible-core<=2.21.6", "ansible-lint==26.11.0"]),
+    tool("ansible-newest", PyPiOnPython("3.13"), &["ansible-core==2.22.0", "ansible-lint==26.11.0"]),
+    // Apart from the above, because the importer needs an older ansible-lint.
+    tool("galaxy", PyPiOnPython("3.11"), &["galaxy-importer==0.4.44", "ansible-builder==3.2.0"]),
     // community.aws and amazon.aws, to compare with.
     tool("peer", PyPi, &["ansible==12.3.0", "boto3==1.45.8"]),
 ];
@@ -115,15 +118,29 @@ impl Tool {
             fs::remove_dir_all(&dir)?;
         }
         match self.registry {
-            PyPi => pip_install(&dir, self.packages)?,
+            PyPiOnPython(version) if !has_python(version) => {
+                conda_install(&dir, &[&format!("python={version}"), "pip"])
+                    .with_context(|| format!("it needs Python {version}, and `python3` is older"))?;
+                pip_install(&dir, self.packages)?;
+            }
+            PyPi | PyPiOnPython(_) => {
+                output(Command::new("python3").args(["-m", "venv"]).arg(&dir))?;
+                pip_install(&dir, self.packages)?;
+            }
             CondaForge => conda_install(&dir, self.packages)?,
         }
         Ok(fs::write(dir.join("installed"), self.stamp())?)
     }
 }
 
+/// Whether `python3` is of this version or a later one.
+fn has_python(version: &str) -> bool {
+    let check = format!("import sys; sys.exit(sys.version_info < ({}))", version.replace('.', ", "));
+    output(Command::new("python3").args(["-c", &check])).is_ok()
+}
+
+/// Installs into the Python that is in `dir`.
 fn pip_install(dir: &Path, packages: &[&str]) -> Result<()> {
-    output(Command::new("python3").args(["-m", "venv"]).arg(dir))?;
     // Python compiles what it imports, which is a small part of what these packages hold.
     let install = ["-m", "pip", "install", "--quiet", "--no-compile", "--no-input"];
     output(Command::new(dir.join("bin/python")).args(install).args(packages)).map(drop)
