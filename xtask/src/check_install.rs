@@ -26,7 +26,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let dev = build_dev()?;
     let outside = TempDir::new()?;
     let builds = if release { dist::Builds::Release(Vec::new()) } else { dist::Builds::Given(dev.clone()) };
-    let packages = dist::package(builds, outside.path())?;
+    let packages = dist::package(builds, outside.path(), None)?;
     let empty_account = || Simulator::start(&dev, &["--scale", "0.001"]);
 
     eprintln!("==> the collection");

@@ -66,7 +66,7 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "dist",
-        options: "[--target TRIPLE]... [--binaries DIR] [--out DIR]",
+        options: "[--target TRIPLE]... [--binaries DIR] [--out DIR] [--repository URL]",
         summary: "Write the Ansible collection, the archive of binaries and checksums to target/dist/",
         run: dist::main,
     },

@@ -115,7 +115,7 @@ pub fn together(programs: &Programs) -> Result<()> {
 
 fn install_collection(rig: &Rig) -> Result<()> {
     let built = dist::Builds::Given(rig.programs.binaries.clone());
-    let packages = dist::package(built, &rig.simulator.scratch().join("dist"))?;
+    let packages = dist::package(built, &rig.simulator.scratch().join("dist"), None)?;
     output(ansible(rig, "ansible-galaxy").args(["collection", "install"]).arg(packages.collection)).map(drop)
 }
 

@@ -9,14 +9,14 @@ use super::platform::Platform;
 use super::tarball::{Content, Tarball, sha256};
 use crate::workspace::{VERSION, files_below, modules, root};
 
-pub fn contents(platforms: &[Platform]) -> Result<Tarball> {
+pub fn contents(platforms: &[Platform], repository: Option<&str>) -> Result<Tarball> {
     let source = root().join("ansible");
     let stub = source.join("module-stub.sh");
     let mut collection = Tarball::default();
     for file in files_below(&source)?.iter().filter(|file| **file != stub) {
         collection.add(file.strip_prefix(&source)?.to_string_lossy(), Content::file(file)?);
     }
-    for name in LICENCES {
+    for name in LICENCES.into_iter().chain(["CHANGELOG.md"]) {
         collection.add(name, Content::file(&root().join(name))?);
     }
 
@@ -38,8 +38,13 @@ pub fn contents(platforms: &[Platform]) -> Result<Tarball> {
     for platform in platforms {
         // `ansible-doc --list` chokes on a binary, but skips folders that start with two underscores.
         let folder = format!("plugins/modules/__{}_{}", platform.system, platform.cpu);
-        // One binary for all modules: the tarball would not share the code of nine.
-        collection.add(format!("{folder}/converge"), Content::program(&platform.binaries.join("converge"))?);
+        // One binary for all modules: the tarball would not share the code that they have in common.
+        // Kubeconfigs hold this path, so it must stay the same from release to release.
+        let path = platform.binaries.join("converge");
+        let binary = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        // What a host checks its cached copy against.
+        collection.add(format!("{folder}/sha256"), Content::File(format!("{}\n", sha256(&binary)).into()));
+        collection.add(format!("{folder}/converge"), Content::Program(binary));
         for module in &modules {
             collection.add(format!("{folder}/{module}"), Content::Link("converge"));
         }
@@ -47,11 +52,11 @@ pub fn contents(platforms: &[Platform]) -> Result<Tarball> {
             collection.add(format!("{folder}/oldest-glibc"), Content::File(format!("{glibc}\n").into()));
         }
     }
-    add_manifests(&mut collection)?;
+    add_manifests(&mut collection, repository)?;
     Ok(collection)
 }
 
-fn add_manifests(collection: &mut Tarball) -> Result<()> {
+fn add_manifests(collection: &mut Tarball, repository: Option<&str>) -> Result<()> {
     let folders = std::iter::once(".").chain(collection.folders()).map(|name| entry(name, None));
     let files = collection.checksums()?.into_iter().map(|(name, checksum)| entry(name, Some(checksum)));
     let listing = serde_json::to_vec_pretty(
@@ -69,7 +74,7 @@ fn add_manifests(collection: &mut Tarball) -> Result<()> {
             "license": ["MIT", "Apache-2.0"],
             "license_file": null,
             "dependencies": {},
-            "repository": option_env!("CARGO_PKG_REPOSITORY").filter(|url| !url.is_empty()),
+            "repository": repository,
             "documentation": null,
             "homepage": null,
             "issues": null,

@@ -2,6 +2,7 @@
 
 mod collection;
 mod platform;
+mod repository;
 mod tarball;
 
 use std::fs;
@@ -35,12 +36,13 @@ pub struct Packages {
 }
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
-    let (mut targets, mut binaries, mut out) = (Vec::new(), None, None);
+    let (mut targets, mut binaries, mut out, mut repository) = (Vec::new(), None, None, None);
     while let Some(arg) = args.next()? {
         match arg {
             Arg::Long("target") => targets.push(args.value()?.string()?),
             Arg::Long("binaries") => binaries = Some(args.value()?.into()),
             Arg::Long("out") => out = Some(PathBuf::from(args.value()?)),
+            Arg::Long("repository") => repository = Some(args.value()?.string()?),
             other => bail!(other.unexpected()),
         }
     }
@@ -50,11 +52,12 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
         None => Builds::Release(targets),
     };
     let out = out.map_or_else(|| target_dir().map(|dir| dir.join("dist")), Ok)?;
-    package(builds, &out).map(drop)
+    package(builds, &out, repository.as_deref()).map(drop)
 }
 
-/// Writes the packages into `out`.
-pub fn package(builds: Builds, out: &Path) -> Result<Packages> {
+/// Writes the packages into `out`. A `repository` is for the collection to name, in place of this checkout's.
+pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<Packages> {
+    let repository = repository::find(repository)?;
     let compression = if matches!(builds, Builds::Given(_)) { Compression::Fast } else { Compression::Best };
     let platforms = match builds {
         Builds::Given(dir) => vec![Platform::of(None, dir)?],
@@ -67,9 +70,12 @@ pub fn package(builds: Builds, out: &Path) -> Result<Packages> {
     fs::create_dir_all(out)?;
 
     let collection = out.join(format!("converge-aws-{VERSION}.tar.gz"));
-    collection::contents(&platforms)?.write(&collection, compression)?;
+    collection::contents(&platforms, repository.as_deref())?.write(&collection, compression)?;
     if compression == Compression::Best {
         enforce_galaxy_limit(&collection)?;
+        if repository.is_none() {
+            eprintln!("This collection installs, but to publish it on Ansible Galaxy pass --repository URL.");
+        }
     }
     let mut archives = Vec::new();
     for platform in &platforms {
