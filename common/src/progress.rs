@@ -1,11 +1,17 @@
 //! Standard error: a progress line on a terminal, logs when `CONVERGE_LOG` asks, otherwise nothing.
+//!
+//! Ansible shows neither while a task runs, so the collection's action plugin names a pipe in
+//! `CONVERGE_PROGRESS_PIPE`, and reads from it the progress that `info` logs.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::io::{IsTerminal, Write, stderr};
+use std::os::fd::OwnedFd;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::fs::{FileType, Mode, OFlags};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -14,6 +20,11 @@ use crate::secrets::scrub;
 static ON_TERMINAL: AtomicBool = AtomicBool::new(false);
 static UNATTENDED: AtomicBool = AtomicBool::new(false);
 static LINE_IS_OPEN: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// For each wait, the status that was last reported, and when.
+    static REPORTED: RefCell<BTreeMap<String, (String, Instant)>> = const { RefCell::new(BTreeMap::new()) };
+}
 
 /// No person is watching, even if the streams are a terminal.
 pub(crate) fn set_unattended() {
@@ -56,7 +67,9 @@ impl Write for Scrubbed {
 
 /// A line that stays, such as a write that was made.
 pub(crate) fn note(text: &str) {
-    tracing::info!("{text}");
+    // A wait that follows is a new one, even if it reads like the last.
+    REPORTED.with_borrow_mut(BTreeMap::clear);
+    report(text);
     draw(text, "\n");
 }
 
@@ -64,31 +77,47 @@ pub(crate) fn note(text: &str) {
 pub(crate) fn waiting(what: &str, status: &str, elapsed: Duration) {
     let seconds = elapsed.as_secs();
     let text = format!("[{}:{:02}] waiting for {what}: {status}", seconds / 60, seconds % 60);
-    if is_news(what, status, elapsed) {
-        tracing::info!("{text}");
+    if is_news(what, status, Instant::now()) {
+        report(&text);
     } else {
         tracing::debug!("{text}");
     }
     draw(&text, "");
 }
 
-/// Whether a wait's status has changed since it was last logged, or that was a while ago. The pause
-/// leaves room for a slow poll, so that a line appears at least once a minute.
-fn is_news(what: &str, status: &str, elapsed: Duration) -> bool {
+/// Whether a wait's status has changed since it was last reported, or that was a while ago. The pause
+/// leaves room for a request that times out, so that a line appears at least once a minute.
+fn is_news(what: &str, status: &str, now: Instant) -> bool {
     const LONGEST_SILENCE: Duration = Duration::from_secs(30);
-    thread_local! {
-        static LOGGED: RefCell<BTreeMap<String, (String, Duration)>> = const { RefCell::new(BTreeMap::new()) };
-    }
-    LOGGED.with_borrow_mut(|logged| {
-        let is_known = |(last, at): &(String, Duration)| {
-            last == status && (*at..*at + LONGEST_SILENCE).contains(&elapsed)
-        };
-        let news = !logged.get(what).is_some_and(is_known);
+    REPORTED.with_borrow_mut(|reported| {
+        let is_known = |(last, at): &(String, Instant)| last == status && now < *at + LONGEST_SILENCE;
+        let news = !reported.get(what).is_some_and(is_known);
         if news {
-            logged.insert(what.to_owned(), (status.to_owned(), elapsed));
+            reported.insert(what.to_owned(), (status.to_owned(), now));
         }
         news
     })
+}
+
+/// Logs a line, and sends it to the pipe. A full or closed pipe loses the line, and never holds up the run.
+fn report(text: &str) {
+    static PIPE: OnceLock<Option<OwnedFd>> = OnceLock::new();
+    tracing::info!("{text}");
+    if let Some(pipe) = PIPE.get_or_init(open_pipe) {
+        let _ = rustix::io::write(pipe, (printable(text, usize::MAX) + "\n").as_bytes());
+    }
+}
+
+fn open_pipe() -> Option<OwnedFd> {
+    let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let pipe = rustix::fs::open(std::env::var_os("CONVERGE_PROGRESS_PIPE")?, flags, Mode::empty()).ok()?;
+    let kind = FileType::from_raw_mode(rustix::fs::fstat(&pipe).ok()?.st_mode);
+    (kind == FileType::Fifo).then_some(pipe)
+}
+
+/// One line of at most `length` characters, with no secret and nothing that a terminal would obey.
+fn printable(text: &str, length: usize) -> String {
+    scrub(text).chars().filter(|c| !c.is_control()).take(length).collect()
 }
 
 pub(crate) fn clear() {
@@ -105,7 +134,7 @@ fn draw(text: &str, end: &str) {
     // A line that wraps cannot be rewritten.
     let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| usize::from(size.ws_col));
     let room = if end.is_empty() && columns > 0 { columns - 1 } else { usize::MAX };
-    let text: String = scrub(text).chars().filter(|c| !c.is_control()).take(room).collect();
+    let text = printable(text, room);
     let _ = stderr().write_all(format!("\r\x1b[2K{text}{end}").as_bytes());
 }
 
@@ -116,9 +145,9 @@ mod tests {
     #[test]
     fn a_wait_logs_each_change_of_status_and_a_line_every_half_minute() {
         let status = |second| if second < 40 { "PENDING" } else { "CREATING" };
-        let polls = (0..=100).step_by(5);
+        let (started, polls) = (Instant::now(), (0..=100).step_by(5));
         let logged: Vec<u64> =
-            polls.filter(|at| is_news("it", status(*at), Duration::from_secs(*at))).collect();
+            polls.filter(|at| is_news("it", status(*at), started + Duration::from_secs(*at))).collect();
         assert_eq!(logged, [0, 30, 40, 70, 100]);
     }
 }

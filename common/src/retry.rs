@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::{Error, Result, Retry};
+use crate::{Error, Result, Retry, progress};
 
 thread_local! {
     static LAST_RETRIED: Cell<Option<Error>> = const { Cell::new(None) };
@@ -117,6 +117,7 @@ pub async fn read<T, F: Future<Output = Result<T>>>(mut send: impl FnMut() -> F)
         };
         let _ = READS.try_with(|reads| reads.retried.set(true));
         tracing::warn!("{error}; trying again");
+        progress::waiting("another try", &error.to_string(), started.elapsed());
         LAST_RETRIED.set(Some(error));
         sleep(pause).await;
     }
