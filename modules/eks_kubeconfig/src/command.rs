@@ -57,6 +57,9 @@ impl Command {
     }
 }
 
+/// Where the Ansible collection caches its binary on a host. A later version clears old ones away.
+const ANSIBLE_CACHE: &str = "converge-ansible";
+
 fn is_temporary(program: &Path) -> bool {
     let is_ansibles = |part: &std::ffi::OsStr| {
         ["AnsiballZ_", "ansible-tmp-"]
@@ -66,6 +69,7 @@ fn is_temporary(program: &Path) -> bool {
     let folders = [env::temp_dir(), "/tmp".into(), "/var/tmp".into()];
     let mut folders = folders.iter().filter_map(|folder| fs::canonicalize(folder).ok());
     program.iter().any(is_ansibles)
+        || program.parent().is_some_and(|folder| folder.ends_with(ANSIBLE_CACHE))
         || program.ancestors().any(|folder| folder.ends_with(".ansible/tmp"))
         || folders.any(|folder| folder.parent().is_some() && program.starts_with(folder))
 }
