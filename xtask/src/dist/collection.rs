@@ -9,6 +9,9 @@ use super::platform::Platform;
 use super::tarball::{Content, Tarball, sha256};
 use crate::workspace::{VERSION, files_below, modules, root};
 
+/// For ansible-builder. It names the collection's tarball, so it gets the version filled in.
+const IMAGE_DEFINITION: &str = "execution-environment.yml";
+
 pub fn contents(platforms: &[Platform], repository: Option<&str>) -> Result<Tarball> {
     let source = root().join("ansible");
     let stub = source.join("module-stub.sh");
@@ -19,6 +22,9 @@ pub fn contents(platforms: &[Platform], repository: Option<&str>) -> Result<Tarb
     for name in LICENCES.into_iter().chain(["CHANGELOG.md"]) {
         collection.add(name, Content::file(&root().join(name))?);
     }
+
+    let image = std::fs::read_to_string(source.join(IMAGE_DEFINITION))?;
+    collection.add(IMAGE_DEFINITION, Content::File(image.replace("VERSION", VERSION).into()));
 
     // `ansible-doc` does not follow a redirect to a sidecar, so an alias gets a copy.
     let runtime: Value = serde_saphyr::from_str(&std::fs::read_to_string(source.join("meta/runtime.yml"))?)?;
