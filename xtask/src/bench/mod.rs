@@ -5,7 +5,9 @@ mod emptying;
 mod measure;
 mod no_op;
 mod playbook;
+mod relay;
 mod rig;
+mod ssh;
 mod waiter;
 
 use anyhow::{Context, Result, bail};
@@ -17,10 +19,11 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
+    ("ssh", ssh::task),
     ("waiter", waiter::compare),
     ("platform", playbook::platform),
     ("together", playbook::together),

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::measure::{median, timed};
 use super::rig::{Programs, Rig, SUBNETS, cluster, role};
@@ -22,32 +22,39 @@ pub fn task(programs: &Programs) -> Result<()> {
     let rig = Rig::new(programs, 0.0001)?;
     install_collection(&rig)?;
     rig.prepare("eks_cluster", &cluster("bench"))?;
-    let play = |module: &str, arguments: &serde_json::Value, tasks: usize| -> Result<f64> {
-        let play = json!([{"hosts": "localhost", "gather_facts": false, "tasks": vec![json!({module: arguments}); tasks]}]);
-        let (seconds, text) = timed(ansible(&rig, "ansible-playbook").arg(rig.file(&play)?))?;
-        ensure!(text.contains("changed=0"), "these tasks were no no-ops: {text}");
-        Ok(seconds)
-    };
     let sides = [
         ("community.aws.eks_cluster", cluster("bench"), 8),
         ("converge.aws.eks_cluster", cluster("bench"), 100),
         ("ansible.builtin.debug", json!({"msg": "nothing"}), 100),
     ];
-    let mut samples = vec![Vec::new(); sides.len()];
-    for _ in 0..ROUNDS {
-        for ((module, arguments, more), samples) in sides.iter().zip(&mut samples) {
-            // The difference leaves out the playbook's start, which is the same for all.
-            samples.push(
-                (play(module, arguments, 1 + more)? - play(module, arguments, 1)?) * 1e3 / *more as f64,
-            );
-        }
-    }
-    let times: Vec<f64> = samples.into_iter().map(median).collect();
+    let tasks = sides.clone().map(|(module, arguments, more)| (json!({module: arguments}), more));
+    let times = time_no_ops(&rig, "localhost", &[], &tasks)?;
     table("A no-op task in a playbook", &["Task", "ms", "Times faster than the peer"]);
     for ((module, ..), time) in sides.iter().zip(&times) {
         println!("| `{module}` | {time:.0} | {:.0} |", times[0] / time);
     }
     Ok(())
+}
+
+/// The milliseconds that each task takes on `host`, from playbooks that hold it once, and `more` times more.
+pub fn time_no_ops(rig: &Rig, host: &str, flags: &[String], tasks: &[(Value, usize)]) -> Result<Vec<f64>> {
+    let play = |task, count| time_play(rig, host, flags, vec![Value::clone(task); count]);
+    let mut samples = vec![Vec::new(); tasks.len()];
+    for _ in 0..ROUNDS {
+        for ((task, more), samples) in tasks.iter().zip(&mut samples) {
+            // The difference leaves out the playbook's start, which is the same for all.
+            samples.push((play(task, 1 + more)? - play(task, 1)?) * 1e3 / *more as f64);
+        }
+    }
+    Ok(samples.into_iter().map(median).collect())
+}
+
+/// The seconds that a playbook of these tasks takes. They must change nothing.
+pub fn time_play(rig: &Rig, host: &str, flags: &[String], tasks: Vec<Value>) -> Result<f64> {
+    let play = json!([{"hosts": host, "gather_facts": false, "tasks": tasks}]);
+    let (seconds, text) = timed(ansible(rig, "ansible-playbook").args(flags).arg(rig.file(&play)?))?;
+    ensure!(text.contains("changed=0"), "these tasks were no no-ops: {text}");
+    Ok(seconds)
 }
 
 pub fn platform(programs: &Programs) -> Result<()> {
@@ -113,7 +120,7 @@ pub fn together(programs: &Programs) -> Result<()> {
     Ok(())
 }
 
-fn install_collection(rig: &Rig) -> Result<()> {
+pub fn install_collection(rig: &Rig) -> Result<()> {
     let built = dist::Builds::Given(rig.programs.binaries.clone());
     let packages = dist::package(built, &rig.simulator.scratch().join("dist"), None)?;
     output(ansible(rig, "ansible-galaxy").args(["collection", "install"]).arg(packages.collection)).map(drop)
