@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use converge_e2e::{Value, World, programs, workspace_root};
+use converge_e2e::{Value, World, json, programs, workspace_root};
 
 use crate::dist;
 
@@ -64,6 +64,18 @@ impl Controller {
         command
     }
 
+    /// Variables that make `become` run a stand-in for sudo, which changes the home and not the user.
+    pub fn become_with_home(&self, home: &Path) -> Value {
+        std::fs::create_dir_all(home).unwrap();
+        // Ansible calls it as `sudo -H -S -n -u USER COMMAND...`.
+        let sudo = self.write("sudo.sh", format!("shift 5; HOME='{}' exec \"$@\"\n", home.display()));
+        json!({
+            "ansible_become": true,
+            "ansible_become_user": "root",
+            "ansible_become_exe": format!("/bin/sh {}", sudo.display()),
+        })
+    }
+
     /// The installed collection's own folder.
     pub fn collection(&self) -> PathBuf {
         self.collections.join("ansible_collections/converge/aws")
@@ -113,6 +125,17 @@ fn run(command: &mut Command, success: bool) -> String {
 pub fn copy_folder(from: &Path, to: &Path) {
     std::fs::create_dir_all(to.parent().unwrap()).unwrap();
     succeed(Command::new("cp").arg("-RP").arg(from).arg(to));
+}
+
+/// Runs the command of a kubeconfig's first user, which must give a token, and returns its path.
+#[track_caller]
+pub fn log_in(world: &World, kubeconfig: &Path) -> PathBuf {
+    let kubeconfig: Value = serde_saphyr::from_str(&std::fs::read_to_string(kubeconfig).unwrap()).unwrap();
+    let exec = &kubeconfig["users"][0]["user"]["exec"];
+    let command = exec["command"].as_str().unwrap();
+    let arguments = exec["args"].as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+    assert_shows(&succeed(world.command(command).args(arguments)), "k8s-aws-v1.");
+    command.into()
 }
 
 /// How many tasks a playbook's recap counts as changed.

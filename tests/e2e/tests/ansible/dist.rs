@@ -11,20 +11,16 @@ use crate::controller::{assert_shows, succeed};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-pub const MODULES: [&str; 9] = [
-    "eks_access_entry",
-    "eks_addon",
-    "eks_cluster",
-    "eks_cluster_info",
-    "eks_kubeconfig",
-    "eks_nodegroup",
-    "eks_pod_identity_association",
-    "fargate_profile",
-    "s3_state_bucket",
-];
+/// The address that the packages under test name as their repository.
+pub const REPOSITORY: &str = "https://example.org/converge";
+
+/// The names of the modules, as the binary that holds them all gives them.
+pub fn modules() -> Vec<String> {
+    succeed(Command::new(binary("converge")).arg("--list")).lines().map(str::to_owned).collect()
+}
 
 fn all_programs() -> Vec<PathBuf> {
-    MODULES.into_iter().chain(["converge", "converge-sim", "xtask"]).map(binary).collect()
+    modules().iter().map(String::as_str).chain(["converge", "converge-sim", "xtask"]).map(binary).collect()
 }
 
 /// `cargo xtask COMMAND`, on the binaries under test.
@@ -36,12 +32,17 @@ pub fn xtask(command: &str) -> Command {
 
 /// The folder that `cargo xtask dist` wrote.
 pub fn packages() -> PathBuf {
-    made_once("dist", |dir| drop(succeed(xtask("dist").arg("--out").arg(dir))))
+    made_once("dist", |dir| drop(succeed(xtask("dist").args(["--repository", REPOSITORY, "--out"]).arg(dir))))
+}
+
+/// The collection's tarball.
+pub fn tarball() -> PathBuf {
+    packages().join(format!("converge-aws-{VERSION}.tar.gz"))
 }
 
 /// A collections path that this tool's `ansible-galaxy` installed the tarball into.
 pub fn installed_by(tool: &str, galaxy: &Path) -> PathBuf {
-    let tarball = packages().join(format!("converge-aws-{VERSION}.tar.gz"));
+    let tarball = tarball();
     made_once(tool, |dir| {
         let collection = |action: &str| {
             let mut command = programs::isolated(galaxy, dir);

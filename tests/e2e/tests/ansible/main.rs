@@ -23,13 +23,18 @@ macro_rules! on_both_cores {
     )+};
 }
 
+mod bastion;
 mod controller;
 mod dist;
 
+mod cache;
 mod examples;
 mod failures;
+mod galaxy;
 mod keywords;
+mod kubeconfig;
 mod peer;
+mod progress;
 mod reference;
 mod shell;
 mod ssh;

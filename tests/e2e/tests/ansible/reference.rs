@@ -3,7 +3,7 @@
 use converge_e2e::{Value, binary};
 
 use crate::controller::{Controller, assert_hides, assert_shows, json_from, succeed};
-use crate::dist::{self, MODULES};
+use crate::dist;
 
 on_both_cores!(ansible_doc_shows_every_module);
 
@@ -13,14 +13,15 @@ fn generated_files_are_fresh() {
 }
 
 fn ansible_doc_shows_every_module(ansible: Controller) {
-    let names = MODULES.map(|module| format!("converge.aws.{module}"));
+    let modules = dist::modules();
+    let names: Vec<_> = modules.iter().map(|module| format!("converge.aws.{module}")).collect();
     let listing = succeed(ansible.tool("ansible-doc").args(["--list", "converge.aws"]));
     let listed: Vec<_> = listing.lines().filter_map(|line| line.split_whitespace().next()).collect();
     assert!(names.iter().all(|name| listed.contains(&name.as_str())), "{listing}");
     assert_hides(&listing, "[WARNING]");
 
     let docs = json_from(ansible.tool("ansible-doc").arg("--json").args(&names));
-    for (module, name) in MODULES.iter().zip(&names) {
+    for (module, name) in modules.iter().zip(&names) {
         let schema = |args: &[&str]| json_from(ansible.command(binary(module)).args(args));
         let (arguments, result) = (schema(&["--schema"]), schema(&["--schema", "result"]));
         assert_eq!(keys(&docs[name]["doc"]["options"]), keys(&arguments["properties"]), "{name}");

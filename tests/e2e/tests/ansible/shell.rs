@@ -6,7 +6,7 @@ use std::{env, fs};
 use converge_e2e::{World, json};
 
 use crate::controller::{assert_hides, assert_shows, example, fail, succeed};
-use crate::dist::{self, MODULES, VERSION};
+use crate::dist::{self, VERSION};
 
 /// The lines of one part of the demo that say how each run ended, sorted.
 fn outcomes(output: &str, heading: &str) -> Vec<String> {
@@ -68,8 +68,8 @@ fn the_archive_runs_the_main_job_outside_the_checkout() {
     let archive = format!("converge-{VERSION}-{}-{}.tar.gz", env::consts::OS, env::consts::ARCH);
     succeed(world.command("tar").arg("-xzf").arg(dist::packages().join(archive)).arg("--strip-components=1"));
     assert!(world.path("share/doc/converge/LICENSE-MIT").is_file());
-    for module in MODULES {
-        let version = succeed(world.command(world.path("bin").join(module)).arg("--version"));
+    for module in dist::modules() {
+        let version = succeed(world.command(world.path("bin").join(&module)).arg("--version"));
         assert_eq!(version, format!("{module} {VERSION}\n"));
     }
 
