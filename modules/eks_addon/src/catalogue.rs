@@ -36,11 +36,25 @@ impl<'a> Version<'a> {
 
 /// Every version of one add-on, newest first.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Catalogue(Vec<Release>);
+#[serde(from = "Vec<Offer>")]
+pub struct Catalogue {
+    releases: Vec<Release>,
+    pub default_namespace: Option<String>,
+}
+
+impl From<Vec<Offer>> for Catalogue {
+    fn from(offers: Vec<Offer>) -> Self {
+        let default_namespace = offers.iter().find_map(|offer| offer.default_namespace.clone());
+        let mut releases: Vec<Release> = offers.into_iter().flat_map(|offer| offer.addon_versions).collect();
+        releases.sort_by_cached_key(|release| std::cmp::Reverse(rank(&release.addon_version)));
+        Self { releases, default_namespace }
+    }
+}
 
 #[derive(Deserialize)]
 struct Offer {
     addon_name: String,
+    default_namespace: Option<String>,
     addon_versions: Vec<Release>,
 }
 
@@ -59,8 +73,8 @@ struct Compatibility {
 }
 
 impl Release {
-    fn on(&self, cluster: &Cluster) -> Option<&Compatibility> {
-        self.compatibilities.iter().find(|fit| fit.cluster_version == cluster.version)
+    fn on(&self, kubernetes: &str) -> Option<&Compatibility> {
+        self.compatibilities.iter().find(|fit| fit.cluster_version == kubernetes)
     }
 
     fn fits_after_upgrade(&self, cluster: &Cluster) -> bool {
@@ -80,11 +94,50 @@ impl Catalogue {
     /// Asks for every Kubernetes version, which tells a typo from a version that an upgrade brings.
     pub async fn read(eks: &Eks, name: &str) -> Result<Self> {
         let send = |token| eks.sdk.describe_addon_versions().addon_name(name).set_next_token(token).send();
-        let offers: Vec<Offer> = eks.list("DescribeAddonVersions", "addons", send).await?;
-        let ours = offers.into_iter().filter(|offer| offer.addon_name == name);
-        let mut releases: Vec<Release> = ours.flat_map(|offer| offer.addon_versions).collect();
-        releases.sort_by_cached_key(|release| std::cmp::Reverse(rank(&release.addon_version)));
-        Ok(Self(releases))
+        let mut offers: Vec<Offer> = eks.list("DescribeAddonVersions", "addons", send).await?;
+        offers.retain(|offer| offer.addon_name == name);
+        Ok(offers.into())
+    }
+
+    /// The versions for a Kubernetes version, newest first.
+    pub fn offered(&self, kubernetes: &str) -> Vec<&str> {
+        let offered = self.releases.iter().filter(|release| release.on(kubernetes).is_some());
+        offered.map(|release| release.addon_version.as_str()).collect()
+    }
+
+    pub fn default_for(&self, kubernetes: &str) -> Option<&str> {
+        let is_default = |release: &&Release| release.on(kubernetes).is_some_and(|fit| fit.default_version);
+        self.releases.iter().find(is_default).map(|release| release.addon_version.as_str())
+    }
+
+    /// The newest version of each of the add-on's own minors between `from` and `to`, in the order
+    /// of travel. Without `kubernetes`, a version for any will do.
+    pub fn steps_between(&self, from: &str, to: &str, kubernetes: Option<&str>) -> Result<Vec<String>> {
+        let (&[major, first, ..], &[to_major, last, ..]) = (rank(from).as_slice(), rank(to).as_slice()) else {
+            return Ok(Vec::new());
+        };
+        if major != to_major {
+            return Ok(Vec::new());
+        }
+        let newest_of = |own: u64| {
+            let suits = |release: &&Release| {
+                rank(&release.addon_version).starts_with(&[major, own])
+                    && kubernetes.is_none_or(|kubernetes| release.on(kubernetes).is_some())
+            };
+            self.releases.iter().find(suits).map(|release| release.addon_version.clone()).ok_or_else(|| {
+                let cluster = kubernetes.map(|it| format!(" for Kubernetes {it}")).unwrap_or_default();
+                Error::refused(format!(
+                    "it moves from {from} to {to} one minor at a time, and EKS offers no v{major}.{own}{cluster}; \
+                     remove the add-on with `state: absent` and `preserve: true`, then install it with \
+                     `resolve_conflicts: OVERWRITE`"
+                ))
+            })
+        };
+        let mut steps = (first.min(last) + 1..first.max(last)).map(newest_of).collect::<Result<Vec<_>>>()?;
+        if last < first {
+            steps.reverse();
+        }
+        Ok(steps)
     }
 
     pub fn choose(
@@ -94,7 +147,7 @@ impl Catalogue {
         cluster: Option<&Cluster>,
     ) -> Result<Choice> {
         let not_found = |cause: String| Error::new(Kind::NotFound, cause);
-        let mut candidates: Vec<&Release> = self.0.iter().collect();
+        let mut candidates: Vec<&Release> = self.releases.iter().collect();
         if candidates.is_empty() {
             return Err(not_found(format!("EKS offers no add-on named {}", quote(name))));
         }
@@ -110,15 +163,14 @@ impl Catalogue {
 
         let wants_default = version == Some(Version::Default);
         let suits = |fit: &Compatibility| fit.default_version || !wants_default;
-        if let Some(release) = candidates.iter().find(|release| release.on(cluster).is_some_and(suits)) {
+        if let Some(release) = candidates.iter().find(|release| release.on(&cluster.version).is_some_and(suits)) {
             return Ok(Choice::Offered(version.map(|_| release.addon_version.clone())));
         }
-        let fitting = candidates.iter().any(|release| release.on(cluster).is_some());
+        let fitting = candidates.iter().any(|release| release.on(&cluster.version).is_some());
         if !fitting && candidates.iter().any(|release| release.fits_after_upgrade(cluster)) {
             return Ok(Choice::AfterUpgrade(cluster::needs_upgrade(cluster, &what)));
         }
-        let offered = self.0.iter().filter(|release| release.on(cluster).is_some());
-        let newest = list(offered.take(SUGGESTIONS).map(|release| &release.addon_version));
+        let newest = list(self.offered(&cluster.version).into_iter().take(SUGGESTIONS));
         let (what, kubernetes) = (if fitting { "a default version" } else { &what }, &cluster.version);
         Err(not_found(format!("EKS does not offer {what} for Kubernetes {kubernetes} (newest: {newest})")))
     }

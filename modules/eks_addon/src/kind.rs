@@ -1,15 +1,16 @@
 //! What is special to an add-on, and its requests.
 
-use aws_sdk_eks::types::{AddonNamespaceConfigRequest, ResolveConflicts};
-use converge_common::{Fact, Result, State};
+use aws_sdk_eks::types::{AddonNamespaceConfigRequest, AddonPodIdentityAssociations, ResolveConflicts};
+use converge_common::{Error, Fact, Result, State};
 use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned, Replacement};
 use converge_eks::creation::MissingArguments;
 use converge_eks::{Cluster, Eks, tags};
 use serde_json::Value;
 
+use crate::associations::{self, Association, read_associations};
 use crate::catalogue::Catalogue;
 use crate::plan;
-use crate::settings::{Addon, Conflicts, NeedCatalogue, Settings, Update};
+use crate::settings::{Addon, Conflicts, Facts, Need, Settings, Update};
 
 impl ChildKind for Addon {
     fn missing_arguments(_: &ChildSpec<Self>) -> Option<MissingArguments> {
@@ -45,7 +46,7 @@ impl ChildKind for Addon {
     }
 
     fn manages(spec: &ChildSpec<Self>, _: &str) -> bool {
-        spec.settings != Settings::default()
+        plan::manages_settings(spec)
     }
 
     /// A failed installation is removed without touching what runs in the cluster.
@@ -63,10 +64,15 @@ impl ChildKind for Addon {
     async fn read(
         eks: &Eks,
         spec: &ChildSpec<Self>,
-        _: &NeedCatalogue,
-        fact: &mut Fact<Catalogue>,
+        need: &Need,
+        facts: &mut Facts,
     ) -> Result<()> {
-        *fact = Fact::from_lookup(Catalogue::read(eks, &spec.name).await)?;
+        let cluster = &spec.cluster;
+        match need {
+            Need::Catalogue => facts.catalogue = Fact::from_optional_lookup(Catalogue::read(eks, &spec.name).await)?,
+            Need::Owned { arns } => facts.owned = Fact::from_lookup(read_associations(eks, cluster, arns).await)?,
+            Need::Listed => facts.listed = Fact::from_optional_lookup(associations::list(eks, cluster).await)?,
+        }
         Ok(())
     }
 
@@ -77,7 +83,7 @@ impl ChildKind for Addon {
         token: &str,
     ) -> Result<Value> {
         let settings = &new.settings;
-        let namespace = settings.namespace_config.as_ref().and_then(|config| config.namespace.as_ref());
+        let namespace = settings.namespace();
         let request = eks
             .sdk
             .create_addon()
@@ -89,6 +95,7 @@ impl ChildKind for Addon {
             .set_namespace_config(
                 namespace.map(|it| AddonNamespaceConfigRequest::builder().namespace(it).build()),
             )
+            .set_pod_identity_associations(associations_to_send(settings)?)
             .set_resolve_conflicts(spec.options.conflicts.map(resolve_conflicts))
             .set_tags(tags::for_request(&new.tags))
             .client_request_token(token);
@@ -105,10 +112,19 @@ impl ChildKind for Addon {
             .set_addon_version(settings.version.clone())
             .set_configuration_values(settings.configuration.as_ref().map(|it| it.text.clone()))
             .set_service_account_role_arn(settings.service_account_role_arn.clone())
+            .set_pod_identity_associations(associations_to_send(settings)?)
             .set_resolve_conflicts(spec.options.conflicts.map(resolve_conflicts))
             .client_request_token(token);
         eks.write("UpdateAddon", request.send()).await
     }
+}
+
+fn associations_to_send(settings: &Settings) -> Result<Option<Vec<AddonPodIdentityAssociations>>> {
+    let build = |Association { service_account, role_arn }: &Association| {
+        let builder = AddonPodIdentityAssociations::builder().service_account(service_account);
+        builder.role_arn(role_arn.as_str()).build().map_err(|why| Error::internal(why.to_string()))
+    };
+    settings.pod_identity_associations.as_ref().map(|all| all.iter().map(build).collect()).transpose()
 }
 
 fn resolve_conflicts(conflicts: Conflicts) -> ResolveConflicts {

@@ -1,5 +1,6 @@
 //! `eks_addon`: one add-on of an EKS cluster.
 
+mod associations;
 pub mod catalogue;
 mod configuration;
 mod kind;
@@ -17,7 +18,8 @@ use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_eks::{Described, Eks};
 use serde_json::json;
 
-pub use settings::{Addon, Conflicts, Options, Settings};
+pub use associations::{Association, read_associations};
+pub use settings::{Addon, Conflicts, NamespaceConfig, Options, Settings};
 
 pub struct EksAddon;
 
@@ -42,6 +44,7 @@ impl Module for EksAddon {
             "addon_version": new.settings.version,
             "configuration_values": new.settings.configuration.as_ref().map(|it| &it.text),
             "service_account_role_arn": new.settings.service_account_role_arn,
+            "namespace_config": new.settings.namespace_config,
             "tags": new.tags,
         }))))
     }

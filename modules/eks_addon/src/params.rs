@@ -1,15 +1,18 @@
 //! The arguments, and the fields that are returned.
 
+use std::collections::BTreeSet;
+
 use converge_common::tags::Tags;
-use converge_common::{Common, Result};
+use converge_common::{Common, Error, Result, State};
 use converge_eks::child::ChildSpec;
 use converge_eks::names::{ClusterName, RoleArn};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::associations::Association;
 use crate::configuration::Configuration;
-use crate::settings::{Addon, Conflicts, Options, Settings};
+use crate::settings::{Addon, Conflicts, NamespaceConfig, Options, Settings};
 
 /// Install, update or remove an add-on of an EKS cluster.
 ///
@@ -35,7 +38,7 @@ pub struct Params {
     cluster_name: ClusterName,
     /// An exact version such as `v1.11.4-eksbuild.2`, or `default` or `latest`, which are looked up
     /// on every run for the cluster's Kubernetes version. Omitted, a new add-on gets the default
-    /// and an existing one keeps its version.
+    /// and an existing one keeps its version. `vpc-cni` gets there one of its minors at a time.
     #[schemars(extend("pattern" = "^[!-~]+$", "x-expects" = "a version, `default` or `latest`"))]
     version: Option<String>,
     /// The add-on's whole configuration: an object, or JSON or YAML text. It is compared by
@@ -44,6 +47,15 @@ pub struct Params {
     configuration: Option<Value>,
     /// The IAM role for the add-on's service account, through the cluster's OIDC provider.
     service_account_role_arn: Option<RoleArn>,
+    /// Take the service account's role away, so that the add-on's pods use a pod identity
+    /// association or the nodes' role. It excludes `service_account_role_arn`.
+    #[serde(default)]
+    purge_service_account_role: bool,
+    /// The exact set of pod identity associations that the add-on owns; `[]` deletes them. They need
+    /// the add-on `eks-pod-identity-agent`, or Auto Mode.
+    pod_identity_associations: Option<Vec<Association>>,
+    /// Where the add-on is installed, instead of its default namespace. It cannot change later.
+    namespace_config: Option<NamespaceConfig>,
     /// What a create or an update does with fields that were changed inside the cluster: `NONE`
     /// fails, which is EKS's default, `OVERWRITE` takes them over and `PRESERVE` keeps them. It is
     /// no change by itself.
@@ -59,10 +71,28 @@ impl Params {
             version: self.version,
             configuration: self.configuration.map(Configuration::from_argument).transpose()?,
             service_account_role_arn: self.service_account_role_arn.map(Into::into),
+            namespace_config: self.namespace_config.filter(|config| config.namespace.is_some()),
+            pod_identity_associations: self.pod_identity_associations.map(BTreeSet::from_iter),
             ..Settings::default()
         };
-        let options = Options { conflicts: self.resolve_conflicts, preserve: self.preserve };
+        let purge_role = self.purge_service_account_role;
+        if common.state == State::Present {
+            check_roles(&settings, purge_role)?;
+        }
+        let options = Options { conflicts: self.resolve_conflicts, preserve: self.preserve, purge_role };
         Ok(ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common))
+    }
+}
+
+fn check_roles(settings: &Settings, purge_role: bool) -> Result<()> {
+    if purge_role && settings.service_account_role_arn.is_some() {
+        return Err(Error::invalid("`service_account_role_arn` and `purge_service_account_role` exclude each other"));
+    }
+    let mut seen = BTreeSet::new();
+    let mut accounts = settings.pod_identity_associations.iter().flatten().map(|it| &it.service_account);
+    match accounts.find(|account| !seen.insert(*account)) {
+        Some(account) => Err(Error::invalid(format!("`pod_identity_associations` gives {account} two roles"))),
+        None => Ok(()),
     }
 }
 
@@ -81,6 +111,10 @@ pub struct Returns {
     configuration_values: Option<String>,
     /// The IAM role of the add-on's service account.
     service_account_role_arn: Option<String>,
+    /// The ARNs of the pod identity associations that the add-on owns.
+    pod_identity_associations: Option<Vec<String>>,
+    /// Its `namespace` is where the add-on is installed.
+    namespace_config: Option<converge_common::Fields>,
     /// `CREATING`, `ACTIVE`, `UPDATING`, `DEGRADED` or `DELETING`.
     status: Option<String>,
     /// `issues`, a list of `code`, `message` and `resource_ids`.

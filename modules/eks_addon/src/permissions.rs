@@ -6,14 +6,16 @@ use converge_eks::permissions::{ADDON, ASSOCIATION, CLUSTER, ROLE, TAGGING, UPDA
 pub const OWN: &[Permission] = &[
     Permission::read("ReadAddons", &["eks:DescribeAddon"], &[ADDON]),
     Permission::read("LookUpAddonVersions", &["eks:DescribeAddonVersions"], &["*"]),
+    Permission::read("ReadTheAddonsAssociations", &["eks:DescribePodIdentityAssociation"], &[ASSOCIATION]),
+    Permission::read("FindAssociationsInTheWay", &["eks:ListPodIdentityAssociations"], &[CLUSTER]),
     Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, ADDON]),
     Permission::write("CreateAddons", &["eks:CreateAddon"], &[CLUSTER]),
     Permission::write("ChangeAndDeleteAddons", &["eks:UpdateAddon", "eks:DeleteAddon"], &[ADDON]),
     Permission::write("TagAddons", TAGGING, &[CLUSTER, ADDON]),
-    Permission::asked_by_aws("ForTheAddonsRoles", &["iam:PassRole"], &[ROLE]),
+    Permission::asked_by_aws("ForTheAddonsRoles", &["iam:PassRole", "iam:GetRole"], &[ROLE]),
     Permission::asked_by_aws(
         "ForTheAddonsAssociations",
-        &["eks:DeletePodIdentityAssociation"],
-        &[ASSOCIATION],
+        &["eks:CreatePodIdentityAssociation", "eks:UpdatePodIdentityAssociation", "eks:DeletePodIdentityAssociation"],
+        &[CLUSTER, ASSOCIATION],
     ),
 ];

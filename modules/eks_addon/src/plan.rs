@@ -1,15 +1,26 @@
 //! Decides which version an add-on gets, and whether it needs an update or a new installation.
 
-use converge_common::Diff;
-use converge_eks::child::{Child, Context, Need::Own, PlanOf, Planned, Replacement};
+use std::collections::BTreeSet;
+
+use converge_common::{Diff, Error};
+use converge_eks::child::{Child, ChildSpec, Context, Need::Own, PlanOf, Planned, Replacement};
 use converge_eks::{Issue, Status, cluster};
 use serde_json::json;
 
-use crate::catalogue::{Choice, Version, rank};
-use crate::settings::{Addon, Conflicts, NeedCatalogue, Settings, Update};
+use crate::associations::{Association, Listed};
+use crate::catalogue::{Catalogue, Choice, Version, rank};
+use crate::settings::{Addon, Conflicts, Need, Settings, Update};
 
 type Cx<'a> = Context<'a, Addon>;
 type Plan = PlanOf<Addon>;
+
+/// The add-on that EKS updates by one of its own minors at most.
+const MOVES_BY_MINORS: &str = "vpc-cni";
+
+fn catalogue_if_permitted<'a>(cx: &Cx<'a>, plan: &mut Plan) -> Planned<Addon, Option<&'a Catalogue>> {
+    let check = "the add-on's name and version";
+    cx.have.facts.catalogue.if_permitted(Own(Need::Catalogue), "eks", check, &mut plan.warnings)
+}
 
 /// The arguments with the version that they stand for. `installed` is the one that the add-on has.
 fn resolve(cx: &Cx<'_>, installed: Option<&str>, plan: &mut Plan) -> Planned<Addon, Settings> {
@@ -21,13 +32,8 @@ fn resolve(cx: &Cx<'_>, installed: Option<&str>, plan: &mut Plan) -> Planned<Add
     }
     let follows_cluster = version.is_some() && exact.is_none();
     let catalogue = match follows_cluster {
-        true => Some(cx.have.facts.require(Own(NeedCatalogue))?),
-        false => cx.have.facts.if_permitted(
-            Own(NeedCatalogue),
-            "eks",
-            "the add-on's name and version",
-            &mut plan.warnings,
-        )?,
+        true => Some(cx.have.facts.catalogue.require(Own(Need::Catalogue))?),
+        false => catalogue_if_permitted(cx, plan)?,
     };
     let Some(catalogue) = catalogue else { return Ok(wanted.clone()) };
 
@@ -59,22 +65,70 @@ fn resolve(cx: &Cx<'_>, installed: Option<&str>, plan: &mut Plan) -> Planned<Add
     Ok(Settings { version, ..wanted.clone() })
 }
 
-/// Adds the managed settings that differ to `diff`, and says whether there are any.
-fn differs(have: &Settings, wanted: &Settings, diff: &mut Diff) -> bool {
-    let configuration = have.configuration.as_ref().map_or(json!({}), |have| have.meaning.clone());
-    let wanted_configuration = wanted.configuration.as_ref().map(|wanted| &wanted.meaning);
-    let (version, role) = (&wanted.version, &wanted.service_account_role_arn);
+pub fn manages_settings(spec: &ChildSpec<Addon>) -> bool {
+    spec.settings != Settings::default() || spec.options.purge_role
+}
+
+/// What the add-on is to have: the arguments, over what it has.
+fn merged(cx: &Cx<'_>, wanted: &Settings, have: &Settings) -> Settings {
+    let mut settings = wanted.over(have);
+    settings.service_account_role_arn.take_if(|_| cx.spec.options.purge_role);
+    settings
+}
+
+/// Adds the managed settings that differ to `diff`, and says whether there are any. Associations and
+/// the namespace are compared apart.
+fn differs(cx: &Cx<'_>, have: &Settings, wanted: &Settings, diff: &mut Diff) -> bool {
+    let meaning = |it: &Settings| it.configuration.as_ref().map_or(json!({}), |it| it.meaning.clone());
+    let (old, new) = (Settings::default().over(have), merged(cx, wanted, have));
+    let (old_role, new_role) = (&old.service_account_role_arn, &new.service_account_role_arn);
     let changes = [
-        diff.manage("version", &have.version, version.is_some().then_some(version)).is_some(),
-        diff.manage("configuration", &configuration, wanted_configuration).is_some(),
-        diff.manage(
-            "service_account_role_arn",
-            &have.service_account_role_arn,
-            role.is_some().then_some(role),
-        )
-        .is_some(),
+        diff.manage("version", &old.version, Some(&new.version)).is_some(),
+        diff.manage("configuration", &meaning(&old), Some(&meaning(&new))).is_some(),
+        diff.manage("service_account_role_arn", old_role, Some(new_role)).is_some(),
     ];
     changes.contains(&true)
+}
+
+/// The associations that the task asks for, if the add-on owns others.
+fn new_associations(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Addon, Option<BTreeSet<Association>>> {
+    let Some(wanted) = &cx.spec.settings.pod_identity_associations else { return Ok(None) };
+    let (arns, none) = (have.association_arns.clone(), BTreeSet::new());
+    let owned = if arns.is_empty() { &none } else { cx.have.facts.owned.require(Own(Need::Owned { arns }))? };
+    Ok(plan.diff.manage("pod_identity_associations", owned, Some(wanted)).cloned())
+}
+
+/// The namespace of an add-on with these settings, if it can be known.
+fn namespace(cx: &Cx<'_>, settings: &Settings, plan: &mut Plan) -> Planned<Addon, Option<String>> {
+    match settings.namespace() {
+        Some(namespace) => Ok(Some(namespace.to_owned())),
+        None => Ok(catalogue_if_permitted(cx, plan)?.and_then(|catalogue| catalogue.default_namespace.clone())),
+    }
+}
+
+/// An add-on cannot take over an association that exists. EKS's refusal reads like a passing conflict,
+/// and would be retried in vain.
+fn check_accounts_are_free(cx: &Cx<'_>, new: &Settings, plan: &mut Plan) -> Planned<Addon, ()> {
+    let Some(wanted) = new.pod_identity_associations.as_ref().filter(|all| !all.is_empty()) else {
+        return Ok(());
+    };
+    let Some(namespace) = namespace(cx, new, plan)? else { return Ok(()) };
+    let check = "associations in the way";
+    let listed = cx.have.facts.listed.if_permitted(Own(Need::Listed), "eks", check, &mut plan.warnings)?;
+    let is_own = |arn| cx.have.resource.as_ref().is_some_and(|it| it.settings.association_arns.contains(arn));
+    let taken = listed.into_iter().flatten().find(|other| {
+        other.namespace == namespace
+            && wanted.iter().any(|it| it.service_account == other.service_account)
+            && !is_own(&other.association_arn)
+    });
+    // It is `missing` and no outright failure, since in check mode an earlier task may remove it.
+    if let Some(Listed { service_account, .. }) = taken {
+        plan.missing = Some(Error::refused(format!(
+            "{namespace}/{service_account} has a pod identity association that the add-on cannot take over; \
+             remove it with eks_pod_identity_association and `state: absent`"
+        )));
+    }
+    Ok(())
 }
 
 /// CREATE_FAILED does not heal. Deleting with `preserve` touches nothing that runs in the cluster,
@@ -84,13 +138,21 @@ pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Plan
     if lifecycle.status != Status::CreateFailed {
         return Ok(Replacement::NotNeeded);
     }
+    if !have.association_arns.is_empty() {
+        // `preserve` keeps them too, and the new add-on could not take them over.
+        let remedy = "it owns pod identity associations; remove it with `state: absent`, then create it again";
+        return Err(lifecycle.failure("it", remedy).into());
+    }
     let wanted = resolve(cx, have.version.as_deref(), &mut Plan::default())?;
     let clashed = lifecycle.health.issues.iter().any(|issue| issue.code == "ConfigurationConflict");
-    let overwrites = clashed && cx.spec.options.conflicts == Some(Conflicts::Overwrite);
-    // Its pod identity associations would go with it, and no argument can bring them back.
-    let owns_more = !have.pod_identity_associations.is_empty();
-    if owns_more || !(differs(have, &wanted, &mut plan.diff) || overwrites) {
-        let remedy = match clashed && !owns_more {
+    let reasons = [
+        clashed && cx.spec.options.conflicts == Some(Conflicts::Overwrite),
+        differs(cx, have, &wanted, &mut plan.diff),
+        new_associations(cx, have, plan)?.is_some(),
+        plan.diff.manage("namespace_config", &have.namespace_config, Some(&wanted.over(have).namespace_config)).is_some(),
+    ];
+    if !reasons.contains(&true) {
+        let remedy = match clashed {
             true => "`resolve_conflicts: OVERWRITE` takes over the copy that is in the cluster",
             false => "remove it with `state: absent` and `preserve: true`, then create it again",
         };
@@ -102,14 +164,24 @@ pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Plan
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Addon, Settings> {
     let wanted = resolve(cx, old.and_then(|old| old.version.as_deref()), plan)?;
-    Ok(old.map_or_else(|| wanted.clone(), |old| wanted.over(old)))
+    let mut new = merged(cx, &wanted, old.unwrap_or(&Settings::default()));
+    new.pod_identity_associations.take_if(|all| all.is_empty());
+    check_accounts_are_free(cx, &new, plan)?;
+    Ok(new)
 }
 
 pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Addon, Vec<Update>> {
     let (lifecycle, have) = (&live.lifecycle, &live.settings);
+    if let Some(wanted) = cx.spec.settings.namespace() {
+        let present = namespace(cx, have, plan)?;
+        if present.as_deref() != Some(wanted) {
+            let remedy = "remove the add-on with `state: absent`, then create it again";
+            return Err(Error::immutable("namespace_config.namespace", present, wanted, remedy).into());
+        }
+    }
     let wanted = resolve(cx, have.version.as_deref(), plan)?;
     // Only an update that succeeds clears UPDATE_FAILED, even if it asks for what EKS shows already.
-    let says_how = cx.spec.settings != Settings::default() || cx.spec.options.conflicts.is_some();
+    let says_how = manages_settings(cx.spec) || cx.spec.options.conflicts.is_some();
     match lifecycle.status {
         Status::UpdateFailed if says_how => {
             plan.diff.add("status", lifecycle.status.to_string(), "ACTIVE");
@@ -125,13 +197,37 @@ pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<
         }
         _ => {}
     }
-    if !differs(have, &wanted, &mut plan.diff) && !lifecycle.has_failed() {
+    let new = Settings { pod_identity_associations: new_associations(cx, have, plan)?, ..merged(cx, &wanted, have) };
+    let is_needed = differs(cx, have, &wanted, &mut plan.diff) || new.pod_identity_associations.is_some();
+    if !is_needed && !lifecycle.has_failed() {
         return Ok(Vec::new());
     }
-    if let (Some(from), Some(to)) = (&have.version, &wanted.version)
-        && rank(to) < rank(from)
-    {
-        plan.warn(format!("{} goes back from {from} to {to}", cx.spec.resource()));
+    check_accounts_are_free(cx, &new, plan)?;
+
+    let update = |target, settings| Update { name: cx.spec.name.clone(), target, settings };
+    let mut updates = Vec::new();
+    if let (Some(from), Some(to)) = (&have.version, &wanted.version) {
+        let goes_back = rank(to) < rank(from);
+        if goes_back {
+            plan.warn(format!("{} goes back from {from} to {to}", cx.spec.resource()));
+        }
+        // A step runs with the settings of the older end, since the newer may have keys that it lacks.
+        let older = if goes_back { new.clone() } else { Settings::default().over(have) };
+        for step in steps_between(cx, from, to, plan)? {
+            updates.push(update(Some(step.clone()), Settings { version: Some(step), ..older.clone() }));
+        }
     }
-    Ok(vec![Update { name: cx.spec.name.clone(), settings: wanted.over(have), target: wanted.version }])
+    updates.push(update(wanted.version, new));
+    Ok(updates)
+}
+
+/// The versions that the add-on has to pass through.
+fn steps_between(cx: &Cx<'_>, from: &str, to: &str, plan: &mut Plan) -> Planned<Addon, Vec<String>> {
+    if cx.spec.name != MOVES_BY_MINORS || from == to {
+        return Ok(Vec::new());
+    }
+    let Some(catalogue) = catalogue_if_permitted(cx, plan)? else { return Ok(Vec::new()) };
+    // If the cluster is still to be upgraded, the real steps are chosen after that.
+    let kubernetes = cx.cluster()?.map(|cluster| cluster.version.as_str());
+    Ok(catalogue.steps_between(from, to, kubernetes.filter(|it| catalogue.offered(it).contains(&to)))?)
 }

@@ -1,11 +1,14 @@
 //! An add-on's settings and its update.
 
+use std::collections::BTreeSet;
+
 use converge_common::{Action, Fact, Write};
 use converge_eks::Resource;
 use converge_eks::child::{ChildTypes, InPlaceUpdate};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::associations::{Association, Listed};
 use crate::catalogue::Catalogue;
 use crate::configuration::Configuration;
 
@@ -18,16 +21,29 @@ impl ChildTypes for Addon {
     type Settings = Settings;
     type Options = Options;
     type Update = Update;
-    type Facts = Fact<Catalogue>;
-    type Need = NeedCatalogue;
+    type Facts = Facts;
+    type Need = Need;
 
     fn resource(name: String) -> Resource {
         Resource::Addon(name)
     }
 }
 
+#[derive(Clone, Default)]
+pub struct Facts {
+    pub catalogue: Fact<Catalogue>,
+    /// The associations that the add-on owns.
+    pub owned: Fact<BTreeSet<Association>>,
+    /// All the cluster's associations.
+    pub listed: Fact<Vec<Listed>>,
+}
+
 #[derive(Debug, PartialEq)]
-pub struct NeedCatalogue;
+pub enum Need {
+    Catalogue,
+    Owned { arns: BTreeSet<String> },
+    Listed,
+}
 
 /// In a spec, `None` leaves a setting unmanaged.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -39,17 +55,29 @@ pub struct Settings {
     pub configuration: Option<Configuration>,
     pub service_account_role_arn: Option<String>,
     pub namespace_config: Option<NamespaceConfig>,
-    /// The ARNs of the associations that the add-on owns.
-    #[serde(default, skip_serializing)]
-    pub pod_identity_associations: Vec<String>,
+    /// A description never has these. [`crate::read_associations`] finds them by their ARNs.
+    #[serde(skip_deserializing)]
+    pub pod_identity_associations: Option<BTreeSet<Association>>,
+    /// The associations that the add-on owns, as EKS describes them.
+    #[serde(default, skip_serializing, rename(deserialize = "pod_identity_associations"))]
+    pub association_arns: BTreeSet<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct NamespaceConfig {
+    /// The Kubernetes namespace.
+    #[schemars(length(max = 63), extend(
+        "pattern" = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$",
+        "x-expects" = "lower-case letters, digits and -, starting and ending with a letter or a digit"
+    ))]
     pub namespace: Option<String>,
 }
 
 impl Settings {
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace_config.as_ref()?.namespace.as_deref()
+    }
+
     /// These settings, and `old`'s where they are omitted. EKS describes one that is not set as empty.
     pub fn over(&self, old: &Self) -> Self {
         let kept = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
@@ -61,7 +89,9 @@ impl Settings {
                 .service_account_role_arn
                 .clone()
                 .or_else(|| kept(&old.service_account_role_arn)),
-            ..old.clone()
+            namespace_config: self.namespace_config.clone().or_else(|| old.namespace_config.clone()),
+            pod_identity_associations: self.pod_identity_associations.clone(),
+            association_arns: BTreeSet::new(),
         }
     }
 }
@@ -70,6 +100,8 @@ impl Settings {
 pub struct Options {
     pub conflicts: Option<Conflicts>,
     pub preserve: bool,
+    /// The add-on is to have no service account role.
+    pub purge_role: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -84,9 +116,10 @@ pub enum Conflicts {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
     pub name: String,
-    /// The version that the task asks for, if it asks for one.
+    /// The version that the task asks for, if it asks for one, or a step on the way there.
     pub target: Option<String>,
-    /// It repeats the values that stay, because EKS takes an omitted role to mean none.
+    /// It repeats the values that stay, because EKS takes an omitted role to mean none. Omitted
+    /// associations stay, so those are here only if they change.
     pub settings: Settings,
 }
 
