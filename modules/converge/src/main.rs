@@ -15,7 +15,7 @@ const fn entry<M: Module>() -> (&'static str, Entry) {
     (M::NAME, run::<M>)
 }
 
-const MODULES: [(&str, Entry); 9] = [
+const MODULES: [(&str, Entry); 10] = [
     entry::<eks_access_entry::AccessEntry>(),
     entry::<eks_addon::EksAddon>(),
     entry::<eks_cluster::EksCluster>(),
@@ -23,6 +23,7 @@ const MODULES: [(&str, Entry); 9] = [
     (eks_kubeconfig::Kubeconfig::NAME, eks_kubeconfig::run),
     entry::<eks_nodegroup::EksNodegroup>(),
     entry::<eks_pod_identity_association::PodIdentityAssociation>(),
+    entry::<eks_upgrade::EksUpgrade>(),
     entry::<fargate_profile::FargateProfile>(),
     entry::<s3_state_bucket::StateBucket>(),
 ];

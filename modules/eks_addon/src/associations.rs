@@ -30,7 +30,11 @@ pub struct Listed {
 }
 
 /// Describes those of these associations that still exist.
-pub async fn read_associations(eks: &Eks, cluster: &str, arns: &BTreeSet<String>) -> Result<BTreeSet<Association>> {
+pub async fn read_associations(
+    eks: &Eks,
+    cluster: &str,
+    arns: &BTreeSet<String>,
+) -> Result<BTreeSet<Association>> {
     let describe = |arn: &String| {
         let id = arn.rsplit('/').next().unwrap_or(arn);
         let request = eks.sdk.describe_pod_identity_association().cluster_name(cluster).association_id(id);

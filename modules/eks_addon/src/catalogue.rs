@@ -113,7 +113,8 @@ impl Catalogue {
     /// The newest version of each of the add-on's own minors between `from` and `to`, in the order
     /// of travel. Without `kubernetes`, a version for any will do.
     pub fn steps_between(&self, from: &str, to: &str, kubernetes: Option<&str>) -> Result<Vec<String>> {
-        let (&[major, first, ..], &[to_major, last, ..]) = (rank(from).as_slice(), rank(to).as_slice()) else {
+        let (&[major, first, ..], &[to_major, last, ..]) = (rank(from).as_slice(), rank(to).as_slice())
+        else {
             return Ok(Vec::new());
         };
         if major != to_major {
@@ -163,7 +164,9 @@ impl Catalogue {
 
         let wants_default = version == Some(Version::Default);
         let suits = |fit: &Compatibility| fit.default_version || !wants_default;
-        if let Some(release) = candidates.iter().find(|release| release.on(&cluster.version).is_some_and(suits)) {
+        if let Some(release) =
+            candidates.iter().find(|release| release.on(&cluster.version).is_some_and(suits))
+        {
             return Ok(Choice::Offered(version.map(|_| release.addon_version.clone())));
         }
         let fitting = candidates.iter().any(|release| release.on(&cluster.version).is_some());

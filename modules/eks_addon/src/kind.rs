@@ -61,17 +61,18 @@ impl ChildKind for Addon {
         }
     }
 
-    async fn read(
-        eks: &Eks,
-        spec: &ChildSpec<Self>,
-        need: &Need,
-        facts: &mut Facts,
-    ) -> Result<()> {
+    async fn read(eks: &Eks, spec: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
         let cluster = &spec.cluster;
         match need {
-            Need::Catalogue => facts.catalogue = Fact::from_optional_lookup(Catalogue::read(eks, &spec.name).await)?,
-            Need::Owned { arns } => facts.owned = Fact::from_lookup(read_associations(eks, cluster, arns).await)?,
-            Need::Listed => facts.listed = Fact::from_optional_lookup(associations::list(eks, cluster).await)?,
+            Need::Catalogue => {
+                facts.catalogue = Fact::from_optional_lookup(Catalogue::read(eks, &spec.name).await)?
+            }
+            Need::Owned { arns } => {
+                facts.owned = Fact::from_lookup(read_associations(eks, cluster, arns).await)?
+            }
+            Need::Listed => {
+                facts.listed = Fact::from_optional_lookup(associations::list(eks, cluster).await)?
+            }
         }
         Ok(())
     }

@@ -86,12 +86,16 @@ impl Params {
 
 fn check_roles(settings: &Settings, purge_role: bool) -> Result<()> {
     if purge_role && settings.service_account_role_arn.is_some() {
-        return Err(Error::invalid("`service_account_role_arn` and `purge_service_account_role` exclude each other"));
+        return Err(Error::invalid(
+            "`service_account_role_arn` and `purge_service_account_role` exclude each other",
+        ));
     }
     let mut seen = BTreeSet::new();
     let mut accounts = settings.pod_identity_associations.iter().flatten().map(|it| &it.service_account);
     match accounts.find(|account| !seen.insert(*account)) {
-        Some(account) => Err(Error::invalid(format!("`pod_identity_associations` gives {account} two roles"))),
+        Some(account) => {
+            Err(Error::invalid(format!("`pod_identity_associations` gives {account} two roles")))
+        }
         None => Ok(()),
     }
 }

@@ -15,7 +15,11 @@ pub const OWN: &[Permission] = &[
     Permission::asked_by_aws("ForTheAddonsRoles", &["iam:PassRole", "iam:GetRole"], &[ROLE]),
     Permission::asked_by_aws(
         "ForTheAddonsAssociations",
-        &["eks:CreatePodIdentityAssociation", "eks:UpdatePodIdentityAssociation", "eks:DeletePodIdentityAssociation"],
+        &[
+            "eks:CreatePodIdentityAssociation",
+            "eks:UpdatePodIdentityAssociation",
+            "eks:DeletePodIdentityAssociation",
+        ],
         &[CLUSTER, ASSOCIATION],
     ),
 ];

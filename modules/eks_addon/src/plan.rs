@@ -91,10 +91,15 @@ fn differs(cx: &Cx<'_>, have: &Settings, wanted: &Settings, diff: &mut Diff) -> 
 }
 
 /// The associations that the task asks for, if the add-on owns others.
-fn new_associations(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Addon, Option<BTreeSet<Association>>> {
+fn new_associations(
+    cx: &Cx<'_>,
+    have: &Settings,
+    plan: &mut Plan,
+) -> Planned<Addon, Option<BTreeSet<Association>>> {
     let Some(wanted) = &cx.spec.settings.pod_identity_associations else { return Ok(None) };
     let (arns, none) = (have.association_arns.clone(), BTreeSet::new());
-    let owned = if arns.is_empty() { &none } else { cx.have.facts.owned.require(Own(Need::Owned { arns }))? };
+    let owned =
+        if arns.is_empty() { &none } else { cx.have.facts.owned.require(Own(Need::Owned { arns }))? };
     Ok(plan.diff.manage("pod_identity_associations", owned, Some(wanted)).cloned())
 }
 
@@ -102,7 +107,9 @@ fn new_associations(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Ad
 fn namespace(cx: &Cx<'_>, settings: &Settings, plan: &mut Plan) -> Planned<Addon, Option<String>> {
     match settings.namespace() {
         Some(namespace) => Ok(Some(namespace.to_owned())),
-        None => Ok(catalogue_if_permitted(cx, plan)?.and_then(|catalogue| catalogue.default_namespace.clone())),
+        None => {
+            Ok(catalogue_if_permitted(cx, plan)?.and_then(|catalogue| catalogue.default_namespace.clone()))
+        }
     }
 }
 
@@ -140,7 +147,8 @@ pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Plan
     }
     if !have.association_arns.is_empty() {
         // `preserve` keeps them too, and the new add-on could not take them over.
-        let remedy = "it owns pod identity associations; remove it with `state: absent`, then create it again";
+        let remedy =
+            "it owns pod identity associations; remove it with `state: absent`, then create it again";
         return Err(lifecycle.failure("it", remedy).into());
     }
     let wanted = resolve(cx, have.version.as_deref(), &mut Plan::default())?;
@@ -149,7 +157,9 @@ pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Plan
         clashed && cx.spec.options.conflicts == Some(Conflicts::Overwrite),
         differs(cx, have, &wanted, &mut plan.diff),
         new_associations(cx, have, plan)?.is_some(),
-        plan.diff.manage("namespace_config", &have.namespace_config, Some(&wanted.over(have).namespace_config)).is_some(),
+        plan.diff
+            .manage("namespace_config", &have.namespace_config, Some(&wanted.over(have).namespace_config))
+            .is_some(),
     ];
     if !reasons.contains(&true) {
         let remedy = match clashed {
@@ -197,7 +207,10 @@ pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<
         }
         _ => {}
     }
-    let new = Settings { pod_identity_associations: new_associations(cx, have, plan)?, ..merged(cx, &wanted, have) };
+    let new = Settings {
+        pod_identity_associations: new_associations(cx, have, plan)?,
+        ..merged(cx, &wanted, have)
+    };
     let is_needed = differs(cx, have, &wanted, &mut plan.diff) || new.pod_identity_associations.is_some();
     if !is_needed && !lifecycle.has_failed() {
         return Ok(Vec::new());

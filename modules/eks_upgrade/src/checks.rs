@@ -1,0 +1,148 @@
+//! What stands against a route besides the versions on offer: health, skew and insights.
+
+use converge_common::text::{list, quote};
+use converge_common::{Error, Fact, Result};
+use converge_eks::Resource;
+use converge_eks::names::{MOST_MINORS_BEHIND, minor};
+
+use crate::params::Spec;
+use crate::route::{Route, kubernetes};
+use crate::survey::Survey;
+
+/// Adds to the route's refusals and warnings all but those of the insights.
+pub fn check(spec: &Spec, survey: &Survey, route: &mut Route) {
+    check_health(spec, survey, route);
+    if !route.hops.is_empty() {
+        check_skipped(spec, survey, route);
+        name_other_nodes(survey, route);
+    }
+}
+
+fn check_health(spec: &Spec, survey: &Survey, route: &mut Route) {
+    for (resource, lifecycle) in survey.lifecycles() {
+        let found = format!("{resource} is {}", lifecycle.describe().trim_end_matches('.'));
+        let is_degraded = lifecycle.is_degraded() && !spec.skipped.contains(resource);
+        let remedy = match (resource, lifecycle.has_failed()) {
+            (Resource::Cluster, true) => "a failed cluster can only be deleted",
+            (Resource::Nodegroup(_), true) => "replace or remove it with eks_nodegroup",
+            (Resource::Addon(_), true) => "mend it with eks_addon and `resolve_conflicts`, or remove it",
+            (_, true) => "replace or remove it with fargate_profile",
+            (Resource::Nodegroup(_), false) if is_degraded => "mend it, or add it to `skip_nodegroups`",
+            (_, false) => {
+                route.warnings.extend(is_degraded.then_some(found));
+                continue;
+            }
+        };
+        route.refusals.push(format!("{found}; {remedy}"));
+    }
+}
+
+fn check_skipped(spec: &Spec, survey: &Survey, route: &mut Route) {
+    let (target, hops) = (kubernetes(route.to), route.moves_control_plane());
+    for resource in &spec.skipped {
+        let Some(version) = route.end.get(resource) else { continue };
+        let stays = format!("{resource} is skipped and stays at {version}");
+        if let Some(catalogue) = survey.catalogues.get(resource) {
+            if catalogue.known().is_some_and(|it| !it.offered(&target).contains(&version.as_str())) {
+                route.warnings.push(format!("{stays}, which EKS does not offer for Kubernetes {target}"));
+            }
+            continue;
+        }
+        match minor(version).map_or(0, |at| route.to.saturating_sub(at)) {
+            0 => {}
+            behind if hops && behind > MOST_MINORS_BEHIND => route.refusals.push(format!(
+                "{stays}, more than three minors behind {target}; move it first, or give a lower `version`"
+            )),
+            2.. if hops => {
+                route.warnings.push(format!("{stays}; EKS may stop the upgrade at a hop where it is behind"))
+            }
+            _ => route.warnings.push(stays),
+        }
+    }
+}
+
+fn name_other_nodes(survey: &Survey, route: &mut Route) {
+    if !survey.profiles.is_empty() {
+        let profiles = list(survey.profiles.iter().map(|(profile, _)| profile.to_string()));
+        route.warnings.push(format!(
+            "Fargate pods keep their Kubernetes version until they are restarted; restart those of {profiles}"
+        ));
+    }
+    if survey.cluster.compute_config.enabled && route.moves_control_plane() {
+        route.warnings.push(
+            "EKS replaces Auto Mode's nodes by itself, and this task does not wait for that".to_owned(),
+        );
+    }
+}
+
+/// What the insights say of the control plane's next hop.
+#[derive(Debug, Default)]
+pub struct Readiness {
+    pub refusals: Vec<String>,
+    pub warnings: Vec<String>,
+    /// They are from before the control plane's last hop.
+    pub is_outdated: bool,
+    /// One is at `ERROR` only for what this run moves.
+    pub is_excused: bool,
+    /// One is at `ERROR` and the task ignores it, or may be.
+    pub is_overridden: bool,
+}
+
+pub fn readiness(spec: &Spec, survey: &Survey, route: &Route) -> Result<Readiness> {
+    let mut readiness = Readiness::default();
+    if !route.moves_control_plane() {
+        return Ok(readiness);
+    }
+    readiness.is_overridden = spec.ignores_all_insights();
+    let insights = match &survey.insights {
+        Fact::Known(insights) => insights,
+        _ if spec.ignores_all_insights() => return Ok(readiness),
+        Fact::Denied(error) => return Err(without_insights(error.clone())),
+        Fact::NotRead => return Err(Error::internal("the insights were not read")),
+    };
+    let (next, moved) = (route.from + 1, survey.arns_but(&spec.skipped));
+    for insight in insights {
+        let about = insight.minor().unwrap_or(next);
+        readiness.is_outdated |= about < next && insight.is_about_versions();
+        if !insight.is_error() || about < next || about > route.to {
+            continue;
+        }
+        let (name, reason) = (quote(&insight.name), insight.insight_status.reason.trim_end_matches('.'));
+        let found = format!("insight {name} is at ERROR for {} ({reason})", kubernetes(about));
+        if spec.ignores_insight(&insight.name) {
+            readiness.is_overridden |= about == next;
+            readiness.warnings.push(format!("{found}, and is ignored"));
+        } else if insight.is_settled_by(|arn| moved.contains(arn)) {
+            readiness.is_excused = true;
+        } else if about == next {
+            readiness.refusals.push(format!("{found}; mend its cause, or add it to `ignore_insights`"));
+        } else {
+            readiness.warnings.push(format!("{found}, and will stop the upgrade there unless it clears"));
+        }
+    }
+    Ok(readiness)
+}
+
+/// For a failure to read or refresh the insights.
+pub fn without_insights(error: Error) -> Error {
+    error
+        .within("its readiness for the next minor is not known")
+        .with_hint("`ignore_insights: all` does without")
+}
+
+/// Every reason in one error, if there is any.
+pub fn refuse_for(reasons: &[String]) -> Result<()> {
+    match reasons {
+        [] => Ok(()),
+        [only] => Err(Error::refused(only)),
+        _ => {
+            let numbered: Vec<_> =
+                (1..).zip(reasons).map(|(number, reason)| format!("({number}) {reason}")).collect();
+            Err(Error::refused(format!(
+                "it cannot be upgraded, for {} reasons: {}",
+                reasons.len(),
+                numbered.join("; ")
+            )))
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! `eks_upgrade`: takes a cluster, its managed node groups and its add-ons to a Kubernetes version.
+//!
+//! It decides only what moves where, and in which order. Every write is planned and made by the
+//! reconciler of `eks_cluster`, `eks_nodegroup` or `eks_addon`.
+
+mod addon_versions;
+mod checks;
+mod insights;
+mod mover;
+mod params;
+mod permissions;
+mod refresh;
+mod rehearsal;
+mod report;
+mod route;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+use converge_common::permissions::Permission;
+use converge_common::{Fields, Module, Result, Run};
+use converge_eks::Eks;
+use converge_eks::permissions::DESCRIBE_CLUSTER;
+
+pub struct EksUpgrade;
+
+impl Module for EksUpgrade {
+    const NAME: &'static str = "eks_upgrade";
+    const IGNORES: &'static [&'static str] = &["tags", "purge_tags", "wait"];
+    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];
+    type Params = params::Params;
+    type Returns = report::Returns;
+
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+        let spec = params.into_spec(run.common())?;
+        run.set_subject(format!("EKS cluster {}", spec.name));
+        let eks = Eks::new(run.connect().await?)?;
+        walk::upgrade(run, &eks, spec).await
+    }
+}

@@ -1,0 +1,101 @@
+//! The arguments.
+
+use std::collections::BTreeSet;
+
+use converge_common::{Common, Error, Result, State};
+use converge_eks::Resource;
+use converge_eks::names::{ClusterName, KubernetesVersion};
+use eks_addon::Conflicts;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Upgrade an EKS cluster, its managed node groups and its add-ons, one minor at a time.
+///
+/// It checks every hop before its first write, always waits, and stops at the first failure; the
+/// next run goes on from there. Check mode lists every write of every hop. It creates and deletes
+/// nothing, so `state: absent` is invalid.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend("examples" = [
+    {"name": "prod", "version": "1.34"},
+    {"name": "prod", "version": "1.34", "addon_version": "latest", "skip_nodegroups": ["gpu"], "max_parallel_nodegroups": 2}
+]))]
+pub struct Params {
+    /// The cluster's name.
+    #[schemars(extend("x-aliases" = ["cluster_name"]))]
+    name: ClusterName,
+    /// The Kubernetes version to reach. Omitted, it is the running one, and nodes and add-ons catch
+    /// up. A lower one is refused.
+    version: Option<KubernetesVersion>,
+    /// `default` gives an add-on EKS's default for each minor, unless the installed version is newer
+    /// and still offered. `latest` gives it the highest offered. An add-on never goes down.
+    #[serde(default)]
+    addon_version: AddonVersion,
+    /// What an add-on's update does with fields that were changed inside the cluster: `PRESERVE`
+    /// keeps them, `OVERWRITE` takes them over and `NONE` fails.
+    #[schemars(extend("default" = "PRESERVE"))]
+    resolve_conflicts: Option<Conflicts>,
+    /// Node groups to leave alone. Each must exist.
+    skip_nodegroups: Option<Vec<String>>,
+    /// Add-ons to leave alone. Each must exist.
+    skip_addons: Option<Vec<String>>,
+    /// How many node groups roll at the same time.
+    #[schemars(range(min = 1), extend("default" = 1))]
+    max_parallel_nodegroups: Option<u32>,
+    /// Let a roll override pod disruption budgets. It has no bearing on insights.
+    #[serde(default)]
+    force: bool,
+    /// The names of upgrade-readiness insights that do not stop the upgrade at `ERROR`, or `all`.
+    ignore_insights: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum AddonVersion {
+    #[default]
+    Default,
+    Latest,
+}
+
+/// The arguments, checked.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub name: String,
+    pub version: Option<String>,
+    pub addon_version: AddonVersion,
+    pub conflicts: Conflicts,
+    pub skipped: BTreeSet<Resource>,
+    pub max_parallel: usize,
+    pub force: bool,
+    ignored_insights: Vec<String>,
+}
+
+impl Params {
+    pub fn into_spec(self, common: &Common) -> Result<Spec> {
+        if common.state == State::Absent {
+            return Err(Error::invalid("`state: absent` has no meaning here; eks_cluster deletes a cluster"));
+        }
+        let groups = self.skip_nodegroups.into_iter().flatten().map(Resource::Nodegroup);
+        let addons = self.skip_addons.into_iter().flatten().map(Resource::Addon);
+        Ok(Spec {
+            name: self.name.into(),
+            version: self.version.map(Into::into),
+            addon_version: self.addon_version,
+            conflicts: self.resolve_conflicts.unwrap_or(Conflicts::Preserve),
+            skipped: groups.chain(addons).collect(),
+            max_parallel: self.max_parallel_nodegroups.unwrap_or(1) as usize,
+            force: self.force,
+            ignored_insights: self.ignore_insights.unwrap_or_default(),
+        })
+    }
+}
+
+impl Spec {
+    pub fn ignores_all_insights(&self) -> bool {
+        self.ignores_insight("all")
+    }
+
+    pub fn ignores_insight(&self, name: &str) -> bool {
+        let matches = |given: &str| given.eq_ignore_ascii_case(name) || given.eq_ignore_ascii_case("all");
+        self.ignored_insights.iter().any(|given| matches(given.trim()))
+    }
+}

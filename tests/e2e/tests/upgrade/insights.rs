@@ -1,0 +1,96 @@
+//! Upgrade-readiness insights, which EKS itself does not enforce.
+
+use converge_e2e::{Fault, Op, json};
+
+use crate::{UPGRADE, count, moves, raise_control_plane, small, to, upgrades};
+
+const APIS: &str = "Deprecated APIs removed in Kubernetes v1.33";
+
+#[test]
+fn one_that_a_refresh_brings_stops_the_walk_before_the_next_hop() {
+    let world = small("1.31");
+    world.set_insight_on_refresh("prod", APIS, "ERROR", json!({"kubernetesVersion": "1.33"}));
+    let stopped = world.run(UPGRADE, to("1.34", json!({}))).failure("refused").assert_msg(APIS);
+    assert_eq!(moves(&stopped.calls), ["prod 1.32", "a 1.32"]);
+    assert!(stopped.changed() && count(&stopped, "StartInsightsRefresh") == 1, "{stopped}");
+
+    // EKS's own check, where it makes one, is overridden for that hop alone.
+    world.set_rules(|rules| rules.insights_block = true);
+    let run = upgrades(&world, &to("1.34", json!({"ignore_insights": [APIS.to_lowercase()]})));
+    let forced = world.calls_to("UpdateClusterVersion").into_iter().map(|call| call.body["force"] == true);
+    assert_eq!(forced.collect::<Vec<_>>(), [false, true, false]);
+    let run = run.assert_warning("is ignored");
+    assert!(run["insights"].as_array().unwrap().iter().any(|it| it["name"] == APIS), "{run}");
+}
+
+#[test]
+fn those_from_before_the_last_hop_are_refreshed_first() {
+    let world = small("1.31");
+    world.set_insight_on_refresh("prod", APIS, "ERROR", json!({"kubernetesVersion": "1.33"}));
+    raise_control_plane(&world, "1.32");
+    world.run(UPGRADE, to("1.33", json!({}))).failure("refused").assert_msg(APIS).assert_no_write();
+}
+
+#[test]
+fn one_whose_cause_has_been_mended_is_refreshed_away() {
+    let world = small("1.32");
+    world.active_nodegroup("prod", "old", json!({"amiType": "AL2_x86_64"}));
+    world.refresh_insights("prod");
+    world.eks_now("DELETE", "/clusters/prod/node-groups/old", json!(null));
+    world.check(UPGRADE, to("1.33", json!({}))).failure("refused").assert_msg("Amazon Linux 2");
+    assert_eq!(moves(&world.run(UPGRADE, to("1.33", json!({}))).success().calls), ["prod 1.33", "a 1.33"]);
+}
+
+#[test]
+fn skew_counts_only_if_it_lists_something_that_the_run_does_not_move() {
+    let world = small("1.33");
+    let group = json!({"arn": world.nodegroup("prod", "a").unwrap()["nodegroupArn"]});
+    let other = json!({"kubernetesResourceUri": "/api/v1/nodes/self-managed"});
+    for (resources, skipped) in
+        [(json!([group, other]), None), (json!([]), None), (json!([group]), Some("a"))]
+    {
+        world.set_insight("prod", "Kubelet version skew", "ERROR", json!({"resources": resources}));
+        world.refuses(UPGRADE, to("1.34", json!({"skip_nodegroups": skipped})), "refused").assert_msg("skew");
+    }
+    upgrades(&world, &to("1.34", json!({})));
+}
+
+#[test]
+fn warnings_and_other_categories_stop_nothing_and_no_insight_stops_a_catch_up() {
+    let world = small("1.32");
+    world.set_insight("prod", "Later", "WARNING", json!({}));
+    world.set_insight("prod", "Hybrid", "ERROR", json!({"category": "MISCONFIGURATION"}));
+    upgrades(&world, &to("1.33", json!({})));
+    raise_control_plane(&world, "1.34");
+    world.set_insight("prod", "Next", "ERROR", json!({}));
+    upgrades(&world, &json!({"name": "prod"}));
+}
+
+#[test]
+fn a_refresh_that_fails_or_is_denied_stops_the_walk_unless_all_are_ignored() {
+    for kind in ["resource_failed", "access_denied"] {
+        let world = small("1.32");
+        match kind {
+            "resource_failed" => world.fail_next(Op::InsightsRefresh),
+            _ => drop(world.inject(Fault::Deny.on("StartInsightsRefresh").always())),
+        }
+        let stopped =
+            world.run(UPGRADE, to("1.34", json!({}))).failure(kind).assert_msg("`ignore_insights: all`");
+        assert_eq!(moves(&stopped.calls), ["prod 1.33", "a 1.33"]);
+
+        world.inject(Fault::Deny.on("ListInsights").always());
+        let run = world.converges(UPGRADE, to("1.34", json!({"ignore_insights": "all"})));
+        assert!(run["insights"].is_null() && count(&run, "StartInsightsRefresh") == 0, "{run}");
+    }
+}
+
+#[test]
+fn the_next_hop_waits_for_the_refresh() {
+    let world = small("1.32");
+    world.hold(Op::InsightsRefresh);
+    let running = world.module(UPGRADE).args(to("1.34", json!({}))).spawn();
+    world.wait_for_calls("DescribeInsightsRefresh", 4);
+    assert_eq!(world.cluster("prod").unwrap()["version"], "1.33");
+    world.release(Op::InsightsRefresh);
+    assert_eq!(running.wait().assert_changed()["version"], "1.34");
+}
