@@ -1,10 +1,11 @@
-//! Plans the settings that change without touching a node's image: sizes, update limit, labels and taints.
+//! Plans the settings that change without touching a node's image: sizes, policies, labels and taints.
 
 use converge_common::{Diff, Result};
 use converge_eks::child::ChildWrite;
 
 use crate::group::Cx;
-use crate::settings::{Scaling, Settings, Taint, UpdateConfig, refuse_unknown_members};
+use crate::policies::Policy;
+use crate::settings::{Scaling, Settings, Taint};
 use crate::update::{Call, ConfigChange, Update};
 
 /// What must change, if anything, and the arguments that differ. The differences are added to `diff`.
@@ -22,13 +23,9 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, diff: &mut Diff) -> Result<Option<(Cal
         change.scaling = Some(Scaling { desired_size, ..target });
         about.push("scaling_config");
     }
-    let old_config = have.update_config.clone().unwrap_or_default();
-    let limit = wanted.update_config.as_ref().map(|config| &config.limit);
-    if let Some(limit) = diff.manage("update_config", &old_config.limit, limit) {
-        refuse_unknown_members("update_config", old_config.unknown.keys())?;
-        change.update_config = Some(UpdateConfig { limit: *limit, ..old_config });
-        about.push("update_config");
-    }
+    change.update_config = new_policy(&wanted.update_config, &have.update_config, diff, &mut about)?;
+    change.node_repair = new_policy(&wanted.node_repair_config, &have.node_repair_config, diff, &mut about)?;
+    change.warm_pool = new_policy(&wanted.warm_pool_config, &have.warm_pool_config, diff, &mut about)?;
     let old_labels = have.labels.clone().unwrap_or_default();
     if let Some(labels) = diff.manage("labels", &old_labels, wanted.labels.as_ref()) {
         change.set_labels = labels.clone();
@@ -46,6 +43,25 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, diff: &mut Diff) -> Result<Option<(Cal
     }
     let about: Vec<String> = about.into_iter().map(str::to_owned).collect();
     Ok((!about.is_empty()).then(|| (Call::Configure(Box::new(change)), about)))
+}
+
+/// The whole policy to send, if the task's members change its effect.
+fn new_policy<P: Policy>(
+    wanted: &Option<P>,
+    have: &Option<P>,
+    diff: &mut Diff,
+    about: &mut Vec<&'static str>,
+) -> Result<Option<P>> {
+    let Some(wanted) = wanted else { return Ok(None) };
+    let old = have.clone().unwrap_or_default();
+    let new = wanted.over(&old)?;
+    if new.meaning() == old.meaning() {
+        return Ok(None);
+    }
+    new.check_nothing_is_lost()?;
+    diff.add(P::NAME, have, &new);
+    about.push(P::NAME);
+    Ok(Some(new))
 }
 
 /// A run sets the desired size once. If it moves again before the run ends, that is an autoscaler's

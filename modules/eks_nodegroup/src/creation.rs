@@ -8,24 +8,33 @@ use converge_eks::names::minor;
 use crate::facts::{Need, TemplateVersion};
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::{CUSTOM, Settings, Template};
-use crate::{config, successor, version};
+use crate::{config, plan, policies, successor, version};
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Settings> {
     let wanted = &cx.spec.settings;
+    let latest = cx.spec.options.latest_release;
     let mut new = Settings {
         scaling_config: wanted.scaling_config.for_creation(),
         launch_template: template(wanted, old),
+        update_config: policy(wanted, old, |it| it.update_config.as_ref())?,
+        node_repair_config: policy(wanted, old, |it| it.node_repair_config.as_ref())?,
+        warm_pool_config: policy(wanted, old, |it| it.warm_pool_config.as_ref())?,
         ..wanted.clone()
     };
-    let mut found = None;
+    // A plain creation leaves its template for EKS to judge, but EKS never hears of `latest`.
+    let template = new.launch_template.as_ref().filter(|_| old.is_some() || latest);
+    let found = look_up_template(cx, template, plan)?;
     if let Some(old) = old {
         // What carries over depends on the cluster's version.
         cx.await_cluster_upgrade(plan)?;
-        found = look_up_template(cx, new.launch_template.as_ref(), plan)?;
         new = inherit(new, wanted, old, found, cx.cluster()?)?;
     }
+    if latest {
+        // A new group that names no release gets the newest.
+        new.release_version = None;
+    }
     new.version = version::kubernetes_version(wanted, new.ami_type())?;
-    check_consistent(&new, found)?;
+    check_consistent(&new, latest, found)?;
     check_version(cx, &new, plan)?;
     if let Some(old) = old {
         successor::check(cx, &new, old, plan)?;
@@ -34,6 +43,31 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
     // EKS works this type out from the template, and refuses to be told.
     new.ami_type.take_if(|ami_type| ami_type == CUSTOM);
     Ok(new)
+}
+
+fn policy<P: policies::Policy>(
+    wanted: &Settings,
+    old: Option<&Settings>,
+    of: fn(&Settings) -> Option<&P>,
+) -> Result<Option<P>> {
+    policies::for_creation(of(wanted), old.and_then(of))
+}
+
+/// Whether `have` is what `new` creates, but for the desired size, which an autoscaler moves.
+pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
+    let rest = |it: &Settings| {
+        let bounds = (it.scaling_config.min_size, it.scaling_config.max_size);
+        (bounds, it.labels.clone().unwrap_or_default(), it.taints.clone().unwrap_or_default())
+    };
+    let template_version = |it: &Settings| it.launch_template.as_ref().and_then(|it| it.version.clone());
+    let is_pinned = new.launch_template.as_ref().is_some_and(|it| it.version.is_some() && !it.floats());
+    rest(have) == rest(new)
+        && (new.release_version.is_none() || new.release_version == have.release_version)
+        && (!is_pinned || template_version(new) == template_version(have))
+        && plan::has_fixed_settings(have, new)
+        && policies::same(have.update_config.as_ref(), new.update_config.as_ref())
+        && policies::same(have.node_repair_config.as_ref(), new.node_repair_config.as_ref())
+        && policies::same(have.warm_pool_config.as_ref(), new.warm_pool_config.as_ref())
 }
 
 /// What creates `old` again. A description holds values that a create call may not.
@@ -99,15 +133,9 @@ fn inherit(
         }
     }
     new.scaling_config = wanted.scaling_config.over(old.scaling_config)?;
-    fill(&mut new.update_config, &old.update_config);
-    if let (Some(config), Some(old)) = (&mut new.update_config, &old.update_config) {
-        config.update_strategy.clone_from(&old.update_strategy);
-    }
     fill(&mut new.labels, &old.labels);
     fill(&mut new.taints, &old.taints);
     fill(&mut new.capacity_type, &old.capacity_type);
-    fill(&mut new.node_repair_config, &old.node_repair_config);
-    fill(&mut new.warm_pool_config, &old.warm_pool_config);
 
     // What a template sets cannot be given beside it. One that cannot be read may set anything,
     // unless the old group had it too.
@@ -136,10 +164,12 @@ fn inherit(
 }
 
 /// Refuses settings that contradict each other or their launch template.
-fn check_consistent(new: &Settings, found: Option<&TemplateVersion>) -> Result<()> {
+fn check_consistent(new: &Settings, latest: bool, found: Option<&TemplateVersion>) -> Result<()> {
     let (template, custom) = (new.launch_template.as_ref(), new.has_own_ami());
-    let chooses_image =
-        new.version.is_some() || new.release_version.is_some() || (new.ami_type.is_some() && !custom);
+    let chooses_image = latest
+        || new.version.is_some()
+        || new.release_version.is_some()
+        || (new.ami_type.is_some() && !custom);
     if chooses_image && (custom || found.is_some_and(|found| found.sets_image)) {
         return Err(version::own_image());
     }

@@ -1,9 +1,11 @@
-//! What EC2 knows of a node group's launch template, and of all else that its settings name.
+//! What EC2 knows of a node group's launch template, and of all else that its settings name,
+//! and what SSM knows of its AMI.
 
 use converge_common::aws::Aws;
 use converge_common::{Error, Fact, Kind, Result};
 use converge_eks::ec2::{self, Subnet};
 
+use crate::releases;
 use crate::settings::Template;
 
 /// An answer of EC2's. `Err` says that what was asked for does not exist.
@@ -17,6 +19,7 @@ pub struct Facts {
     pub instance_types: Lookup<Vec<[String; 2]>>,
     pub key_pair: Lookup<()>,
     pub security_groups: Lookup<()>,
+    pub newest_release: Fact<String>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -26,6 +29,8 @@ pub enum Need {
     InstanceTypes(Vec<String>),
     KeyPair(String),
     SecurityGroups(Vec<String>),
+    /// By the name of its SSM parameter.
+    NewestRelease(String),
 }
 
 #[derive(Clone, Debug)]
@@ -68,6 +73,7 @@ impl Facts {
                     ec2::describe(aws, "DescribeSecurityGroups", &query, "securityGroupInfo", []).await;
                 self.security_groups = lookup(rows.map(drop), "InvalidGroup")?;
             }
+            Need::NewestRelease(name) => self.newest_release = Fact::Known(releases::read(aws, name).await?),
         }
         Ok(())
     }

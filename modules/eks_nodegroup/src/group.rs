@@ -28,6 +28,8 @@ pub struct Options {
     /// Let a roll override pod disruption budgets.
     pub force: bool,
     pub allow_downgrade: bool,
+    /// `release_version: latest`. The settings then name no release.
+    pub latest_release: bool,
 }
 
 pub(crate) type Cx<'a> = Context<'a, Nodegroup>;

@@ -30,6 +30,10 @@ impl ChildKind for Nodegroup {
         creation::settings_to_restore(old, cluster)
     }
 
+    fn is_created_by(have: &Settings, new: &Settings) -> bool {
+        creation::is_created_by(have, new)
+    }
+
     fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Vec<Update>> {
         plan::updates(cx, live, plan)
     }
@@ -38,9 +42,12 @@ impl ChildKind for Nodegroup {
         let wanted = &spec.settings;
         let image = wanted.version.is_some()
             || wanted.release_version.is_some()
+            || spec.options.latest_release
             || wanted.launch_template.as_ref().is_some_and(|template| template.version.is_some());
         let config = wanted.scaling_config != Scaling::default()
             || wanted.update_config.is_some()
+            || wanted.node_repair_config.is_some()
+            || wanted.warm_pool_config.is_some()
             || wanted.labels.is_some()
             || wanted.taints.is_some();
         match update_kind {

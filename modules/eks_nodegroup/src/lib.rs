@@ -8,6 +8,8 @@ mod kind;
 mod params;
 mod permissions;
 mod plan;
+mod policies;
+mod releases;
 mod report;
 mod requests;
 mod roll;

@@ -7,7 +7,8 @@ use converge_eks::names::{ClusterName, KubernetesVersion, RoleArn, SubnetId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template, UpdateLimit};
+use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
+use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template};
 
 /// Create, update, replace or delete a managed node group of an EKS cluster.
 ///
@@ -22,6 +23,7 @@ use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template, UpdateLimi
         "scaling_config": {"min_size": 2, "max_size": 10}, "labels": {"pool": "general"}, "wait": true
     },
     {"name": "workers", "cluster_name": "prod", "version": "1.34", "wait": true},
+    {"name": "workers", "cluster_name": "prod", "release_version": "latest", "wait": true},
     {"name": "workers", "cluster_name": "prod", "state": "absent", "wait": true}
 ]))]
 pub struct Params {
@@ -41,8 +43,12 @@ pub struct Params {
     /// The number of nodes. An omitted size stays as it is, except that the desired size moves as
     /// far as a new bound requires. On creation the sizes are 1, 2 and 1, moved to fit those given.
     pub scaling_config: Option<Scaling>,
-    /// How many nodes a roll takes away at once. Give one of the two.
-    pub update_config: Option<UpdateLimit>,
+    /// How a roll goes. An omitted member stays as it is.
+    pub update_config: Option<UpdateConfig>,
+    /// Automatic repair of unhealthy nodes. An omitted member stays as it is.
+    pub node_repair_config: Option<NodeRepair>,
+    /// A pool of prepared instances that lets the group grow faster. An omitted member stays as it is.
+    pub warm_pool_config: Option<WarmPool>,
     /// The nodes' Kubernetes labels: the exact set, so `{}` removes all.
     pub labels: Option<Labels>,
     /// The nodes' Kubernetes taints, in any order: the exact set, so `[]` removes all.
@@ -50,7 +56,8 @@ pub struct Params {
     /// The nodes' Kubernetes version, at most the cluster's. A change rolls every node, to that
     /// version's newest AMI unless `release_version` names one. A new group gets the cluster's.
     pub version: Option<KubernetesVersion>,
-    /// The release of the EKS AMI, such as `1.33.5-20251103`. A change rolls every node.
+    /// The release of the EKS AMI, such as `1.33.5-20251103`. A change rolls every node. `latest` is the
+    /// newest for the group's AMI type and Kubernetes version, and is looked up on every run.
     pub release_version: Option<String>,
     /// An EC2 launch template. It excludes `disk_size` and `remote_access`. Only its version can
     /// change in place, which rolls every node.
@@ -108,8 +115,12 @@ pub struct Returns {
     subnets: Option<Vec<String>>,
     /// The number of nodes.
     scaling_config: Option<Scaling>,
-    /// `max_unavailable` or `max_unavailable_percentage`.
+    /// `max_unavailable` or `max_unavailable_percentage`, and `update_strategy` if it is set.
     update_config: Option<Fields>,
+    /// The settings of automatic repair, if any are set.
+    node_repair_config: Option<Fields>,
+    /// The settings of the warm pool, if any are set.
+    warm_pool_config: Option<Fields>,
     /// The nodes' Kubernetes labels.
     labels: Option<Labels>,
     /// The nodes' Kubernetes taints.

@@ -7,6 +7,16 @@ pub const OWN: &[Permission] = &[
     Permission::read("ReadNodeGroups", &["eks:DescribeNodegroup"], &[NODEGROUP]),
     Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, NODEGROUP]),
     Permission::read("LookUpLaunchTemplates", &["ec2:DescribeLaunchTemplateVersions"], &["*"]),
+    Permission::read("SeeThatNothingIsLeftToDelete", &["eks:ListNodegroups"], &[CLUSTER]),
+    Permission::read(
+        "LookUpTheLatestRelease",
+        &["ssm:GetParameter"],
+        &[
+            "arn:*:ssm:*::parameter/aws/service/eks/optimized-ami/*",
+            "arn:*:ssm:*::parameter/aws/service/bottlerocket/*",
+            "arn:*:ssm:*::parameter/aws/service/ami-windows-latest/*",
+        ],
+    ),
     Permission::read(
         "CheckASuccessorBeforeReplacing",
         &[

@@ -15,6 +15,10 @@ pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Plan
     Ok(fixed.replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
 }
 
+pub fn has_fixed_settings(have: &Settings, wanted: &Settings) -> bool {
+    fixed_changes(have, wanted).is_empty()
+}
+
 fn fixed_changes(have: &Settings, wanted: &Settings) -> FixedChanges {
     let set = |items: &Option<Vec<String>>| items.clone().map(BTreeSet::from_iter);
     let mut fixed = FixedChanges::default();

@@ -36,6 +36,8 @@ pub fn planned(
         "subnets": new.subnets,
         "scaling_config": new.scaling_config,
         "update_config": new.update_config,
+        "node_repair_config": new.node_repair_config,
+        "warm_pool_config": new.warm_pool_config,
         "labels": new.labels.clone().unwrap_or_default(),
         "taints": new.taints.clone().unwrap_or_default(),
         "launch_template": new.launch_template,

@@ -8,22 +8,9 @@ use converge_eks::tags::for_request;
 use serde_json::Value;
 
 use crate::group::Nodegroup;
-use crate::settings::{Scaling, Settings, Taint, Template, UpdateConfig};
+use crate::policies::{NodeRepair, RepairOverride, UpdateConfig, WarmPool};
+use crate::settings::{Scaling, Settings, Taint, Template};
 use crate::update::{ConfigChange, Roll};
-
-/// The members that [`node_repair`] and [`warm_pool`] send back.
-pub const NODE_REPAIR_MEMBERS: &[&str] = &[
-    "enabled",
-    "max_unhealthy_node_threshold_count",
-    "max_unhealthy_node_threshold_percentage",
-    "max_parallel_nodes_repaired_count",
-    "max_parallel_nodes_repaired_percentage",
-    "node_repair_config_overrides",
-];
-pub const NODE_REPAIR_OVERRIDE_MEMBERS: &[&str] =
-    &["node_monitoring_condition", "node_unhealthy_reason", "min_repair_wait_time_mins", "repair_action"];
-pub const WARM_POOL_MEMBERS: &[&str] =
-    &["enabled", "min_size", "max_group_prepared_capacity", "pool_state", "reuse_on_scale_in"];
 
 pub async fn create(eks: &Eks, cluster: &str, creation: &Creation<Settings>, token: &str) -> Result<Value> {
     let new = &creation.settings;
@@ -80,6 +67,8 @@ pub async fn configure(
         .nodegroup_name(&spec.name)
         .set_scaling_config(change.scaling.map(scaling))
         .set_update_config(change.update_config.as_ref().map(update_config))
+        .set_node_repair_config(change.node_repair.as_ref().map(node_repair))
+        .set_warm_pool_config(change.warm_pool.as_ref().map(warm_pool))
         .set_labels(Some(labels).filter(|it| it.add_or_update_labels.is_some() || it.remove_labels.is_some()))
         .set_taints(Some(taints).filter(|it| it.add_or_update_taints.is_some() || it.remove_taints.is_some()))
         .client_request_token(token);
@@ -110,8 +99,8 @@ fn scaling(sizes: Scaling) -> sdk::NodegroupScalingConfig {
 
 fn update_config(config: &UpdateConfig) -> sdk::NodegroupUpdateConfig {
     sdk::NodegroupUpdateConfig::builder()
-        .set_max_unavailable(config.limit.max_unavailable)
-        .set_max_unavailable_percentage(config.limit.max_unavailable_percentage)
+        .set_max_unavailable(config.max_unavailable)
+        .set_max_unavailable_percentage(config.max_unavailable_percentage)
         .set_update_strategy(config.update_strategy.as_deref().map(Into::into))
         .build()
 }
@@ -132,36 +121,32 @@ fn taints<'a>(taints: impl IntoIterator<Item = &'a Taint>) -> Option<Vec<sdk::Ta
     Some(taints.into_iter().map(convert).collect::<Vec<_>>()).filter(|taints| !taints.is_empty())
 }
 
-fn number(value: &Value) -> Option<i32> {
-    value.as_i64()?.try_into().ok()
-}
-
-fn node_repair(old: &Value) -> sdk::NodeRepairConfig {
-    let exception = |old: &Value| {
+fn node_repair(repair: &NodeRepair) -> sdk::NodeRepairConfig {
+    let convert = |rule: &RepairOverride| {
         sdk::NodeRepairConfigOverrides::builder()
-            .set_node_monitoring_condition(old["node_monitoring_condition"].as_str().map(Into::into))
-            .set_node_unhealthy_reason(old["node_unhealthy_reason"].as_str().map(Into::into))
-            .set_min_repair_wait_time_mins(number(&old["min_repair_wait_time_mins"]))
-            .set_repair_action(old["repair_action"].as_str().map(Into::into))
+            .node_monitoring_condition(&rule.node_monitoring_condition)
+            .node_unhealthy_reason(&rule.node_unhealthy_reason)
+            .min_repair_wait_time_mins(rule.min_repair_wait_time_mins)
+            .repair_action(rule.repair_action.as_str().into())
             .build()
     };
-    let exceptions = old["node_repair_config_overrides"].as_array();
+    let overrides = repair.node_repair_config_overrides.as_ref();
     sdk::NodeRepairConfig::builder()
-        .set_enabled(old["enabled"].as_bool())
-        .set_max_unhealthy_node_threshold_count(number(&old["max_unhealthy_node_threshold_count"]))
-        .set_max_unhealthy_node_threshold_percentage(number(&old["max_unhealthy_node_threshold_percentage"]))
-        .set_max_parallel_nodes_repaired_count(number(&old["max_parallel_nodes_repaired_count"]))
-        .set_max_parallel_nodes_repaired_percentage(number(&old["max_parallel_nodes_repaired_percentage"]))
-        .set_node_repair_config_overrides(exceptions.map(|all| all.iter().map(exception).collect()))
+        .set_enabled(repair.enabled)
+        .set_max_unhealthy_node_threshold_count(repair.max_unhealthy_node_threshold_count)
+        .set_max_unhealthy_node_threshold_percentage(repair.max_unhealthy_node_threshold_percentage)
+        .set_max_parallel_nodes_repaired_count(repair.max_parallel_nodes_repaired_count)
+        .set_max_parallel_nodes_repaired_percentage(repair.max_parallel_nodes_repaired_percentage)
+        .set_node_repair_config_overrides(overrides.map(|all| all.iter().map(convert).collect()))
         .build()
 }
 
-fn warm_pool(old: &Value) -> sdk::WarmPoolConfig {
+fn warm_pool(pool: &WarmPool) -> sdk::WarmPoolConfig {
     sdk::WarmPoolConfig::builder()
-        .set_enabled(old["enabled"].as_bool())
-        .set_min_size(number(&old["min_size"]))
-        .set_max_group_prepared_capacity(number(&old["max_group_prepared_capacity"]))
-        .set_pool_state(old["pool_state"].as_str().map(Into::into))
-        .set_reuse_on_scale_in(old["reuse_on_scale_in"].as_bool())
+        .set_enabled(pool.enabled)
+        .set_min_size(pool.min_size)
+        .set_max_group_prepared_capacity(pool.max_group_prepared_capacity)
+        .set_pool_state(pool.pool_state.as_deref().map(Into::into))
+        .set_reuse_on_scale_in(pool.reuse_on_scale_in)
         .build()
 }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::{Error, Fields, Result};
+use converge_common::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+
+use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
 
 /// The AMI type of a group whose launch template brings its own image.
 pub const CUSTOM: &str = "CUSTOM";
@@ -30,9 +31,8 @@ pub struct Settings {
     pub capacity_type: Option<String>,
     pub disk_size: Option<i32>,
     pub remote_access: Option<RemoteAccess>,
-    /// No argument sets these two. They are read so that a replacement keeps them.
-    pub node_repair_config: Option<Value>,
-    pub warm_pool_config: Option<Value>,
+    pub node_repair_config: Option<NodeRepair>,
+    pub warm_pool_config: Option<WarmPool>,
 }
 
 impl Settings {
@@ -53,31 +53,6 @@ impl Settings {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
-pub struct UpdateConfig {
-    #[serde(flatten)]
-    pub limit: UpdateLimit,
-    /// No argument sets it, but it travels with the limit and must not be lost.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub update_strategy: Option<String>,
-    /// Members that EKS has added since this release.
-    #[serde(flatten)]
-    pub unknown: Fields,
-}
-
-/// The SDK can send only the members that it knows, so a setting with any other cannot be sent back.
-pub fn refuse_unknown_members<'a>(
-    setting: &str,
-    unknown: impl IntoIterator<Item = &'a String>,
-) -> Result<()> {
-    match unknown.into_iter().next() {
-        Some(member) => Err(Error::refused(format!(
-            "`{setting}.{member}` is set, which this release does not know and would lose; upgrade Converge"
-        ))),
-        None => Ok(()),
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Scaling {
     /// The fewest nodes.
@@ -89,18 +64,6 @@ pub struct Scaling {
     /// The number of nodes to run now. Leave it out if an autoscaler manages the group.
     #[schemars(range(min = 0, max = 1_000_000))]
     pub desired_size: Option<i32>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
-pub struct UpdateLimit {
-    /// As a number of nodes; EKS's default is 1.
-    #[schemars(range(min = 1, max = 100))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable: Option<i32>,
-    /// As a percentage of the nodes.
-    #[schemars(range(min = 1, max = 100))]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_unavailable_percentage: Option<i32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]

@@ -10,29 +10,32 @@ use converge_eks::names::as_set;
 
 use crate::group::{Nodegroup, Options};
 use crate::params::Params;
-use crate::settings::{Settings, Taint, UpdateConfig};
+use crate::policies::{NodeRepair, UpdateConfig};
+use crate::settings::{Settings, Taint};
 
 const LONGEST_LABEL: usize = 63;
 
 impl Params {
     pub fn into_spec(self, common: &Common) -> Result<ChildSpec<Nodegroup>> {
+        let latest_release =
+            self.release_version.as_ref().is_some_and(|it| it.trim().eq_ignore_ascii_case("latest"));
         let settings = Settings {
             node_role: self.node_role.map(Into::into),
             subnets: self.subnets.map(as_set),
             scaling_config: self.scaling_config.unwrap_or_default(),
-            update_config: unless_empty(self.update_config)
-                .map(|limit| UpdateConfig { limit, ..UpdateConfig::default() }),
+            update_config: unless_empty(self.update_config),
             labels: self.labels,
             taints: self.taints.map(BTreeSet::from_iter),
             version: self.version.map(Into::into),
-            release_version: self.release_version,
+            release_version: self.release_version.filter(|_| !latest_release),
             launch_template: unless_empty(self.launch_template),
             instance_types: self.instance_types.map(without_repeats),
             ami_type: self.ami_type.map(|text| respelt(text, AmiTypes::values())),
             capacity_type: self.capacity_type.map(|text| respelt(text, CapacityTypes::values())),
             disk_size: self.disk_size,
             remote_access: unless_empty(self.remote_access),
-            ..Settings::default()
+            node_repair_config: unless_empty(self.node_repair_config),
+            warm_pool_config: unless_empty(self.warm_pool_config),
         };
         if common.state == State::Present {
             settings.check_exclusions()?;
@@ -41,7 +44,7 @@ impl Params {
                 return Err(Error::invalid(format!("`scaling_config` has {disorder}")));
             }
         }
-        let options = Options { force: self.force, allow_downgrade: self.allow_downgrade };
+        let options = Options { force: self.force, allow_downgrade: self.allow_downgrade, latest_release };
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
         Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), ..spec })
     }
@@ -50,7 +53,8 @@ impl Params {
 impl Settings {
     fn check_exclusions(&self) -> Result<()> {
         let template = self.launch_template.as_ref();
-        let limit = self.update_config.as_ref().map(|config| config.limit).unwrap_or_default();
+        let repair = self.node_repair_config.as_ref();
+        let both = |limit: Option<[Option<i32>; 2]>| matches!(limit, Some([Some(_), Some(_)]));
         let pairs = [
             ("launch_template", "disk_size", template.is_some() && self.disk_size.is_some()),
             ("launch_template", "remote_access", template.is_some() && self.remote_access.is_some()),
@@ -62,7 +66,17 @@ impl Settings {
             (
                 "update_config.max_unavailable",
                 "update_config.max_unavailable_percentage",
-                limit.max_unavailable.is_some() && limit.max_unavailable_percentage.is_some(),
+                both(self.update_config.as_ref().map(UpdateConfig::limit)),
+            ),
+            (
+                "node_repair_config.max_unhealthy_node_threshold_count",
+                "node_repair_config.max_unhealthy_node_threshold_percentage",
+                both(repair.map(NodeRepair::threshold)),
+            ),
+            (
+                "node_repair_config.max_parallel_nodes_repaired_count",
+                "node_repair_config.max_parallel_nodes_repaired_percentage",
+                both(repair.map(NodeRepair::parallelism)),
             ),
         ];
         match pairs.iter().find(|(.., both)| *both) {

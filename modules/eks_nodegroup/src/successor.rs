@@ -7,12 +7,12 @@ use converge_common::{Error, Kind, Result};
 use converge_eks::child::Need::Own;
 use converge_eks::ec2;
 use converge_eks::names::account;
-use serde_json::Value;
 
 use crate::facts::Need;
 use crate::group::{Cx, Plan, Planned};
-use crate::requests::{NODE_REPAIR_MEMBERS, NODE_REPAIR_OVERRIDE_MEMBERS, WARM_POOL_MEMBERS};
-use crate::settings::{Settings, refuse_unknown_members};
+use crate::policies::WarmPool;
+use crate::releases::is_release;
+use crate::settings::Settings;
 
 const MOST_INSTANCE_TYPES: usize = 20;
 const RESERVED_LABELS: [&str; 3] = ["kubernetes.io/", "k8s.io/", "eks.amazonaws.com/"];
@@ -20,7 +20,6 @@ const RESERVED_LABELS: [&str; 3] = ["kubernetes.io/", "k8s.io/", "eks.amazonaws.
 pub fn check(cx: &Cx<'_>, new: &Settings, old: &Settings, plan: &mut Plan) -> Planned<()> {
     check_values(new, old)?;
     check_labels(new, old)?;
-    check_nothing_is_lost(old)?;
     let cluster = cx.cluster()?;
     if cluster.is_some_and(|cluster| new.node_role.as_deref().and_then(account) != account(&cluster.arn)) {
         return Err(Error::refused("`node_role` is not in the cluster's account").into());
@@ -103,6 +102,14 @@ fn check_values(new: &Settings, old: &Settings) -> Result<()> {
     if new.instance_types.as_ref().is_some_and(|types| types.len() > MOST_INSTANCE_TYPES) {
         return Err(Error::refused(format!("EKS allows at most {MOST_INSTANCE_TYPES} `instance_types`")));
     }
+    if new.ami_type().starts_with("BOTTLEROCKET")
+        && new.warm_pool_config.as_ref().is_some_and(WarmPool::excludes_bottlerocket)
+    {
+        return Err(Error::refused(
+            "Bottlerocket's warm pool can neither hibernate nor reuse nodes, so set `pool_state` and \
+             `reuse_on_scale_in` in `warm_pool_config`",
+        ));
+    }
     match new.release_version.as_deref().filter(|_| new.release_version != old.release_version) {
         Some(release) if !is_release(release) => Err(Error::refused(format!(
             "`release_version` {} is no AMI release, which looks like 1.33.5-20251103",
@@ -110,12 +117,6 @@ fn check_values(new: &Settings, old: &Settings) -> Result<()> {
         ))),
         _ => Ok(()),
     }
-}
-
-/// Every family of AMIs names a release by a dotted version, a hyphen and a build.
-fn is_release(text: &str) -> bool {
-    let Some((version, build)) = text.split_once('-') else { return false };
-    version.contains('.') && version.split('.').all(|part| part.parse::<u32>().is_ok()) && !build.is_empty()
 }
 
 /// Only labels that the old group lacks are judged, since EKS has accepted the others.
@@ -139,24 +140,4 @@ fn check_labels(new: &Settings, old: &Settings) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn check_nothing_is_lost(old: &Settings) -> Result<()> {
-    let check = |setting: &str, value: Option<&Value>, known: &[&str]| {
-        let members = value.and_then(Value::as_object).into_iter().flat_map(|members| members.keys());
-        refuse_unknown_members(setting, members.filter(|member| !known.contains(&member.as_str())))
-    };
-    let repair = old.node_repair_config.as_ref();
-    check("node_repair_config", repair, NODE_REPAIR_MEMBERS)?;
-    for exception in
-        repair.and_then(|repair| repair["node_repair_config_overrides"].as_array()).into_iter().flatten()
-    {
-        check(
-            "node_repair_config.node_repair_config_overrides",
-            Some(exception),
-            NODE_REPAIR_OVERRIDE_MEMBERS,
-        )?;
-    }
-    check("warm_pool_config", old.warm_pool_config.as_ref(), WARM_POOL_MEMBERS)?;
-    refuse_unknown_members("update_config", old.update_config.iter().flat_map(|config| config.unknown.keys()))
 }

@@ -4,7 +4,8 @@ use converge_common::text::list;
 use converge_common::{Action, Recurrence, Write};
 use converge_eks::child::InPlaceUpdate;
 
-use crate::settings::{Labels, Scaling, Taint, Template, UpdateConfig};
+use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
+use crate::settings::{Labels, Scaling, Taint, Template};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Update {
@@ -27,6 +28,8 @@ pub enum Call {
 pub struct ConfigChange {
     pub scaling: Option<Scaling>,
     pub update_config: Option<UpdateConfig>,
+    pub node_repair: Option<NodeRepair>,
+    pub warm_pool: Option<WarmPool>,
     pub set_labels: Labels,
     pub remove_labels: Vec<String>,
     pub set_taints: Vec<Taint>,

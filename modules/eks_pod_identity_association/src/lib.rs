@@ -4,6 +4,7 @@ mod params;
 mod permissions;
 mod plan;
 mod reconciler;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -16,6 +17,7 @@ use serde_json::json;
 
 pub use params::Spec;
 pub use reconciler::AssociationReconciler;
+pub use settings::{Association, Settings};
 
 pub struct PodIdentityAssociation;
 
@@ -26,21 +28,24 @@ impl Module for PodIdentityAssociation {
     type Returns = params::Returns;
 
     async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
-        let spec = Spec::new(params, run.common());
+        let spec = Spec::new(params, run.common())?;
         run.set_subject(format!("EKS {} in cluster {}", spec.title(), spec.cluster));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&AssociationReconciler(&eks), &spec).await?;
 
-        Ok(match &end.observed.association {
-            Some(association) => association.report(),
-            None if spec.state == State::Absent => Fields::new(),
-            None => predicted::<Self>(fields::of(json!({
-                "cluster_name": spec.cluster,
-                "namespace": spec.namespace,
-                "service_account": spec.service_account,
-                "role_arn": spec.role,
-                "tags": spec.tags.for_creation().unwrap_or_default(),
-            }))),
-        })
+        if let Some(association) = &end.observed.association {
+            return Ok(association.report());
+        }
+        if spec.state == State::Absent {
+            return Ok(Fields::new());
+        }
+        let mut fields = fields::of(json!({
+            "cluster_name": spec.cluster,
+            "namespace": spec.namespace,
+            "service_account": spec.service_account,
+            "tags": spec.tags.for_creation().unwrap_or_default(),
+        }));
+        fields.extend(fields::of(json!(spec.for_creation())));
+        Ok(predicted::<Self>(fields))
     }
 }

@@ -1,12 +1,13 @@
 //! Decides what an association needs.
 
-use converge_common::{Error, Fact, State, Stop};
+use converge_common::{Diff, Error, Fact, State, Stop};
 use converge_eks::creation::MissingArguments;
 use converge_eks::{Cluster, Described, Pending, cluster, deletion, tags};
 use serde_json::json;
 
 use crate::params::Spec;
-use crate::write::{Association, AssociationWrite, Settings};
+use crate::settings::{Association, Settings};
+use crate::write::AssociationWrite;
 
 pub type Plan = converge_common::Plan<AssociationWrite, Pending>;
 pub type Memory = converge_common::Memory<AssociationWrite, Observed>;
@@ -37,16 +38,10 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     };
     let id = association.association_id.clone();
     if spec.state == State::Present {
-        let old = &association.settings;
-        if let Some(role) = plan.diff.manage("role_arn", &old.role_arn, spec.role.as_ref()) {
-            if old.workload_identity_config.as_ref().is_some_and(|config| !config.is_empty()) {
-                let cause =
-                    "it has a `workload_identity_config`, which this release cannot send back and could lose";
-                return Err(Error::refused(cause).into());
-            }
+        let (settings, about) = update(spec, &association.settings, &mut plan.diff)?;
+        if !about.is_empty() {
             cluster::require(&spec.cluster, have.cluster()?, &mut plan)?;
-            let settings = Settings { role_arn: role.clone(), ..old.clone() };
-            plan.write(AssociationWrite::Update { title: title.clone(), id, settings });
+            plan.write(AssociationWrite::Update { title: title.clone(), id, settings, about });
         }
         let retags =
             tags::plan(&spec.tags, &association.association_arn, title, &association.tags, &mut plan.diff)?;
@@ -68,18 +63,62 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     }
 }
 
+/// The settings for an update to send, and the arguments that differ. Those are added to `diff`.
+fn update(spec: &Spec, old: &Settings, diff: &mut Diff) -> Result<(Settings, Vec<&'static str>), Error> {
+    let (mut new, mut about) = (old.clone(), Vec::new());
+    if let Some(role) = diff.manage("role_arn", &old.role_arn, spec.role.as_ref()) {
+        new.role_arn.clone_from(role);
+        about.push("role_arn");
+    }
+    if let Some(target) = diff.manage("target_role_arn", &old.target_role_arn, spec.target_role.as_ref()) {
+        new.target_role_arn = Some(target.clone().unwrap_or_default());
+        about.push("target_role_arn");
+    }
+    let disabled = old.disable_session_tags.unwrap_or_default();
+    if let Some(disable) = diff.manage("disable_session_tags", &disabled, spec.disable_session_tags.as_ref())
+    {
+        new.disable_session_tags = Some(*disable);
+        about.push("disable_session_tags");
+    }
+    let policy = spec.policy.as_ref().filter(|wanted| !wanted.as_ref().is_some_and(|it| old.has_policy(it)));
+    if let Some(policy) = diff.manage("policy", &old.policy, policy) {
+        new.policy = Some(policy.clone().unwrap_or_default());
+        about.push("policy");
+    }
+    if about.is_empty() {
+        return Ok((new, about));
+    }
+    if old.workload_identity_config.as_ref().is_some_and(|config| !config.is_empty()) {
+        let cause = "it has a `workload_identity_config`, which this release cannot send back and could lose";
+        return Err(Error::refused(cause));
+    }
+    // The role's own policies may depend on the session tags, so they are never switched off unasked.
+    if new.policy.as_ref().is_some_and(|policy| !policy.is_empty()) && new.disable_session_tags != Some(true)
+    {
+        return Err(Error::refused(
+            "EKS allows no session policy beside session tags; give `disable_session_tags: true`, or `purge_policy: true`",
+        ));
+    }
+    Ok((new, about))
+}
+
 fn create(spec: &Spec, have: &Observed) -> Result<Plan, Stop<NeedCluster>> {
     let mut plan = Plan::default();
     cluster::require(&spec.cluster, have.cluster()?, &mut plan)?;
     if let Some(missing) = MissingArguments::among(&[("role_arn", spec.role.is_some())]) {
         missing.instead_of_creation(spec.title(), &mut plan)?;
     }
-    if let Some(role) = spec.role.clone() {
+    if let Some(settings) = spec.for_creation() {
         let tags = spec.tags.for_creation();
-        plan.diff.create(json!({
-            "namespace": spec.namespace, "service_account": spec.service_account, "role_arn": role, "tags": tags,
-        }));
-        plan.write(AssociationWrite::Create { title: spec.title(), role, tags: tags.unwrap_or_default() });
+        plan.diff.create(
+            json!({"namespace": spec.namespace, "service_account": spec.service_account, "tags": tags}),
+        );
+        plan.diff.create(&settings);
+        plan.write(AssociationWrite::Create {
+            title: spec.title(),
+            settings,
+            tags: tags.unwrap_or_default(),
+        });
     }
     Ok(plan)
 }

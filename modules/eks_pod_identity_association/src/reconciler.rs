@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use crate::params::Spec;
 use crate::plan::{self, Memory, NeedCluster, Observed, Plan};
-use crate::write::{Association, AssociationWrite};
+use crate::settings::Association;
+use crate::write::AssociationWrite;
 
 pub struct AssociationReconciler<'a>(pub &'a Eks);
 
@@ -87,29 +88,31 @@ impl Reconciler for AssociationReconciler<'_> {
     ) -> Result<Outcome<Pending>> {
         let (eks, operation) = (self.0, write.action().operation);
         match write {
-            AssociationWrite::Create { role, tags, .. } => {
+            AssociationWrite::Create { settings, tags, .. } => {
                 let request = eks
                     .sdk
                     .create_pod_identity_association()
                     .cluster_name(&spec.cluster)
                     .namespace(&spec.namespace)
                     .service_account(&spec.service_account)
-                    .role_arn(role)
+                    .role_arn(&settings.role_arn)
+                    .set_target_role_arn(settings.target_role_arn.clone())
+                    .set_disable_session_tags(settings.disable_session_tags)
+                    .set_policy(settings.policy.clone())
                     .set_tags(tags::for_request(tags))
                     .client_request_token(attempt.token());
                 eks.write(operation, request.send()).await?
             }
             AssociationWrite::Update { id, settings, .. } => {
-                let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
                 let request = eks
                     .sdk
                     .update_pod_identity_association()
                     .cluster_name(&spec.cluster)
                     .association_id(id)
                     .role_arn(&settings.role_arn)
-                    .set_target_role_arn(set(&settings.target_role_arn))
+                    .set_target_role_arn(settings.target_role_arn.clone())
                     .set_disable_session_tags(settings.disable_session_tags)
-                    .set_policy(set(&settings.policy))
+                    .set_policy(settings.policy.clone())
                     .client_request_token(attempt.token());
                 eks.write(operation, request.send()).await?
             }

@@ -1,38 +1,17 @@
-//! An association as EKS describes it, and the writes to one.
+//! The writes to an association.
 
 use converge_common::tags::Tags;
-use converge_common::{Action, Fields, Recurrence, Write};
+use converge_common::text::list;
+use converge_common::{Action, Recurrence, Write};
 use converge_eks::tags::{TagKey, TagWrite};
-use serde::Deserialize;
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Association {
-    /// A new association of the same service account has another.
-    pub association_id: String,
-    pub association_arn: String,
-    pub owner_arn: Option<String>,
-    #[serde(flatten)]
-    pub settings: Settings,
-    #[serde(default)]
-    pub tags: Tags,
-}
-
-/// What an update can change.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-pub struct Settings {
-    pub role_arn: String,
-    pub target_role_arn: Option<String>,
-    pub disable_session_tags: Option<bool>,
-    pub policy: Option<String>,
-    /// The SDK cannot send this one.
-    pub workload_identity_config: Option<Fields>,
-}
+use crate::settings::Settings;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum AssociationWrite {
     Create {
         title: String,
-        role: String,
+        settings: Settings,
         tags: Tags,
     },
     /// EKS does not say what becomes of an omitted member, and losing the policy would widen the pods'
@@ -40,7 +19,10 @@ pub enum AssociationWrite {
     Update {
         title: String,
         id: String,
+        /// An empty target role or policy removes it.
         settings: Settings,
+        /// The arguments that differ.
+        about: Vec<&'static str>,
     },
     Delete {
         title: String,
@@ -71,13 +53,13 @@ impl Write for AssociationWrite {
 
     fn action(&self) -> Action {
         match self {
-            Self::Create { title, role, .. } => {
+            Self::Create { title, settings, .. } => {
+                let role = &settings.role_arn;
                 Action::new("CreatePodIdentityAssociation", format!("create {title} with role {role}"))
             }
-            Self::Update { title, settings, .. } => Action::new(
-                "UpdatePodIdentityAssociation",
-                format!("set the role of {title} to {}", settings.role_arn),
-            ),
+            Self::Update { title, about, .. } => {
+                Action::new("UpdatePodIdentityAssociation", format!("set {} of {title}", list(about)))
+            }
             Self::Delete { title, .. } => {
                 Action::new("DeletePodIdentityAssociation", format!("delete {title}"))
             }

@@ -73,10 +73,11 @@ fn value(state: &State, name: &str) -> Option<String> {
             ("AL2" | "AL2023", "") => {
                 json!({"schema_version": "2", "image_id": image, "release_version": release}).to_string()
             }
-            // This has the shape that is recorded for ECS's Windows images, in the same folder.
+            // terraform-aws-eks's managed node group module reads `release_version` from this. The other members
+            // are those recorded for ECS's Windows images, in the same folder.
             ("WINDOWS", "") => {
-                json!({"image_name": format!("{}-{date}", folder.rsplit('/').next()?), "image_id": image})
-                    .to_string()
+                let name = format!("{}-{date}", folder.rsplit('/').next()?);
+                json!({"image_name": name, "image_id": image, "release_version": release}).to_string()
             }
             _ => return None,
         })

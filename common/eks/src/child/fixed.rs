@@ -16,6 +16,10 @@ impl FixedChanges {
         self.0.push((argument, json!(have), json!(wanted)));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Adds the setting if it is managed and differs.
     pub fn compare<T: PartialEq + Serialize>(
         &mut self,

@@ -48,6 +48,11 @@ pub trait ChildKind: ChildTypes + Sized {
         old.clone()
     }
 
+    /// Whether a resource that EKS describes as `have` is what the successor's settings `new` create.
+    fn is_created_by(have: &Self::Settings, new: &Self::Settings) -> bool {
+        have == new
+    }
+
     /// The updates that `live` needs, in order. Their differences go to the plan's diff.
     fn updates(
         cx: &Context<'_, Self>,
@@ -116,8 +121,11 @@ impl<'a, K: ChildTypes> Context<'a, K> {
 
     /// Whether AWS has accepted a create under the task's own name from this run.
     pub fn has_created(&self) -> bool {
-        let is_ours =
-            |write: &WriteOf<K>| matches!(write, ChildWrite::Create(new) if new.name == self.spec.name);
+        self.has_created_as(&self.spec.name)
+    }
+
+    pub(super) fn has_created_as(&self, name: &str) -> bool {
+        let is_ours = |write: &WriteOf<K>| matches!(write, ChildWrite::Create(new) if new.name == name);
         self.memory.accepted().any(|record| is_ours(&record.write))
     }
 }

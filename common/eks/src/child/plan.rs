@@ -27,6 +27,7 @@ impl<K: ChildKind> Context<'_, K> {
         // The stand-in goes first. Left alone by a killed run, it would pass its settings on to
         // whatever is next created under the real name.
         if self.spec.looks_for_stand_in() {
+            self.have.listing.if_permitted(Need::StandIn, "eks", "both names at once", &mut plan.warnings)?;
             let (service, check) = ("eks", "whether a stand-in is left");
             let found = self.have.stand_in.if_permitted(Need::StandIn, service, check, &mut plan.warnings)?;
             if found.and_then(Option::as_ref).is_some_and(|found| self.is_stand_in(found)) {

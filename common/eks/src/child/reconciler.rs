@@ -2,14 +2,14 @@
 
 use std::marker::PhantomData;
 
-use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result};
+use converge_common::{Attempt, Fact, Kind, MemoryOf, Outcome, Progress, Reconciler, Result, State};
 use futures_util::future::try_join;
 
 use super::kind::{ChildKind, Context, PlanOf, Planned, WriteOf};
 use super::spec::ChildSpec;
 use super::state::{Child, ChildTypes, Need, Observed};
 use super::write::{ChildWrite, Creation};
-use crate::{Eks, Pending, Resource, fargate_queue, updates};
+use crate::{Eks, Lifecycle, Pending, Resource, fargate_queue, updates};
 
 pub struct ChildReconciler<'a, K> {
     eks: &'a Eks,
@@ -36,6 +36,49 @@ impl<'a, K: ChildKind> ChildReconciler<'a, K> {
             try_join(Box::pin(self.eks.describe(&spec.cluster, &own)), stand_in).await?;
         Ok(Observed { stand_in, endpoint: self.eks.endpoint.clone(), ..Observed::of(resource) })
     }
+
+    /// The first look of `absent`. One list shows that neither the resource nor a stand-in is left.
+    async fn find_if_listed(&self, spec: &ChildSpec<K>) -> Result<Observed<K>> {
+        let names = match Fact::from_lookup(Box::pin(self.list_names(spec)).await)? {
+            Fact::Known(names) => names,
+            Fact::Denied(error) => {
+                return Ok(Observed { listing: Fact::Denied(error), ..self.find(spec, true).await? });
+            }
+            Fact::NotRead => return self.find(spec, true).await,
+        };
+        if names.contains(&spec.stand_in_name()) {
+            return self.find(spec, true).await;
+        }
+        let found =
+            if names.contains(&spec.name) { self.find(spec, false).await? } else { Observed::of(None) };
+        Ok(Observed { stand_in: Fact::Known(None), ..found })
+    }
+
+    async fn list_names(&self, spec: &ChildSpec<K>) -> Result<Vec<String>> {
+        let (eks, cluster) = (self.eks, &spec.cluster);
+        let names = if matches!(spec.resource(), Resource::Nodegroup(_)) {
+            let send = |token| eks.sdk.list_nodegroups().cluster_name(cluster).set_next_token(token).send();
+            eks.list("ListNodegroups", "nodegroups", send).await
+        } else {
+            let send =
+                |token| eks.sdk.list_fargate_profiles().cluster_name(cluster).set_next_token(token).send();
+            eks.list("ListFargateProfiles", "fargate_profile_names", send).await
+        };
+        match names {
+            Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),
+            names => names,
+        }
+    }
+
+    /// A stand-in that has gone is no failure: another run of the same task may have finished the work,
+    /// which the next plan finds out.
+    async fn poll_stand_in(&self, cluster: &str, stand_in: &Resource) -> Result<Progress> {
+        Ok(match Box::pin(self.eks.describe::<Lifecycle>(cluster, stand_in)).await? {
+            Some(now) if now.has_failed() || now.is_degraded() => Progress::Failed(now.failure(stand_in, "")),
+            Some(now) if now.is_busy() && !now.is_deleting() => Progress::Waiting(now.describe()),
+            _ => Progress::Done,
+        })
+    }
 }
 
 impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
@@ -45,7 +88,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
     type Write = WriteOf<K>;
     type Pending = Pending;
 
-    async fn observe(&self, spec: &ChildSpec<K>, _: &MemoryOf<Self>) -> Result<Observed<K>> {
+    async fn observe(&self, spec: &ChildSpec<K>, memory: &MemoryOf<Self>) -> Result<Observed<K>> {
+        if K::HAS_STAND_IN && spec.state == State::Absent && memory.observations().next().is_none() {
+            return self.find_if_listed(spec).await;
+        }
         self.find(spec, spec.looks_for_stand_in()).await
     }
 
@@ -54,9 +100,12 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         match need {
             Need::StandIn => have.stand_in = self.find_stand_in(spec).await?,
             Need::Cluster => have.cluster = Fact::Known(eks.find_parent(cluster).await?),
-            Need::History => have.history = Fact::from_lookup(eks.history(cluster, &spec.resource()).await)?,
+            Need::History => {
+                have.history = Fact::from_optional_lookup(eks.history(cluster, &spec.resource()).await)?
+            }
             Need::ClusterHistory => {
-                have.cluster_history = Fact::from_lookup(eks.history(cluster, &Resource::Cluster).await)?;
+                have.cluster_history =
+                    Fact::from_optional_lookup(eks.history(cluster, &Resource::Cluster).await)?;
                 have.cluster = Fact::Known(eks.find_parent(cluster).await?);
             }
             Need::Own(need) => Box::pin(K::read(eks, spec, need, &mut have.facts)).await?,
@@ -113,6 +162,11 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
     }
 
     async fn poll(&self, spec: &ChildSpec<K>, pending: &Pending) -> Result<Progress> {
+        if let Pending::Healthy(resource) = pending
+            && *resource != spec.resource()
+        {
+            return self.poll_stand_in(&spec.cluster, resource).await;
+        }
         Ok(match self.eks.poll(&spec.cluster, pending).await? {
             Progress::Waiting(status) => Progress::Waiting(K::explain(status)),
             progress => progress,

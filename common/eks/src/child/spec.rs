@@ -81,10 +81,13 @@ fn stand_in_name(name: &str) -> String {
 mod tests {
     use super::stand_in_name;
 
+    /// Later releases must find the stand-ins that this one leaves.
     #[test]
-    fn a_stand_ins_name_fits_and_is_its_own() {
+    fn a_stand_ins_name_never_changes() {
+        let x = |count| "x".repeat(count);
         assert_eq!(stand_in_name("web"), "web-stand-in");
-        let [a, b] = ["a", "b"].map(|last| stand_in_name(&format!("{}{last}", "x".repeat(62))));
-        assert!(a.len() == 63 && a != b, "{a} {b}");
+        assert_eq!(stand_in_name(&x(54)), format!("{}-stand-in", x(54)));
+        assert_eq!(stand_in_name(&x(55)), format!("{}-5aa1719f-stand-in", x(45)));
+        assert_eq!(stand_in_name(&x(63)), format!("{}-3511893f-stand-in", x(45)));
     }
 }

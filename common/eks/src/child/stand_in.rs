@@ -5,8 +5,9 @@
 //! finishes one that was killed. Nothing is deleted unless the other of the two is serving.
 
 use converge_common::Error;
+use converge_common::tags::editable;
 
-use super::kind::{ChildKind, Context, PlanOf, Planned, Replacement};
+use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::spec::STAND_IN_TAG;
 use super::state::{Child, Need};
 use super::write::{ChildWrite, Creation};
@@ -55,11 +56,13 @@ impl<'a, K: ChildKind> Context<'a, K> {
             Some(leaving) if leaving.lifecycle.is_deleting() => {
                 plan.wait(resource.until_deleted(&leaving.lifecycle.incarnation));
             }
-            Some(stand_in) if self.can_cover(stand_in, old)? => usable = Some(stand_in),
+            Some(stand_in) if self.can_cover(stand_in, old, &successor) => usable = Some(stand_in),
             Some(stale) => self.delete(resource.clone(), stale, None, plan)?,
         }
         match usable {
-            Some(stand_in) if stand_in.lifecycle.is_active() => {}
+            Some(stand_in) if stand_in.lifecycle.is_active() => {
+                plan.carried_over = Some(successor.arguments())
+            }
             Some(_) => plan.wait(resource.until_healthy()),
             None => plan.write(ChildWrite::Create(self.stand_in_for(&successor)?)),
         }
@@ -69,15 +72,25 @@ impl<'a, K: ChildKind> Context<'a, K> {
         self.delete_stand_in_later(usable, old, plan)
     }
 
-    /// Whether `stand_in` will do. One that an earlier task made with other settings is made anew,
-    /// unless it is all that runs the pods.
-    fn can_cover(&self, stand_in: &Child<K::Settings>, old: &Child<K::Settings>) -> Planned<K, bool> {
+    /// Whether `stand_in` will do. If this run is killed, the next takes its settings from there, so one
+    /// that an earlier run made with other settings is made anew, unless it is all that runs the pods.
+    fn can_cover(
+        &self,
+        stand_in: &Child<K::Settings>,
+        old: &Child<K::Settings>,
+        successor: &Creation<K::Settings>,
+    ) -> bool {
         if stand_in.lifecycle.has_failed() {
-            return Ok(false);
+            return false;
         }
-        let is_as_wanted =
-            K::replacement(self, stand_in, &mut PlanOf::<K>::default())? == Replacement::NotNeeded;
-        Ok((is_as_wanted && !stand_in.lifecycle.is_degraded()) || !old.lifecycle.is_serving())
+        if stand_in.lifecycle.is_degraded() {
+            // If it is the older of the two, it has taken over the pods of an earlier incarnation.
+            return !old.lifecycle.is_serving() && stand_in.lifecycle.incarnation < old.lifecycle.incarnation;
+        }
+        let mut tags = editable(&stand_in.tags);
+        tags.remove(STAND_IN_TAG);
+        let is_current = tags == successor.tags && K::is_created_by(&stand_in.settings, &successor.settings);
+        is_current || self.has_created_as(&self.spec.stand_in_name()) || !old.lifecycle.is_serving()
     }
 
     fn stand_in_for(&self, successor: &Creation<K::Settings>) -> Planned<K, Box<Creation<K::Settings>>> {

@@ -49,6 +49,8 @@ pub struct Observed<K: ChildTypes> {
     pub resource: Option<Described<Child<K::Settings>>>,
     /// Whatever has the stand-in's name. It is one only if it has the tag.
     pub stand_in: Fact<Option<Child<K::Settings>>>,
+    /// The list that would have saved `absent` a request, if it was denied.
+    pub listing: Fact<()>,
     pub cluster: Fact<Option<Cluster>>,
     pub history: Fact<History>,
     pub cluster_history: Fact<History>,
@@ -72,6 +74,7 @@ impl<K: ChildTypes> Observed<K> {
         Self {
             resource,
             stand_in: Fact::NotRead,
+            listing: Fact::Known(()),
             cluster: Fact::NotRead,
             history: Fact::NotRead,
             cluster_history: Fact::NotRead,
