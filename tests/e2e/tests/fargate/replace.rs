@@ -1,5 +1,5 @@
 use converge_e2e::network::*;
-use converge_e2e::{Op, json};
+use converge_e2e::{Fault, Op, json};
 
 use super::*;
 
@@ -55,4 +55,35 @@ fn a_failed_profile_fails_until_it_is_replaced() {
     assert!(world.run(MODULE, task("web", json!({}))).failure("resource_failed").changed());
     world.refuses(MODULE, task("web", json!({})), "resource_failed").assert_msg("the role is wrong");
     assert_eq!(world.converges_as_planned(MODULE, task("web", json!({"replace": true})))["status"], "ACTIVE");
+}
+
+#[test]
+fn a_successor_that_eks_refuses_leaves_the_old_profile() {
+    let world = with_web();
+    let abroad = json!({"role_arn": format!("arn:aws:iam::{OTHER_ACCOUNT}:role/pods"), "replace": true});
+    world.refuses(MODULE, task("web", abroad), "refused").assert_msg("account");
+
+    // The quota of five can be raised, so only EKS knows.
+    let six: Vec<_> = (0..6).map(|at| json!({"namespace": format!("n{at}")})).collect();
+    let args = task("web", json!({"selectors": six, "replace": true, "wait": false}));
+    let failed = world.run(MODULE, args).failure("aws").assert_msg("created again with its old settings");
+    assert_eq!(failed.writes(), ["DeleteFargateProfile", "CreateFargateProfile"]);
+    let back = world.unchanged(MODULE, task("web", json!({"subnets": [SUBNET_A1], "tags": {"team": "a"}})));
+    assert_eq!(back["status"], "ACTIVE");
+}
+
+#[test]
+fn only_a_denial_lets_a_replacement_go_on_without_the_subnets() {
+    let world = with_web();
+    let args = task("web", json!({"subnets": ["subnet-0dead"], "replace": true}));
+    let no_scheme = world.module(MODULE).args(&args).env("AWS_ENDPOINT_URL_EC2", "127.0.0.1").run();
+    assert!(no_scheme.assert_no_write().failed());
+    world.inject(Fault::error(400, "RequestExpired", "Request has expired.").on("DescribeSubnets").always());
+    assert!(world.run(MODULE, &args).assert_no_write().failed());
+
+    world.clear_faults();
+    world.inject(Fault::Deny.on("DescribeSubnets").always());
+    world.check(MODULE, &args).assert_changed().assert_warning("ec2:DescribeSubnets");
+    world.run(MODULE, &args).failure("aws").assert_warning("ec2:DescribeSubnets");
+    world.unchanged(MODULE, task("web", json!({"subnets": [SUBNET_A1]})));
 }

@@ -6,11 +6,14 @@ mod addon_property;
 mod emulators;
 mod faults;
 mod nodegroup;
+mod nodegroup_latest;
+mod nodegroup_policies;
 mod nodegroup_refusals;
 mod nodegroup_replace;
 mod nodegroup_rolls;
 mod pod_identity;
 mod properties;
+mod stand_in;
 
 use converge_e2e::network::{NODE_ROLE, POD_ROLE, SUBNETS};
 use converge_e2e::{Outcome, Value, World, json, merged};

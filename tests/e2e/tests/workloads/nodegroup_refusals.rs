@@ -82,7 +82,10 @@ fn a_creation_names_what_it_lacks() {
         .failure("not_found")
         .assert_msg("`node_role` and `subnets`")
         .assert_no_write();
-    assert!(!world.check(NODEGROUP, &edit).success().assert_warning("earlier task").converged());
+    let planned = world.check(NODEGROUP, &edit).assert_changed().assert_warning("earlier task");
+    assert!(!planned.assert_warning("node group workers").converged());
+    let elsewhere = world.run(NODEGROUP, whole_group(json!({"cluster_name": "none"}))).failure("not_found");
+    assert_eq!(elsewhere["error"]["code"], "ResourceNotFoundException");
 
     for (extra, says) in [
         (json!({"version": "1.32"}), "only at its cluster's version"),
@@ -125,8 +128,25 @@ fn a_degraded_group_is_reported_and_never_replaced_or_waited_on() {
         doc["health"] =
             json!({"issues": [{"code": "AccessDenied", "message": "no access", "resourceIds": ["r-1"]}]});
     });
-    running.wait().failure("resource_failed").assert_msg("AccessDenied (r-1): no access");
-    for extra in [json!({}), json!({"replace": true}), json!({"labels": {"a": "1"}})] {
-        world.refuses(NODEGROUP, whole_group(extra), "resource_failed").assert_msg("DEGRADED");
+    assert!(!running.wait().assert_changed().assert_warning("AccessDenied (r-1): no access").converged());
+    for extra in [json!({}), json!({"replace": true})] {
+        assert!(!world.unchanged(NODEGROUP, whole_group(extra)).assert_warning("DEGRADED").converged());
     }
+}
+
+#[test]
+fn a_degraded_group_is_sent_its_updates_and_a_refusal_is_final() {
+    let world = prod_with_group(json!({}));
+    edit_group(&world, |doc| {
+        doc["status"] = json!("DEGRADED");
+        doc["health"] = json!({"issues": [{"code": "AsgInstanceLaunchFailures", "message": "no capacity"}]});
+    });
+    let cure = group(json!({"scaling_config": {"min_size": 0, "desired_size": 0}}));
+    world.set_rules(|rules| rules.degraded_updates = false);
+    world.run(NODEGROUP, &cure).failure("aws").assert_msg("DEGRADED");
+    assert_eq!(world.calls_to("UpdateNodegroupConfig").len(), 1);
+
+    world.set_rules(|rules| rules.degraded_updates = true);
+    let cured = world.converges_as_planned(NODEGROUP, cure).assert_warning("no capacity");
+    assert_eq!(cured["scaling_config"]["desired_size"], 0);
 }

@@ -1,7 +1,7 @@
 //! `replace: true`: what carries over, and what is found out before the nodes are gone.
 
 use converge_e2e::network::*;
-use converge_e2e::{Fault, Op, json, merged};
+use converge_e2e::{Fault, Op, Signal, json, merged};
 
 use crate::{NODEGROUP, OTHER_ROLE, group, prod, prod_with_group, sent, upgrade, whole_group};
 
@@ -70,6 +70,17 @@ fn nothing_is_deleted_when_the_successor_could_not_be_created() {
     world.refuses(NODEGROUP, partial, "refused").assert_msg("needs `node_role` and `subnets`");
     let cases = [
         (json!({"version": "1.32"}), "refused", "cluster's version"),
+        (json!({"instance_types": ["m7g.large"]}), "refused", "cannot run"),
+        (json!({"instance_types": ["m7i.lrage"]}), "not_found", "m7i.lrage"),
+        (json!({"remote_access": {"ec2_ssh_key": "nobodys"}}), "not_found", "nobodys"),
+        (json!({"labels": {"x": ""}}), "refused", "the label"),
+        (json!({"labels": {"kubernetes.io/role": "x"}}), "refused", "the label"),
+        (json!({"release_version": "newest"}), "refused", "no AMI release"),
+        (
+            json!({"ami_type": "BOTTLEROCKET_x86_64", "warm_pool_config": {"enabled": true, "reuse_on_scale_in": true}}),
+            "refused",
+            "Bottlerocket",
+        ),
         (json!({"version": "1.34"}), "not_found", "newer control plane"),
         (json!({"ami_type": "AL2023_x86_64"}), "refused", "typo"),
         (json!({"ami_type": "AL2_x86_64"}), "refused", "no AL2_x86_64 AMI"),
@@ -103,9 +114,55 @@ fn it_needs_no_ec2_permission() {
 }
 
 #[test]
-fn a_successor_that_eks_refuses_leaves_the_inherited_settings_in_the_message() {
-    let world = prod_with_group(json!({"labels": {"pool": "batch"}}));
+fn a_successor_that_eks_refuses_leaves_the_old_settings_in_place() {
+    let world = prod_with_group(json!({"labels": {"pool": "batch"}, "tags": {"team": "ml"}}));
     let args = whole_group(json!({"disk_size": 40, "release_version": "1.33.0-20991231", "replace": true}));
-    let failed = world.run(NODEGROUP, args).failure("aws").assert_msg(r#""labels":{"pool":"batch"}"#);
-    assert!(failed.changed() && failed.operations() == ["DeleteNodegroup"], "{failed}");
+    let failed = world.run(NODEGROUP, args).failure("aws").assert_msg("created again with its old settings");
+    assert!(failed.changed() && failed.operations() == BOTH, "{failed}");
+    assert_eq!(failed["carried_over"]["labels"], json!({"pool": "batch"}));
+    let old = json!({"disk_size": 20, "labels": {"pool": "batch"}, "tags": {"team": "ml"}});
+    assert_eq!(world.unchanged(NODEGROUP, group(old))["status"], "ACTIVE");
+}
+
+#[test]
+fn a_run_that_ends_after_the_delete_returns_settings_that_make_the_successor() {
+    let sizes = json!({"minSize": 5, "maxSize": 20, "desiredSize": 12});
+    let old = json!({"scalingConfig": sizes, "taints": [{"key": "a", "effect": "NO_EXECUTE"}], "tags": {"a": "1"}});
+    let world = prod_with_group(old.clone());
+    let throttle = world.inject(Fault::Throttle.on("CreateNodegroup").always());
+    let mut running = world.module(NODEGROUP).args(whole_group(json!({"disk_size": 40, "replace": true}))).spawn();
+    throttle.wait_for_hit();
+    running.signal(Signal::TERM);
+    let ended = running.wait().failure("interrupted");
+    world.clear_faults();
+    world.converges(NODEGROUP, group(ended["carried_over"].clone()));
+    let new = world.nodegroup("prod", "workers").unwrap();
+    for (name, value) in merged(old, json!({"diskSize": 40})).as_object().unwrap() {
+        assert_eq!(&new[name], value, "{name}");
+    }
+}
+
+#[test]
+fn a_windows_successor_gets_a_current_ami() {
+    let windows = "WINDOWS_CORE_2022_x86_64";
+    let world = prod_with_group(json!({"amiType": windows}));
+    world.publish_release(windows, "1.33", "1.33-2027.06.01");
+    let new = world.converges_as_planned(NODEGROUP, whole_group(json!({"disk_size": 90, "replace": true})));
+    assert_eq!(new["release_version"], "1.33-2027.06.01");
+}
+
+#[test]
+fn a_group_that_was_asked_to_go_passes_nothing_on() {
+    let taints = json!([{"key": "a", "effect": "NO_EXECUTE"}]);
+    let world =
+        prod_with_group(json!({"capacityType": "SPOT", "remoteAccess": {"ec2SshKey": "ops"}, "taints": taints}));
+    world.hold(Op::NodegroupDelete);
+    world.run(NODEGROUP, group(json!({"state": "absent", "wait": false}))).assert_changed();
+    world.clear_calls();
+    let running = world.module(NODEGROUP).args(whole_group(json!({"replace": true}))).spawn();
+    world.wait_for_calls("DescribeNodegroup", 2);
+    world.release(Op::NodegroupDelete);
+    let new = running.wait().assert_changed();
+    assert_eq!((&new["capacity_type"], &new["taints"]), (&json!("ON_DEMAND"), &json!([])));
+    assert!(new["remote_access"].is_null(), "{new}");
 }

@@ -120,3 +120,58 @@ fn what_is_missing_fails_a_real_run_and_is_a_warning_in_check_mode() {
     world.check(ASSOCIATION, &edit).success().assert_warning("needs `role_arn`");
     world.run(ASSOCIATION, &edit).failure("not_found").assert_no_write();
 }
+
+#[test]
+fn a_target_role_and_a_policy_are_set_compared_by_meaning_and_removed() {
+    let world = prod();
+    let allow = |action| json!({"Statement": [{"Effect": "Allow", "Action": action, "Resource": "*"}]});
+    let target = format!("arn:aws:iam::{OTHER_ACCOUNT}:role/data");
+    let args = association(json!({"target_role_arn": target, "policy": allow(json!("s3:GetObject"))}));
+    let planned = world.check(ASSOCIATION, &args);
+    let created = world.converges_as_planned(ASSOCIATION, &args);
+    for name in ["target_role_arn", "disable_session_tags", "policy"] {
+        assert!(!created[name].is_null() && created[name] == planned[name], "{name}\n{created}");
+    }
+    world.unchanged(ASSOCIATION, association(json!({"policy": format!("{:#}", allow(json!(["s3:GetObject"])))})));
+
+    let changed = world.converges_as_planned(ASSOCIATION, association(json!({"policy": allow(json!("s3:*"))})));
+    assert_eq!(changed["target_role_arn"], target);
+    let tagged = association(json!({"disable_session_tags": false}));
+    world.refuses(ASSOCIATION, &tagged, "refused").assert_msg("`purge_policy: true`");
+    let purge = merged(tagged, json!({"purge_policy": true, "purge_target_role": true}));
+    let bare = world.converges_as_planned(ASSOCIATION, purge);
+    assert!(bare["policy"].is_null() && bare["target_role_arn"].is_null(), "{bare}");
+    world.refuses(ASSOCIATION, args, "refused").assert_msg("`disable_session_tags: true`");
+}
+
+#[test]
+fn a_policy_that_is_empty_or_no_json_is_invalid() {
+    let world = prod();
+    let policy = json!({"Statement": []});
+    for (extra, says) in [
+        (json!({"policy": {}}), "needs a `Statement`"),
+        (json!({"policy": "Statement: []"}), "not JSON"),
+        (json!({"policy": policy, "disable_session_tags": false}), "`disable_session_tags: true`"),
+        (json!({"policy": policy, "purge_policy": true}), "exclude"),
+        (json!({"target_role_arn": NODE_ROLE, "purge_target_role": true}), "exclude"),
+        (json!({"target_role_arn": "data"}), "`target_role_arn`"),
+    ] {
+        let refused = world.run(ASSOCIATION, association(extra)).failure("invalid_input").assert_msg(says);
+        assert!(refused.calls.is_empty(), "{refused}");
+    }
+}
+
+#[test]
+fn a_policy_that_someone_sets_while_the_update_is_throttled_stays() {
+    let world = prod();
+    let id = world.run(ASSOCIATION, association(json!({}))).assert_changed()["association_id"].clone();
+    let throttle = world.inject(Fault::Throttle.on("UpdatePodIdentityAssociation").always());
+    let running = world.module(ASSOCIATION).args(association(json!({"role_arn": OTHER_ROLE}))).spawn();
+    throttle.wait_for_hit();
+    let theirs = json!({"disableSessionTags": true, "policy": r#"{"Statement":[]}"#});
+    world.eks_now("POST", &format!("/clusters/prod/pod-identity-associations/{}", id.as_str().unwrap()), theirs.clone());
+    let sends_it_back = |call: &converge_e2e::Call| call.body["policy"] == theirs["policy"];
+    world.wait_until("a fresh plan", || world.calls_to("UpdatePodIdentityAssociation").iter().any(sends_it_back));
+    world.clear_faults();
+    assert_eq!(running.wait().assert_changed()["policy"], theirs["policy"]);
+}

@@ -1,0 +1,82 @@
+//! Stand-ins, the latest release, and the further settings of node groups and associations.
+
+use converge_e2e::network::*;
+use converge_e2e::{Value, World, json, merged};
+
+use super::{OPS, Scenario, associate, prod};
+
+fn task(module: &'static str, name: &'static str, seed: fn(&World), args: Value) -> Scenario {
+    Scenario::new(module, name, seed, merged(json!({"cluster_name": "prod", "wait": true}), args))
+}
+
+fn stand_in_tags() -> Value {
+    json!({"tags": {"converge:stand-in-for": "web"}})
+}
+
+pub fn scenarios() -> Vec<Scenario> {
+    [nodegroup(), profile(), association()].into_iter().flatten().collect()
+}
+
+fn nodegroup() -> Vec<Scenario> {
+    let of = |name, seed, extra| {
+        let base = json!({"name": "web", "node_role": NODE_ROLE, "subnets": SUBNETS});
+        task("eks_nodegroup", name, seed, merged(base, extra))
+    };
+    let seeded: fn(&World) = |world| {
+        prod(world);
+        let old = json!({
+            "releaseVersion": "1.33.0-20260101", "labels": {"pool": "batch"}, "tags": {"old": "1"},
+            "nodeRepairConfig": {"enabled": true},
+        });
+        world.active_nodegroup("prod", "web", old);
+    };
+    let halfway: fn(&World) = |world| {
+        prod(world);
+        world.active_nodegroup("prod", "web", json!({}));
+        world.active_nodegroup("prod", "web-stand-in", stand_in_tags());
+    };
+    let named = &["prod/node-groups/web", "prod/updates", "prod/node-groups/web-stand-in"];
+    let (create, delete) = ("CreateNodegroup", "DeleteNodegroup");
+    let policies = json!({
+        "node_repair_config": {"max_parallel_nodes_repaired_count": 2}, "warm_pool_config": {"enabled": true},
+        "update_config": {"update_strategy": "MINIMAL"},
+    });
+    let spot = json!({"capacity_type": "SPOT", "replace": true, "replace_strategy": "stand_in"});
+    vec![
+        of("set repair, warm pool and strategy", seeded, policies).writes(&named[..2], &["UpdateNodegroupConfig"]),
+        of("roll to the latest release", seeded, json!({"release_version": "latest"}))
+            .writes(&named[..2], &["UpdateNodegroupVersion"]),
+        of("replace behind a stand-in", seeded, spot).writes(named, &[create, delete, create, delete]),
+        of("delete with its stand-in", halfway, json!({"state": "absent"})).writes(named, &[delete, delete]),
+    ]
+}
+
+fn profile() -> Vec<Scenario> {
+    let seeded = |world: &World| {
+        prod(world);
+        world.active_fargate_profile("prod", "web", json!({"subnets": [SUBNET_A2], "tags": {"old": "1"}}));
+    };
+    let args = json!({
+        "name": "web", "role_arn": OPS, "selectors": [{"namespace": "web"}], "replace": true,
+        "replace_strategy": "stand_in",
+    });
+    let (create, delete) = ("CreateFargateProfile", "DeleteFargateProfile");
+    let named = &["prod/fargate-profiles/web", "prod/fargate-profiles/web-stand-in"];
+    vec![task("fargate_profile", "replace behind a stand-in", seeded, args).writes(named, &[create, delete, create, delete])]
+}
+
+fn association() -> Vec<Scenario> {
+    let seeded = |world: &World| {
+        prod(world);
+        associate(world, "prod", "web");
+    };
+    let args = json!({
+        "namespace": "apps", "service_account": "web", "role_arn": POD_ROLE, "target_role_arn": NODE_ROLE,
+        "disable_session_tags": true,
+        "policy": {"Statement": [{"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}]},
+    });
+    vec![
+        task("eks_pod_identity_association", "set a target role and a policy", seeded, args)
+            .writes(&["prod/pod-identity-associations/web"], &["UpdatePodIdentityAssociation"]),
+    ]
+}
