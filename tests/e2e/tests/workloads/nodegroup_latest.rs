@@ -25,7 +25,8 @@ fn every_ami_type_is_patched_once() {
         ("WINDOWS_CORE", "2019_x86_64 2022_x86_64 2025_x86_64"),
         ("WINDOWS_FULL", "2019_x86_64 2022_x86_64 2025_x86_64"),
     ];
-    let types = families.iter().flat_map(|(family, ends)| ends.split(' ').map(move |end| format!("{family}_{end}")));
+    let types =
+        families.iter().flat_map(|(family, ends)| ends.split(' ').map(move |end| format!("{family}_{end}")));
     // Each type gets a release of its own, so that reading another type's parameter shows.
     for (day, ami_type) in (1..).zip(types) {
         let machine = if ami_type.contains("ARM") { "m7g.large" } else { "m7i.large" };
@@ -38,7 +39,10 @@ fn every_ami_type_is_patched_once() {
         world.publish_release(&ami_type, "1.32", &release);
         let args = group(json!({"name": ami_type, "release_version": "latest"}));
         assert_eq!(world.run(NODEGROUP, &args).assert_changed()["release_version"], release);
-        assert_eq!(world.run(NODEGROUP, &args).assert_unchanged().requests(), ["DescribeNodegroup", "GetParameter"]);
+        assert_eq!(
+            world.run(NODEGROUP, &args).assert_unchanged().requests(),
+            ["DescribeNodegroup", "GetParameter"]
+        );
     }
 }
 
@@ -49,7 +53,9 @@ fn it_keeps_the_groups_kubernetes_version_unless_one_is_given() {
     let newest = |version| world.newest_release(AL2023, version);
     let diff = world.module(NODEGROUP).args(latest()).check().diff().run()["diff"].clone();
     assert_eq!(diff["after"], json!({"release_version": newest("1.33")}));
-    for (args, version) in [(latest(), "1.33"), (group(json!({"release_version": "Latest", "version": "1.34"})), "1.34")] {
+    for (args, version) in
+        [(latest(), "1.33"), (group(json!({"release_version": "Latest", "version": "1.34"})), "1.34")]
+    {
         let roll = sent(&world.converges_as_planned(NODEGROUP, args), "UpdateNodegroupVersion");
         assert_eq!(roll, json!({"version": version, "releaseVersion": newest(version)}));
     }
@@ -99,7 +105,9 @@ fn what_cannot_be_looked_up_fails_before_any_write() {
         world.clear_faults();
     }
     let own = json!({"name": "custom-ami"});
-    prod_with_group(json!({"launchTemplate": own})).refuses(NODEGROUP, &args, "refused").assert_msg("its own AMI");
+    prod_with_group(json!({"launchTemplate": own}))
+        .refuses(NODEGROUP, &args, "refused")
+        .assert_msg("its own AMI");
     let create = whole_group(json!({"release_version": "latest", "launch_template": own}));
     prod().refuses(NODEGROUP, create, "refused").assert_msg("its own AMI");
 }

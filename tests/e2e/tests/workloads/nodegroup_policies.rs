@@ -66,7 +66,9 @@ fn a_member_that_this_release_does_not_know_is_never_lost() {
     let world = prod_with_group(json!({}));
     edit_group(&world, |doc| doc["nodeRepairConfig"] = json!({"enabled": true, "quietHours": "02-04"}));
     world.unchanged(NODEGROUP, group(json!({"node_repair_config": {"enabled": true}})));
-    for extra in [json!({"node_repair_config": {"enabled": false}}), json!({"disk_size": 40, "replace": true})] {
+    for extra in
+        [json!({"node_repair_config": {"enabled": false}}), json!({"disk_size": 40, "replace": true})]
+    {
         world.refuses(NODEGROUP, whole_group(extra), "refused").assert_msg("quiet_hours");
     }
 }
@@ -76,8 +78,18 @@ fn bad_input_is_refused_before_any_request() {
     let world = prod();
     let repair = |members| json!({"node_repair_config": members});
     for (extra, says) in [
-        (repair(json!({"max_parallel_nodes_repaired_count": 1, "max_parallel_nodes_repaired_percentage": 1})), "exclude"),
-        (repair(json!({"max_unhealthy_node_threshold_count": 1, "max_unhealthy_node_threshold_percentage": 1})), "exclude"),
+        (
+            repair(
+                json!({"max_parallel_nodes_repaired_count": 1, "max_parallel_nodes_repaired_percentage": 1}),
+            ),
+            "exclude",
+        ),
+        (
+            repair(
+                json!({"max_unhealthy_node_threshold_count": 1, "max_unhealthy_node_threshold_percentage": 1}),
+            ),
+            "exclude",
+        ),
         (repair(json!({"node_repair_config_overrides": [{"repair_action": "Reboot"}]})), "is required"),
         (repair(json!({"enable": true})), "`enabled`"),
         (json!({"warm_pool_config": {"pool_state": "asleep"}}), "HIBERNATED"),

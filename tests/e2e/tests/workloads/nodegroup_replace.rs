@@ -127,10 +127,12 @@ fn a_successor_that_eks_refuses_leaves_the_old_settings_in_place() {
 #[test]
 fn a_run_that_ends_after_the_delete_returns_settings_that_make_the_successor() {
     let sizes = json!({"minSize": 5, "maxSize": 20, "desiredSize": 12});
-    let old = json!({"scalingConfig": sizes, "taints": [{"key": "a", "effect": "NO_EXECUTE"}], "tags": {"a": "1"}});
+    let old =
+        json!({"scalingConfig": sizes, "taints": [{"key": "a", "effect": "NO_EXECUTE"}], "tags": {"a": "1"}});
     let world = prod_with_group(old.clone());
     let throttle = world.inject(Fault::Throttle.on("CreateNodegroup").always());
-    let mut running = world.module(NODEGROUP).args(whole_group(json!({"disk_size": 40, "replace": true}))).spawn();
+    let mut running =
+        world.module(NODEGROUP).args(whole_group(json!({"disk_size": 40, "replace": true}))).spawn();
     throttle.wait_for_hit();
     running.signal(Signal::TERM);
     let ended = running.wait().failure("interrupted");
@@ -154,8 +156,9 @@ fn a_windows_successor_gets_a_current_ami() {
 #[test]
 fn a_group_that_was_asked_to_go_passes_nothing_on() {
     let taints = json!([{"key": "a", "effect": "NO_EXECUTE"}]);
-    let world =
-        prod_with_group(json!({"capacityType": "SPOT", "remoteAccess": {"ec2SshKey": "ops"}, "taints": taints}));
+    let world = prod_with_group(
+        json!({"capacityType": "SPOT", "remoteAccess": {"ec2SshKey": "ops"}, "taints": taints}),
+    );
     world.hold(Op::NodegroupDelete);
     world.run(NODEGROUP, group(json!({"state": "absent", "wait": false}))).assert_changed();
     world.clear_calls();

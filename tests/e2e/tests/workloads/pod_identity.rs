@@ -132,9 +132,13 @@ fn a_target_role_and_a_policy_are_set_compared_by_meaning_and_removed() {
     for name in ["target_role_arn", "disable_session_tags", "policy"] {
         assert!(!created[name].is_null() && created[name] == planned[name], "{name}\n{created}");
     }
-    world.unchanged(ASSOCIATION, association(json!({"policy": format!("{:#}", allow(json!(["s3:GetObject"])))})));
+    world.unchanged(
+        ASSOCIATION,
+        association(json!({"policy": format!("{:#}", allow(json!(["s3:GetObject"])))})),
+    );
 
-    let changed = world.converges_as_planned(ASSOCIATION, association(json!({"policy": allow(json!("s3:*"))})));
+    let changed =
+        world.converges_as_planned(ASSOCIATION, association(json!({"policy": allow(json!("s3:*"))})));
     assert_eq!(changed["target_role_arn"], target);
     let tagged = association(json!({"disable_session_tags": false}));
     world.refuses(ASSOCIATION, &tagged, "refused").assert_msg("`purge_policy: true`");
@@ -169,9 +173,15 @@ fn a_policy_that_someone_sets_while_the_update_is_throttled_stays() {
     let running = world.module(ASSOCIATION).args(association(json!({"role_arn": OTHER_ROLE}))).spawn();
     throttle.wait_for_hit();
     let theirs = json!({"disableSessionTags": true, "policy": r#"{"Statement":[]}"#});
-    world.eks_now("POST", &format!("/clusters/prod/pod-identity-associations/{}", id.as_str().unwrap()), theirs.clone());
+    world.eks_now(
+        "POST",
+        &format!("/clusters/prod/pod-identity-associations/{}", id.as_str().unwrap()),
+        theirs.clone(),
+    );
     let sends_it_back = |call: &converge_e2e::Call| call.body["policy"] == theirs["policy"];
-    world.wait_until("a fresh plan", || world.calls_to("UpdatePodIdentityAssociation").iter().any(sends_it_back));
+    world.wait_until("a fresh plan", || {
+        world.calls_to("UpdatePodIdentityAssociation").iter().any(sends_it_back)
+    });
     world.clear_faults();
     assert_eq!(running.wait().assert_changed()["policy"], theirs["policy"]);
 }

@@ -119,7 +119,11 @@ impl Kind {
         events.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut active = BTreeSet::from(["workers"]);
         for (at, name, is_active) in &events {
-            if *is_active { active.insert(name) } else { active.remove(name.as_str()) };
+            if *is_active {
+                active.insert(name)
+            } else {
+                active.remove(name.as_str())
+            };
             assert!(!active.is_empty(), "nothing was ACTIVE at {at}: {events:?}");
         }
     }
@@ -182,7 +186,8 @@ fn the_next_run_waits_for_the_operation_that_a_killed_one_started() {
             let mark = world.mark();
             let running = world.module(kind.module).args(&kind.task).spawn();
             let is_about_it = |call: &converge_e2e::Call| call.target == format!("prod/{name}");
-            world.wait_until("polls", || world.calls_since(mark).into_iter().filter(is_about_it).count() >= 3);
+            world
+                .wait_until("polls", || world.calls_since(mark).into_iter().filter(is_about_it).count() >= 3);
             assert_eq!(world.writes(), kind.steps()[..=step]);
             world.release(op);
             assert!(running.wait().success().converged());
@@ -268,7 +273,8 @@ fn a_run_that_another_overtakes_ends_well() {
         let world = kind.world();
         let hang = world.inject(Fault::HangAfter.on(kind.create.0));
         // On another machine, so that it holds no place in the other run's line.
-        let slow = world.module(kind.module).args(&kind.task).env("CONVERGE_LOCK_DIR", world.path("elsewhere"));
+        let slow =
+            world.module(kind.module).args(&kind.task).env("CONVERGE_LOCK_DIR", world.path("elsewhere"));
         let slow = slow.env("CONVERGE_REQUEST_TIMEOUT", "120").spawn();
         hang.wait_for_hit();
         world.run(kind.module, &kind.task).assert_changed();

@@ -18,6 +18,9 @@ fn only_predicts(scenario: &Scenario, call: &Call) -> bool {
         "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
         // EKS itself refuses to delete a cluster that has a capability.
         "ListCapabilities" | "DescribeCapability" => true,
+        // `absent` then describes the resource and its stand-in by name.
+        "ListNodegroups" if scenario.module == "eks_nodegroup" => true,
+        "ListFargateProfiles" if scenario.module == "fargate_profile" => true,
         // The nodes' versions, before an upgrade.
         "ListNodegroups" | "DescribeNodegroup" => scenario.module == "eks_cluster" && !scenario.removes(),
         _ => call.service == Service::Ec2,

@@ -5,6 +5,7 @@ mod cluster;
 mod cluster_access;
 mod contents;
 mod inspect;
+mod nodes;
 mod permissions;
 mod shared;
 
@@ -172,6 +173,7 @@ pub fn all() -> Vec<Scenario> {
         contents::access_entry,
         contents::association,
         bucket::bucket,
+        nodes::scenarios,
         shared::scenarios,
     ];
     modules.into_iter().flat_map(|scenarios| scenarios()).collect()

@@ -43,7 +43,8 @@ fn nodegroup() -> Vec<Scenario> {
     });
     let spot = json!({"capacity_type": "SPOT", "replace": true, "replace_strategy": "stand_in"});
     vec![
-        of("set repair, warm pool and strategy", seeded, policies).writes(&named[..2], &["UpdateNodegroupConfig"]),
+        of("set repair, warm pool and strategy", seeded, policies)
+            .writes(&named[..2], &["UpdateNodegroupConfig"]),
         of("roll to the latest release", seeded, json!({"release_version": "latest"}))
             .writes(&named[..2], &["UpdateNodegroupVersion"]),
         of("replace behind a stand-in", seeded, spot).writes(named, &[create, delete, create, delete]),
@@ -62,7 +63,10 @@ fn profile() -> Vec<Scenario> {
     });
     let (create, delete) = ("CreateFargateProfile", "DeleteFargateProfile");
     let named = &["prod/fargate-profiles/web", "prod/fargate-profiles/web-stand-in"];
-    vec![task("fargate_profile", "replace behind a stand-in", seeded, args).writes(named, &[create, delete, create, delete])]
+    vec![
+        task("fargate_profile", "replace behind a stand-in", seeded, args)
+            .writes(named, &[create, delete, create, delete]),
+    ]
 }
 
 fn association() -> Vec<Scenario> {
