@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::network::VPC;
 use crate::s3::bucket_key;
 use crate::state::State;
 use crate::wire::{Reply, Request};
+use crate::{ec2, vpc};
 
 pub(crate) fn handle(state: &mut State, request: &Request) -> Reply {
     match answer(state, request) {
@@ -25,6 +27,7 @@ fn number(request: &Request, name: &str) -> Result<Option<usize>, String> {
 }
 
 fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
+    let region = request.param("region").unwrap_or(&request.region);
     match (request.method.as_str(), request.path.as_str()) {
         ("GET", "/_sim/calls") => return Ok(json!(state.calls)),
         ("GET", "/_sim/operations") => return Ok(json!(state.finished)),
@@ -38,7 +41,7 @@ fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
         }
         ("POST", "/_sim/seed-objects") => {
             let (name, now) = (request.param("bucket").ok_or("bucket is required")?, state.epoch());
-            let key = bucket_key(request.param("region").unwrap_or(&request.region), name);
+            let key = bucket_key(region, name);
             let bucket = state.s3.buckets.get_mut(&key).ok_or(format!("there is no bucket {name}"))?;
             let count = number(request, "count")?.ok_or("count is required")?;
             bucket.seed(
@@ -47,6 +50,19 @@ fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
                 request.param("markers") == Some("true"),
                 now,
             );
+        }
+        ("POST", "/_sim/seed-leftovers") => {
+            let cluster = request.param("cluster").ok_or("cluster is required")?;
+            let ids = vpc::add_leftovers(state, region, cluster, request.param("vpc").unwrap_or(VPC))?;
+            return Ok(json!({"ids": ids}));
+        }
+        ("POST", "/_sim/seed-vpc") => {
+            let resource = serde_json::from_slice(&request.body).map_err(|error| error.to_string())?;
+            return Ok(json!({"id": vpc::add(state, region, resource)?}));
+        }
+        ("POST", "/_sim/delete-vpc") => {
+            let id = request.param("vpc").unwrap_or(VPC);
+            ec2::delete_vpc(state, region, id).map_err(|refusal| refusal.to_string())?;
         }
         (method, path) => return Err(format!("the simulator has no {method} {path}")),
     }

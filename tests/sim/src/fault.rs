@@ -162,7 +162,7 @@ pub(crate) fn throttled(service: Service) -> Refusal {
     match service {
         Service::S3 => Refusal::new(503, "SlowDown", "Please reduce your request rate."),
         Service::Ec2 => Refusal::new(503, "RequestLimitExceeded", "Request limit exceeded."),
-        Service::Sts | Service::Iam => Refusal::new(400, "Throttling", "Rate exceeded"),
+        Service::Sts | Service::Iam | Service::Elb => Refusal::new(400, "Throttling", "Rate exceeded"),
         Service::Ssm => Refusal::new(400, "ThrottlingException", "Rate exceeded"),
         _ => Refusal::new(429, "ThrottlingException", "Rate exceeded"),
     }

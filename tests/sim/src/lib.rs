@@ -1,4 +1,4 @@
-//! A strict, stateful simulator of EKS, S3, IAM, EC2, STS and SSM on loopback.
+//! A strict, stateful simulator of EKS, S3, IAM, EC2, ELB, STS and SSM on loopback.
 //!
 //! One port speaks the real wire formats of all of them. The simulator holds state, takes time, refuses what
 //! AWS refuses and any call it does not know. Everything is reached through [`Sim`]:
@@ -6,6 +6,7 @@
 //! | To | Use |
 //! |---|---|
 //! | set up a starting state | [`Sim::active_cluster`], [`Sim::create_bucket`] and the like, or [`Sim::eks`] and [`Sim::s3`] |
+//! | put load balancers, interfaces, groups and instances in a VPC | [`Sim::add_leftovers`], [`Sim::add_to_vpc`] |
 //! | see what a program did | [`Sim::calls`], [`Sim::writes`], [`Sim::unknown_calls`], [`Sim::snapshot`] |
 //! | control time | [`Sim::set_duration`], [`Sim::hold`], [`Sim::release`], [`Sim::settle`] |
 //! | break a request | [`Sim::inject`] with a [`Fault`] |
@@ -31,6 +32,7 @@ mod api;
 mod body;
 mod ec2;
 mod eks;
+mod elb;
 mod fault;
 mod iam;
 mod iam_policy;
@@ -50,6 +52,7 @@ mod sts;
 mod timing;
 mod tls;
 mod token_cycle;
+mod vpc;
 mod wire;
 
 pub use api::{Config, Sim};

@@ -80,8 +80,10 @@ impl Call {
             access_key: request.access_key.clone(),
             has_credential: request.access_key.is_some() || request.headers.contains_key("authorization"),
             permissions: vec![],
-            is_write: matches!(request.service, Service::Eks | Service::S3 | Service::Iam)
-                && !reads.iter().any(|verb| operation.starts_with(verb)),
+            is_write: matches!(
+                request.service,
+                Service::Eks | Service::S3 | Service::Iam | Service::Ec2 | Service::Elb
+            ) && !reads.iter().any(|verb| operation.starts_with(verb)),
             took_effect: false,
             status: None,
             error_code: None,

@@ -40,7 +40,7 @@ impl<'a> Signature<'a> {
             match (request.service, header) {
                 (Service::S3, Some(_)) => Refusal::new(400, "AuthorizationHeaderMalformed", message),
                 (Service::S3, None) => Refusal::new(400, "AuthorizationQueryParametersError", message),
-                (Service::Ec2 | Service::Sts | Service::Iam, _) => {
+                (Service::Ec2 | Service::Sts | Service::Iam | Service::Elb, _) => {
                     Refusal::new(400, "IncompleteSignature", message)
                 }
                 _ => Refusal::new(400, "IncompleteSignatureException", message),

@@ -21,8 +21,9 @@ use crate::network::KEY_PAIRS;
 use crate::s3::{self, S3};
 use crate::sts::{self, Caller, Identities};
 use crate::timing::Op;
+use crate::vpc::Networks;
 use crate::wire::{Refusal, Reply, Request, Result, Service};
-use crate::{ec2, ssm};
+use crate::{ec2, elb, ssm};
 
 pub(crate) struct Shared(Mutex<State>);
 
@@ -59,6 +60,8 @@ impl Shared {
                 s3: S3::default(),
                 iam: Iam::default(),
                 iam_history: vec![],
+                networks: Networks::default(),
+                network_history: vec![],
             }))
         })
     }
@@ -126,6 +129,9 @@ pub(crate) struct State {
     pub iam: Iam,
     /// IAM before each recent write, for stale reads.
     pub iam_history: Vec<Iam>,
+    pub networks: Networks,
+    /// The networks before each recent change, for stale reads.
+    pub network_history: Vec<Networks>,
 }
 
 impl State {
@@ -217,6 +223,7 @@ impl State {
         self.spells.clear();
         self.eks.history.clear();
         self.iam_history.clear();
+        self.network_history.clear();
         self.s3.forget_the_past();
     }
 
@@ -250,8 +257,11 @@ impl State {
 
     pub fn snapshot(&self) -> Value {
         let mut all = json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()});
-        for (name, stored) in [("roles", json!(self.iam.roles)), ("oidcProviders", json!(self.iam.providers))]
-        {
+        for (name, stored) in [
+            ("roles", json!(self.iam.roles)),
+            ("oidcProviders", json!(self.iam.providers)),
+            ("network", self.networks.snapshot()),
+        ] {
             if stored != json!({}) {
                 all[name] = stored;
             }
@@ -280,8 +290,8 @@ impl State {
             }
             Service::Ssm => ssm::permissions(request),
             Service::Iam => iam::permissions(&self.iam, request, caller),
-            // EC2's Describe calls take no resource.
-            Service::Ec2 => vec![Permission::new(format!("ec2:{action}"), "*")],
+            Service::Ec2 => ec2::permissions(request),
+            Service::Elb => elb::permissions(request),
             Service::Sts if action == "AssumeRole" => {
                 vec![Permission::new("sts:AssumeRole", request.param("RoleArn").unwrap_or(""))]
             }
@@ -310,7 +320,8 @@ impl State {
             Service::Eks => eks::handle(self, request, caller, stale),
             Service::S3 => s3::handle(self, request, caller, stale),
             Service::Iam => iam::handle(self, request, caller, stale),
-            Service::Ec2 => ec2::handle(self, request),
+            Service::Ec2 => ec2::handle(self, request, stale),
+            Service::Elb => elb::handle(self, request, stale),
             Service::Sts => sts::handle(self, request, caller),
             _ => Err(Refusal::new(
                 400,
@@ -343,6 +354,8 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
         Service::Eks => eks::identify(request),
         Service::S3 => s3::identify(request),
         Service::Iam => (crate::query::action(request).into(), iam::target(request).into()),
+        Service::Ec2 => (crate::query::action(request).into(), ec2::target(request).into()),
+        Service::Elb => (crate::query::action(request).into(), elb::target(request).into()),
         Service::Ssm => {
             let (operation, names) = ssm::read(request);
             (operation.into(), names.join(" "))

@@ -139,7 +139,7 @@ fn check_key(state: &State, request: &Request, key: &Key) -> Result<()> {
                 "AuthFailure",
                 "AWS was not able to validate the provided access credentials",
             ),
-            Service::Sts | Service::Iam => Refusal::new(403, "InvalidClientTokenId", invalid),
+            Service::Sts | Service::Iam | Service::Elb => Refusal::new(403, "InvalidClientTokenId", invalid),
             Service::Ssm => Refusal::new(400, "UnrecognizedClientException", invalid),
             _ => Refusal::new(403, "UnrecognizedClientException", invalid),
         });
@@ -149,7 +149,7 @@ fn check_key(state: &State, request: &Request, key: &Key) -> Result<()> {
         return Err(match request.service {
             Service::S3 => Refusal::new(400, "ExpiredToken", "The provided token has expired."),
             Service::Ec2 => Refusal::new(400, "RequestExpired", "Request has expired."),
-            Service::Sts | Service::Iam => Refusal::new(403, "ExpiredToken", expired),
+            Service::Sts | Service::Iam | Service::Elb => Refusal::new(403, "ExpiredToken", expired),
             Service::Ssm => Refusal::new(400, "ExpiredTokenException", expired),
             _ => Refusal::new(403, "ExpiredTokenException", expired),
         });

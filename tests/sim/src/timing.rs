@@ -45,6 +45,10 @@ pub enum Op {
     InsightsRefresh,
     /// From the end of an Auto Mode cluster until its instance profile is gone: 1 minute.
     InstanceProfileDelete,
+    /// From the delete of a load balancer until its network interfaces are gone: 1 minute.
+    LoadBalancerRelease,
+    /// From `shutting-down` to `terminated`: 1 minute.
+    InstanceTerminate,
     /// From `ACTIVE` until the Kubernetes endpoint is ready: 45 seconds, a third each of reset connections,
     /// 403 and 500. After a failure it never gets ready.
     EndpointStart,
@@ -72,6 +76,10 @@ pub enum Op {
     RoleDetachLag,
     /// IAM does not find a new OIDC provider.
     ProviderUnseen,
+    /// DeleteTargetGroup still finds the listener of a deleted load balancer: 10 seconds.
+    TargetGroupRelease,
+    /// DeleteSecurityGroup still finds an interface that is gone.
+    GroupRelease,
     /// A write to a bucket's settings is in flight, and any other gets `OperationAborted`: 0.1 seconds.
     BucketWrite,
     /// Writes still get `OperationAborted` after the last one was answered.
@@ -97,11 +105,12 @@ impl Op {
             Op::ClusterUpdate | Op::FargateDelete | Op::NodegroupCreate => 180.0,
             Op::FargateCreate | Op::CapabilityCreate => 120.0,
             Op::CapabilityDelete | Op::InstanceProfileDelete => 60.0,
+            Op::LoadBalancerRelease | Op::InstanceTerminate => 60.0,
             Op::AddonCreate | Op::AddonUpdate | Op::EndpointStart => 45.0,
             Op::NodegroupUpdate | Op::InsightsRefresh => 30.0,
             Op::AddonDelete => 20.0,
             Op::AccessEntryLag | Op::AccessPolicyLag => 5.0,
-            Op::RoleLag => 10.0,
+            Op::RoleLag | Op::TargetGroupRelease => 10.0,
             Op::StatusLag => 2.0,
             Op::BucketWrite => 0.1,
             _ => 0.0,

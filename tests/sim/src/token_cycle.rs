@@ -33,6 +33,9 @@ pub(crate) fn with_token(service: Service, reply: Reply, token: &str) -> Reply {
     }
     let names: &[&str] = match service {
         Service::Ec2 => &["nextToken"],
+        Service::Elb if text.contains("</LoadBalancer") || text.contains("</TargetGroups>") => {
+            &["NextMarker"]
+        }
         Service::Iam if text.contains("<IsTruncated>") => &["Marker"],
         Service::S3 if text.ends_with("</ListBucketResult>") => &["NextContinuationToken"],
         Service::S3 if text.ends_with("</ListVersionsResult>") => &["NextKeyMarker", "NextVersionIdMarker"],
@@ -40,8 +43,12 @@ pub(crate) fn with_token(service: Service, reply: Reply, token: &str) -> Reply {
     };
     for name in names {
         let close = format!("</{name}>");
-        let root_end =
-            text.find("<IsTruncated>").filter(|_| service == Service::Iam).or(text.rfind("</")).unwrap_or(0);
+        let root_end = match service {
+            Service::Iam => text.find("<IsTruncated>"),
+            Service::Elb => text.rfind("Result>").and_then(|end| text[..end].rfind("</")),
+            _ => text.rfind("</"),
+        };
+        let root_end = root_end.unwrap_or(0);
         let place = match (text.find(&format!("<{name}>")), text.find(&close)) {
             (Some(start), Some(end)) => start..end + close.len(),
             _ => root_end..root_end,

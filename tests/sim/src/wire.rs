@@ -21,6 +21,8 @@ pub enum Service {
     Sts,
     Ssm,
     Iam,
+    /// Both versions of Elastic Load Balancing, which share a name in signatures.
+    Elb,
     /// A cluster's Kubernetes endpoint.
     Kube,
     /// An unsigned request, or one signed for a service that is not simulated.
@@ -73,6 +75,7 @@ impl Request {
                 "sts" => Service::Sts,
                 "ssm" => Service::Ssm,
                 "iam" => Service::Iam,
+                "elasticloadbalancing" => Service::Elb,
                 _ => Service::Unknown,
             };
         }
@@ -197,10 +200,14 @@ impl Refusal {
             Service::Ec2 => Reply::xml(format!(
                 "<Response><Errors><Error>{text}</Error></Errors><RequestID>{request_id}</RequestID></Response>"
             )),
-            Service::Sts | Service::Iam => Reply::xml(format!(
+            Service::Sts | Service::Iam | Service::Elb => Reply::xml(format!(
                 "<ErrorResponse xmlns=\"{}\"><Error><Type>Sender</Type>{text}</Error>\
                  <RequestId>{request_id}</RequestId></ErrorResponse>",
-                if service == Service::Iam { crate::iam::NAMESPACE } else { crate::sts::NAMESPACE }
+                match service {
+                    Service::Iam => crate::iam::NAMESPACE,
+                    Service::Elb => crate::elb::NAMESPACE,
+                    _ => crate::sts::NAMESPACE,
+                }
             )),
             Service::Ssm => {
                 let body = json!({"__type": self.code, "message": self.message});

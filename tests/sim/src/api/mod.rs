@@ -5,6 +5,7 @@ mod seed_eks;
 mod seed_iam;
 mod seed_insights;
 mod seed_s3;
+mod seed_vpc;
 
 use std::io;
 use std::sync::{Arc, MutexGuard};
@@ -207,7 +208,7 @@ impl Sim {
     }
 
     /// Everything stored, for comparing: `{"clusters": {ARN: ...}, "buckets": {NAME: ...}}`,
-    /// and by ARN `roles` and `oidcProviders`, once there are any.
+    /// and, once there are any, `roles` and `oidcProviders` by ARN and `network` by `REGION/ID`.
     pub fn snapshot(&self) -> Value {
         self.state().snapshot()
     }

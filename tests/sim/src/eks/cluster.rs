@@ -21,6 +21,12 @@ fn vpc_config(cx: &mut Cx, name: &str, ipv6: bool) -> Result<Value> {
     let region = &cx.request.region;
     let subnets = settings::subnets_in(&asked["subnetIds"], None)?;
     require!(
+        cx.state.networks.of(region).has_vpc(subnets[0].vpc),
+        invalid,
+        "The subnet ID '{}' does not exist",
+        subnets[0].id
+    );
+    require!(
         settings::zones(region, &subnets).len() >= 2,
         invalid,
         "Subnets specified must be in at least two different AZs"
@@ -273,6 +279,7 @@ pub(super) fn delete(cx: &mut Cx) -> Result<Value> {
             _ => {
                 if let Some(cluster) = state.eks.clusters.remove(&arn) {
                     crate::iam::cluster_deleted(state, &cluster.doc);
+                    crate::vpc::cluster_deleted(state, &cluster.doc);
                 }
                 state.eks.insights.remove(&arn);
                 state.jobs.retain(|job| job.cluster != arn);

@@ -1,0 +1,64 @@
+//! Seeding and inspecting what lies in the VPCs.
+
+use serde_json::{Value, json};
+
+use super::Sim;
+use crate::network::VPC;
+use crate::wire::{Refusal, Service};
+use crate::{ec2, vpc};
+
+impl Sim {
+    /// Puts one resource in a VPC and returns its id. `docs/simulator.md` lists the kinds and their members:
+    /// `sim.add_to_vpc(json!({"kind": "security_group", "name": "web", "tags": {"team": "a"}}))`.
+    #[track_caller]
+    pub fn add_to_vpc(&self, resource: Value) -> String {
+        vpc::add(&mut self.state(), &self.region, resource).expect("the resource is valid")
+    }
+
+    /// Puts in [`VPC`] what this cluster's controllers would leave: a classic load balancer, an ALB and an
+    /// NLB, two target groups, two security groups with a rule that names each, and a detached interface.
+    /// If the cluster exists, that interface is in its security group, which EKS then leaves too.
+    #[track_caller]
+    pub fn add_leftovers(&self, cluster: &str) -> Vec<String> {
+        vpc::add_leftovers(&mut self.state(), &self.region, cluster, VPC).expect("the VPC exists")
+    }
+
+    /// One resource in a VPC, as [`Sim::add_to_vpc`] takes it.
+    pub fn in_vpc(&self, id: &str) -> Option<Value> {
+        let all = vpc::contents(&self.state(), &self.region);
+        all.iter().find(|resource| resource.id == id).map(|resource| json!(resource))
+    }
+
+    /// Changes a stored resource, as another writer would. Returns false if it is gone.
+    #[track_caller]
+    pub fn edit_in_vpc(&self, id: &str, edit: impl FnOnce(&mut Value)) -> bool {
+        let mut state = self.state();
+        let Some(resource) = vpc::change(&mut state, &self.region).resources.get_mut(id) else {
+            return false;
+        };
+        let mut described = json!(resource);
+        edit(&mut described);
+        *resource = serde_json::from_value(described).expect("the resource is valid");
+        true
+    }
+
+    /// Makes an EC2 call with these form fields, and returns the XML.
+    pub fn try_ec2(&self, action: &str, parameters: &[(&str, &str)]) -> Result<String, Refusal> {
+        self.try_query(Service::Ec2, ec2::VERSION, action, parameters)
+    }
+
+    /// Makes a call to this version of load balancing, `2012-06-01` or `2015-12-01`, and returns the XML.
+    pub fn try_elb(
+        &self,
+        version: &str,
+        action: &str,
+        parameters: &[(&str, &str)],
+    ) -> Result<String, Refusal> {
+        self.try_query(Service::Elb, version, action, parameters)
+    }
+
+    /// DeleteVpc, which is refused while anything but the fixed network is in it.
+    pub fn try_delete_vpc(&self, id: &str) -> Result<(), Refusal> {
+        self.try_ec2("DeleteVpc", &[("VpcId", id)]).map(drop)
+    }
+}
