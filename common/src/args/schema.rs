@@ -29,11 +29,14 @@ pub struct Signature {
 }
 
 /// The schema of a module's arguments: its own, `P`, and then the shared ones.
+/// A module narrows a shared argument by declaring it in `P`.
 pub fn arguments<P: JsonSchema>(module: Signature) -> Value {
     let mut schema = of_type::<P>();
     let mut properties = take_properties(&mut schema);
     for mut shared in [of_type::<super::common::Params>(), of_type::<aws::Params>()] {
-        properties.extend(take_properties(&mut shared));
+        for (name, argument) in take_properties(&mut shared) {
+            properties.entry(name).or_insert(argument);
+        }
     }
     properties["purge_tags"]["default"] = json!(module.purge_tags);
     for name in module.ignores {
