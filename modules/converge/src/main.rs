@@ -21,6 +21,7 @@ const MODULES: [(&str, Entry); 10] = [
     entry::<eks_cluster::EksCluster>(),
     entry::<eks_cluster_info::ClusterInfo>(),
     (eks_kubeconfig::Kubeconfig::NAME, eks_kubeconfig::run),
+    entry::<eks_leftovers::EksLeftovers>(),
     entry::<eks_nodegroup::EksNodegroup>(),
     entry::<eks_pod_identity_association::PodIdentityAssociation>(),
     entry::<eks_upgrade::EksUpgrade>(),

@@ -1,0 +1,168 @@
+//! What lies in the VPC, whoever's it is.
+
+use std::fmt;
+
+use converge_common::tags::Tags;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Instance,
+    LoadBalancer,
+    TargetGroup,
+    NetworkInterface,
+    SecurityGroup,
+}
+
+impl Kind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Instance => "instance",
+            Self::LoadBalancer => "load balancer",
+            Self::TargetGroup => "target group",
+            Self::NetworkInterface => "network interface",
+            Self::SecurityGroup => "security group",
+        }
+    }
+}
+
+/// One incarnation of one resource.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Target {
+    pub kind: Kind,
+    /// EC2's id, the name of a classic load balancer, or else the ARN.
+    pub id: String,
+    /// When a classic load balancer was made. It is the only kind whose id a successor can have.
+    pub created: Option<String>,
+}
+
+impl Target {
+    pub fn new(kind: Kind, id: &str) -> Self {
+        Self { kind, id: id.to_owned(), created: None }
+    }
+
+    pub fn is_classic(&self) -> bool {
+        self.created.is_some()
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{} {}", self.kind.noun(), self.id)
+    }
+}
+
+/// Each list is in the order of its ids.
+#[derive(Clone, Debug, Default)]
+pub struct Inventory {
+    /// The account that the VPC belongs to, or `None` if there is no such VPC.
+    pub vpc_owner: Option<String>,
+    /// All but those that are terminated.
+    pub instances: Vec<Instance>,
+    pub balancers: Vec<Balancer>,
+    pub target_groups: Vec<TargetGroup>,
+    pub interfaces: Vec<Interface>,
+    pub groups: Vec<Group>,
+}
+
+impl Inventory {
+    /// Whether `target` is there, and not on its way out.
+    pub fn holds(&self, target: &Target) -> bool {
+        self.instances.iter().any(|one| one.target == *target && !one.is_shutting_down)
+            || self.balancers.iter().any(|one| one.target == *target)
+            || self.target_groups.iter().any(|one| one.target == *target)
+            || self.interfaces.iter().any(|one| one.target == *target)
+            || self.groups.iter().any(|one| one.target == *target)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub target: Target,
+    pub tags: Tags,
+    pub is_shutting_down: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Balancer {
+    pub target: Target,
+    /// Empty until they are read, which takes a call of its own.
+    pub tags: Tags,
+    /// It is of a type that Kubernetes' controllers make: classic, application or network.
+    pub is_usual_type: bool,
+    pub groups: Vec<String>,
+}
+
+impl Balancer {
+    /// How its interfaces' descriptions name it: `NAME` for a classic one, and else as in `app/NAME/ID`.
+    pub fn label(&self) -> &str {
+        self.target.id.split_once(":loadbalancer/").map_or(&self.target.id, |(_, label)| label)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TargetGroup {
+    pub target: Target,
+    /// Empty until they are read, which takes a call of its own.
+    pub tags: Tags,
+    /// The ARNs of the load balancers that forward to it.
+    pub balancers: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Interface {
+    pub target: Target,
+    pub tags: Tags,
+    pub description: String,
+    pub account: String,
+    pub groups: Vec<String>,
+    pub holder: Holder,
+}
+
+/// What keeps an interface from being deleted.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Holder {
+    Nothing,
+    Detaching,
+    /// An instance of the same account. `deletes_it` says whether the interface ends with it.
+    Instance {
+        id: String,
+        deletes_it: bool,
+    },
+    /// A load balancer, by its [`Balancer::label`].
+    Balancer(String),
+    /// Another of AWS's services or another account, or a status that we do not know.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub target: Target,
+    pub tags: Tags,
+    pub name: String,
+    /// Those of its rules whose peer is a security group.
+    pub rules: Vec<Rule>,
+}
+
+/// A rule's direction, traffic and peer, which together identify it within its group.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rule {
+    pub egress: bool,
+    pub protocol: String,
+    pub from_port: Option<String>,
+    pub to_port: Option<String>,
+    pub peer: String,
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.protocol.as_str(), &self.from_port, &self.to_port) {
+            ("-1", ..) => write!(out, "all traffic"),
+            (protocol, Some(from), Some(to)) if from == to => write!(out, "{protocol} {from}"),
+            (protocol, Some(from), Some(to)) => write!(out, "{protocol} {from} to {to}"),
+            (protocol, ..) => write!(out, "protocol {protocol}"),
+        }
+    }
+}
