@@ -24,6 +24,8 @@ const NOT_YET_VISIBLE: &[(&str, &str)] = &[
     ("CreateCluster", "Role could not be assumed"),
     ("CreateCluster", "doesn't have the Amazon EKS Managed Policies"),
     ("CreateCluster", "IAM role's policy must include"),
+    ("CreateNodegroup", "were not found in the trust relationships"),
+    ("CreateNodegroup", "doesn't have the Amazon EKS Managed Policies"),
     ("CreateFargateProfile", "Misconfigured PodExecutionRole Trust Policy"),
     ("CreateAccessEntry", "invalid principal"),
     ("AssociateAccessPolicy", "principalArn could not be found"),

@@ -15,14 +15,16 @@ const fn entry<M: Module>() -> (&'static str, Entry) {
     (M::NAME, run::<M>)
 }
 
-const MODULES: [(&str, Entry); 10] = [
+const MODULES: [(&str, Entry); 13] = [
     entry::<eks_access_entry::AccessEntry>(),
     entry::<eks_addon::EksAddon>(),
     entry::<eks_cluster::EksCluster>(),
     entry::<eks_cluster_info::ClusterInfo>(),
+    entry::<eks_iam_role::IamRole>(),
     (eks_kubeconfig::Kubeconfig::NAME, eks_kubeconfig::run),
     entry::<eks_leftovers::EksLeftovers>(),
     entry::<eks_nodegroup::EksNodegroup>(),
+    entry::<eks_oidc_provider::OidcProvider>(),
     entry::<eks_pod_identity_association::PodIdentityAssociation>(),
     entry::<eks_upgrade::EksUpgrade>(),
     entry::<fargate_profile::FargateProfile>(),

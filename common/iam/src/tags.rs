@@ -1,0 +1,43 @@
+//! The tags of a role or a provider.
+
+use converge_common::aws::{Query, Xml};
+use converge_common::tags::{Tags, Wanted, naming};
+use converge_common::{Diff, Result};
+
+/// The `Tags` member of a description.
+pub fn read(description: &Xml) -> Result<Tags> {
+    let pair = |tag: &Xml| Ok((tag.required("Key")?.into(), tag.text("Value").unwrap_or_default().into()));
+    description.items("Tags").map(pair).collect()
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Retag {
+    Set(Tags),
+    Remove(Vec<String>),
+}
+
+/// Removals come first, so that the count never passes IAM's limit on the way.
+pub fn plan(wanted: &Wanted, have: &Tags, diff: &mut Diff) -> Result<Vec<Retag>> {
+    let change = wanted.change(have)?;
+    change.record(have, diff);
+    let remove = (!change.remove.is_empty()).then_some(Retag::Remove(change.remove));
+    let set = (!change.set.is_empty()).then_some(Retag::Set(change.set));
+    Ok(remove.into_iter().chain(set).collect())
+}
+
+impl Retag {
+    pub fn summary(&self, owner: &str) -> String {
+        match self {
+            Self::Set(tags) => format!("set {} on {owner}", naming(tags.keys())),
+            Self::Remove(keys) => format!("remove {} from {owner}", naming(keys)),
+        }
+    }
+
+    /// Completes a call that names the tags' owner.
+    pub fn added_to(&self, query: Query) -> Query {
+        match self {
+            Self::Set(tags) => query.tags("Tags", tags),
+            Self::Remove(keys) => query.list("TagKeys", keys),
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! `eks_iam_role`: an IAM role for one of EKS's purposes, with no trust policy written by hand.
+
+mod observed;
+mod params;
+mod permissions;
+mod plan;
+mod purpose;
+mod reads;
+mod reconciler;
+mod report;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod trust;
+mod write;
+
+use converge_common::permissions::Permission;
+use converge_common::{Fields, Module, Result, Run, State, predicted};
+use converge_eks::Eks;
+use converge_eks::permissions::DESCRIBE_CLUSTER;
+
+pub use reconciler::RoleReconciler;
+pub use spec::Spec;
+
+pub struct IamRole;
+
+impl Module for IamRole {
+    const NAME: &'static str = "eks_iam_role";
+    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];
+    type Params = params::Params;
+    type Returns = params::Returns;
+
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+        let spec = Spec::new(params, run.common())?;
+        run.set_subject(format!("IAM role {}", spec.name));
+        let eks = Eks::new(run.connect().await?)?;
+        let end = run.converge(&RoleReconciler(&eks), &spec).await?;
+
+        Ok(match &end.observed.role {
+            Some(role) => report::existing(role, &end.observed),
+            None if spec.state == State::Absent => Fields::new(),
+            None => predicted::<Self>(report::planned(&spec, &end.observed, &end.remaining)),
+        })
+    }
+}

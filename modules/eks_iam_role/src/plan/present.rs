@@ -1,0 +1,132 @@
+//! Creating a role, and bringing an existing one to the arguments.
+
+use converge_common::policy::Document;
+use converge_common::tags::{Tags, Wanted};
+use converge_common::{Error, Kind, Stop};
+use converge_eks::creation::MissingArguments;
+use converge_iam::{Issuer, issuer, tags};
+use serde_json::{Value, json};
+
+use super::policies;
+use super::types::{Plan, refuse_unrelated, set_trust, site};
+use crate::observed::{Need, ONE_HOUR, Observed, Role, Settings};
+use crate::purpose::Purpose;
+use crate::spec::Spec;
+use crate::trust::{self, fargate, irsa, service};
+use crate::write::Change;
+
+pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
+    let statements = statements(spec, have, &[], plan)?;
+    let has_subjects = spec.purpose != Purpose::Irsa || spec.subjects.is_some();
+    if let Some(missing) = MissingArguments::among(&[("service_accounts", has_subjects)]) {
+        missing.instead_of_creation(format!("role {}", spec.name), plan)?;
+        return Ok(Vec::new());
+    }
+    let tags = spec.tags.for_creation();
+    plan.diff.create(json!({
+        "trust_statements": statements, "path": spec.path, "description": spec.description,
+        "permissions_boundary": spec.boundary, "max_session_duration": spec.max_session_duration, "tags": tags,
+    }));
+    let mut trust = Document::default();
+    trust.statements = statements;
+    let mut changes = vec![Change::Create {
+        path: spec.path.clone().unwrap_or_else(|| "/".to_owned()),
+        trust: trust.render()?,
+        settings: settings(spec, &Settings { description: None, max_session_duration: ONE_HOUR }),
+        boundary: spec.boundary.clone(),
+        tags: tags.unwrap_or_default(),
+    }];
+    changes.extend(policies::changes(spec, have, plan)?);
+    Ok(changes)
+}
+
+/// The boundary and the trust policy come first, so that a new policy never reaches a principal, or
+/// goes past a limit, that the same task takes away.
+pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
+    let old = &role.trust.document.statements;
+    if !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
+        return Err(refuse_unrelated(spec).into());
+    }
+    if let Some(path) = spec.path.as_ref().filter(|path| **path != role.path) {
+        return Err(
+            Error::immutable("path", &role.path, path, "delete the role, or choose another name").into()
+        );
+    }
+    let mut changes = Vec::new();
+    if spec.boundary.is_some() && spec.boundary != role.boundary {
+        plan.diff.add("permissions_boundary", &role.boundary, &spec.boundary);
+        changes.extend(spec.boundary.clone().map(Change::Boundary));
+    }
+    let statements = statements(spec, have, old, plan)?;
+    if spec.purpose == Purpose::Irsa && spec.subjects.is_none() {
+        require_some_service_account(spec, have, old, plan)?;
+    }
+    changes.extend(set_trust(role, statements, plan)?);
+    changes.extend(policies::changes(spec, have, plan)?);
+
+    let (old, new) = (&role.settings, settings(spec, &role.settings));
+    if new != *old {
+        plan.diff.add("description", &old.description, &new.description);
+        plan.diff.add("max_session_duration", old.max_session_duration, new.max_session_duration);
+        changes.push(Change::Update(new));
+    }
+    let retags = tags::plan(&in_stored_case(&spec.tags, &role.tags), &role.tags, &mut plan.diff)?;
+    changes.extend(retags.into_iter().map(Change::Retag));
+    Ok(changes)
+}
+
+/// The trust statements that should stand in place of `old`.
+fn statements(
+    spec: &Spec,
+    have: &Observed,
+    old: &[Value],
+    plan: &mut Plan,
+) -> Result<Vec<Value>, Stop<Need>> {
+    let site = site(spec, have)?;
+    Ok(match spec.purpose {
+        Purpose::Irsa => {
+            let issuer =
+                issuer::require(site.cluster, have.cluster()?, plan)?.unwrap_or_else(Issuer::unknown);
+            match &spec.subjects {
+                Some(subjects) => {
+                    irsa::Provider { site, issuer: &issuer }.grant(subjects, old, &mut plan.warnings)?
+                }
+                None => old.to_vec(),
+            }
+        }
+        Purpose::Fargate => fargate::grant(site, old, &mut plan.warnings),
+        purpose => service::grant(site, purpose, old, &mut plan.warnings)?,
+    })
+}
+
+/// Without `service_accounts` the trust policy is left as it is, so it must let the cluster in already.
+fn require_some_service_account(
+    spec: &Spec,
+    have: &Observed,
+    statements: &[Value],
+    plan: &mut Plan,
+) -> Result<(), Stop<Need>> {
+    let Some(issuer) = have.cluster()?.and_then(Issuer::of) else { return Ok(()) };
+    let provider = irsa::Provider { site: site(spec, have)?, issuer: &issuer };
+    if !statements.iter().any(|statement| provider.is_named_by(statement)) {
+        let cause =
+            format!("it does not trust cluster {}, and that needs `service_accounts`", spec.cluster_name());
+        plan.missing.get_or_insert(Error::new(Kind::NotFound, cause));
+    }
+    Ok(())
+}
+
+fn settings(spec: &Spec, old: &Settings) -> Settings {
+    Settings {
+        description: spec.description.clone().or_else(|| old.description.clone()),
+        max_session_duration: spec.max_session_duration.unwrap_or(old.max_session_duration),
+    }
+}
+
+/// A role's tag keys ignore letter case, so a key that it has keeps its spelling.
+fn in_stored_case(wanted: &Wanted, have: &Tags) -> Wanted {
+    let stored =
+        |key: &String| have.keys().find(|it| it.to_lowercase() == key.to_lowercase()).unwrap_or(key).clone();
+    let respelt = |tags: &Tags| tags.iter().map(|(key, value)| (stored(key), value.clone())).collect();
+    Wanted { tags: wanted.tags.as_ref().map(respelt), purge: wanted.purge }
+}

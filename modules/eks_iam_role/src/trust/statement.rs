@@ -1,0 +1,93 @@
+//! What the statements of all purposes have in common.
+
+use converge_common::policy;
+use ring::digest::{SHA256, digest};
+use serde_json::Value;
+
+use crate::purpose::Purpose;
+
+/// Where the role is, and the cluster that the task names.
+#[derive(Clone, Copy)]
+pub struct Site<'a> {
+    pub partition: &'a str,
+    pub region: &'a str,
+    pub account: &'a str,
+    pub cluster: &'a str,
+}
+
+impl Site<'_> {
+    pub fn eks_arn(&self, resource: &str) -> String {
+        format!("arn:{}:eks:{}:{}:{resource}", self.partition, self.region, self.account)
+    }
+
+    /// The `Sid` of our statement. It needs no live cluster, and is the same for one that is made again.
+    pub fn sid(&self, purpose: Purpose) -> String {
+        let cluster_arn = self.eks_arn(&format!("cluster/{}", self.cluster));
+        let hash = hex::encode(&digest(&SHA256, cluster_arn.as_bytes()).as_ref()[..8]);
+        match purpose {
+            Purpose::Cluster => "ConvergeCluster".to_owned(),
+            Purpose::AutoModeCluster => "ConvergeAutoModeCluster".to_owned(),
+            Purpose::Node | Purpose::AutoModeNode => "ConvergeNode".to_owned(),
+            Purpose::PodIdentity => "ConvergePodIdentity".to_owned(),
+            Purpose::Fargate => format!("ConvergeFargate{hash}"),
+            Purpose::Irsa => format!("ConvergeIrsa{hash}"),
+        }
+    }
+
+    pub fn is_ours(&self, purpose: Purpose, statement: &Value) -> bool {
+        policy::sid(statement) == Some(&self.sid(purpose))
+    }
+
+    /// Whether a statement allows the purpose's service anything.
+    pub fn allows_service(&self, purpose: Purpose, statement: &Value) -> bool {
+        let named = policy::principals(statement, "Service");
+        is_allow(statement) && purpose.services(self.partition).iter().any(|service| named.contains(*service))
+    }
+}
+
+pub fn is_allow(statement: &Value) -> bool {
+    statement["Effect"] == "Allow"
+}
+
+/// One value alone and several as a list, as IAM stores them.
+pub fn one_or_many<'a>(values: impl IntoIterator<Item = &'a str>) -> Value {
+    let values: Vec<&str> = values.into_iter().collect();
+    if let [only] = values[..] { only.into() } else { values.into() }
+}
+
+/// A statement, as messages name it.
+pub fn title(statement: &Value) -> String {
+    match policy::sid(statement) {
+        Some(sid) => format!("the trust statement {sid}"),
+        None => "a trust statement with no Sid".to_owned(),
+    }
+}
+
+fn allows_an_eks_issuer(statement: &Value) -> bool {
+    let is_eks =
+        |arn: &String| arn.contains(":oidc-provider/oidc.eks.") || arn.contains(":oidc-provider/oidc-eks.");
+    is_allow(statement) && policy::principals(statement, "Federated").iter().any(is_eks)
+}
+
+/// Whether a role with these statements is one for this purpose. The issuers of other platforms, such
+/// as a CI service's, do not make it a role for pods.
+pub fn is_of_kind(site: Site<'_>, purpose: Purpose, statements: &[Value]) -> bool {
+    let is_for_pods = matches!(purpose, Purpose::Irsa | Purpose::PodIdentity);
+    statements.iter().any(|statement| {
+        site.is_ours(purpose, statement)
+            || site.allows_service(purpose, statement)
+            || (is_for_pods && allows_an_eks_issuer(statement))
+    })
+}
+
+/// For `absent` once the cluster is gone: a statement without our `Sid` may have been that cluster's.
+pub fn warn_of_unlabelled(statements: &[Value], warnings: &mut Vec<String>) {
+    let is_labelled =
+        |statement: &Value| policy::sid(statement).is_some_and(|sid| sid.starts_with("ConvergeIrsa"));
+    for statement in statements.iter().filter(|it| allows_an_eks_issuer(it) && !is_labelled(it)) {
+        warnings.push(format!(
+            "{} stays: without the cluster, there is no telling whether it names that cluster's issuer",
+            title(statement)
+        ));
+    }
+}

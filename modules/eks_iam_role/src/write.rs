@@ -1,0 +1,128 @@
+//! The writes to a role.
+
+use converge_common::aws::Query;
+use converge_common::tags::Tags;
+use converge_common::{Action, Recurrence, Write};
+use converge_iam::call;
+use converge_iam::tags::Retag;
+
+use crate::observed::Settings;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RoleWrite {
+    pub role: String,
+    pub change: Change,
+}
+
+/// Documents are JSON text.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Change {
+    Create {
+        path: String,
+        trust: String,
+        settings: Settings,
+        boundary: Option<String>,
+        tags: Tags,
+    },
+    /// The whole trust policy, with the statements of others.
+    Trust(String),
+    /// Both settings, since IAM's reference says that an omitted duration goes back to an hour.
+    Update(Settings),
+    Boundary(String),
+    Attach(String),
+    Detach(String),
+    PutInline {
+        name: String,
+        document: String,
+    },
+    DeleteInline(String),
+    Retag(Retag),
+    Delete {
+        id: String,
+    },
+}
+
+impl RoleWrite {
+    pub fn query(&self) -> Query {
+        let query = call(self.action().operation).param("RoleName", &self.role);
+        let with_settings = |query: Query, settings: &Settings| {
+            let query = query.optional("Description", settings.description.as_ref());
+            query.param("MaxSessionDuration", settings.max_session_duration)
+        };
+        match &self.change {
+            Change::Create { path, trust, settings, boundary, tags } => with_settings(query, settings)
+                .param("Path", path)
+                .param("AssumeRolePolicyDocument", in_latin1(trust))
+                .optional("PermissionsBoundary", boundary.as_ref())
+                .tags("Tags", tags),
+            Change::Trust(document) => query.param("PolicyDocument", in_latin1(document)),
+            Change::Update(settings) => with_settings(query, settings),
+            Change::Boundary(arn) => query.param("PermissionsBoundary", arn),
+            Change::Attach(arn) | Change::Detach(arn) => query.param("PolicyArn", arn),
+            Change::PutInline { name, document } => {
+                query.param("PolicyName", name).param("PolicyDocument", in_latin1(document))
+            }
+            Change::DeleteInline(name) => query.param("PolicyName", name),
+            Change::Retag(retag) => retag.added_to(query),
+            Change::Delete { .. } => query,
+        }
+    }
+}
+
+/// IAM takes only Latin-1 in a document, so any other character is sent as JSON's escape for it.
+fn in_latin1(json: &str) -> String {
+    let escape = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) => char::from(byte).to_string(),
+        Err(_) => format!("\\u{unit:04x}"),
+    };
+    json.encode_utf16().map(escape).collect()
+}
+
+impl Write for RoleWrite {
+    /// The operation, and the policy or the incarnation that it is aimed at.
+    type Key = (&'static str, Option<String>);
+
+    fn key(&self) -> Self::Key {
+        let target = match &self.change {
+            Change::Attach(target)
+            | Change::Detach(target)
+            | Change::PutInline { name: target, .. }
+            | Change::DeleteInline(target)
+            | Change::Delete { id: target } => Some(target.clone()),
+            _ => None,
+        };
+        (self.action().operation, target)
+    }
+
+    fn action(&self) -> Action {
+        let role = format!("role {}", self.role);
+        let (operation, summary) = match &self.change {
+            Change::Create { .. } => ("CreateRole", format!("create {role}")),
+            Change::Trust(_) => ("UpdateAssumeRolePolicy", format!("change the trust policy of {role}")),
+            Change::Update(_) => ("UpdateRole", format!("set the description and session length of {role}")),
+            Change::Boundary(arn) => ("PutRolePermissionsBoundary", format!("limit {role} by {arn}")),
+            Change::Attach(arn) => ("AttachRolePolicy", format!("attach {arn} to {role}")),
+            Change::Detach(arn) => ("DetachRolePolicy", format!("detach {arn} from {role}")),
+            Change::PutInline { name, .. } => {
+                ("PutRolePolicy", format!("set inline policy {name} of {role}"))
+            }
+            Change::DeleteInline(name) => {
+                ("DeleteRolePolicy", format!("delete inline policy {name} of {role}"))
+            }
+            Change::Retag(retag @ Retag::Set(_)) => ("TagRole", retag.summary(&role)),
+            Change::Retag(retag) => ("UntagRole", retag.summary(&role)),
+            Change::Delete { .. } => ("DeleteRole", format!("delete {role}")),
+        };
+        Action::new(operation, summary)
+    }
+
+    fn recurrence(&self) -> Recurrence {
+        if matches!(self.change, Change::Delete { .. }) { Recurrence::Lag } else { Recurrence::LagOrRival }
+    }
+
+    /// IAM has no conditional write, so two runs that edit one trust policy at the same moment could
+    /// lose a statement. Those on one machine take turns.
+    fn queue(&self) -> Option<String> {
+        Some(format!("IAM role {}", self.role.to_lowercase()))
+    }
+}

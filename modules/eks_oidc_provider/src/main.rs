@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    converge_common::main::<eks_oidc_provider::OidcProvider>()
+}
