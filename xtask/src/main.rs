@@ -84,8 +84,8 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "smoke",
-        options: "--account ID [--role-arn ARN --subnets A,B [--pod-role-arn ARN]] [--yes] [--binaries DIR]",
-        summary: "After asking, create and delete a bucket and a cluster in your own AWS account",
+        options: "--account ID [--subnets A,B [--role-arn ARN] [--pod-role-arn ARN]] [--yes] [--binaries DIR]",
+        summary: "After asking, create and delete a bucket, a cluster and its roles in your own AWS account",
         run: smoke::main,
     },
 ];

@@ -150,8 +150,18 @@ impl Drop for Server {
 /// moto, ready. It takes any keys. The cluster endpoints that it returns are made-up public names:
 /// never probe them.
 pub fn moto() -> Option<Server> {
+    moto_with(&[])
+}
+
+/// [`moto`] with AWS's own managed policies, which take it some seconds to load.
+pub fn moto_with_aws_policies() -> Option<Server> {
+    moto_with(&[("MOTO_IAM_LOAD_MANAGED_POLICIES", "true")])
+}
+
+fn moto_with(variables: &[(&str, &str)]) -> Option<Server> {
     let server = Server::spawn(&find("moto", "moto_server")?, |command, port, _| {
         command.args(["--host", "127.0.0.1", "--port", &port.to_string()]);
+        command.envs(variables.iter().copied());
     });
     // Listing buckets also makes moto load its services, which can outlast a module's request timeout.
     Some(server.ready_at("/"))

@@ -17,15 +17,21 @@ fn account() -> (World, Value) {
     (world, before)
 }
 
+/// A program that a script starts in the background inherits SIGINT as ignored, and bash can then neither
+/// trap it nor restore it. So Perl restores it, as at a terminal. It is ignored first, so that every
+/// run of these tests shows that.
+const AS_AT_A_TERMINAL: &str =
+    r#"trap '' INT; exec perl -e '$SIG{INT} = "DEFAULT"; exec @ARGV' bash "$@" <"$0""#;
+
 fn smoke(world: &World, account: &str, input: &str) -> Run {
-    let programs = ["s3_state_bucket", "fargate_profile", "eks_kubeconfig", "eks_cluster"].map(binary);
+    let iam = ["eks_iam_role", "eks_oidc_provider"];
+    let modules = ["s3_state_bucket", "fargate_profile", "eks_kubeconfig", "eks_cluster"];
+    let programs: Vec<_> = modules.into_iter().chain(iam).map(binary).collect();
     let path = format!("{}:{}", programs[0].parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let shell = world.program("sh").flag("-c").flag(r#"exec bash "$@" <"$0""#).flag(input);
+    let shell = world.program("sh").flag("-c").flag(AS_AT_A_TERMINAL).flag(input);
     let script = shell.flag(workspace_root().join("tests/smoke.sh")).env("PATH", path).raw();
     let subnets = SUBNETS.join(",");
-    let flags =
-        ["--account", account, "--role-arn", CLUSTER_ROLE, "--subnets", &subnets, "--pod-role-arn", POD_ROLE];
-    flags.iter().fold(script, Run::flag)
+    ["--account", account, "--subnets", &subnets].iter().fold(script, Run::flag)
 }
 
 fn agreed(world: &World) -> Run {
@@ -49,13 +55,31 @@ fn it_says_what_it_will_do_and_leaves_the_account_as_it_was() {
     let (world, before) = account();
     let outcome = typing(&world, "yes");
     assert_eq!((outcome.code, world.snapshot()), (Some(0), before), "{outcome}");
-    for said in ["In us-east-1 of account 123456789012", "USD 0.10", "Passed"] {
+    for said in ["In us-east-1 of account 123456789012", "USD 0.10", "IAM roles", "Passed"] {
         assert!(outcome.stdout.contains(said), "{outcome}");
     }
-    for write in ["CreateBucket", "CreateCluster", "CreateFargateProfile"] {
+    for write in
+        ["CreateBucket", "CreateRole", "CreateCluster", "CreateOpenIDConnectProvider", "CreateFargateProfile"]
+    {
         assert!(outcome.writes().contains(&write), "{outcome}");
     }
     assert!(!world.home().join(".kube").exists());
+}
+
+#[test]
+fn it_makes_only_the_roles_that_are_not_given() {
+    let (cluster, pods) = (["--role-arn", CLUSTER_ROLE], ["--pod-role-arn", POD_ROLE]);
+    for (flags, roles, profiles) in
+        [([cluster, pods].concat(), 0, 1), (cluster.into(), 0, 0), (pods.into(), 2, 1)]
+    {
+        let (world, before) = account();
+        let outcome = flags.iter().fold(agreed(&world), Run::flag).run();
+        assert_eq!((outcome.code, world.snapshot()), (Some(0), before), "{outcome}");
+        let made = ["CreateRole", "CreateFargateProfile"]
+            .map(|write| world.calls_to(write).iter().filter(|call| call.took_effect).count());
+        assert_eq!(made, [roles, profiles], "{outcome}");
+        assert_eq!(outcome.requests().contains(&"GetRole"), roles > 0, "{outcome}");
+    }
 }
 
 #[test]
