@@ -1,1 +1,62 @@
+//! The planner, case by case.
 
+use converge_common::Stop;
+use converge_eks::testing::{arguments, cluster, merged, outline};
+use converge_iam::Issuer;
+use serde_json::{Value, json};
+
+use crate::observed::{Address, Observed, Provider};
+use crate::plan::{Memory, plan};
+use crate::{OidcProvider, Spec};
+
+const URL: &str = "https://oidc.eks.us-east-1.amazonaws.com/id/A";
+
+/// An ACTIVE cluster, and perhaps its provider with this client id and time of creation.
+fn observed(provider: Option<(&str, &str)>) -> Observed {
+    Observed {
+        cluster: Some(cluster(&json!({"identity": {"oidc": {"issuer": URL}}}))),
+        address: Some(Address { issuer: Issuer::new(URL), arn: "arn".to_owned() }),
+        provider: provider.map(|(client_id, created)| Provider {
+            create_date: created.to_owned(),
+            client_ids: [client_id.to_owned()].into(),
+            tags: [("old".to_owned(), "1".to_owned())].into(),
+        }),
+    }
+}
+
+fn planned(given: &Value, have: &Observed, memory: &Memory) -> String {
+    let given = arguments::<OidcProvider>(&merged(json!({"cluster_name": "prod"}), given));
+    let spec = Spec::new(given.params, &given.common).unwrap();
+    outline(&plan(&spec, have, memory).map_err(Stop::<()>::Fails)).replace("OpenIDConnectProvider", "")
+}
+
+#[test]
+fn each_state_has_its_plan() {
+    let ours = || observed(Some(("sts.amazonaws.com", "t1")));
+    let without_issuer =
+        |status| Observed { cluster: Some(cluster(&json!({"status": status}))), ..Observed::default() };
+    for (given, have, expected) in [
+        (json!({}), observed(None), "Create"),
+        (json!({}), ours(), ""),
+        (json!({"url": URL.replace("https://", "")}), ours(), ""),
+        (json!({}), observed(Some(("vault", "t1"))), "AddClientIDTo"),
+        (json!({"tags": {"new": "1"}}), ours(), "Untag, Tag"),
+        (json!({}), Observed::default(), "Create, (missing)"),
+        (json!({}), without_issuer("CREATING"), "wait for the cluster to finish CREATING, Create"),
+        (json!({}), without_issuer("DELETING"), "Create, (missing)"),
+        (json!({}), without_issuer("FAILED"), "fails as ResourceFailed"),
+        (json!({}), without_issuer("ACTIVE"), "fails as NotFound"),
+        (json!({"state": "absent"}), ours(), "Delete"),
+        (json!({"state": "absent"}), observed(None), ""),
+        (json!({"state": "absent"}), Observed::default(), ""),
+        (json!({"state": "absent", "url": format!("{URL}B")}), ours(), "fails as Refused"),
+    ] {
+        assert_eq!(planned(&given, &have, &Memory::default()), expected, "{given} {have:?}");
+    }
+}
+
+#[test]
+fn a_successor_is_spared() {
+    let memory = Memory::default().with_observation(observed(Some(("a", "t1"))));
+    assert_eq!(planned(&json!({"state": "absent"}), &observed(Some(("a", "t2"))), &memory), "(unconverged)");
+}

@@ -12,7 +12,7 @@ pub const PROVIDER: &str = "oidc-provider";
 
 /// Members that differ between two worlds with the same history: times, made-up ids, ports and keys.
 /// They are in lower case and without underscores, to match both AWS's spelling and a result's.
-const MADE_UP: [&str; 22] = [
+const MADE_UP: [&str; 24] = [
     "accessentryarn",
     "addonarn",
     "associatedat",
@@ -25,6 +25,7 @@ const MADE_UP: [&str; 22] = [
     "clustersecuritygroupid",
     "created",
     "createdat",
+    "createdate",
     "endpoint",
     "externalid",
     "fargateprofilearn",
@@ -35,6 +36,7 @@ const MADE_UP: [&str; 22] = [
     "ownerarn",
     "port",
     "requestid",
+    "roleid",
 ];
 
 #[derive(Clone, PartialEq)]

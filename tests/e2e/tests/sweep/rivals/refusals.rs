@@ -15,7 +15,7 @@ const REASON: &str = "The settings are not acceptable.";
 fn only_predicts(scenario: &Scenario, call: &Call) -> bool {
     match call.operation.as_str() {
         "DescribeClusterVersions" | "DescribeAddonVersions" | "DescribeAddonConfiguration" => true,
-        "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
+        "GetPolicy" | "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
         // EKS itself refuses to delete a cluster that has a capability.
         "ListCapabilities" | "DescribeCapability" => true,
         // `absent` then describes the resource and its stand-in by name.

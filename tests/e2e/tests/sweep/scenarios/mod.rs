@@ -4,6 +4,7 @@ pub mod bucket;
 mod cluster;
 mod cluster_access;
 mod contents;
+mod iam;
 mod inspect;
 mod nodes;
 mod permissions;
@@ -172,6 +173,8 @@ pub fn all() -> Vec<Scenario> {
         contents::addon,
         contents::access_entry,
         contents::association,
+        iam::role,
+        iam::provider,
         bucket::bucket,
         nodes::scenarios,
         shared::scenarios,

@@ -1,0 +1,136 @@
+//! Roles and OIDC providers.
+
+use converge_e2e::network::*;
+use converge_e2e::{Value, World, json, merged};
+
+use super::Scenario;
+use crate::state::PROVIDER;
+
+/// The same in every world, since it shows in trust policies and in a provider's name.
+const ISSUER: &str = "oidc.eks.us-east-1.amazonaws.com/id/0123456789ABCDEF0123456789ABCDEF";
+const READER: &str = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
+
+fn document(statements: &[Value]) -> Value {
+    json!({"Version": "2012-10-17", "Statement": statements})
+}
+
+fn trusting(service: &str) -> Value {
+    json!({"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"})
+}
+
+fn trusting_pods() -> Value {
+    json!({
+        "Effect": "Allow", "Action": "sts:AssumeRoleWithWebIdentity",
+        "Principal": {"Federated": format!("arn:aws:iam::{ACCOUNT}:oidc-provider/{ISSUER}")},
+        "Condition": {"StringEquals": {format!("{ISSUER}:sub"): "system:serviceaccount:apps:old"}},
+    })
+}
+
+fn inline_policy() -> Value {
+    document(&[json!({"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"})])
+}
+
+/// The cluster `prod`, and a role whose name extends that of the scenarios' role.
+fn prod(world: &World) {
+    let arn = world.active_cluster("prod")["arn"].clone();
+    let identity = json!({"oidc": {"issuer": format!("https://{ISSUER}")}});
+    world.edit(arn.as_str().unwrap(), |cluster| cluster["identity"] = identity);
+    world.create_role("app-2", &document(&[trusting_pods()]));
+    world.settle();
+}
+
+/// Also the role `app`, with one policy of each kind and a tag.
+fn with_role(world: &World, statements: &[Value]) {
+    prod(world);
+    world.create_role("app", &document(statements));
+    let (role, policy) = (("RoleName", "app"), inline_policy().to_string());
+    world.iam("AttachRolePolicy", &[role, ("PolicyArn", READER)]);
+    world.iam("PutRolePolicy", &[role, ("PolicyName", "old"), ("PolicyDocument", &policy)]);
+    world.iam("TagRole", &[role, ("Tags.member.1.Key", "old"), ("Tags.member.1.Value", "1")]);
+    world.settle();
+}
+
+fn of_pods(world: &World) {
+    with_role(world, &[trusting_pods()]);
+}
+
+fn shared(world: &World) {
+    with_role(world, &[trusting_pods(), trusting("lambda.amazonaws.com")]);
+}
+
+fn of_nodes(world: &World) {
+    with_role(world, &[trusting("ec2.amazonaws.com")]);
+}
+
+fn in_a_profile(world: &World) {
+    of_nodes(world);
+    world.add_instance_profile("bastion", "app");
+}
+
+fn of_a_group(world: &World) {
+    of_nodes(world);
+    world.active_nodegroup("prod", "web", json!({"nodeRole": world.role("app").unwrap()["arn"]}));
+}
+
+pub fn role() -> Vec<Scenario> {
+    let of = |name, seed: fn(&World), purpose: &str, args: Value| {
+        let identity = json!({"name": "app", "purpose": purpose, "cluster_name": "prod"});
+        Scenario::new("eks_iam_role", name, seed, merged(identity, args))
+    };
+    let accounts = |name: &str| json!({"service_accounts": [{"namespace": "apps", "name": name}]});
+    let policies = json!({
+        "managed_policies": ["AmazonEBSCSIDriverPolicy"], "inline_policies": {"new": inline_policy()}, "tags": {"a": "1"},
+    });
+    let created = merged(accounts("web"), policies);
+    let rest = json!({"purge_policies": true, "description": "web", "permissions_boundary": READER});
+    let (named, absent) = (&["role/app"], || json!({"state": "absent"}));
+    let (attach, detach, trust) = ("AttachRolePolicy", "DetachRolePolicy", "UpdateAssumeRolePolicy");
+    let deleted = &[detach, "DeleteRolePolicy", "DeleteRole"];
+    vec![
+        of("create", prod, "fargate", json!({})).writes(named, &["CreateRole", attach]),
+        of("create for pods", prod, "irsa", created.clone())
+            .writes(named, &["CreateRole", attach, "PutRolePolicy"]),
+        of("no-op", of_pods, "irsa", accounts("old")),
+        of("adopt", shared, "irsa", merged(created, rest)).writes(
+            named,
+            &[
+                "PutRolePermissionsBoundary",
+                trust,
+                attach,
+                detach,
+                "PutRolePolicy",
+                "DeleteRolePolicy",
+                "UpdateRole",
+                "UntagRole",
+                "TagRole",
+            ],
+        ),
+        of("leave a shared one", shared, "irsa", absent()).writes(named, &[trust]),
+        of("delete for pods", of_pods, "irsa", absent()).writes(named, deleted),
+        of("delete", of_nodes, "node", absent()).writes(named, deleted),
+        of("guard of an unrelated role", of_nodes, "cluster", json!({})).refused("refused"),
+        of("guard of an instance profile", in_a_profile, "node", absent()).refused("refused"),
+        of("guard of a node group", of_a_group, "node", absent()).refused("refused"),
+    ]
+}
+
+fn with_provider(world: &World, client_id: &str) {
+    prod(world);
+    world.create_oidc_provider(&format!("https://{ISSUER}"), &[client_id]);
+    world.settle();
+}
+
+pub fn provider() -> Vec<Scenario> {
+    let of = |name, seed: fn(&World), args: Value| {
+        Scenario::new("eks_oidc_provider", name, seed, merged(json!({"cluster_name": "prod"}), args))
+    };
+    let ours: fn(&World) = |world| with_provider(world, "sts.amazonaws.com");
+    let (named, tagged) = (&[PROVIDER], || json!({"tags": {"a": "1"}}));
+    vec![
+        of("create", prod, tagged()).writes(named, &["CreateOpenIDConnectProvider"]),
+        of("no-op", ours, json!({})),
+        of("adopt", |world| with_provider(world, "vault"), tagged())
+            .writes(named, &["AddClientIDToOpenIDConnectProvider", "TagOpenIDConnectProvider"]),
+        of("delete", ours, json!({"state": "absent"})).writes(named, &["DeleteOpenIDConnectProvider"]),
+    ]
+}
