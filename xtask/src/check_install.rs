@@ -3,6 +3,7 @@
 //!
 //! It is not part of `cargo xtask test` because `cargo install` compiles the SDKs once more.
 
+use std::env::consts;
 use std::path::Path;
 use std::process::Command;
 
@@ -11,36 +12,38 @@ use lexopt::Arg;
 use tempfile::TempDir;
 
 use crate::simulator::Simulator;
-use crate::workspace::{build_dev, cargo, output, root, run, target_dir};
+use crate::workspace::{VERSION, build_dev, cargo, output, root, run, target_dir};
 use crate::{demo, dist, tools};
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
-    let mut release = false;
+    let mut packaged = None;
     while let Some(arg) = args.next()? {
         match arg {
-            Arg::Long("release") => release = true,
+            Arg::Long("packages") => packaged = Some(std::fs::canonicalize(args.value()?)?),
             other => bail!(other.unexpected()),
         }
     }
     tools::install([tools::named("ansible-newest")?])?;
-    let dev = build_dev()?;
     let outside = TempDir::new()?;
-    let builds = if release { dist::Builds::Release(Vec::new()) } else { dist::Builds::Given(dev.clone()) };
-    let packages = dist::package(builds, outside.path(), None)?;
-    let empty_account = || Simulator::start(&dev, &["--scale", "0.001"]);
+    if packaged.is_none() {
+        dist::package(dist::Builds::Given(build_dev()?), outside.path(), None)?;
+    }
+    let packages = packaged.as_deref().unwrap_or(outside.path());
+    let archive = packages.join(format!("converge-{VERSION}-{}-{}.tar.gz", consts::OS, consts::ARCH));
+    run(Command::new("tar").current_dir(&outside).args(["--strip-components=1", "-xzf"]).arg(archive))?;
+    let unpacked = outside.path().join("bin");
+    let empty_account = || Simulator::start(&unpacked, &["--scale", "0.001"]);
 
     eprintln!("==> the collection");
-    run_examples(&empty_account()?, &packages.collection)?;
+    run_examples(&empty_account()?, &packages.join(format!("converge-aws-{VERSION}.tar.gz")))?;
 
     eprintln!("==> the archive");
-    let unpack = ["--strip-components=1", "-xzf"];
-    run(Command::new("tar").current_dir(outside.path()).args(unpack).args(&packages.archives))?;
     let simulator = empty_account()?;
-    run(&mut demo::script(&simulator, &outside.path().join("bin"))?)?;
+    run(&mut demo::script(&simulator, &unpacked)?)?;
 
     eprintln!("==> cargo install, of what is committed");
     let prefix = outside.path().join("cargo");
-    cargo_install(&prefix, release)?;
+    cargo_install(&prefix)?;
     let simulator = empty_account()?;
     run(&mut demo::script(&simulator, &prefix.join("bin"))?)?;
 
@@ -67,11 +70,11 @@ fn run_examples(simulator: &Simulator, collection: &Path) -> Result<()> {
     )
 }
 
-fn cargo_install(prefix: &Path, release: bool) -> Result<()> {
+fn cargo_install(prefix: &Path) -> Result<()> {
     let url = format!("file://{}", root().display());
     let mut install = cargo();
     install.current_dir(std::env::temp_dir()).args(["install", "--locked", "--git", &url, "converge"]);
     install.arg("--root").arg(prefix).arg("--target-dir").arg(target_dir()?.join("install"));
-    run(install.args((!release).then_some("--debug")))?;
+    run(install.arg("--debug"))?;
     run(Command::new(prefix.join("bin/converge")).arg("--link"))
 }

@@ -11,7 +11,7 @@ use crate::simulator::Simulator;
 use crate::workspace::{given_or_built, root, run};
 
 /// A cluster's ten minutes become three seconds: long enough to watch the waiters.
-const SCALE: &str = "0.005";
+pub const SCALE: &str = "0.005";
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let (mut check, mut scale, mut binaries) = (false, SCALE.to_owned(), None);
@@ -23,10 +23,14 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
             other => bail!(other.unexpected()),
         }
     }
-    let binaries = given_or_built(binaries)?;
-    let simulator = Simulator::start(&binaries, &["--tls", "ca.pem", "--scale", &scale])?;
+    show(&given_or_built(binaries)?, &scale, check)
+}
+
+/// Runs the demo with the modules and the simulator in `binaries`.
+pub fn show(binaries: &Path, scale: &str, check: bool) -> Result<()> {
+    let simulator = Simulator::start(binaries, &["--tls", "ca.pem", "--scale", scale])?;
     println!("Simulating AWS at {}, where operations take {scale} of their real time.", simulator.url());
-    run(script(&simulator, &binaries)?.args(check.then_some("--check")))
+    run(script(&simulator, binaries)?.args(check.then_some("--check")))
 }
 
 /// The demo script, with the modules in `binaries` first on its `PATH`.

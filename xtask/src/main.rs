@@ -4,6 +4,7 @@
 
 mod bench;
 mod check_install;
+mod check_portable;
 mod demo;
 mod dist;
 mod docs;
@@ -43,7 +44,7 @@ const TASKS: &[Task] = &[
     Task {
         name: "bench",
         options: "[PART...] [--binaries DIR]",
-        summary: "Measure the release binaries beside community.aws and amazon.aws, in the simulator",
+        summary: "Measure the binaries that ship beside community.aws and amazon.aws, in the simulator",
         run: bench::main,
     },
     Task {
@@ -66,15 +67,21 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "dist",
-        options: "[--target TRIPLE]... [--binaries DIR] [--out DIR] [--repository URL]",
-        summary: "Write the Ansible collection, the archive of binaries and checksums to target/dist/",
+        options: "[--portable | --target TRIPLE... | --binaries DIR] [--out DIR] [--repository URL]",
+        summary: "Write the Ansible collection, the archives, licence notices and checksums to target/dist/",
         run: dist::main,
     },
     Task {
         name: "check-install",
-        options: "[--release]",
+        options: "[--packages DIR]",
         summary: "Install by each of the three routes, outside the checkout, and run the main job",
         run: check_install::main,
+    },
+    Task {
+        name: "check-portable",
+        options: "[DIR]",
+        summary: "Run the demo with both Linux archives of `dist --portable`, and type-check for macOS",
+        run: check_portable::main,
     },
     Task {
         name: "fuzz",

@@ -31,6 +31,18 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     steps.lint("lint", "ruff", &["format", "--check"], with_extension("py"))?;
     steps.lint("lint", "mypy", &[], python_source)?;
     steps.lint("shellcheck", "shellcheck", &[], scripts)?;
+    steps.lint(
+        "release-checks",
+        "actionlint",
+        &[],
+        files_below(&root().join(".github/workflows"))?.into_iter(),
+    )?;
+    steps.lint(
+        "release-checks",
+        "cargo-deny",
+        &["--locked", "check", "licenses", "bans"],
+        std::iter::empty(),
+    )?;
     steps.run("clippy", || run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"])));
     if let Some(binaries) = steps.run("build", build_dev) {
         steps.run("generated files", || docs::check(&binaries));

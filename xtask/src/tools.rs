@@ -31,9 +31,11 @@ const fn tool(name: &'static str, registry: Registry, packages: &'static [&'stat
     Tool { name, registry, packages }
 }
 
+/// What the checks and the tests use.
 pub const ALL: &[Tool] = &[
     tool("lint", PyPi, &["ruff==0.17.8", "mypy==2.5.0"]),
     tool("shellcheck", CondaForge, &["shellcheck=0.11.0"]),
+    tool("release-checks", CondaForge, &["cargo-deny=0.19.0", "actionlint=1.7.12"]),
     tool("moto", PyPi, &["moto[server]==5.2.7"]),
     tool("ministack", PyPi, &["ministack==1.5.33"]),
     tool("minio", CondaForge, &["minio-server=2025.01.20.14.49.07"]),
@@ -46,6 +48,14 @@ pub const ALL: &[Tool] = &[
     tool("galaxy", PyPiOnPython("3.11"), &["galaxy-importer==0.4.44", "ansible-builder==3.2.0"]),
     // community.aws and amazon.aws, to compare with.
     tool("peer", PyPi, &["ansible==12.3.0", "boto3==1.45.8"]),
+];
+
+/// What only building and trying the portable packages takes.
+const FOR_PACKAGING: &[Tool] = &[
+    tool("zig", PyPi, &["cargo-zigbuild==0.24.1", "ziglang==0.15.2"]),
+    tool("rust-source", CondaForge, &["rust=1.95.0", "rust-src=1.95.0"]),
+    tool("bubblewrap", CondaForge, &["bubblewrap=0.11.1"]),
+    tool("qemu", CondaForge, &["qemu-execve-aarch64=10.2.2"]),
 ];
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
@@ -64,8 +74,9 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
 
 /// The tool of this name.
 pub fn named(name: &str) -> Result<&'static Tool> {
-    ALL.iter().find(|tool| tool.name == name).with_context(|| {
-        let names: Vec<_> = ALL.iter().map(|tool| tool.name).collect();
+    let tools = || ALL.iter().chain(FOR_PACKAGING);
+    tools().find(|tool| tool.name == name).with_context(|| {
+        let names: Vec<_> = tools().map(|tool| tool.name).collect();
         format!("there is no tool named {name}; the tools are {}", names.join(", "))
     })
 }
@@ -74,6 +85,13 @@ pub fn named(name: &str) -> Result<&'static Tool> {
 pub fn program(tool: &str, program: &str) -> Result<Option<PathBuf>> {
     let tool = named(tool)?;
     Ok(tool.is_installed().then(|| tool.dir().join("bin").join(program)))
+}
+
+/// The path of a tool's program, which is installed first if need be.
+pub fn required(tool: &str, program: &str) -> Result<PathBuf> {
+    let tool = named(tool)?;
+    tool.install().with_context(|| format!("cannot install {}", tool.name))?;
+    Ok(tool.dir().join("bin").join(program))
 }
 
 /// Installs whichever of `tools` are missing, and returns the names of those that could not be.

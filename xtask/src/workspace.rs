@@ -53,20 +53,6 @@ pub fn given_or_built(given: Option<PathBuf>) -> Result<PathBuf> {
     }
 }
 
-/// Builds the modules and the simulator as users do, for this machine or for a Rust `target`, and
-/// returns the folder that holds them.
-pub fn build_release(target: Option<&str>) -> Result<PathBuf> {
-    let mut build = cargo();
-    build.args(["build", "--release", "--locked"]);
-    let mut dir = target_dir()?;
-    if let Some(target) = target {
-        build.args(["--target", target]);
-        dir.push(target);
-    }
-    run(&mut build)?;
-    Ok(dir.join("release"))
-}
-
 /// The names of the modules, sorted: every crate under `modules/` but the multi-call binary.
 pub fn modules() -> Result<Vec<String>> {
     let mut names = Vec::new();

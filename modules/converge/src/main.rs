@@ -1,7 +1,7 @@
 //! Every module in one binary, which is far smaller than one for each.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
@@ -38,7 +38,7 @@ Usage: converge MODULE [ARGUMENTS]   run a module; see `converge MODULE --help`
        converge --list               name the modules
        converge --link [FOLDER]      make a link for each module, by default beside this program
 
-Called through such a link, it is that module.
+Called through such a link, or as a copy with a module's name in its own, it is that module.
 ";
 
 fn main() -> ExitCode {
@@ -50,13 +50,21 @@ fn main() -> ExitCode {
     if first.as_deref() == Some("token") {
         return eks_kubeconfig::run(arguments);
     }
-    // Ansible puts this before the name of a module that it copies to a host.
-    if let Some(module) = find(called_as.trim_start_matches("AnsiballZ_")) {
+    // A link may have any name, so long as the file that it leads to has a module's.
+    let own_file =
+        || Some(env::current_exe().ok()?.canonicalize().ok()?.file_name()?.to_string_lossy().into_owned());
+    if let Some(module) = named_in(&called_as).or_else(|| named_in(&own_file()?)) {
         return module(arguments);
     }
 
     let names = MODULES.map(|(name, _)| name);
     let output = match first.as_deref() {
+        // A script that pipes arguments to a renamed copy must not take the help for a success.
+        None if !io::stdin().is_terminal() => {
+            let cause =
+                "no module is named; give its name as the first argument, or keep it in this file's name";
+            return refuse("converge", Error::invalid(cause));
+        }
         None | Some("--help" | "-h") => Ok(USAGE.to_owned()),
         Some("--version" | "-V") => Ok(format!("converge {}\n", env!("CARGO_PKG_VERSION"))),
         Some("--list") => Ok(names.join("\n") + "\n"),
@@ -82,6 +90,12 @@ fn main() -> ExitCode {
 
 fn find(name: &str) -> Option<Entry> {
     MODULES.iter().find(|(module, _)| *module == name).map(|(_, entry)| *entry)
+}
+
+/// The module whose name is part of a file's, as in `eks_cluster-0.2.0` or Ansible's `AnsiballZ_eks_cluster`.
+fn named_in(file_name: &str) -> Option<Entry> {
+    let found = MODULES.iter().filter(|(module, _)| file_name.contains(module));
+    found.max_by_key(|(module, _)| module.len()).map(|(_, entry)| *entry)
 }
 
 /// Links each module's name to this binary, unless any name is taken by something else.

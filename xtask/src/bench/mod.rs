@@ -1,4 +1,4 @@
-//! `cargo xtask bench`: the release binaries beside community.aws and amazon.aws, doing the same work
+//! `cargo xtask bench`: the binaries that ship beside community.aws and amazon.aws, doing the same work
 //! against the same simulator in one run. It prints Markdown tables.
 
 mod emptying;
@@ -13,8 +13,7 @@ mod waiter;
 use anyhow::{Context, Result, bail};
 use lexopt::{Arg, ValueExt};
 
-use crate::tools;
-use crate::workspace::build_release;
+use crate::{dist, tools};
 use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
@@ -47,7 +46,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     }
     tools::install([tools::named("peer")?])?;
     let python = tools::program("peer", "python")?.context("community.aws is not installed")?;
-    let programs = Programs { binaries: binaries.map_or_else(|| build_release(None), Ok)?, python };
+    let programs = Programs { binaries: binaries.map_or_else(dist::build::shipped_here, Ok)?, python };
     let parts = if chosen.is_empty() { PARTS.to_vec() } else { chosen };
     parts.iter().try_for_each(|(name, part)| part(&programs).with_context(|| format!("in the part {name}")))
 }

@@ -105,12 +105,6 @@ pub fn compare(programs: &Programs) -> Result<()> {
     let times: Result<Vec<f64>> =
         (0..ROUNDS * OURS_PER_ROUND).map(|_| Ok(timed(&mut token)?.0 * 1e3)).collect();
     println!("\n`eks_kubeconfig token` takes {:.1} ms.", median(times?));
-
-    let mut peak = 0.0_f64;
-    for case in cases() {
-        peak = peak.max(peak_mib(&secure.multi_call(case.module, &case.arguments)?)?);
-    }
-    println!("In the one binary that holds them all, the hungriest module peaks at {peak:.1} MiB.");
     Ok(())
 }
 

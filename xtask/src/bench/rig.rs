@@ -63,17 +63,7 @@ impl<'a> Rig<'a> {
 
     /// Our module, with its arguments in a file.
     pub fn ours(&self, module: &str, arguments: &Value) -> Result<Command> {
-        self.our_program(module, None, arguments)
-    }
-
-    /// The same module in the binary that holds them all, which the collection ships.
-    pub fn multi_call(&self, module: &str, arguments: &Value) -> Result<Command> {
-        self.our_program("converge", Some(module), arguments)
-    }
-
-    fn our_program(&self, program: &str, module: Option<&str>, arguments: &Value) -> Result<Command> {
-        let mut command = self.simulator.command(self.programs.binaries.join(program));
-        command.args(module);
+        let mut command = self.simulator.command(self.programs.binaries.join(module));
         if let Some(bundle) = &self.bundle {
             command.env_remove("AWS_CA_BUNDLE").env_remove("SSL_CERT_DIR").env("SSL_CERT_FILE", bundle);
         }

@@ -12,7 +12,7 @@ use crate::workspace::{VERSION, files_below, modules, root};
 /// For ansible-builder. It names the collection's tarball, so it gets the version filled in.
 const IMAGE_DEFINITION: &str = "execution-environment.yml";
 
-pub fn contents(platforms: &[Platform], repository: Option<&str>) -> Result<Tarball> {
+pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str) -> Result<Tarball> {
     let source = root().join("ansible");
     let stub = source.join("module-stub.sh");
     let mut collection = Tarball::default();
@@ -58,6 +58,7 @@ pub fn contents(platforms: &[Platform], repository: Option<&str>) -> Result<Tarb
             collection.add(format!("{folder}/oldest-glibc"), Content::File(format!("{glibc}\n").into()));
         }
     }
+    collection.add(super::notices::FILE_NAME, Content::File(notices.into()));
     add_manifests(&mut collection, repository)?;
     Ok(collection)
 }

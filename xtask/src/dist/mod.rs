@@ -1,6 +1,9 @@
 //! `cargo xtask dist`: packages the Ansible collection and the plain binaries, with checksums.
 
+pub mod build;
 mod collection;
+pub mod cross;
+mod notices;
 mod platform;
 mod repository;
 mod tarball;
@@ -11,34 +14,80 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use lexopt::{Arg, ValueExt};
 
-use crate::workspace::{VERSION, build_release, modules, root, target_dir};
+use crate::workspace::{VERSION, modules, root, target_dir};
 use platform::Platform;
 use tarball::{Compression, Content, Tarball};
 
 /// The largest collection that Ansible Galaxy accepts.
 const GALAXY_LIMIT: u64 = 20_000_000;
 
+/// Where the packages go, in cargo's output folder.
+pub const FOLDER: &str = "dist";
+
 const LICENCES: [&str; 2] = ["LICENSE-APACHE", "LICENSE-MIT"];
 
 /// Which binaries to package.
 pub enum Builds {
-    /// Release builds for these Rust targets, or for this machine if there are none.
-    Release(Vec<String>),
+    /// Builds for every system that a release supports.
+    Portable,
+    /// Builds for these Rust targets, or for this machine if there are none.
+    Native(Vec<String>),
     /// This machine's binaries in a folder. They are for trying out, so the packages are
     /// compressed lightly and may be of any size.
     Given(PathBuf),
 }
 
-/// The files that were written, besides `SHA256SUMS`.
+impl Builds {
+    fn platforms(self) -> Result<Vec<Platform>> {
+        let mut platforms = Vec::new();
+        match self {
+            Self::Given(dir) => platforms.push(Platform::of(None, dir)?),
+            Self::Native(targets) if targets.is_empty() => {
+                platforms.push(Platform::of(None, build::native(None)?)?)
+            }
+            Self::Native(targets) => {
+                for target in targets {
+                    platforms.push(Platform::of(Some(&target), build::native(Some(&target))?)?);
+                }
+            }
+            Self::Portable => {
+                for target in build::PORTABLE {
+                    match build::portable(target) {
+                        Err(error) if target == build::MACOS => {
+                            eprintln!("macOS is left out, since it cannot be linked here: {error:#}");
+                        }
+                        built => platforms.push(Platform::of(Some(target), built?)?),
+                    }
+                }
+            }
+        }
+        Ok(platforms)
+    }
+
+    fn notices(&self) -> Result<String> {
+        match self {
+            Self::Portable => notices::render(
+                &build::PORTABLE,
+                [("musl, in the Linux programs (MIT)".into(), cross::musl_notice()?)],
+            ),
+            Self::Native(targets) if !targets.is_empty() => {
+                notices::render(&Vec::from_iter(targets.iter().map(String::as_str)), [])
+            }
+            Self::Native(_) | Self::Given(_) => notices::render(&["host-tuple"], []),
+        }
+    }
+}
+
 pub struct Packages {
     pub collection: PathBuf,
-    pub archives: Vec<PathBuf>,
 }
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let (mut targets, mut binaries, mut out, mut repository) = (Vec::new(), None, None, None);
+    let mut portable = false;
     while let Some(arg) = args.next()? {
         match arg {
+            Arg::Long("portable") => portable = true,
             Arg::Long("target") => targets.push(args.value()?.string()?),
             Arg::Long("binaries") => binaries = Some(args.value()?.into()),
             Arg::Long("out") => out = Some(PathBuf::from(args.value()?)),
@@ -46,12 +95,13 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
             other => bail!(other.unexpected()),
         }
     }
-    let builds = match binaries {
-        Some(_) if !targets.is_empty() => bail!("--binaries and --target exclude each other"),
-        Some(dir) => Builds::Given(dir),
-        None => Builds::Release(targets),
+    let builds = match (portable, binaries, targets.is_empty()) {
+        (true, None, true) => Builds::Portable,
+        (false, Some(dir), true) => Builds::Given(dir),
+        (false, None, _) => Builds::Native(targets),
+        _ => bail!("--portable, --target and --binaries exclude each other"),
     };
-    let out = out.map_or_else(|| target_dir().map(|dir| dir.join("dist")), Ok)?;
+    let out = out.map_or_else(|| target_dir().map(|dir| dir.join(FOLDER)), Ok)?;
     package(builds, &out, repository.as_deref()).map(drop)
 }
 
@@ -59,18 +109,12 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
 pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<Packages> {
     let repository = repository::find(repository)?;
     let compression = if matches!(builds, Builds::Given(_)) { Compression::Fast } else { Compression::Best };
-    let platforms = match builds {
-        Builds::Given(dir) => vec![Platform::of(None, dir)?],
-        Builds::Release(targets) if targets.is_empty() => vec![Platform::of(None, build_release(None)?)?],
-        Builds::Release(targets) => targets
-            .iter()
-            .map(|target| Platform::of(Some(target), build_release(Some(target))?))
-            .collect::<Result<_>>()?,
-    };
+    let notices = builds.notices()?;
+    let platforms = builds.platforms()?;
     fs::create_dir_all(out)?;
 
     let collection = out.join(format!("converge-aws-{VERSION}.tar.gz"));
-    collection::contents(&platforms, repository.as_deref())?.write(&collection, compression)?;
+    collection::contents(&platforms, repository.as_deref(), &notices)?.write(&collection, compression)?;
     if compression == Compression::Best {
         enforce_galaxy_limit(&collection)?;
         if repository.is_none() {
@@ -80,19 +124,22 @@ pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<P
     let mut archives = Vec::new();
     for platform in &platforms {
         let path = out.join(format!("converge-{VERSION}-{}-{}.tar.gz", platform.system, platform.cpu));
-        archive(platform)?.write(&path, compression)?;
+        archive(platform, &notices)?.write(&path, compression)?;
         archives.push(path);
         eprintln!("{platform}");
     }
 
+    let notices_file = out.join(notices::FILE_NAME);
+    fs::write(&notices_file, notices)?;
+
     let mut checksums = String::new();
-    for path in std::iter::once(&collection).chain(&archives) {
+    for path in [&collection, &notices_file].into_iter().chain(&archives) {
         let bytes = fs::read(path)?;
         checksums += &format!("{}  {}\n", tarball::sha256(&bytes), path.strip_prefix(out)?.display());
         eprintln!("{} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
     }
     fs::write(out.join("SHA256SUMS"), checksums)?;
-    Ok(Packages { collection, archives })
+    Ok(Packages { collection })
 }
 
 fn enforce_galaxy_limit(collection: &Path) -> Result<()> {
@@ -105,19 +152,20 @@ fn enforce_galaxy_limit(collection: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The standalone binaries, laid out to be unpacked over a prefix such as `~/.local`.
-fn archive(platform: &Platform) -> Result<Tarball> {
+/// The programs, laid out to be unpacked over a prefix such as `~/.local`.
+fn archive(platform: &Platform, notices: &str) -> Result<Tarball> {
     let mut archive = Tarball::default();
+    let (bin, doc) = (format!("converge-{VERSION}/bin"), format!("converge-{VERSION}/share/doc/converge"));
+    for program in ["converge", "converge-sim"] {
+        archive.add(format!("{bin}/{program}"), Content::program(&platform.binaries.join(program))?);
+    }
     for module in modules()? {
-        archive.add(
-            format!("converge-{VERSION}/bin/{module}"),
-            Content::program(&platform.binaries.join(&module))?,
-        );
+        archive.add(format!("{bin}/{module}"), Content::HardLink(format!("{bin}/converge")));
     }
     for name in LICENCES {
-        archive
-            .add(format!("converge-{VERSION}/share/doc/converge/{name}"), Content::file(&root().join(name))?);
+        archive.add(format!("{doc}/{name}"), Content::file(&root().join(name))?);
     }
+    archive.add(format!("{doc}/{}", notices::FILE_NAME), Content::File(notices.into()));
     Ok(archive)
 }
 

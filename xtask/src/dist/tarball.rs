@@ -22,6 +22,8 @@ pub enum Content {
     Program(Vec<u8>),
     /// A symbolic link to a file in the same folder.
     Link(&'static str),
+    /// Another name for the file at this path, which must sort earlier. It can be copied alone.
+    HardLink(String),
 }
 
 impl Content {
@@ -95,6 +97,9 @@ impl Tarball {
                 }
                 Content::Link(target) => {
                     tar.append_link(&mut header(EntryType::Symlink, 0o755, 0), name, target)?
+                }
+                Content::HardLink(target) => {
+                    tar.append_link(&mut header(EntryType::Link, 0o755, 0), name, target)?
                 }
             }
         }

@@ -21,6 +21,23 @@ fn the_module_is_chosen_by_the_first_argument_or_by_the_programs_name() {
 }
 
 #[test]
+fn a_copy_is_the_module_in_its_name_and_fails_if_there_is_none() {
+    let world = World::new();
+    let copy = |name: &str| {
+        let path = world.path(name);
+        std::fs::hard_link(binary("converge"), &path)
+            .or_else(|_| std::os::unix::fs::symlink(binary("converge"), &path))
+            .unwrap();
+        world.program(path)
+    };
+    for module in ["eks_cluster", "eks_cluster_info"] {
+        let version = copy(&format!("acme-{module}-v2")).flag("--version").raw().run().stdout;
+        assert!(version.starts_with(&format!("{module} ")), "{version}");
+    }
+    copy("make-cluster").args(harmless(json!({}))).run().failure("invalid_input").assert_msg("file's name");
+}
+
+#[test]
 fn linking_replaces_nothing_that_is_not_ours() {
     let world = World::new();
     let link = || world.module("converge").flag("--link").flag("bin").raw().run();

@@ -48,8 +48,9 @@ fn a_bad_command_line_is_invalid_input() {
 
 /// A terminal: the end that a program is given, and the end that shows what it wrote.
 fn terminal() -> (std::fs::File, std::fs::File) {
-    let screen =
-        pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY | pty::OpenptFlags::CLOEXEC).unwrap();
+    let screen = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
+    rustix::io::fcntl_setfd(&screen, rustix::io::FdFlags::CLOEXEC).unwrap();
+    pty::grantpt(&screen).unwrap();
     pty::unlockpt(&screen).unwrap();
     let path = pty::ptsname(&screen, Vec::new()).unwrap().into_string().unwrap();
     let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
