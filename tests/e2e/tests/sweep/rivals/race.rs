@@ -86,6 +86,7 @@ impl Race<'_> {
             args = merged(args, json!({"wait_timeout": WAIT_TIMEOUT}));
         }
         let task = self.scenario.task(world).args(args);
+        let kubeconfig_at_start = state::kubeconfig(world);
         let mut running = task.env("CONVERGE_REQUEST_TIMEOUT", "120").spawn();
         if !follow(world, &mut running, first, Some(&held)) {
             return Err(Verdict::NotReached);
@@ -95,10 +96,13 @@ impl Race<'_> {
         let held =
             if self.holdup == Holdup::Throttled { world.inject(Fault::Hang.on_any().always()) } else { held };
         let began = world.now();
+        let has_written = state::kubeconfig(world) != kubeconfig_at_start;
         if !(self.rival.act)(world) {
             return Err(Verdict::NoOpening);
         }
-        let (left, kubeconfig_left) = (State::of(world), state::kubeconfig(world));
+        let left = State::of(world);
+        // A run that waits for access has written its kubeconfig before its last requests.
+        let kubeconfig_left = if has_written { kubeconfig_at_start } else { state::kubeconfig(world) };
         let (acted, resumed) = (world.now(), world.mark());
         if self.holdup != Holdup::Stalled {
             held.release();
