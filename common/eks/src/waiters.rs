@@ -21,7 +21,13 @@ impl Eks {
             }
             Pending::Update { of, id, ours } => self.poll_update(cluster, of, id, *ours).await,
             Pending::UpdateVisible { of, id } => match self.describe::<Lifecycle>(cluster, of).await? {
-                Some(lifecycle) if !lifecycle.is_updating() => self.poll_update(cluster, of, id, true).await,
+                Some(lifecycle) if !lifecycle.is_updating() => {
+                    match self.poll_update(cluster, of, id, true).await {
+                        // An emulator that cannot describe updates has made this one at once.
+                        Err(error) if error.is_unimplemented() => Ok(Progress::Done),
+                        progress => progress,
+                    }
+                }
                 _ => Ok(Progress::Done),
             },
             Pending::FargateQueue(ahead) => self.poll_fargate_queue(cluster, ahead.as_deref()).await,

@@ -53,7 +53,7 @@ fn policy<P: policies::Policy>(
     policies::for_creation(of(wanted), old.and_then(of))
 }
 
-/// Whether `have` is what `new` creates, but for the desired size, which an autoscaler moves.
+/// Whether `have` is what `new` creates. An autoscaler may have given it more nodes since.
 pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
     let rest = |it: &Settings| {
         let bounds = (it.scaling_config.min_size, it.scaling_config.max_size);
@@ -62,6 +62,7 @@ pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
     let template_version = |it: &Settings| it.launch_template.as_ref().and_then(|it| it.version.clone());
     let is_pinned = new.launch_template.as_ref().is_some_and(|it| it.version.is_some() && !it.floats());
     rest(have) == rest(new)
+        && have.scaling_config.desired_size >= new.scaling_config.desired_size
         && (new.release_version.is_none() || new.release_version == have.release_version)
         && (!is_pinned || template_version(new) == template_version(have))
         && plan::has_fixed_settings(have, new)

@@ -6,7 +6,7 @@ use std::time::Duration;
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Quota, Value, World, json, merged};
 
-use crate::{NODEGROUP, prod, whole_group};
+use crate::{NODEGROUP, edit_group, prod, whole_group};
 
 /// What later releases must still recognise in users' accounts.
 const STAND_IN: &str = "workers-stand-in";
@@ -264,6 +264,18 @@ fn a_stand_in_is_made_anew_if_the_old_one_has_changed_since() {
         world.run(kind.module, &kind.task).assert_changed();
         let kept = merged(&kind.kept, json!({"tags": {"team": "ml", "owner": "ops"}}));
         Kind { kept, ..kind }.assert_replaced(&world);
+    }
+}
+
+#[test]
+fn a_stand_in_with_fewer_nodes_than_the_old_group_has_by_now_is_made_anew() {
+    let [kind, _] = kinds();
+    for (desired, writes) in [(8, 3), (16, 5)] {
+        let world = kind.world();
+        kind.kill_after(&world, 0);
+        edit_group(&world, |doc| doc["scalingConfig"]["desiredSize"] = json!(desired));
+        let run = world.converges_as_planned(NODEGROUP, &kind.task);
+        assert_eq!((run.writes().len(), &run["scaling_config"]["desired_size"]), (writes, &json!(desired)));
     }
 }
 
