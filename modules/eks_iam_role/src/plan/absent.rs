@@ -115,6 +115,6 @@ fn guard_instance_profiles(role: &Role, uses: &Uses, plan: &mut Plan) -> Result<
 /// EKS's names start with `eks` and end in a generated id, unlike one that a person chose, such as
 /// `eks-nodes`. A wrong guess only turns a refusal into a wait, or a wait into a refusal.
 fn is_made_by_eks(profile: &str) -> bool {
-    let id = profile.rsplit('-').next().unwrap_or_default();
+    let id = profile.rsplit(['-', '_']).next().unwrap_or_default();
     profile.starts_with("eks") && (8..=20).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit())
 }

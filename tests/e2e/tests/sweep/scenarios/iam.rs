@@ -79,7 +79,7 @@ pub fn role() -> Vec<Scenario> {
     };
     let accounts = |name: &str| json!({"service_accounts": [{"namespace": "apps", "name": name}]});
     let policies = json!({
-        "managed_policies": ["AmazonEBSCSIDriverPolicy"], "inline_policies": {"new": inline_policy()}, "tags": {"a": "1"},
+        "managed_policies": ["service-role/AmazonEBSCSIDriverPolicy"], "inline_policies": {"new": inline_policy()}, "tags": {"a": "1"},
     });
     let created = merged(accounts("web"), policies);
     let rest = json!({"purge_policies": true, "description": "web", "permissions_boundary": READER});
