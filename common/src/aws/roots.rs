@@ -1,5 +1,8 @@
 //! The certificates that a client trusts, and the check of a server's against them.
 
+use std::env::split_paths;
+use std::path::{Path, PathBuf};
+
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
@@ -37,13 +40,30 @@ impl Roots {
 
     /// What the system trusts, or what `SSL_CERT_FILE` and `SSL_CERT_DIR` name in its place.
     pub fn of_system() -> Self {
-        // On Linux the folders beside the system's bundle hold the same certificates again, file by file.
-        let is_usual = cfg!(target_os = "linux") && variable(&["SSL_CERT_FILE", "SSL_CERT_DIR"]).is_none();
-        Self::new(match is_usual.then(|| openssl_probe::probe().cert_file).flatten() {
-            Some(bundle) => rustls_native_certs::load_certs_from_paths(Some(&bundle), None).certs,
-            None => rustls_native_certs::load_native_certs().certs,
-        })
+        let load = |file: Option<&Path>, folder: Option<&Path>| {
+            rustls_native_certs::load_certs_from_paths(file, folder).certs
+        };
+        let (file, folders) = (variable(&["SSL_CERT_FILE"]), variable(&["SSL_CERT_DIR"]));
+        let (file, folders) = match (file, folders) {
+            (None, None) => system_paths(),
+            (file, folders) => (file.map(PathBuf::from), folders.iter().flat_map(split_paths).collect()),
+        };
+        let in_folders = folders.iter().flat_map(|folder| load(None, Some(folder)));
+        Self::new(load(file.as_deref(), None).into_iter().chain(in_folders).collect())
     }
+}
+
+/// The system's bundle, or else its folders, which hold the same certificates file by file.
+///
+/// macOS has a bundle too. Its keychain is not read: the AWS CLI does not read it either, and a
+/// program that does cannot be linked without Apple's SDK.
+fn system_paths() -> (Option<PathBuf>, Vec<PathBuf>) {
+    if cfg!(target_os = "macos") {
+        return (Some("/etc/ssl/cert.pem".into()), Vec::new());
+    }
+    let found = openssl_probe::probe();
+    let folders = if found.cert_file.is_some() { Vec::new() } else { found.cert_dir };
+    (found.cert_file, folders)
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is far smaller than aws-lc")]
