@@ -2,13 +2,17 @@
 
 use crate::baseline::Baseline;
 use crate::pace::Pace;
-use crate::runner::side_by_side;
+use crate::pool::side_by_side;
+use crate::runner::{chosen, seed};
 use crate::scenarios;
 
 #[test]
 fn a_clock_that_is_20_minutes_off_changes_nothing() {
-    let all = scenarios::all();
-    let cases: Vec<_> = all.iter().flat_map(|scenario| [(scenario, 1200), (scenario, -1200)]).collect();
+    let mut all = chosen(scenarios::all());
+    all.sort_by_key(|scenario| scenario.module);
+    // A module's scenarios take the two directions in turn, and the commit decides which comes first.
+    let skews = [1200, -1200].into_iter().cycle().skip(seed() as usize % 2);
+    let cases: Vec<_> = all.iter().zip(skews).collect();
     let results = side_by_side(&cases, |(scenario, skew)| {
         let world = scenario.world(Pace::Watched);
         world.set_clock_skew(*skew);

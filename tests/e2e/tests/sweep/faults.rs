@@ -100,6 +100,10 @@ impl Broken<'_> {
         let (made, needed) = (effects(&runs.0), effects([&self.baseline.run]));
         runs.require(made == needed, &format!("the writes were {made:?}, not {needed:?}"));
 
+        // One that was only slowed down at a read has left just what the other cases leave.
+        if !(killed || gave_up || self.request.call.is_write) {
+            return Verdict::Passed;
+        }
         runs.0.push(drive(&world, task(), None));
         let further = runs.last();
         let idle = !further.changed() && !further.calls.iter().any(|call| call.is_write);

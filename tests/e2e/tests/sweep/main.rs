@@ -9,6 +9,7 @@ mod faults;
 mod guards;
 mod pace;
 mod permissions;
+mod pool;
 mod rival;
 mod rivals;
 mod runner;

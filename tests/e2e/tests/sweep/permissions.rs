@@ -1,24 +1,30 @@
 //! The policy that each module prints is enough for all of its scenarios, and holds nothing that none needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_e2e::{Call, Outcome, Value, World};
 
 use crate::pace::{Pace, drive};
-use crate::runner::{chosen_scenarios, side_by_side};
+use crate::pool::side_by_side;
+use crate::runner::chosen;
 use crate::scenarios::{self, Scenario};
 
 /// The Sid of a statement for what AWS asks of the caller, which the simulator cannot be relied on to ask.
 const ASKED_BY_AWS: &str = "AskedBy";
 
-fn policy(module: &str, flags: &[&str]) -> Value {
-    let world = World::new();
-    flags
-        .iter()
-        .fold(world.module(module).flag("--iam-policy"), |run, flag| run.flag(flag))
-        .run()
-        .success()
-        .result
+/// What a module prints.
+struct Policies {
+    whole: Value,
+    read: Value,
+}
+
+impl Policies {
+    fn of(module: &str) -> Self {
+        let world = World::new();
+        let print = || world.module(module).flag("--iam-policy");
+        let [whole, read] = [print(), print().flag("read")].map(|run| run.run().success().result);
+        Policies { whole, read }
+    }
 }
 
 fn statements(policy: &Value) -> impl Iterator<Item = &Value> {
@@ -54,11 +60,11 @@ fn run_under(scenario: &Scenario, policy: &Value) -> Outcome {
 }
 
 /// Runs a scenario in check mode under the read policy, and for real under the whole one.
-fn run_undenied(scenario: &Scenario) -> Outcome {
+fn run_undenied(scenario: &Scenario, policies: &Policies) -> Outcome {
     let world = scenario.world(Pace::Watched);
-    world.set_policy(&policy(scenario.module, &["read"]));
+    world.set_policy(&policies.read);
     let plan = scenario.task(&world).check().run();
-    let real = run_under(scenario, &policy(scenario.module, &[]));
+    let real = run_under(scenario, &policies.whole);
     for (mode, run) in [("check mode", &plan), ("the run", &real)] {
         if let Some(call) = run.calls.iter().find(|call| is_denied(call)) {
             panic!("{mode} is denied: {call}\n{run}");
@@ -77,9 +83,11 @@ fn each_policy_is_enough_and_each_action_is_needed() {
     let mut all = scenarios::all();
     all.extend(scenarios::for_permissions());
     // `CONVERGE_SWEEP=MODULE` tries one module.
-    let all = chosen_scenarios(all, &std::env::var("CONVERGE_SWEEP").unwrap_or_default());
+    let all = chosen(all);
+    let modules: BTreeSet<&str> = all.iter().map(|scenario| scenario.module).collect();
+    let policies: BTreeMap<_, _> = modules.into_iter().map(|module| (module, Policies::of(module))).collect();
     let (mut failures, mut runs) = (Vec::new(), Vec::new());
-    for (scenario, run) in all.iter().zip(side_by_side(&all, run_undenied)) {
+    for (scenario, run) in all.iter().zip(side_by_side(&all, |it| run_undenied(it, &policies[it.module]))) {
         match run {
             Ok(run) => runs.push((scenario, run)),
             Err(why) => failures.push(format!("{scenario}: {why}")),
@@ -87,10 +95,8 @@ fn each_policy_is_enough_and_each_action_is_needed() {
     }
     runs.sort_by_key(|(_, run)| run.calls.len());
 
-    let modules: BTreeSet<&str> = all.iter().map(|scenario| scenario.module).collect();
-    let policies: Vec<_> = modules.into_iter().map(|module| (module, policy(module, &[]))).collect();
     let mut removals = Vec::new();
-    for (module, policy) in &policies {
+    for (module, Policies { whole: policy, .. }) in &policies {
         removals
             .extend(own_actions(policy).into_iter().map(|action| (*module, action, without(policy, action))));
     }

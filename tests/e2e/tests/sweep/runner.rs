@@ -1,20 +1,17 @@
 //! Choosing a sweep's cases, running them side by side, and counting how they end.
 
-use std::collections::BTreeMap;
+use std::env;
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
-use std::sync::Mutex;
-use std::{env, thread};
+use std::sync::LazyLock;
 
 use converge_e2e::property::Rng;
 use converge_e2e::workspace_root;
 
 use crate::baseline::{Baseline, Request};
+use crate::pool::side_by_side;
 use crate::scenarios::{self, Scenario};
 
-/// Cases mostly wait for a module's next poll or for a timeout.
-const WORKERS_PER_CORE: usize = 12;
 /// How often a case is tried whose request does not come: the number of polls varies with load.
 const TRIES: usize = 4;
 
@@ -58,34 +55,16 @@ impl<'a> Case<'a> {
     }
 }
 
-/// Applies `work` to every item, side by side. A panic becomes its message's first line.
-pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<Result<R, String>> {
-    let (queue, results) = (Mutex::new(items.iter().enumerate()), Mutex::new(BTreeMap::new()));
-    let next = || queue.lock().unwrap().next();
-    let worker = || {
-        while let Some((index, item)) = next() {
-            let result = catch_unwind(AssertUnwindSafe(|| work(item))).map_err(|panic| {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic");
-                text.lines().next().unwrap_or_default().to_owned()
-            });
-            results.lock().unwrap().insert(index, result);
-            if index % 250 == 249 {
-                println!("{} of {}", index + 1, items.len());
-            }
-        }
-    };
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| (0..cores * WORKERS_PER_CORE).for_each(|_| drop(scope.spawn(worker))));
-    results.into_inner().unwrap().into_values().collect()
-}
-
 fn number(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
 }
 
-/// The start of the commit's hash, so that each commit tries other cases. Outside a checkout it is 0.
-fn seed_of_commit() -> u64 {
+/// `CONVERGE_SEED`, or the start of the commit's hash, so that each commit tries other cases.
+/// Outside a checkout it is 0.
+pub fn seed() -> u64 {
+    if let Some(seed) = number("CONVERGE_SEED") {
+        return seed;
+    }
     let git = Command::new("git").current_dir(workspace_root()).args(["rev-parse", "HEAD"]).output();
     let hash = git.map(|git| String::from_utf8_lossy(&git.stdout).into_owned()).unwrap_or_default();
     hash.get(..8).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0)
@@ -103,16 +82,22 @@ fn sample<'a>(mut cases: Vec<Case<'a>>, size: usize, rng: &mut Rng) -> Vec<Case<
     cases
 }
 
-/// The scenarios that a filter is about, or all if it names none.
-pub fn chosen_scenarios(mut scenarios: Vec<Scenario>, filter: &str) -> Vec<Scenario> {
+/// The scenarios that `CONVERGE_SWEEP` is about, or all if it names none.
+pub fn chosen(mut scenarios: Vec<Scenario>) -> Vec<Scenario> {
+    let filter = env::var("CONVERGE_SWEEP").unwrap_or_default();
     let is_chosen = |scenario: &Scenario| {
-        scenario.to_string().contains(filter) || filter.starts_with(&format!("{scenario}:"))
+        scenario.to_string().contains(&filter) || filter.starts_with(&format!("{scenario}:"))
     };
     if scenarios.iter().any(is_chosen) {
         scenarios.retain(is_chosen);
     }
     scenarios
 }
+
+/// Both sweeps go by the same undisturbed runs.
+static SCENARIOS: LazyLock<Vec<Scenario>> = LazyLock::new(|| chosen(scenarios::all()));
+static BASELINES: LazyLock<Vec<Result<Baseline, String>>> =
+    LazyLock::new(|| side_by_side(&SCENARIOS, Baseline::record));
 
 /// Runs the cases that `CONVERGE_SWEEP` names, or else `sample_size` of each scenario's.
 /// `CONVERGE_SAMPLE` gives another size, and also samples the named cases.
@@ -123,20 +108,20 @@ pub fn sweep(
 ) {
     let filter = env::var("CONVERGE_SWEEP").ok();
     let size = number("CONVERGE_SAMPLE").or(filter.is_none().then_some(sample_size));
-    let (filter, seed) = (filter.unwrap_or_default(), number("CONVERGE_SEED").unwrap_or_else(seed_of_commit));
+    let (filter, seed) = (filter.unwrap_or_default(), seed());
     if size.is_some() {
         // Not `eprintln!`, which the test runner hides for a test that passes.
         let _ = writeln!(io::stderr(), "the {name} sweep draws its sample with CONVERGE_SEED={seed}");
     }
 
-    let scenarios = chosen_scenarios(scenarios::all(), &filter);
-    let baselines = side_by_side(&scenarios, Baseline::record);
+    let mut total = 0;
     let (mut cases, mut failures, mut rng) = (Vec::new(), Vec::new(), Rng::with_seed(seed));
-    for (scenario, baseline) in scenarios.iter().zip(&baselines) {
+    for (scenario, baseline) in SCENARIOS.iter().zip(&*BASELINES) {
         match baseline {
             Ok(baseline) => {
                 let mut all = cases_of(scenario, baseline);
                 all.retain(|case| case.name.contains(&filter));
+                total += all.len();
                 let size = size.map_or(all.len(), |size| size as usize);
                 cases.extend(sample(all, size, &mut rng.fork()));
             }
@@ -146,7 +131,7 @@ pub fn sweep(
     // Cases that wait and cases that compute are then spread evenly over the run.
     rng.shuffle(&mut cases);
 
-    println!("The {name} sweep has {} cases to run.", cases.len());
+    println!("The {name} sweep runs {} of {total} cases.", cases.len());
     let mut counts = Counts::default();
     for (case, verdict) in cases.iter().zip(side_by_side(&cases, Case::verdict)) {
         match &verdict {
@@ -157,7 +142,7 @@ pub fn sweep(
         }
         counts.0.push((case.scenario.module, verdict.ok()));
     }
-    println!("The {name} sweep, {} scenarios:", scenarios.len());
+    println!("The {name} sweep, {} scenarios:", SCENARIOS.len());
     counts.print();
     failures.sort();
     assert!(failures.is_empty(), "repeat one with `cargo xtask sweep 'ITS NAME'`:\n{}", failures.join("\n"));

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::sync::Arc;
 
 use converge_e2e::{Value, World};
 
@@ -40,10 +41,11 @@ const MADE_UP: [&str; 24] = [
 ];
 
 #[derive(Clone, PartialEq)]
-pub struct State(BTreeMap<String, Value>);
+pub struct State(BTreeMap<String, Arc<Value>>);
 
-fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
+/// Takes an object's members out of it.
+fn members(value: &mut Value) -> impl Iterator<Item = (String, Value)> + use<> {
+    value.as_object_mut().map(std::mem::take).into_iter().flatten()
 }
 
 pub fn kubeconfig(world: &World) -> Option<String> {
@@ -53,22 +55,11 @@ pub fn kubeconfig(world: &World) -> Option<String> {
 impl State {
     /// Names are like `prod/cluster`, `prod/addons/vpc-cni`, `bucket/state` and `kubeconfig`.
     pub fn of(world: &World) -> Self {
-        let snapshot = world.snapshot();
+        let mut snapshot = world.snapshot();
         let mut all = BTreeMap::new();
         let mut kubeconfig = kubeconfig(world);
-        for (arn, contents) in members(&snapshot["clusters"]) {
+        for (arn, mut contents) in members(&mut snapshot["clusters"]) {
             let cluster = arn.rsplit('/').next().unwrap();
-            for (kind, value) in members(contents) {
-                if kind == "cluster" || kind == "updates" {
-                    all.insert(format!("{cluster}/{kind}"), value.clone());
-                    continue;
-                }
-                for (name, child) in members(value) {
-                    let name = child["serviceAccount"].as_str().unwrap_or(name);
-                    let twin = all.insert(format!("{cluster}/{kind}/{name}"), child.clone());
-                    assert!(twin.is_none(), "{cluster} has two {kind} for {name}");
-                }
-            }
             for (what, pointer) in [("endpoint", "/endpoint"), ("CA", "/certificateAuthority/data")] {
                 if let (Some(text), Some(Value::String(value))) =
                     (&mut kubeconfig, contents["cluster"].pointer(pointer))
@@ -76,22 +67,33 @@ impl State {
                     *text = text.replace(value, &format!("the {what} of {cluster}"));
                 }
             }
+            for (kind, mut value) in members(&mut contents) {
+                if kind == "cluster" || kind == "updates" {
+                    all.insert(format!("{cluster}/{kind}"), value);
+                    continue;
+                }
+                for (name, child) in members(&mut value) {
+                    let name = child["serviceAccount"].as_str().map_or(name, str::to_owned);
+                    let twin = all.insert(format!("{cluster}/{kind}/{name}"), child);
+                    assert!(twin.is_none(), "{cluster} has two {kind} for {name}");
+                }
+            }
         }
-        all.extend(members(&snapshot["buckets"]).map(|(name, all)| (format!("bucket/{name}"), all.clone())));
-        for (arn, role) in members(&snapshot["roles"]) {
-            all.insert(format!("role/{}", arn.rsplit('/').next().unwrap()), role.clone());
+        all.extend(members(&mut snapshot["buckets"]).map(|(name, all)| (format!("bucket/{name}"), all)));
+        for (arn, role) in members(&mut snapshot["roles"]) {
+            all.insert(format!("role/{}", arn.rsplit('/').next().unwrap()), role);
         }
-        for (index, (_, provider)) in members(&snapshot["oidcProviders"]).enumerate() {
+        for (index, (_, provider)) in members(&mut snapshot["oidcProviders"]).enumerate() {
             let name = if index == 0 { PROVIDER.into() } else { format!("{PROVIDER}/{index}") };
-            all.insert(name, provider.clone());
+            all.insert(name, provider);
         }
         all.extend(kubeconfig.map(|text| ("kubeconfig".to_owned(), text.into())));
-        State(all)
+        State(all.into_iter().map(|(name, value)| (name, Arc::new(value))).collect())
     }
 
     /// One resource's description, or null.
     pub fn get(&self, name: &str) -> &Value {
-        self.0.get(name).unwrap_or(&Value::Null)
+        self.0.get(name).map_or(&Value::Null, |value| value)
     }
 
     /// What tells a resource from an earlier or later one of its name, or null if there is none.
@@ -116,7 +118,7 @@ impl State {
 
     /// Fit to compare with another world's.
     pub fn portable(&self) -> Self {
-        State(self.0.iter().map(|(name, value)| (name.clone(), portable(value))).collect())
+        State(self.0.iter().map(|(name, value)| (name.clone(), portable(value).into())).collect())
     }
 
     /// The first place where the two differ, in words.
@@ -131,7 +133,10 @@ impl State {
 
 /// A description or a result, without what each world makes up for itself.
 pub fn portable(value: &Value) -> Value {
-    let kept = |name: &str| name == "ID" || !MADE_UP.contains(&name.replace('_', "").to_lowercase().as_str());
+    let kept = |name: &str| {
+        let plain = name.replace('_', "").to_ascii_lowercase();
+        name == "ID" || !MADE_UP.contains(&plain.as_str())
+    };
     match value {
         Value::Array(items) => items.iter().map(portable).collect(),
         Value::Object(all) => all

@@ -11,8 +11,12 @@ use crate::truth::Runs;
 
 const REASON: &str = "The settings are not acceptable.";
 
-/// Whether a lookup only predicts AWS's own refusal, so that a run may go on without it.
-fn only_predicts(scenario: &Scenario, call: &Call) -> bool {
+/// Whether a run may go on without a lookup, since that only predicts AWS's own refusal or guards no write.
+fn may_be_skipped(scenario: &Scenario, call: &Call) -> bool {
+    // A task that makes no stand-in only looks for one that an earlier task may have left.
+    if call.target.ends_with("-stand-in") && scenario.args["replace_strategy"] != "stand_in" {
+        return true;
+    }
     match call.operation.as_str() {
         "DescribeClusterVersions" | "DescribeAddonVersions" | "DescribeAddonConfiguration" => true,
         "GetPolicy" | "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
@@ -27,9 +31,9 @@ fn only_predicts(scenario: &Scenario, call: &Call) -> bool {
     }
 }
 
-/// The permission that a call needs, where that has the operation's name.
-fn permission(call: &Call) -> String {
-    format!("{:?}:", call.service).to_lowercase() + &call.operation
+/// The permission that a call needs for itself.
+fn permission(call: &Call) -> &str {
+    call.permissions.first().map_or(&call.operation, |own| &own.action)
 }
 
 /// IAM denies the request, and every later one of its operation.
@@ -45,6 +49,8 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
 
     let (run, kind) = (runs.last(), runs.last().error_kind());
     let after = || run.calls.iter().skip_while(|call| call.fault.is_none());
+    // Reads that go out together arrive in any order, so this need not be the undisturbed run's request.
+    let denied = after().next().expect("the fault has hit a request");
     let wrote_after = after().any(|call| call.is_write && call.fault.is_none());
     // A state that cannot be read counts as a live one.
     let is_unreadable_state = request.call.operation == "GetObject" && kind == "refused";
@@ -54,9 +60,9 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
         runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
     } else if wrote_after || !(kind == "access_denied" || guard_held) {
         let ending = format!("{} and ends in {kind:?}", if wrote_after { "writes" } else { "goes on" });
-        runs.require(only_predicts(scenario, request.call), &format!("without the fact, it {ending}"));
-        let permission = permission(request.call);
-        let warned = run.warnings().iter().any(|warning| warning.contains(&permission));
+        runs.require(may_be_skipped(scenario, denied), &format!("without the fact, it {ending}"));
+        let permission = permission(denied);
+        let warned = run.warnings().iter().any(|warning| warning.contains(permission));
         runs.require(warned, &format!("it {ending}, with no warning that names {permission}"));
         let as_aws_decides = !run.failed() || !scenario.refusal.is_empty();
         runs.require(
