@@ -9,10 +9,14 @@ pub fn can_undo(rival: &Rival, operation: &str) -> bool {
     operation.starts_with("Delete") || operation.starts_with("Detach") || rival.undone_by.contains(&operation)
 }
 
+/// Whether a call is about another profile, node group or add-on than the rival's, such as a stand-in.
+fn is_of_another(rival: &Rival, call: &Call) -> bool {
+    let is_of_a_child = call.target.contains('/') && !call.target.starts_with("arn:");
+    is_of_a_child && rival.child.as_ref().is_some_and(|child| *child != call.target)
+}
+
 pub fn shows(rival: &Rival, call: &Call) -> bool {
-    let is_of_a_child = ["DescribeFargateProfile", "DescribeNodegroup", "DescribeAddon"].contains(&call.operation.as_str());
-    let is_of_another = is_of_a_child && rival.child.as_ref().is_some_and(|child| *child != call.target);
-    rival.seen_by.contains(&call.operation.as_str()) && !is_of_another
+    rival.seen_by.contains(&call.operation.as_str()) && !is_of_another(rival, call)
 }
 
 /// Whether a loss is the gap's. `earlier` are the run's requests from before the rival acted.
@@ -20,7 +24,7 @@ pub fn shows(rival: &Rival, call: &Call) -> bool {
 /// Only one write may have done the harm: the first after the rival acted. Going back from it, a read that
 /// would have shown the rival must come before any other write or any wait, and must be from too early.
 pub fn explains(rival: &Rival, earlier: &[Call], later: &[Call]) -> bool {
-    let harms = |call: &Call| call.took_effect && can_undo(rival, &call.operation);
+    let harms = |call: &Call| call.took_effect && can_undo(rival, &call.operation) && !is_of_another(rival, call);
     let Some(write) = later.iter().position(|call| call.is_write) else { return false };
     let Some(read) = earlier.iter().rposition(|call| shows(rival, call)) else { return false };
     let between: Vec<&Call> = earlier[read + 1..].iter().chain(&later[..write]).collect();
