@@ -121,7 +121,7 @@ impl Broken<'_> {
         if undisturbed.converged() {
             let fields = |run: &Outcome| {
                 let mut fields = state::portable(&run.result);
-                for name in ["changed", "msg", "actions", "warnings", "path"] {
+                for name in ["changed", "msg", "actions", "deleted", "warnings", "path"] {
                     fields[name] = Value::Null;
                 }
                 fields

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use converge_e2e::{Config, Injected, Op, Outcome, Run, Running, World};
 
-const OPERATIONS: [Op; 15] = [
+const OPERATIONS: [Op; 17] = [
     Op::ClusterCreate,
     Op::ClusterDelete,
     Op::ClusterUpdate,
@@ -22,6 +22,8 @@ const OPERATIONS: [Op; 15] = [
     Op::AddonDelete,
     Op::CapabilityCreate,
     Op::CapabilityDelete,
+    Op::LoadBalancerRelease,
+    Op::InstanceTerminate,
 ];
 /// A module that has sent nothing for this long is between two polls, which are 250 ms apart or more.
 const LULL: Duration = Duration::from_millis(120);

@@ -87,6 +87,15 @@ impl State {
             let name = if index == 0 { PROVIDER.into() } else { format!("{PROVIDER}/{index}") };
             all.insert(name, provider);
         }
+        for (key, resource) in members(&mut snapshot["network"]) {
+            let id = key.split_once('/').unwrap().1;
+            // An interface goes below what it is attached to, since its own id is made up.
+            let name = match resource["attached_to"].as_str() {
+                Some(holder) => format!("network/{}/{id}", holder.trim_start_matches("deleted ")),
+                None => format!("network/{id}"),
+            };
+            all.insert(name, resource);
+        }
         all.extend(kubeconfig.map(|text| ("kubeconfig".to_owned(), text.into())));
         State(all.into_iter().map(|(name, value)| (name, Arc::new(value))).collect())
     }

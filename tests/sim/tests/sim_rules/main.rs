@@ -18,6 +18,7 @@ mod settings;
 mod signatures;
 mod signer;
 mod upgrades;
+mod vpc;
 mod workloads;
 
 use std::fmt::Debug;

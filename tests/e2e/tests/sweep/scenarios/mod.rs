@@ -6,6 +6,7 @@ mod cluster_access;
 mod contents;
 mod iam;
 mod inspect;
+mod leftovers;
 mod nodes;
 mod permissions;
 mod shared;
@@ -176,6 +177,7 @@ pub fn all() -> Vec<Scenario> {
         iam::role,
         iam::provider,
         bucket::bucket,
+        leftovers::scenarios,
         nodes::scenarios,
         shared::scenarios,
     ];
