@@ -1,4 +1,5 @@
-# Takes the platform of platform.yml to `upgrade_version`. See the plan first with --check --diff.
+# Takes the control plane, the node groups and the add-ons to `upgrade_version`, one minor version at a
+# time. With --check it lists every step, or says what stands in the way.
 - name: Upgrade the platform
   hosts: localhost
   gather_facts: false
@@ -7,24 +8,7 @@
     group/aws:
       region: "{{ aws_region }}"
   tasks:
-    - name: Upgrade the control plane, one minor version at a time
-      converge.aws.eks_cluster:
+    - name: Upgrade the cluster and all that it runs
+      converge.aws.eks_upgrade:
         name: "{{ cluster_name }}"
         version: "{{ upgrade_version }}"
-        wait: true
-
-    - name: Move the add-ons to that version's defaults
-      converge.aws.eks_addon:
-        cluster_name: "{{ cluster_name }}"
-        name: "{{ item }}"
-        version: default
-        resolve_conflicts: PRESERVE
-        wait: true
-      loop: [coredns, eks-pod-identity-agent]
-
-    - name: Replace the nodes
-      converge.aws.eks_nodegroup:
-        cluster_name: "{{ cluster_name }}"
-        name: system
-        version: "{{ upgrade_version }}"
-        wait: true

@@ -1,14 +1,22 @@
 //! The playbooks of `playbooks-examples/`, from the installed tarball.
 
 use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use converge_e2e::{Op, json, programs};
+use converge_e2e::network::{TEMPLATE_CUSTOM_AMI, VPC};
+use converge_e2e::{Op, Value, World, binary, json, programs};
 
 use crate::controller::{
     Controller, assert_hides, assert_shows, changed_tasks, copy_folder, example, succeed,
 };
 
-on_both_cores!(state_bucket, the_life_of_a_platform, all_pass_check_mode_in_an_empty_account);
+on_both_cores!(
+    state_bucket,
+    the_life_of_a_platform,
+    adopting_a_cluster,
+    all_pass_check_mode_in_an_empty_account
+);
 
 fn run(ansible: &Controller, name: &str, flags: &[&str]) -> String {
     let output =
@@ -51,14 +59,24 @@ fn state_bucket(ansible: Controller) {
 }
 
 fn the_life_of_a_platform(ansible: Controller) {
-    converge(&ansible, "platform.yml");
+    // The nodes stay in creation until the last add-on has been started.
+    ansible.hold(Op::NodegroupCreate);
+    std::thread::scope(|scope| {
+        let playbook = scope.spawn(|| converge(&ansible, "platform.yml"));
+        while ansible.calls_to("CreateAddon").len() < 4 && !playbook.is_finished() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        ansible.release(Op::NodegroupCreate);
+    });
     let cluster = ansible.cluster("platform").unwrap();
     assert_eq!(cluster["version"], "1.33");
     for role in ["platform-admin", "developer"] {
         let principal = format!("arn:aws:iam::123456789012:role/{role}");
         assert_eq!(ansible.access_policies("platform", &principal).len(), 1, "{role}");
     }
-    assert_eq!(ansible.addon("platform", "coredns").unwrap()["status"], "ACTIVE");
+    for addon in ["vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent"] {
+        assert_eq!(ansible.addon("platform", addon).unwrap()["status"], "ACTIVE", "{addon}");
+    }
     assert_eq!(ansible.pod_identity_associations("platform").len(), 1);
     let kubeconfig = || fs::read_to_string(ansible.path("out/kubeconfig")).unwrap();
     assert_shows(&kubeconfig(), cluster["endpoint"].as_str().unwrap());
@@ -79,6 +97,8 @@ fn the_life_of_a_platform(ansible: Controller) {
     assert_shows(&plan, "+    \"version\": \"1.34\"");
     assert_eq!(ansible.cluster("platform").unwrap()["version"], "1.34");
     assert_eq!(ansible.nodegroup("platform", "system").unwrap()["version"], "1.34");
+    let proxy = ansible.addon("platform", "kube-proxy").unwrap();
+    assert_shows(proxy["addonVersion"].as_str().unwrap(), "v1.34.");
     assert_no_change(&ansible, "platform.yml");
 
     converge(&ansible, "teardown.yml");
@@ -86,8 +106,110 @@ fn the_life_of_a_platform(ansible: Controller) {
     assert_hides(&kubeconfig(), "platform");
 }
 
+/// The cores differ in how they template, so each must bring awkward text through unchanged.
+fn adopting_a_cluster(ansible: Controller) {
+    let developers = "arn:aws:iam::123456789012:role/developers";
+    let notes = json!({"podAnnotations": {
+        "{{ key }}": "{{ a }} {% endraw %} {# b #}\n", "header": "#jinja2: x", "number": "1.30", "word": "no",
+    }});
+    let extra = json!({"version": "1.30", "tags": {"costCenter": "007"}});
+    ansible.active_cluster_with("platform", extra);
+    ansible.add_access_entry("platform", developers, &[], json!({"username": "dev:{{SessionName}}"}));
+    ansible.active_nodegroup("platform", "system", json!({"labels": {"spot": "true"}}));
+    ansible.active_addon("platform", "coredns", json!({"configurationValues": notes.to_string()}));
+    let export = || ansible.run("eks_cluster_info", json!({"name": "platform", "export": true}))["tasks"].clone();
+    let tasks = export();
+
+    run(&ansible, "adopt.yml", &[]);
+    let adopted = || succeed(&mut ansible.playbook(ansible.path("out/adopted.yml"), &json!({})));
+    let output = adopted();
+    assert_shows(&output, "TASK [Manage add-on coredns]");
+    assert_eq!((changed_tasks(&output), ansible.writes()), (0, vec![]), "{output}");
+
+    ansible.eks_now("DELETE", "/clusters/platform/node-groups/system", json!(null));
+    ansible.eks_now("DELETE", "/clusters/platform", json!(null));
+    assert_eq!(changed_tasks(&adopted()), tasks.as_array().unwrap().len());
+    assert_eq!(export(), tasks);
+}
+
+#[test]
+fn nodes_move_to_al2023_and_are_patched() {
+    let Some(ansible) = Controller::new("ansible-newest") else { return };
+    ansible.active_cluster_with("platform", json!({"version": "1.32"}));
+    ansible.active_nodegroup("platform", "system", json!({"amiType": "AL2_x86_64", "labels": {"pool": "a"}}));
+    ansible.active_nodegroup("platform", "own-ami", json!({"launchTemplate": {"id": TEMPLATE_CUSTOM_AMI}}));
+    let group = || ansible.nodegroup("platform", "system").unwrap();
+    let al2023 = "AL2023_x86_64_STANDARD";
+
+    converge(&ansible, "al2023.yml");
+    assert_eq!([&group()["amiType"], &group()["labels"]["pool"]], [al2023, "a"]);
+    assert_eq!(ansible.writes(), ["CreateNodegroup", "DeleteNodegroup"].repeat(2));
+
+    ansible.publish_release(al2023, "1.32", "1.32.99-20990101");
+    converge(&ansible, "patch.yml");
+    assert_eq!(group()["releaseVersion"], "1.32.99-20990101");
+}
+
+#[test]
+fn a_fargate_cluster_goes_up_and_down_and_leaves_a_vpc_that_deletes() {
+    let Some(ansible) = Controller::new("ansible-newest") else { return };
+    converge(&ansible, "fargate.yml");
+    assert_eq!(ansible.addon("serverless", "coredns").unwrap()["status"], "ACTIVE");
+    let cluster = ansible.cluster("serverless").unwrap();
+    let issuer = cluster["identity"]["oidc"]["issuer"].as_str().unwrap();
+    assert!(ansible.oidc_provider(issuer).is_some());
+    let role = ansible.role("serverless-app").unwrap().to_string();
+    assert_shows(&role, issuer.trim_start_matches("https://"));
+    assert_shows(&role, "system:serviceaccount:default:app");
+    let manifest = fs::read_to_string(ansible.path("out/service-account.yml")).unwrap();
+    assert_shows(&manifest, "role-arn: arn:aws:iam::123456789012:role/serverless-app\n");
+
+    ansible.add_leftovers("serverless");
+    converge(&ansible, "fargate-teardown.yml");
+    ansible.try_delete_vpc(VPC).unwrap();
+    assert_eq!((ansible.cluster("serverless"), ansible.oidc_provider(issuer)), (None, None));
+    for role in ["app", "fargate", "cluster"] {
+        assert_eq!(ansible.role(&format!("serverless-{role}")), None);
+    }
+}
+
+#[test]
+fn the_drift_check_tells_drift_from_failure_and_writes_nothing() {
+    let world = World::new();
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    let file = |name: &str, args: Value| world.write(format!("wanted files/{name}.json"), args.to_string());
+    let same = file("eks_cluster", json!({"name": "prod", "version": "1.33"}));
+    let drifted = file("eks_cluster.logs", json!({"name": "prod", "logging": ["audit"]}));
+    let broken = file("eks_cluster.typo", json!({"name": "prod", "loging": []}));
+    let path = format!("{}:/usr/bin:/bin", binary("eks_cluster").parent().unwrap().display());
+    let check = |files: &[&PathBuf]| {
+        let output = world.command(example("drift.sh")).env("PATH", &path).args(files).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
+    };
+
+    assert_eq!(check(&[&same]), (0, String::new()));
+    let (status, output) = check(&[&drifted, &same]);
+    assert_eq!(status, 3, "{output}");
+    assert_shows(&output, "UpdateClusterConfig");
+    assert_eq!(check(&[&broken, &drifted]).0, 1);
+    assert_eq!(check(&[]).0, 2);
+    assert_eq!(world.writes(), [""; 0]);
+}
+
+/// Collecting a background job is the one use of `retries` that Ansible leaves no way around.
+#[test]
+fn no_playbook_sleeps_or_retries() {
+    let paths = fs::read_dir(example(".")).unwrap().map(|entry| entry.unwrap().path());
+    for path in paths.filter(|path| path.extension().is_some_and(|it| it == "yml")) {
+        let text = fs::read_to_string(&path).unwrap();
+        ["sleep", "builtin.pause", "builtin.wait_for"].iter().for_each(|word| assert_hides(&text, word));
+        assert_eq!(text.matches("retries:").count(), text.matches("async_status:").count(), "{path:?}");
+    }
+}
+
 fn all_pass_check_mode_in_an_empty_account(ansible: Controller) {
-    let later = ["platform.yml", "parallel-profiles.yml", "upgrade.yml", "teardown.yml"].map(example);
+    let later = "platform parallel-profiles upgrade patch al2023 adopt teardown fargate fargate-teardown";
+    let later = later.split(' ').map(|name| example(&format!("{name}.yml")));
     let mut playbook = ansible.tool("ansible-playbook");
     playbook.args(["--check", "--extra-vars", &json!({"output_dir": ansible.path("out")}).to_string()]);
     let output = succeed(playbook.arg(example("state-bucket.yml")).args(later));
@@ -106,5 +228,5 @@ fn ansible_lint_passes() {
     fs::copy(ansible.collection().join("playbooks/redirect.yml"), project.join("redirect.yml")).unwrap();
     let flags = ["--offline", "--strict", "--nocolor", "--profile=production"];
     let output = succeed(ansible.command(lint).current_dir(project).args(flags));
-    assert_shows(&output, "0 failure(s), 0 warning(s) in 7 files");
+    assert_shows(&output, "0 failure(s), 0 warning(s) in 12 files");
 }
