@@ -95,9 +95,7 @@ async fn find_each<T>(
 }
 
 async fn access_entries(eks: &Eks, cluster: &str) -> Result<Vec<(String, Found)>> {
-    let send = |token| eks.sdk.list_access_entries().cluster_name(cluster).set_next_token(token).send();
-    let principals: Vec<String> = eks.list("ListAccessEntries", "access_entries", send).await?;
-    find_each(principals, async |principal| {
+    find_each(eks.principals(cluster).await?, async |principal| {
         Ok(eks.find_access_entry(cluster, &principal, true).await?.map(|found| (principal, found)))
     })
     .await

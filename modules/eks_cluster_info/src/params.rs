@@ -49,8 +49,13 @@ pub enum Part {
 }
 
 /// The parts that a module manages.
-const MANAGED: [Part; 5] =
-    [Part::Nodegroups, Part::FargateProfiles, Part::Addons, Part::AccessEntries, Part::PodIdentityAssociations];
+const MANAGED: [Part; 5] = [
+    Part::Nodegroups,
+    Part::FargateProfiles,
+    Part::Addons,
+    Part::AccessEntries,
+    Part::PodIdentityAssociations,
+];
 
 /// The arguments, checked.
 pub struct Spec {

@@ -103,7 +103,8 @@ impl Reconciler for Settling<'_> {
         for (Watched { resource, .. }, (lifecycle, update)) in watched.iter().zip(now) {
             let Some(lifecycle) = lifecycle else { continue };
             if let Some(update) = update.as_ref().filter(|update| update.has_failed()) {
-                let cause = format!("{} {} of {resource} ended as {:?}", update.kind, update.id, update.status);
+                let cause =
+                    format!("{} {} of {resource} ended as {:?}", update.kind, update.id, update.status);
                 failures.push(Failure(cause, update.errors.clone()));
             } else if let Some(failure) = failed_status(resource, &lifecycle) {
                 failures.push(failure);
@@ -131,8 +132,12 @@ impl Settling<'_> {
                 found => found,
             }
         };
-        let lookups =
-            try_join4(eks.nodegroups(cluster), eks.fargate_profiles(cluster), eks.addons(cluster), capabilities);
+        let lookups = try_join4(
+            eks.nodegroups(cluster),
+            eks.fargate_profiles(cluster),
+            eks.addons(cluster),
+            capabilities,
+        );
         match lookups.await {
             Ok(found) => Ok(<[_; 4]>::from(found).concat()),
             Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),

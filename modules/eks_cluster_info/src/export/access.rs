@@ -44,7 +44,9 @@ pub fn add_entries(cluster: &Cluster, contents: &Contents, unmanaged: &Unmanaged
 fn comes_with_nodes(principal: &str, found: &Found, cluster: &Cluster, contents: &Contents) -> bool {
     let is_its = |role: &Option<String>| role.as_deref() == Some(principal);
     let is_in_use = match found.entry.kind.as_str() {
-        "EC2_LINUX" | "EC2_WINDOWS" => contents.nodegroups.iter().any(|(_, it)| is_its(&it.settings.node_role)),
+        "EC2_LINUX" | "EC2_WINDOWS" => {
+            contents.nodegroups.iter().any(|(_, it)| is_its(&it.settings.node_role))
+        }
         "FARGATE_LINUX" => contents.fargate_profiles.iter().any(|(_, it)| is_its(&it.settings.role_arn)),
         "EC2" => is_its(&cluster.compute_config.node_role_arn),
         _ => false,

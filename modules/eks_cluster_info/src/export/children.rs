@@ -98,13 +98,16 @@ fn arguments<K: ChildKind>(
     child: &Child<K::Settings>,
     export: &mut Export,
 ) -> Option<Value> {
-    let (Resource::Nodegroup(name) | Resource::FargateProfile(name) | Resource::Addon(name)) = resource else {
+    let (Resource::Nodegroup(name) | Resource::FargateProfile(name) | Resource::Addon(name)) = resource
+    else {
         return None;
     };
     let lifecycle = &child.lifecycle;
     let why_not = match child.tags.get(STAND_IN_TAG) {
         Some(real) => Some(format!("stands in for {real} during a replacement")),
-        None => (lifecycle.is_deleting() || lifecycle.has_failed()).then(|| format!("is {}", lifecycle.status)),
+        None => {
+            (lifecycle.is_deleting() || lifecycle.has_failed()).then(|| format!("is {}", lifecycle.status))
+        }
     };
     if let Some(why) = why_not {
         export.warnings.push(format!("the export leaves out {resource}, which {why}"));

@@ -70,7 +70,9 @@ pub fn add(cluster: &Described<Cluster>, export: &mut Export) {
     }
     let subject = format!("cluster {}", cluster.name);
     if !cluster.lifecycle.is_serving() {
-        export.warnings.push(format!("{subject} is {}, so the export may lack parts", cluster.lifecycle.status));
+        export
+            .warnings
+            .push(format!("{subject} is {}, so the export may lack parts", cluster.lifecycle.status));
     }
     export.add::<EksCluster>(Draft {
         subject,

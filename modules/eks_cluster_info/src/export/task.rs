@@ -75,7 +75,8 @@ fn find_uncovered(path: &str, value: &Value, covered: &[&str], lost: &mut Vec<St
     if covered.contains(&path) || is_empty(value) {
         return;
     }
-    let has_covered_members = covered.iter().any(|it| it.strip_prefix(path).is_some_and(|it| it.starts_with('.')));
+    let has_covered_members =
+        covered.iter().any(|it| it.strip_prefix(path).is_some_and(|it| it.starts_with('.')));
     match value.as_object().filter(|_| has_covered_members) {
         Some(members) => {
             for (name, value) in members {

@@ -22,18 +22,15 @@ struct IdentityProvider {
 
 impl Unmanaged {
     pub async fn read(eks: &Eks, cluster: &str) -> Result<Self> {
-        let capabilities = async {
-            let listed = eks.capabilities(cluster).await?;
-            eks.describe_all(cluster, listed.into_iter().map(|(resource, _)| resource)).await
-        };
+        let capabilities = eks.describe_capabilities(cluster);
         let request = eks.sdk.list_identity_provider_configs().cluster_name(cluster);
         let send = |token| request.clone().set_next_token(token).send();
         let providers = eks.list("ListIdentityProviderConfigs", "identity_provider_configs", send);
-        let (capabilities, identity_providers) = try_join(
-            async { Fact::from_optional_lookup(Box::pin(capabilities).await) },
-            async { Fact::from_optional_lookup(Box::pin(providers).await) },
-        )
-        .await?;
+        let (capabilities, identity_providers) =
+            try_join(async { Fact::from_optional_lookup(Box::pin(capabilities).await) }, async {
+                Fact::from_optional_lookup(Box::pin(providers).await)
+            })
+            .await?;
         Ok(Self { capabilities, identity_providers })
     }
 

@@ -117,7 +117,8 @@ fn adopting_a_cluster(ansible: Controller) {
     ansible.add_access_entry("platform", developers, &[], json!({"username": "dev:{{SessionName}}"}));
     ansible.active_nodegroup("platform", "system", json!({"labels": {"spot": "true"}}));
     ansible.active_addon("platform", "coredns", json!({"configurationValues": notes.to_string()}));
-    let export = || ansible.run("eks_cluster_info", json!({"name": "platform", "export": true}))["tasks"].clone();
+    let export =
+        || ansible.run("eks_cluster_info", json!({"name": "platform", "export": true}))["tasks"].clone();
     let tasks = export();
 
     run(&ansible, "adopt.yml", &[]);

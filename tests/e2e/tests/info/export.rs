@@ -14,7 +14,9 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     let world = full_world();
     world.active_addon("prod", "vpc-cni", json!({"configurationValues": "env:\n  A: ''\n"}));
     let cluster = world.cluster("prod").unwrap();
-    edit(&world, &cluster, "arn", |it| it["tags"] = json!({"aws:cloudformation:stack-name": "x", "team": ""}));
+    edit(&world, &cluster, "arn", |it| {
+        it["tags"] = json!({"aws:cloudformation:stack-name": "x", "team": ""})
+    });
     let run = export(&world);
     assert_eq!(run.warnings(), [""; 0]);
     let addon = |name: &str, version: &str| {
@@ -23,9 +25,7 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     };
     let mut cni = addon("vpc-cni", "v1.20.4-eksbuild.2");
     cni["configuration"] = json!({"env": {"A": ""}});
-    let entry = |principal: &str, policy: &str| {
-        json!({"cluster_name": "prod", "principal_arn": principal, "policies": [{"policy": policy}]})
-    };
+    let entry = |principal: &str, policy: &str| json!({"cluster_name": "prod", "principal_arn": principal, "policies": [{"policy": policy}]});
     let expected = [
         (
             "eks_cluster",

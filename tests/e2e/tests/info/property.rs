@@ -97,7 +97,8 @@ fn seed(world: &World, rng: &mut Rng) {
         world.active_addon("prod", name, addon(rng, name));
     }
     for account in subset(rng, &["web", "api"]) {
-        let policy = json!({"Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "${aws:userid}"}]});
+        let policy =
+            json!({"Statement": [{"Effect": "Allow", "Action": "s3:*", "Resource": "${aws:userid}"}]});
         let narrowed = json!({"disableSessionTags": true, "policy": policy.to_string()});
         let chained = json!({"targetRoleArn": format!("arn:aws:iam::{OTHER_ACCOUNT}:role/target")});
         let extra = merged(pick(rng, &[json!({}), narrowed, chained]), json!({"tags": tags(rng)}));
@@ -196,7 +197,10 @@ fn nodegroup(rng: &mut Rng) -> Value {
         json!({"enabled": true}),
         json!({"enabled": true, "maxParallelNodesRepairedCount": 2, "nodeRepairConfigOverrides": [exception]}),
     ];
-    let taints = [json!({"key": "gpu", "effect": "NO_SCHEDULE"}), json!({"key": "a", "value": "1", "effect": "NO_EXECUTE"})];
+    let taints = [
+        json!({"key": "gpu", "effect": "NO_SCHEDULE"}),
+        json!({"key": "a", "value": "1", "effect": "NO_EXECUTE"}),
+    ];
     let settings = json!({
         "scalingConfig": {"minSize": rng.u8(..3), "desiredSize": 3, "maxSize": rng.u8(4..9)},
         "updateConfig": maybe(rng, &limits),
@@ -209,8 +213,10 @@ fn nodegroup(rng: &mut Rng) -> Value {
 }
 
 fn addon(rng: &mut Rng, name: &str) -> Value {
-    let configurations =
-        [r#"{"podLabels": {"a": "", "b": "{{ x }}"}, "tolerations": []}"#, "# A note.\npodLabels:\n  teamName: web\n"];
+    let configurations = [
+        r#"{"podLabels": {"a": "", "b": "{{ x }}"}, "tolerations": []}"#,
+        "# A note.\npodLabels:\n  teamName: web\n",
+    ];
     let roles = [
         json!({}),
         json!({"serviceAccountRoleArn": WEB_ROLE}),

@@ -146,5 +146,8 @@ fn check_mode_does_not_wait() {
 
 #[test]
 fn a_missing_cluster_has_nothing_to_wait_for() {
-    assert_eq!(instant_world().unchanged(INFO, args()).assert_warning("does not exist")["clusters"], json!([]));
+    assert_eq!(
+        instant_world().unchanged(INFO, args()).assert_warning("does not exist")["clusters"],
+        json!([])
+    );
 }

@@ -13,17 +13,18 @@ use converge_e2e::workspace_root;
 use crate::model::{Model, members, snake_case};
 
 /// The crates that read EKS's replies. The others read only through these.
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "common/eks",
     "modules/eks_addon",
     "modules/eks_cluster",
     "modules/eks_cluster_info",
     "modules/eks_nodegroup",
     "modules/eks_pod_identity_association",
+    "modules/eks_upgrade",
     "modules/fargate_profile",
 ];
-/// Files whose types read something else: arguments, or another service's replies.
-const NOT_EKS: [&str; 2] = ["params.rs", "spec.rs"];
+/// Files whose types read arguments.
+const ARGUMENTS: [&str; 2] = ["params.rs", "spec.rs"];
 
 fn sources() -> Vec<(PathBuf, String)> {
     fn collect(path: &Path, found: &mut Vec<(PathBuf, String)>) {
@@ -86,7 +87,8 @@ fn each_type_that_reads_a_reply_matches_one_structure_of_the_model() {
     let Some(model) = Model::load() else { return };
     let structures = model.reply_structures();
     let (mut checked, mut strangers) = (0, Vec::new());
-    for (path, source) in sources().iter().filter(|(path, _)| !NOT_EKS.iter().any(|it| path.ends_with(it))) {
+    for (path, source) in sources().iter().filter(|(path, _)| !ARGUMENTS.iter().any(|it| path.ends_with(it)))
+    {
         for (name, fields) in structs(source) {
             let fits = |members: &BTreeSet<String>| {
                 fields.iter().all(|names| names.iter().any(|name| members.contains(*name)))

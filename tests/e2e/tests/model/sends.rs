@@ -52,11 +52,14 @@ fn each_field_of_a_create_or_an_update_is_sent_or_listed_as_unsupported() {
         record(&model, &call.operation, input, &call.body, &mut sent);
     }
 
-    let writes = model.operations().filter(|it| ["Create", "Update", "Associate"].iter().any(|v| it.starts_with(v)));
+    let writes =
+        model.operations().filter(|it| ["Create", "Update", "Associate"].iter().any(|v| it.starts_with(v)));
     let mut unsent = Vec::new();
     for operation in writes {
         let fields = model.body_fields(model.shape_of(operation, "input"));
-        unsent.extend(fields.iter().map(|field| format!("{operation}.{field}")).filter(|it| !sent.contains(it)));
+        unsent.extend(
+            fields.iter().map(|field| format!("{operation}.{field}")).filter(|it| !sent.contains(it)),
+        );
     }
 
     let listed = listed();

@@ -30,8 +30,7 @@ fn clusters(world: &World) {
             "remote_pod_networks": [{"cidrs": ["192.168.8.0/24"]}],
         },
     });
-    let fixed =
-        json!({"name": "new", "role_arn": CLUSTER_ROLE, "ip_family": "ipv4", "service_ipv4_cidr": "172.16.0.0/20"});
+    let fixed = json!({"name": "new", "role_arn": CLUSTER_ROLE, "ip_family": "ipv4", "service_ipv4_cidr": "172.16.0.0/20"});
     change(world, "eks_cluster", &changeable, fixed);
     world.active_cluster_with("prod", json!({"version": "1.33"}));
     world.active_nodegroup("prod", "old", json!({}));
@@ -102,7 +101,8 @@ fn others(world: &World) {
             "kubernetes_groups": [word], "policies": [{"policy": "AmazonEKSEditPolicy", "namespaces": [word]}],
         });
         change(world, "eks_access_entry", &base, entry);
-        let policy = json!({"Statement": [{"Sid": word, "Effect": "Allow", "Action": "s3:*", "Resource": "*"}]});
+        let policy =
+            json!({"Statement": [{"Sid": word, "Effect": "Allow", "Action": "s3:*", "Resource": "*"}]});
         let association = json!({
             "namespace": "web", "service_account": "web", "role_arn": role, "target_role_arn": role,
             "disable_session_tags": true, "policy": policy.to_string(),
