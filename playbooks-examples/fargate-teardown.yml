@@ -20,6 +20,7 @@
         state: absent
         cascade: true
         wait: true
+      register: deletion
 
     - name: Delete its load balancers, network interfaces and security groups
       converge.aws.eks_leftovers:
@@ -34,6 +35,8 @@
         cluster_name: "{{ fargate_cluster }}"
         state: absent
       loop: "{{ {'app': 'irsa', 'fargate': 'fargate', 'cluster': 'cluster'} | dict2items }}"
+      # A role that is in use is refused, and check mode has left the cluster standing.
+      when: not (ansible_check_mode and deletion is changed)
 
     - name: Remove the cluster from the kubeconfig
       converge.aws.eks_kubeconfig:
