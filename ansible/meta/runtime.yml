@@ -7,9 +7,13 @@ action_groups:
   - eks_cluster
   - aws_eks_cluster
   - eks_cluster_info
+  - eks_iam_role
   - eks_kubeconfig
+  - eks_leftovers
   - eks_nodegroup
+  - eks_oidc_provider
   - eks_pod_identity_association
+  - eks_upgrade
   - fargate_profile
   - eks_fargate_profile
   - s3_state_bucket
@@ -25,11 +29,19 @@ plugin_routing:
       redirect: converge.aws.eks_cluster
     eks_cluster_info:
       action_plugin: converge.aws.run
+    eks_iam_role:
+      action_plugin: converge.aws.run
     eks_kubeconfig:
+      action_plugin: converge.aws.run
+    eks_leftovers:
       action_plugin: converge.aws.run
     eks_nodegroup:
       action_plugin: converge.aws.run
+    eks_oidc_provider:
+      action_plugin: converge.aws.run
     eks_pod_identity_association:
+      action_plugin: converge.aws.run
+    eks_upgrade:
       action_plugin: converge.aws.run
     fargate_profile:
       action_plugin: converge.aws.run
