@@ -54,7 +54,12 @@ impl Baseline {
             panic!("a bystander changed: {difference}\n{run}");
         }
         let turned_away = run.calls.iter().any(|call| call.is_write && !call.took_effect);
-        Baseline { run, start, end: end.portable(), suits_any_pace: !world.finished().is_empty() && !turned_away }
+        Baseline {
+            run,
+            start,
+            end: end.portable(),
+            suits_any_pace: !world.finished().is_empty() && !turned_away,
+        }
     }
 
     pub fn requests(&self) -> Vec<Request<'_>> {

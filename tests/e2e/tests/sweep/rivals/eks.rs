@@ -60,7 +60,13 @@ pub fn against_an_upgrade(scenario: &Scenario, baseline: &Baseline) -> Vec<Rival
         return Vec::new();
     }
     let children = [
-        ("UpdateNodegroupVersion", "node-groups", "eks_nodegroup", "DescribeNodegroup", "updates a node group"),
+        (
+            "UpdateNodegroupVersion",
+            "node-groups",
+            "eks_nodegroup",
+            "DescribeNodegroup",
+            "updates a node group",
+        ),
         ("UpdateAddon", "addons", "eks_addon", "DescribeAddon", "updates an add-on"),
     ];
     let updates = children.into_iter().filter_map(|(write, kind, module, read, name)| {

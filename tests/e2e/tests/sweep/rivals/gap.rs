@@ -24,7 +24,8 @@ pub fn shows(rival: &Rival, call: &Call) -> bool {
 /// Only one write may have done the harm: the first after the rival acted. Going back from it, a read that
 /// would have shown the rival must come before any other write or any wait, and must be from too early.
 pub fn explains(rival: &Rival, earlier: &[Call], later: &[Call]) -> bool {
-    let harms = |call: &Call| call.took_effect && can_undo(rival, &call.operation) && !is_of_another(rival, call);
+    let harms =
+        |call: &Call| call.took_effect && can_undo(rival, &call.operation) && !is_of_another(rival, call);
     let Some(write) = later.iter().position(|call| call.is_write) else { return false };
     let Some(read) = earlier.iter().rposition(|call| shows(rival, call)) else { return false };
     let between: Vec<&Call> = earlier[read + 1..].iter().chain(&later[..write]).collect();

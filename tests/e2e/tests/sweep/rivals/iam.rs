@@ -80,14 +80,19 @@ pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
     let policy = rival("attaches its policy", &["ListAttachedRolePolicies"], attach_policy).narrow();
     match (subject == PROVIDER, scenario.removes()) {
         (true, true) => Vec::new(),
-        (true, false) => vec![tag, kept_in(rival("adds its client id", described, add_client), "clientIds", false)],
+        (true, false) => {
+            vec![tag, kept_in(rival("adds its client id", described, add_client), "clientIds", false)]
+        }
         (false, false) => vec![tag, statement, kept_in(policy, "attached", args["purge_policies"] == true)],
         (false, true) => {
             let name = subject.clone();
-            let profile = rival("puts it in an instance profile", &["ListInstanceProfilesForRole"], add_to_profile);
+            let profile =
+                rival("puts it in an instance profile", &["ListInstanceProfilesForRole"], add_to_profile);
             let profile = profile.may_cause(&["refused"]).loses(move |scene| {
-                let policies = |state: &State| ["attached", "inline"].map(|kind| state.get(&name)[kind].clone());
-                (policies(scene.left) != policies(scene.end)).then(|| format!("{name} lost a policy while in use"))
+                let policies =
+                    |state: &State| ["attached", "inline"].map(|kind| state.get(&name)[kind].clone());
+                (policies(scene.left) != policies(scene.end))
+                    .then(|| format!("{name} lost a policy while in use"))
             });
             // Only for these purposes does `absent` spare a role that trusts someone else.
             let is_shared = ["fargate", "irsa"].contains(&text(&args["purpose"]));

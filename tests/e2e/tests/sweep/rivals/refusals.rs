@@ -27,7 +27,10 @@ fn may_be_skipped(scenario: &Scenario, call: &Call) -> bool {
         "ListFargateProfiles" if scenario.module == "fargate_profile" => true,
         // The nodes' versions, before an upgrade.
         "ListNodegroups" | "DescribeNodegroup" => scenario.module == "eks_cluster" && !scenario.removes(),
-        _ => call.service == Service::Ec2,
+        // An export only names these in a warning.
+        "ListIdentityProviderConfigs" => true,
+        // To `eks_leftovers`, EC2 says what is whose and what is in use.
+        _ => call.service == Service::Ec2 && scenario.module != "eks_leftovers",
     }
 }
 

@@ -114,7 +114,11 @@ fn contrary(scenario: &Scenario, subject: &str) -> Option<Rival> {
         args["tags"].as_object().into_iter().flatten().map(|(key, _)| (key, "theirs")).collect();
     let policies = json!([{"policy": "AmazonEKSAdminViewPolicy"}]);
     let choices: [(&str, Value, &[&str]); 9] = [
-        ("service_accounts", json!({"service_accounts": [{"namespace": "apps", "name": "theirs"}]}), described),
+        (
+            "service_accounts",
+            json!({"service_accounts": [{"namespace": "apps", "name": "theirs"}]}),
+            described,
+        ),
         ("policies", json!({"policies": policies}), &["ListAssociatedAccessPolicies"]),
         ("logging", json!({"logging": ["api"]}), described),
         ("labels", json!({"labels": {"a": "theirs"}}), described),

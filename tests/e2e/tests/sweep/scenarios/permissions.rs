@@ -57,7 +57,20 @@ pub fn scenarios() -> Vec<Scenario> {
         |world: &World| drop(world.run(bucket::MODULE, json!({"name": bucket::NAME})).assert_changed());
     let entry_writes =
         ["AssociateAccessPolicy", "TagResource", "UpdateAccessEntry", "DisassociateAccessPolicy"];
+    let with_capability = |world: &World| {
+        prod(world);
+        world.active_capability("prod", "argo");
+    };
+    let updating = |world: &World| {
+        prod(world);
+        world.eks("POST", "/clusters/prod/update-config", json!({"deletionProtection": true}));
+    };
+    let info = |name, seed: fn(&World), argument: &str| {
+        Scenario::new("eks_cluster_info", name, seed, json!({"name": "prod", argument: true}))
+    };
     vec![
+        info("export with a capability", with_capability, "export"),
+        info("settle behind an update", updating, "wait_until_settled"),
         inside(
             "eks_access_entry",
             "create during a change of mode",
