@@ -2,15 +2,16 @@
 
 use converge_common::tags::Tags;
 use converge_common::{Attempt, Outcome, Progress, Reconciler, Result};
+use converge_eks::cluster::as_lag;
 use converge_eks::deletion::Deletion;
 use converge_eks::{Cluster, Eks, Lifecycle, Resource, updates};
 use futures_util::future::{try_join, try_join3};
 
-use crate::observed::{Need, Observed};
+use crate::observed::{Need, Nodegroup, Observed};
 use crate::pending::ClusterPending;
 use crate::plan::{self, Memory, Plan, Planned};
 use crate::spec::Spec;
-use crate::write::ClusterWrite;
+use crate::write::{ClusterWrite, Update};
 use crate::{observe, requests};
 
 pub struct ClusterReconciler<'a>(pub &'a Eks);
@@ -22,6 +23,20 @@ impl ClusterReconciler<'_> {
         let untagged = |cluster: Cluster| Cluster { tags: Tags::new(), ..cluster };
         Ok(self.0.find_parent(&spec.name).await?.map(untagged)
             == then.cluster.as_deref().cloned().map(untagged))
+    }
+
+    /// Whether the node groups that an upgrade was checked against are still at their versions, with no
+    /// update begun since.
+    async fn nodes_are_unchanged(&self, spec: &Spec, then: &Observed) -> Result<bool> {
+        let Some(groups) = then.nodegroups.known() else { return Ok(true) };
+        let now = self.0.nodegroups::<Nodegroup>(&spec.name).await.map_err(as_lag)?;
+        Ok(now.iter().all(|(resource, now)| {
+            groups.iter().any(|(known, then)| {
+                known == resource
+                    && now.version == then.version
+                    && (then.lifecycle.is_updating() || !now.lifecycle.is_updating())
+            })
+        }))
     }
 
     /// EKS checks nothing about the cluster when a child is deleted, so this does: it must still be
@@ -75,6 +90,10 @@ impl Reconciler for ClusterReconciler<'_> {
             }
             ClusterWrite::Delete(deletion) if deletion.resource != Resource::Cluster => {
                 self.confirm_cascade(spec, deletion, then).await
+            }
+            ClusterWrite::Update(Update::Upgrade(_)) => {
+                let nodes = self.nodes_are_unchanged(spec, then);
+                Ok(try_join(self.is_unchanged(spec, then), nodes).await? == (true, true))
             }
             // Some updates send back the values that are to stay. And a version that was the next one
             // when it was planned would be a rollback after somebody else's upgrades.

@@ -59,6 +59,27 @@ fn a_node_roll_in_flight_is_waited_out() {
 }
 
 #[test]
+fn a_node_roll_that_starts_between_two_tries_is_waited_out() {
+    let world = with_nodes();
+    world.run(MODULE, to("1.32")).assert_changed();
+    world.clear_calls();
+    let stalled = world.inject(Fault::Hang.on("UpdateClusterVersion"));
+    let running = world.module(MODULE).args(to("1.33")).spawn();
+    stalled.wait_for_hit();
+    world.hold(Op::NodegroupRoll);
+    world.eks("POST", "/clusters/prod/node-groups/web/update-version", json!({"version": "1.32"}));
+    world.wait_until("the roll shows", || world.nodegroup("prod", "web").unwrap()["status"] == "UPDATING");
+    let mark = world.mark();
+    world.clear_faults();
+    world.wait_until("an update is followed", || {
+        world.calls_since(mark).iter().any(|call| call.operation == "DescribeUpdate")
+    });
+    assert_eq!(world.writes(), [""; 0]);
+    world.release(Op::NodegroupRoll);
+    assert_eq!(running.wait().assert_changed().writes(), ["UpdateClusterVersion"]);
+}
+
+#[test]
 fn node_versions_may_be_denied_but_not_unreadable() {
     let world = with_nodes();
     world.inject(Fault::ProxyHtml(404).on("ListNodegroups").always());
