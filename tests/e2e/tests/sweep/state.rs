@@ -13,7 +13,7 @@ pub const PROVIDER: &str = "oidc-provider";
 
 /// Members that differ between two worlds with the same history: times, made-up ids, ports and keys.
 /// They are in lower case and without underscores, to match both AWS's spelling and a result's.
-const MADE_UP: [&str; 24] = [
+const MADE_UP: &[&str] = &[
     "accessentryarn",
     "addonarn",
     "associatedat",
@@ -32,6 +32,8 @@ const MADE_UP: [&str; 24] = [
     "fargateprofilearn",
     "id",
     "issuer",
+    "lastrefreshtime",
+    "lasttransitiontime",
     "modifiedat",
     "nodegrouparn",
     "ownerarn",

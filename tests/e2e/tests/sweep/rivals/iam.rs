@@ -60,7 +60,8 @@ fn add_to_profile(world: &World, role: &Value) -> bool {
 
 pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
     let Some(subject) = scenario.subject().filter(|subject| is_iam(subject)) else { return Vec::new() };
-    let (args, described) = (&scenario.args, successor::reads(scenario));
+    // The first of those reads describes the resource itself.
+    let (args, described) = (&scenario.args, &successor::reads(scenario)[..1]);
     let rival = |name, seen_by: &[&'static str], act: fn(&World, &Value) -> bool| {
         let resource = subject.clone();
         Rival::new(name, seen_by, move |world| act(world, State::of(world).get(&resource))).touching(&subject)

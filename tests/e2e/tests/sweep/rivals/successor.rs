@@ -22,7 +22,8 @@ pub fn reads(scenario: &Scenario) -> &'static [&'static str] {
         "eks_access_entry" if scenario.removes() => &["DescribeAccessEntry"],
         "eks_access_entry" => &["DescribeAccessEntry", "ListAssociatedAccessPolicies"],
         "eks_pod_identity_association" => &["ListPodIdentityAssociations", "DescribePodIdentityAssociation"],
-        "eks_iam_role" => &["GetRole"],
+        "eks_iam_role" if scenario.removes() => &["GetRole"],
+        "eks_iam_role" => &["GetRole", "ListAttachedRolePolicies", "ListRolePolicies"],
         "eks_oidc_provider" => &["GetOpenIDConnectProvider"],
         "s3_state_bucket" if scenario.removes() => &["ListBuckets"],
         "s3_state_bucket" => &["GetBucketVersioning"],
@@ -82,7 +83,8 @@ pub fn guarded(rival: Rival, scenario: &Scenario, subject: &str) -> Rival {
         if removes && !scene.read_before {
             return None;
         }
-        let is_part = |part: &&String| part.starts_with(extent(&name));
+        let is_part =
+            |part: &&String| **part == name || (extent(&name) != name && part.starts_with(extent(&name)));
         let is_lost = |part: &&String| scene.left.incarnation(part) != scene.end.incarnation(part);
         if let Some(part) = scene.left.names().filter(is_part).find(is_lost) {
             return Some(format!("the successor's {part} was deleted"));
