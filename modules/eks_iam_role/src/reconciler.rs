@@ -27,8 +27,15 @@ impl Reconciler for RoleReconciler<'_> {
     type Write = RoleWrite;
     type Pending = Pending;
 
-    async fn observe(&self, spec: &Spec, _: &Memory) -> Result<Observed> {
-        self.reader(spec).observe().await
+    async fn observe(&self, spec: &Spec, memory: &Memory) -> Result<Observed> {
+        let have = self.reader(spec).observe().await?;
+        // The lists of policies go by name and do not say whose they are. If the role was made again
+        // while they were read, they may be its predecessor's.
+        let last = memory.observations().rev().find_map(Observed::id);
+        if last.zip(have.id()).is_some_and(|(last, now)| last != now) {
+            return self.reader(spec).observe().await;
+        }
+        Ok(have)
     }
 
     async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {

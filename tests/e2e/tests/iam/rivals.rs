@@ -39,6 +39,26 @@ fn a_successor_is_spared() {
 }
 
 #[test]
+fn a_successor_is_not_credited_with_its_predecessors_policies() {
+    let world = World::new();
+    let trust = document(&[trusting("eks.amazonaws.com")]);
+    world.create_role("app", &trust);
+    // The third observation is the one that reads the attachment back.
+    let held = world.inject(Fault::Hang.on("GetRole").nth(3));
+    let running = world.module(ROLE).args(role("cluster", json!({}))).spawn();
+    held.wait_for_hit();
+    let answered = |list| world.calls_to(list).iter().filter(|call| call.ended.is_some()).count() == 3;
+    world.wait_until("both lists", || answered("ListAttachedRolePolicies") && answered("ListRolePolicies"));
+    let policy = "arn:aws:iam::aws:policy/AmazonEKSClusterPolicy";
+    world.iam("DetachRolePolicy", &[("RoleName", "app"), ("PolicyArn", policy)]);
+    world.iam("DeleteRole", &[("RoleName", "app")]);
+    world.create_role("app", &trust);
+    held.release();
+    running.wait().assert_changed();
+    assert_eq!(world.role("app").unwrap()["attached"], json!([policy]));
+}
+
+#[test]
 fn clusters_that_join_one_role_at_once_are_all_trusted() {
     let world = World::new();
     let task = |number| role("fargate", json!({"cluster_name": format!("c{number}")}));
