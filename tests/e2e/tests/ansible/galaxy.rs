@@ -15,14 +15,21 @@ fn galaxys_importer_accepts_the_collection() {
     // It must read the tarball alone, and not the installed copy.
     let output = succeed(importer.env_remove("ANSIBLE_COLLECTIONS_PATH"));
     assert_shows(&output, "Importer processing completed successfully");
+    // It warns of a missing changelog, and of whatever ansible-lint finds.
     assert_hides(&output, "WARNING");
     assert_hides(&output, "ERROR");
 
     let result: Value =
         serde_json::from_slice(&fs::read(ansible.path("importer_result.json")).unwrap()).unwrap();
     assert_eq!(result["metadata"]["repository"], REPOSITORY);
-    let documents = result["docs_blob"]["documentation_files"].as_array().unwrap();
-    assert!(documents.iter().any(|document| document["name"] == "CHANGELOG.md"));
+    let contents = result["contents"].as_array().unwrap().iter();
+    let described =
+        contents.filter(|item| item["content_type"] == "module" && item["description"].is_string());
+    let (mut described, mut modules): (Vec<_>, _) =
+        (described.map(|item| item["name"].as_str().unwrap()).collect(), dist::modules());
+    described.sort();
+    modules.sort();
+    assert_eq!(described, modules);
 }
 
 #[test]
