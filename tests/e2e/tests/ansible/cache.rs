@@ -1,7 +1,7 @@
 //! The binary that a host keeps: sent once, checked before every run, and done without where it must be.
 
 use std::fs::{self, File, FileTimes, Permissions};
-use std::os::unix::fs::{PermissionsExt, chown, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -14,9 +14,12 @@ use crate::controller::{Controller, assert_hides, assert_shows, succeed};
 on_both_cores!(
     the_binary_is_sent_once_and_a_task_is_then_one_command,
     another_user_has_a_cache_of_their_own,
+    an_unprivileged_user_needs_a_writable_home_of_their_own,
     a_job_in_the_background_uses_the_cache,
     a_forced_terminal_gets_no_input,
 );
+
+const NOBODY: u32 = 65534;
 
 /// For what happens on the host, which no core changes.
 fn bastion() -> Option<Bastion> {
@@ -79,6 +82,28 @@ fn another_user_has_a_cache_of_their_own(ansible: Controller) {
     assert_eq!(output.matches("SSH: EXEC").count(), 1, "{output}");
 }
 
+/// With the real `su`, which asks only root for no password.
+fn an_unprivileged_user_needs_a_writable_home_of_their_own(ansible: Controller) {
+    if !getuid().is_root() || !cfg!(target_os = "linux") {
+        return;
+    }
+    let Some(bastion) = Bastion::start(ansible) else { return };
+    let home = tempfile::tempdir_in("/tmp").unwrap();
+    let become_ = json!({
+        "ansible_become": true, "ansible_become_method": "su", "ansible_become_user": "nobody",
+        "ansible_become_flags": "-s /bin/sh",
+    });
+    let task = merged(no_op(), json!({"environment": {"HOME": home.path()}}));
+    let cache = home.path().join(".cache/converge-ansible");
+    for (owner, mode, is_cached) in [(0, 0o777, false), (NOBODY, 0o555, false), (NOBODY, 0o755, true)] {
+        chown(&home, Some(owner), None).unwrap();
+        fs::set_permissions(&home, Permissions::from_mode(mode)).unwrap();
+        assert_eq!(uploads(&run(&bastion, &task, &become_)), 1);
+        assert_eq!(cache.exists(), is_cached, "in a home of user {owner} with mode {mode:o}");
+    }
+    assert_eq!(cached(&bastion, &cache).metadata().unwrap().uid(), NOBODY);
+}
+
 fn a_job_in_the_background_uses_the_cache(ansible: Controller) {
     let Some(bastion) = Bastion::start(ansible) else { return };
     let task = merged(no_op(), json!({"async": 120, "poll": 1}));
@@ -124,7 +149,7 @@ fn a_corrupt_or_foreign_file_is_replaced_and_never_run() {
     let link = || symlink(binary("converge"), &file).unwrap();
     let anothers = || {
         put(&genuine);
-        chown(&file, Some(65534), None).unwrap();
+        chown(&file, Some(NOBODY), None).unwrap();
     };
     let folder = || fs::create_dir(&file).unwrap();
     let mut harms: Vec<&dyn Fn()> = vec![&another_program, &cut_short, &link, &folder];
@@ -165,7 +190,7 @@ fn without_a_private_folder_each_task_gets_a_copy() {
 
     if getuid().is_root() {
         fs::remove_file(bastion.cache()).unwrap();
-        chown(&parent, Some(65534), None).unwrap();
+        chown(&parent, Some(NOBODY), None).unwrap();
         assert_copied();
         assert!(!bastion.cache().exists());
     }
