@@ -1,7 +1,7 @@
 """Runs a module on another host: from the binary that is cached there, or else from a copy.
 
-The host's side of the cache is modules/__host/launch.sh. With the binary in place, a task is one
-command on the host, which finds the platform, checks the binary and runs it.
+The host's side of the cache is launch.sh. With the binary in place, a task is one command on the
+host, which finds the platform, checks the binary and runs it.
 """
 
 from __future__ import annotations

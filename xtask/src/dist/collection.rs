@@ -14,9 +14,10 @@ const IMAGE_DEFINITION: &str = "execution-environment.yml";
 
 pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str) -> Result<Tarball> {
     let source = root().join("ansible");
-    let stub = source.join("module-stub.sh");
+    // These two go into plugins/modules/, which in the checkout holds generated files alone.
+    let (stub, launcher) = (source.join("module-stub.sh"), source.join("launch.sh"));
     let mut collection = Tarball::default();
-    for file in files_below(&source)?.iter().filter(|file| **file != stub) {
+    for file in files_below(&source)?.iter().filter(|file| **file != stub && **file != launcher) {
         collection.add(file.strip_prefix(&source)?.to_string_lossy(), Content::file(file)?);
     }
     for name in LICENCES.into_iter().chain(["CHANGELOG.md"]) {
@@ -41,6 +42,7 @@ pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str)
     for module in &modules {
         collection.add(format!("plugins/modules/{module}"), Content::program(&stub)?);
     }
+    collection.add("plugins/modules/__host/launch.sh", Content::program(&launcher)?);
     for platform in platforms {
         // `ansible-doc --list` chokes on a binary, but skips folders that start with two underscores.
         let folder = format!("plugins/modules/__{}_{}", platform.system, platform.cpu);

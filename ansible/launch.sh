@@ -1,6 +1,7 @@
 #!/bin/sh
 # Runs a module from the host's cached binary, or says in JSON why it did not. The action plugin
 # sends this script on standard input, or as a module, which this word makes Ansible accept: WANT_JSON
+# It is packaged as plugins/modules/__host/launch.sh, where Ansible's loader finds it.
 #
 #   $1                        the file of the module's arguments, or - for standard input
 #   CONVERGE_LAUNCH_BINARIES  a word SYSTEM_CPU:SHA256 for each binary, in uname's spelling
