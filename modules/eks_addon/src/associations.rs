@@ -24,7 +24,7 @@ pub struct Association {
 /// Any association of the cluster, as a listing shows it.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Listed {
-    pub association_arn: String,
+    pub owner_arn: Option<String>,
     pub namespace: String,
     pub service_account: String,
 }

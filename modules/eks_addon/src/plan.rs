@@ -122,11 +122,12 @@ fn check_accounts_are_free(cx: &Cx<'_>, new: &Settings, plan: &mut Plan) -> Plan
     let Some(namespace) = namespace(cx, new, plan)? else { return Ok(()) };
     let check = "associations in the way";
     let listed = cx.have.facts.listed.if_permitted(Own(Need::Listed), "eks", check, &mut plan.warnings)?;
-    let is_own = |arn| cx.have.resource.as_ref().is_some_and(|it| it.settings.association_arns.contains(arn));
+    // Any incarnation counts as the owner, since another run may have just created the add-on.
+    let own = format!(":addon/{}/{}/", cx.spec.cluster, cx.spec.name);
     let taken = listed.into_iter().flatten().find(|other| {
         other.namespace == namespace
             && wanted.iter().any(|it| it.service_account == other.service_account)
-            && !is_own(&other.association_arn)
+            && !other.owner_arn.as_ref().is_some_and(|owner| owner.contains(&own))
     });
     // It is `missing` and no outright failure, since in check mode an earlier task may remove it.
     if let Some(Listed { service_account, .. }) = taken {

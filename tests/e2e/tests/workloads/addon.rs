@@ -3,6 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Value, World, json};
 
+use crate::addon_identity::owned;
 use crate::{ADDON, OTHER_ROLE, addon, prod, prod_with_group, sent, upgrade};
 
 #[test]
@@ -83,6 +84,61 @@ fn an_update_keeps_what_it_was_not_given() {
 }
 
 #[test]
+fn vpc_cni_moves_one_minor_at_a_time_and_a_killed_walk_is_finished() {
+    let world = World::new();
+    world.active_cluster_with("prod", json!({"version": "1.31"}));
+    world.active_addon("prod", "vpc-cni", json!({"serviceAccountRoleArn": POD_ROLE}));
+    let sent_since = |mark| -> Vec<String> {
+        let writes = world.calls_since(mark).into_iter().filter(|call| call.is_write);
+        writes.map(|call| format!("{:.6} {}", call.body["addonVersion"].to_string(), call.body["configurationValues"])).collect()
+    };
+
+    let (mark, up) = (world.mark(), addon("vpc-cni", json!({"version": "latest", "configuration": "env: {}"})));
+    let hang = world.inject(Fault::HangAfter.on("UpdateAddon"));
+    let running = world.module(ADDON).args(&up).spawn();
+    hang.wait_for_hit();
+    running.kill();
+    assert_eq!(world.run(ADDON, &up).assert_changed()["service_account_role_arn"], POD_ROLE);
+    assert_eq!(sent_since(mark), ["\"v1.19 null", "\"v1.20 null", "\"v1.21 \"env: {}\""]);
+
+    let mark = world.mark();
+    world.converges_as_planned(ADDON, addon("vpc-cni", json!({"version": "v1.19.6-eksbuild.7", "configuration": {}})));
+    assert_eq!(sent_since(mark), ["\"v1.20 \"{}\"", "\"v1.19 \"{}\""]);
+}
+
+#[test]
+fn two_runs_at_once_create_it_once_and_update_it_once() {
+    let world = prod();
+    for (version, op, write) in [("default", Op::AddonCreate, "CreateAddon"), ("latest", Op::AddonUpdate, "UpdateAddon")] {
+        let associations = [owned("aws-node", POD_ROLE)];
+        let args = addon("vpc-cni", json!({"version": version, "pod_identity_associations": associations}));
+        world.clear_calls();
+        world.hold(op);
+        let hang = world.inject(Fault::Hang.on(write).times(2));
+        let runs = [(); 2].map(|()| world.module(ADDON).args(&args).spawn());
+        world.wait_until("both are about to write", || hang.hits() == 2);
+        hang.release();
+        world.wait_until("one is turned away", || world.calls_to(write).iter().any(|call| call.error_code.is_some()));
+        world.release(op);
+        let changed = runs.map(|running| running.wait().success().changed());
+        assert!(changed[0] != changed[1] && world.writes() == [write], "{changed:?} {:?}", world.writes());
+    }
+}
+
+#[test]
+fn an_update_in_flight_is_waited_out_though_the_old_value_is_the_wanted_one() {
+    let world = prod();
+    world.active_addon("prod", "vpc-cni", json!({}));
+    world.hold(Op::AddonUpdate);
+    world.eks("POST", "/clusters/prod/addons/vpc-cni/update", json!({"serviceAccountRoleArn": POD_ROLE}));
+    world.finish(Op::StatusLag);
+    let running = world.module(ADDON).args(addon("vpc-cni", json!({"purge_service_account_role": true}))).spawn();
+    world.wait_for_calls("DescribeUpdate", 2);
+    world.release(Op::AddonUpdate);
+    assert!(running.wait().assert_changed()["service_account_role_arn"].is_null());
+}
+
+#[test]
 fn latest_is_by_number_and_going_back_is_warned_of() {
     let world = prod_with_group(json!({}));
     world.set_empty_pages(true);
@@ -96,14 +152,14 @@ fn default_follows_the_cluster_even_while_its_upgrade_is_under_way() {
     let world = prod();
     world.active_addon("prod", "kube-proxy", json!({}));
     let args = addon("kube-proxy", json!({"version": "default", "wait": false}));
-    assert_eq!(world.unchanged(ADDON, &args).requests().len(), 4);
+    assert_eq!(world.unchanged(ADDON, &args).requests().len(), 3);
     world.clear_calls();
 
     world.hold(Op::ClusterUpgrade);
-    world.hold(Op::StatusLag);
     world.eks("POST", "/clusters/prod/updates", json!({"version": "1.34"}));
+    world.finish(Op::StatusLag);
     let running = world.module(ADDON).args(&args).spawn();
-    world.wait_for_calls("DescribeUpdate", 2);
+    world.wait_for_calls("DescribeCluster", 3);
     world.release(Op::ClusterUpgrade);
     assert_eq!(sent(&running.wait().assert_changed(), "UpdateAddon")["addonVersion"], "v1.34.0-eksbuild.4");
 }
@@ -114,7 +170,7 @@ fn a_name_or_a_version_that_eks_does_not_offer_is_refused_before_any_write() {
     world.refuses(ADDON, addon("core-dns", json!({})), "not_found").assert_msg("no add-on named");
     world.active_addon("prod", "kube-proxy", json!({}));
     let at = |version| addon("kube-proxy", json!({"version": version, "tags": {"a": "1"}}));
-    for version in ["1.33.0", "v1.32.0-eksbuild.4"] {
+    for version in ["1.33.0", "v1.29.0-eksbuild.4"] {
         world.refuses(ADDON, at(version), "not_found").assert_msg("newest: v1.33.1-eksbuild.2");
     }
     let ahead = at("v1.34.0-eksbuild.4");
@@ -127,8 +183,9 @@ fn a_name_or_a_version_that_eks_does_not_offer_is_refused_before_any_write() {
 #[test]
 fn only_default_and_latest_need_the_catalogue() {
     let world = prod();
-    world.inject(Fault::error(403, "AccessDeniedException", "no").on("DescribeAddonVersions").always());
-    world.converges(ADDON, addon("vpc-cni", json!({"version": "v1.19.6-eksbuild.7"})));
+    world.inject(Fault::Deny.on("DescribeAddonVersions").always());
+    let created = world.converges(ADDON, addon("vpc-cni", json!({"version": "v1.19.6-eksbuild.7"})));
+    created.assert_warning("eks:DescribeAddonVersions is denied");
     world.refuses(ADDON, addon("vpc-cni", json!({"version": "latest"})), "access_denied");
 }
 
@@ -140,6 +197,10 @@ fn bad_input_is_refused_before_any_request() {
         (json!({"version": "v1 2"}), "`version`"),
         (json!({"resolve_conflicts": "MERGE"}), "OVERWRITE"),
         (json!({"service_account_role_arn": "dns"}), "IAM role"),
+        (json!({"service_account_role_arn": POD_ROLE, "purge_service_account_role": true}), "exclude each other"),
+        (json!({"namespace_config": {"namespace": "Kube System"}}), "`namespace_config.namespace`"),
+        (json!({"pod_identity_associations": [{"service_account": "a"}]}), "role_arn"),
+        (json!({"pod_identity_associations": [owned("a", POD_ROLE), owned("a", OTHER_ROLE)]}), "gives a two roles"),
         (json!({"configuration": [1]}), "`configuration`"),
         (json!({"configuration": "replicaCount=3"}), "must hold an object"),
         (json!({"configuration": "token: hunter2hunter2\n  b: [1"}), "not JSON or YAML"),

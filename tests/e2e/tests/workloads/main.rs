@@ -2,6 +2,7 @@
 
 mod addon;
 mod addon_health;
+mod addon_identity;
 mod addon_property;
 mod emulators;
 mod faults;
