@@ -10,6 +10,7 @@ mod leftovers;
 mod nodes;
 mod permissions;
 mod shared;
+mod upgrade;
 
 use std::fmt;
 
@@ -159,7 +160,7 @@ fn prod(world: &World) {
 
 /// Further scenarios, which only run undisturbed under their module's IAM policy.
 pub fn for_permissions() -> Vec<Scenario> {
-    [permissions::scenarios].into_iter().flat_map(|scenarios| scenarios()).collect()
+    [permissions::scenarios, upgrade::for_permissions].into_iter().flat_map(|scenarios| scenarios()).collect()
 }
 
 pub fn all() -> Vec<Scenario> {
@@ -180,6 +181,7 @@ pub fn all() -> Vec<Scenario> {
         leftovers::scenarios,
         nodes::scenarios,
         shared::scenarios,
+        upgrade::scenarios,
     ];
     modules.into_iter().flat_map(|scenarios| scenarios()).collect()
 }
