@@ -91,6 +91,11 @@ pub struct Readiness {
 pub fn readiness(spec: &Spec, survey: &Survey, route: &Route) -> Result<Readiness> {
     let mut readiness = Readiness::default();
     if !route.moves_control_plane() {
+        // No hop is left for them to guard, so only the result lacks them.
+        if let Fact::Denied(error) = &survey.insights {
+            let operation = error.operation.as_deref().unwrap_or("ListInsights");
+            readiness.warnings.push(format!("`insights` is null, since eks:{operation} failed: {error}"));
+        }
         return Ok(readiness);
     }
     readiness.is_overridden = spec.ignores_all_insights();

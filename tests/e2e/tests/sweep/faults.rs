@@ -124,6 +124,11 @@ impl Broken<'_> {
                 for name in ["changed", "msg", "actions", "deleted", "warnings", "path"] {
                     fields[name] = Value::Null;
                 }
+                // An upgrade reports where this run found things, which an earlier run may have moved.
+                for kind in ["nodegroups", "addons"] {
+                    let changes = fields.get_mut(kind).and_then(Value::as_array_mut).into_iter().flatten();
+                    changes.filter_map(|change| change.get_mut("from")).for_each(|from| *from = Value::Null);
+                }
                 fields
             };
             runs.require_same(

@@ -26,7 +26,9 @@ fn may_be_skipped(scenario: &Scenario, call: &Call) -> bool {
         "ListNodegroups" if scenario.module == "eks_nodegroup" => true,
         "ListFargateProfiles" if scenario.module == "fargate_profile" => true,
         // The nodes' versions, before an upgrade.
-        "ListNodegroups" | "DescribeNodegroup" => scenario.module == "eks_cluster" && !scenario.removes(),
+        "ListNodegroups" | "DescribeNodegroup" => {
+            matches!(scenario.module, "eks_cluster" | "eks_upgrade") && !scenario.removes()
+        }
         // An export only names these in a warning.
         "ListIdentityProviderConfigs" => true,
         // To `eks_leftovers`, EC2 says what is whose and what is in use.
@@ -63,7 +65,10 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
         runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
     } else if wrote_after || !(kind == "access_denied" || guard_held) {
         let ending = format!("{} and ends in {kind:?}", if wrote_after { "writes" } else { "goes on" });
-        runs.require(may_be_skipped(scenario, denied), &format!("without the fact, it {ending}"));
+        // With no hop left, an upgrade reads the insights only to return them.
+        let is_for_the_result = scenario.module == "eks_upgrade" && denied.operation == "ListInsights" && !wrote_after;
+        let may_go_on = is_for_the_result || may_be_skipped(scenario, denied);
+        runs.require(may_go_on, &format!("without the fact, it {ending}"));
         let permission = permission(denied);
         let warned = run.warnings().iter().any(|warning| warning.contains(permission));
         runs.require(warned, &format!("it {ending}, with no warning that names {permission}"));
