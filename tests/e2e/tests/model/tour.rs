@@ -54,7 +54,8 @@ fn nodegroups(world: &World) {
             "enabled": true, "min_size": 1, "max_group_prepared_capacity": 6, "pool_state": "STOPPED",
             "reuse_on_scale_in": true,
         },
-        "version": "1.34", "release_version": "latest", "force": true,
+        "version": "1.34", "force": true,
+        "release_version": world.newest_release("AL2023_x86_64_STANDARD", "1.34"),
     });
     let by_percentage = json!({
         "labels": {}, "taints": [], "update_config": {"max_unavailable_percentage": 20},
