@@ -105,6 +105,6 @@ impl Reconciler for RoleReconciler<'_> {
     }
 
     fn can_show(write: &RoleWrite, then: &Observed, have: &Observed) -> bool {
-        matches!(write.change, Change::Create { .. } | Change::Delete { .. }) || have.id() == then.id()
+        matches!(write.change, Change::Create { .. } | Change::Delete) || have.id() == then.id()
     }
 }

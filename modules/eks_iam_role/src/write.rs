@@ -11,6 +11,8 @@ use crate::observed::Settings;
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoleWrite {
     pub role: String,
+    /// The id of the role that it was planned for, unless that is still to be created.
+    pub id: Option<String>,
     pub change: Change,
 }
 
@@ -37,9 +39,7 @@ pub enum Change {
     },
     DeleteInline(String),
     Retag(Retag),
-    Delete {
-        id: String,
-    },
+    Delete,
 }
 
 impl RoleWrite {
@@ -64,7 +64,7 @@ impl RoleWrite {
             }
             Change::DeleteInline(name) => query.param("PolicyName", name),
             Change::Retag(retag) => retag.added_to(query),
-            Change::Delete { .. } => query,
+            Change::Delete => query,
         }
     }
 }
@@ -79,19 +79,18 @@ fn in_latin1(json: &str) -> String {
 }
 
 impl Write for RoleWrite {
-    /// The operation, and the policy or the incarnation that it is aimed at.
-    type Key = (&'static str, Option<String>);
+    /// The operation, and the incarnation and the policy that it is aimed at.
+    type Key = (&'static str, Option<String>, Option<String>);
 
     fn key(&self) -> Self::Key {
         let target = match &self.change {
             Change::Attach(target)
             | Change::Detach(target)
             | Change::PutInline { name: target, .. }
-            | Change::DeleteInline(target)
-            | Change::Delete { id: target } => Some(target.clone()),
+            | Change::DeleteInline(target) => Some(target.clone()),
             _ => None,
         };
-        (self.action().operation, target)
+        (self.action().operation, self.id.clone(), target)
     }
 
     fn action(&self) -> Action {
@@ -111,13 +110,13 @@ impl Write for RoleWrite {
             }
             Change::Retag(retag @ Retag::Set(_)) => ("TagRole", retag.summary(&role)),
             Change::Retag(retag) => ("UntagRole", retag.summary(&role)),
-            Change::Delete { .. } => ("DeleteRole", format!("delete {role}")),
+            Change::Delete => ("DeleteRole", format!("delete {role}")),
         };
         Action::new(operation, summary)
     }
 
     fn recurrence(&self) -> Recurrence {
-        if matches!(self.change, Change::Delete { .. }) { Recurrence::Lag } else { Recurrence::LagOrRival }
+        if matches!(self.change, Change::Delete) { Recurrence::Lag } else { Recurrence::LagOrRival }
     }
 
     /// IAM has no conditional write, so two runs that edit one trust policy at the same moment could

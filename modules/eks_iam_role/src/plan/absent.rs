@@ -52,7 +52,7 @@ pub fn remove(
     // The trust policy is not touched, so that the next run still knows the role if this one is killed.
     let detach = have.attached.iter().cloned().map(Change::Detach);
     let inline = have.inline.keys().cloned().map(Change::DeleteInline);
-    Ok(detach.chain(inline).chain([Change::Delete { id: role.id.clone() }]).collect())
+    Ok(detach.chain(inline).chain([Change::Delete]).collect())
 }
 
 /// The statements that keep the role in being.

@@ -20,6 +20,8 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         (State::Absent, None) => Vec::new(),
         (State::Absent, Some(role)) => absent::remove(spec, have, role, memory, &mut plan)?,
     };
-    changes.into_iter().for_each(|change| plan.write(RoleWrite { role: spec.name.clone(), change }));
+    for change in changes {
+        plan.write(RoleWrite { role: spec.name.clone(), id: have.id().cloned(), change });
+    }
     Ok(plan)
 }
