@@ -155,6 +155,8 @@ pub fn portable(value: &Value) -> Value {
             .filter(|(name, _)| kept(name))
             .map(|(name, one)| (name.clone(), portable(one)))
             .collect(),
+        // An add-on lists its associations by ARN, which ends in a random id.
+        Value::String(arn) if arn.contains(":podidentityassociation/") => "an association".into(),
         leaf => leaf.clone(),
     }
 }
