@@ -1,6 +1,6 @@
 //! The requests that read and write one entry.
 
-use converge_common::{Attempt, Fact, Outcome, Progress, Reconciler, Result, Stop};
+use converge_common::{Attempt, Error, Fact, Kind, Outcome, Progress, Reconciler, Result, Retry, Stop};
 use converge_eks::access::{AccessWrite, Availability};
 use converge_eks::{Eks, Pending, Resource};
 
@@ -30,6 +30,10 @@ impl Reconciler for EntryReconciler<'_> {
             Need::ClusterHistory => {
                 have.cluster_history =
                     Fact::from_optional_lookup(self.0.history(&spec.cluster, &Resource::Cluster).await)?;
+                // A change of mode that ended between the two reads would show in neither.
+                if self.0.find_parent(&spec.cluster).await? != have.cluster {
+                    return Err(Error::new(Kind::Aws, "the cluster keeps changing").with_retry(Retry::Lag));
+                }
             }
         }
         Ok(())

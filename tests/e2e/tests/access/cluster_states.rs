@@ -81,3 +81,15 @@ fn a_missing_cluster_has_awss_error_code() {
     let run = World::new().run(MODULE, entry(json!({}))).failure("not_found");
     assert_eq!(run["error"]["code"], "ResourceNotFoundException");
 }
+
+#[test]
+fn a_change_of_mode_that_ends_between_two_reads_is_not_missed() {
+    let world = config_map_world();
+    let hang = world.inject(converge_e2e::Fault::Hang.on("ListUpdates"));
+    let running = world.module(MODULE).args(entry(json!({}))).spawn();
+    hang.wait_for_hit();
+    let mode = json!({"accessConfig": {"authenticationMode": "API_AND_CONFIG_MAP"}});
+    world.eks_now("POST", "/clusters/prod/update-config", mode);
+    hang.release();
+    assert_eq!(running.wait().assert_changed().writes(), ["CreateAccessEntry"]);
+}
