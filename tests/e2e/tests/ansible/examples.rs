@@ -94,7 +94,7 @@ fn the_life_of_a_platform(ansible: Controller) {
     }
 
     let plan = converge(&ansible, "upgrade.yml");
-    assert_shows(&plan, "+    \"version\": \"1.34\"");
+    assert_shows(&plan, "+        \"version\": \"1.34\"");
     assert_eq!(ansible.cluster("platform").unwrap()["version"], "1.34");
     assert_eq!(ansible.nodegroup("platform", "system").unwrap()["version"], "1.34");
     let proxy = ansible.addon("platform", "kube-proxy").unwrap();
