@@ -31,7 +31,8 @@ impl Reconciler for EntryReconciler<'_> {
                 have.cluster_history =
                     Fact::from_optional_lookup(self.0.history(&spec.cluster, &Resource::Cluster).await)?;
                 // A change of mode that ended between the two reads would show in neither.
-                if self.0.find_parent(&spec.cluster).await? != have.cluster {
+                let was_read = have.cluster_history.known().is_some();
+                if was_read && self.0.find_parent(&spec.cluster).await? != have.cluster {
                     return Err(Error::new(Kind::Aws, "the cluster keeps changing").with_retry(Retry::Lag));
                 }
             }
