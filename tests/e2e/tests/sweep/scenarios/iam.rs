@@ -134,3 +134,24 @@ pub fn provider() -> Vec<Scenario> {
         of("delete", ours, json!({"state": "absent"})).writes(named, &["DeleteOpenIDConnectProvider"]),
     ]
 }
+
+pub fn for_permissions() -> Vec<Scenario> {
+    let beside_a_profile = |world: &World| {
+        of_nodes(world);
+        world.active_fargate_profile("prod", "web", json!({}));
+    };
+    let tagged = |world: &World| {
+        with_provider(world, "sts.amazonaws.com");
+        world
+            .run("eks_oidc_provider", json!({"cluster_name": "prod", "tags": {"old": "1"}}))
+            .assert_changed();
+        world.settle();
+    };
+    let absent = json!({"name": "app", "purpose": "node", "cluster_name": "prod", "state": "absent"});
+    vec![
+        Scenario::new("eks_iam_role", "delete beside a Fargate profile", beside_a_profile, absent)
+            .writes(&["role/app"], &["DetachRolePolicy", "DeleteRolePolicy", "DeleteRole"]),
+        Scenario::new("eks_oidc_provider", "untag", tagged, json!({"cluster_name": "prod", "tags": {}}))
+            .writes(&[PROVIDER], &["UntagOpenIDConnectProvider"]),
+    ]
+}

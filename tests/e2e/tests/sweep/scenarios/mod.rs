@@ -160,7 +160,10 @@ fn prod(world: &World) {
 
 /// Further scenarios, which only run undisturbed under their module's IAM policy.
 pub fn for_permissions() -> Vec<Scenario> {
-    [permissions::scenarios, upgrade::for_permissions].into_iter().flat_map(|scenarios| scenarios()).collect()
+    [permissions::scenarios, iam::for_permissions, upgrade::for_permissions]
+        .into_iter()
+        .flat_map(|scenarios| scenarios())
+        .collect()
 }
 
 pub fn all() -> Vec<Scenario> {

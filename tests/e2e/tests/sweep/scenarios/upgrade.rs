@@ -25,7 +25,11 @@ pub fn scenarios() -> Vec<Scenario> {
     let old_cni = |world: &World| {
         prod(world);
         let identity = json!([{"serviceAccount": "aws-node", "roleArn": POD_ROLE}]);
-        world.active_addon("prod", "vpc-cni", json!({"addonVersion": "v1.19.6-eksbuild.7", "podIdentityAssociations": identity}));
+        world.active_addon(
+            "prod",
+            "vpc-cni",
+            json!({"addonVersion": "v1.19.6-eksbuild.7", "podIdentityAssociations": identity}),
+        );
     };
     let cni = &["prod/addons/vpc-cni", "prod/updates", "prod/pod-identity-associations/aws-node"];
     let identity = json!({"pod_identity_associations": [{"service_account": "aws-node", "role_arn": OPS}]});
