@@ -5,14 +5,18 @@
 
 use converge_common::{Common, Error, Kind, Module, args};
 
-const READERS: [fn(&[u8]) -> Result<String, String>; 9] = [
+const READERS: [fn(&[u8]) -> Result<String, String>; 13] = [
     |input| read::<eks_access_entry::AccessEntry, _>(input, eks_access_entry::Spec::new),
     |input| read::<eks_addon::EksAddon, _>(input, |_, _| Ok(())),
     |input| read::<eks_cluster::EksCluster, _>(input, eks_cluster::Spec::new),
     |input| read::<eks_cluster_info::ClusterInfo, _>(input, |_, _| Ok(())),
+    |input| read::<eks_iam_role::IamRole, _>(input, |_, _| Ok(())),
     |input| read::<eks_kubeconfig::Kubeconfig, _>(input, eks_kubeconfig::Spec::new),
+    |input| read::<eks_leftovers::EksLeftovers, _>(input, |_, _| Ok(())),
     |input| read::<eks_nodegroup::EksNodegroup, _>(input, |_, _| Ok(())),
+    |input| read::<eks_oidc_provider::OidcProvider, _>(input, |_, _| Ok(())),
     |input| read::<eks_pod_identity_association::PodIdentityAssociation, _>(input, |_, _| Ok(())),
+    |input| read::<eks_upgrade::EksUpgrade, _>(input, |_, _| Ok(())),
     |input| read::<fargate_profile::FargateProfile, _>(input, |_, _| Ok(())),
     |input| read::<s3_state_bucket::StateBucket, _>(input, s3_state_bucket::Spec::new),
 ];

@@ -47,10 +47,14 @@ pub fn page(module: &Module, modules: &[Module]) -> Result<String> {
     Ok(page)
 }
 
-/// The fields that are the same in every module.
+/// The fields that every module has, and that at most one narrows. That one's page has its own row.
 fn shared(modules: &[Module], fields: Fields) -> Vec<Field<'_>> {
     let mut shared = modules.first().map(fields).unwrap_or_default();
-    shared.retain(|field| modules.iter().all(|module| fields(module).contains(field)));
+    shared.retain(|field| {
+        let has_name = |module| fields(module).iter().any(|other| other.name == field.name);
+        let differing = modules.iter().filter(|module| !fields(module).contains(field));
+        modules.iter().all(has_name) && differing.count() <= 1
+    });
     shared
 }
 
