@@ -27,7 +27,8 @@ DOCUMENTATION:
       - >-
         An exact version such as C(v1.11.4-eksbuild.2), or C(default) or C(latest),
         which are looked up on every run for the cluster's Kubernetes version. Omitted, a
-        new add-on gets the default and an existing one keeps its version.
+        new add-on gets the default and an existing one keeps its version. C(vpc-cni) gets
+        there one of its minors at a time.
       type: str
     configuration:
       description:
@@ -39,6 +40,42 @@ DOCUMENTATION:
         The IAM role for the add-on's service account, through the cluster's OIDC
         provider.
       type: str
+    purge_service_account_role:
+      description:
+      - >-
+        Take the service account's role away, so that the add-on's pods use a pod
+        identity association or the nodes' role. It excludes C(service_account_role_arn).
+      type: bool
+      default: false
+    pod_identity_associations:
+      description:
+      - >-
+        The exact set of pod identity associations that the add-on owns; C([]) deletes
+        them. They need the add-on C(eks-pod-identity-agent), or Auto Mode.
+      type: list
+      elements: dict
+      suboptions:
+        service_account:
+          description:
+          - One of the add-on's service accounts, such as C(aws-node).
+          type: str
+          required: true
+        role_arn:
+          description:
+          - The role that its pods get. It must trust C(pods.eks.amazonaws.com).
+          type: str
+          required: true
+    namespace_config:
+      description:
+      - >-
+        Where the add-on is installed, instead of its default namespace. It cannot
+        change later.
+      type: dict
+      suboptions:
+        namespace:
+          description:
+          - The Kubernetes namespace.
+          type: str
     resolve_conflicts:
       description:
       - "What a create or an update does with fields that were changed inside the cluster: C(NONE) fails, which is EKS's default, C(OVERWRITE) takes them over and C(PRESERVE) keeps them. It is no change by itself."
@@ -84,7 +121,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -218,6 +255,15 @@ RETURN:
     description:
     - The IAM role of the add-on's service account.
     type: str
+  pod_identity_associations:
+    description:
+    - The ARNs of the pod identity associations that the add-on owns.
+    type: list
+    elements: str
+  namespace_config:
+    description:
+    - Its C(namespace) is where the add-on is installed.
+    type: dict
   status:
     description:
     - C(CREATING), C(ACTIVE), C(UPDATING), C(DEGRADED) or C(DELETING).
@@ -292,6 +338,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -40,13 +40,21 @@ DOCUMENTATION:
       description:
       - >-
         The Kubernetes version, such as C("1.33"). An upgrade walks one minor at a
-        time, and starts only if EKS offers the target.
+        time, and starts only if EKS offers the target. It moves the control plane alone;
+        eks_upgrade moves the rest too.
       type: str
     allow_downgrade:
       description:
       - >-
         Allow a C(version) one minor below the running one. EKS takes it as a rollback,
         which it accepts for 7 days after an upgrade.
+      type: bool
+      default: false
+    force_update_version:
+      description:
+      - >-
+        Send EKS's C(force) with a change of C(version), which overrides its readiness
+        checks.
       type: bool
       default: false
     endpoint_public_access:
@@ -76,8 +84,8 @@ DOCUMENTATION:
     kms_key_arn:
       description:
       - >-
-        A KMS key, or its alias, to encrypt the cluster's data with. It can be added
-        later, and never changed or removed.
+        The ARN of a KMS key, or of its alias, to encrypt the cluster's data with. It
+        can be added later, and never changed or removed.
       type: str
     ip_family:
       description:
@@ -142,12 +150,61 @@ DOCUMENTATION:
           description:
           - The IAM role of the built-in pools' nodes. It cannot be swapped for another.
           type: str
+    remote_network_config:
+      description:
+      - >-
+        The networks outside AWS that hybrid nodes and their pods are in. They need an
+        C(authentication_mode) with C(API).
+      type: dict
+      suboptions:
+        remote_node_networks:
+          description:
+          - "Where the nodes are: one item at most. C([]) removes it."
+          type: list
+          elements: dict
+          suboptions:
+            cidrs:
+              description:
+              - Private IPv4 networks, outside the VPC's range and that of the services.
+              type: list
+              elements: str
+              required: true
+        remote_pod_networks:
+          description:
+          - "Where their pods are, which the control plane has to reach for webhooks: one item at most. C([]) removes it."
+          type: list
+          elements: dict
+          suboptions:
+            cidrs:
+              description:
+              - Private IPv4 networks, outside the VPC's range and that of the services.
+              type: list
+              elements: str
+              required: true
+    control_plane_scaling_config:
+      description:
+      - The capacity that is set aside for the control plane.
+      type: dict
+      suboptions:
+        tier:
+          description:
+          - >-
+            C(standard), the default, scales with the load. The others are provisioned, and
+            cost more.
+          type: str
+          choices:
+          - standard
+          - tier-xl
+          - tier-2xl
+          - tier-4xl
+          - tier-8xl
     access_entries:
       description:
       - >-
-        Access entries to add or update; none is ever removed. The run waits for the
-        cluster, and returns C(endpoint) and C(certificate_authority) only once all are in
-        place. Taking cluster admin from the caller or from the last admin is refused.
+        Access entries to add or update; only C(purge_access_entries) removes one. The
+        run waits for the cluster, and returns C(endpoint) and C(certificate_authority)
+        only once all are in place. Taking cluster admin from the caller or from the last
+        admin is refused.
       type: list
       elements: dict
       suboptions:
@@ -203,9 +260,25 @@ DOCUMENTATION:
           description:
           - The entry's tags. C(purge_tags) applies to them too.
           type: dict
+    purge_access_entries:
+      description:
+      - >-
+        Once all of C(access_entries) are in place, remove every other entry of type
+        C(STANDARD). The caller's own stays, as do those of service-linked roles and of the
+        cluster's capabilities.
+      type: bool
+      default: false
     wait_for_endpoint:
       description:
       - "Wait until the Kubernetes API server is ready: two answers of 200 in a row from C(/readyz). It implies C(wait), and shows that the server is up, not who may use it."
+      type: bool
+      default: false
+    wait_for_access:
+      description:
+      - >-
+        Wait until Kubernetes lets the caller do what its access policies grant, twice
+        in a row. It implies C(wait_for_endpoint). In mode C(API), a caller with no
+        access entry is refused.
       type: bool
       default: false
     cascade:
@@ -245,7 +318,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -416,6 +489,10 @@ RETURN:
     description:
     - "With C(wait_for_endpoint), true: the API server has answered that it is ready. Null in check mode."
     type: bool
+  access_ready:
+    description:
+    - "With C(wait_for_access), true: Kubernetes has let the caller in. Null in check mode."
+    type: bool
   resources_vpc_config:
     description:
     - The control plane's network.
@@ -485,6 +562,14 @@ RETURN:
     description:
     - Auto Mode's C(enabled), C(node_pools) and C(node_role_arn).
     type: dict
+  remote_network_config:
+    description:
+    - C(remote_node_networks) and C(remote_pod_networks), as the argument takes them.
+    type: dict
+  control_plane_scaling_config:
+    description:
+    - C(tier).
+    type: dict
   deletion_protection:
     description:
     - Whether the cluster is protected from deletion.
@@ -547,6 +632,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.

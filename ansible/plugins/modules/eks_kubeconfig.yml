@@ -4,7 +4,7 @@ DOCUMENTATION:
   short_description: Add an EKS cluster's context to a kubeconfig file, or remove it
   description:
   - Add an EKS cluster's context to a kubeconfig file, or remove it.
-  - "All else in the file is kept. The file is replaced in one step, with mode 0600, and parallel runs take turns. No key is stored: the context runs this program as C(eks_kubeconfig token --cluster-name NAME --region REGION), with C(--profile) if the run used one, so kubectl needs no AWS CLI. A run waits while the cluster is being created, and always finishes its work."
+  - "All else in the file is kept. The file is replaced in one step, with mode 0600, and parallel runs take turns. No key is stored: the context runs this program as C(eks_kubeconfig token --cluster-name NAME --region REGION), with C(--profile) if the run used one and C(--role-arn) for a role, so kubectl needs no AWS CLI. A run waits while the cluster is being created, and always finishes its work."
   author:
   - The Converge authors
   options:
@@ -35,6 +35,20 @@ DOCUMENTATION:
       description:
       - "The program that kubectl runs for a token: a path, or a name to look up in C(PATH). Otherwise this program's own path or, when it runs from a temporary folder, that of a copy which is kept in C(~/.local/share/converge/bin) (under C(XDG_DATA_HOME) if that is set)."
       type: str
+    role_arn:
+      description:
+      - >-
+        An IAM role that the token assumes, so that kubectl acts as that role. Omitted,
+        an entry keeps the role that it has, also one that the AWS CLI wrote.
+      type: str
+    wait_for_access:
+      description:
+      - >-
+        Wait until the API server is ready, and lets the context's identity do what its
+        access policies grant, twice in a row. In authentication mode C(API), an
+        identity with no access entry is refused.
+      type: bool
+      default: false
     state:
       description:
       - Whether the resource should exist.
@@ -63,7 +77,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -203,6 +217,10 @@ RETURN:
     description:
     - The current context, which may be another.
     type: str
+  access_ready:
+    description:
+    - "With C(wait_for_access), true: Kubernetes has let the context's identity in. Null in check mode."
+    type: bool
   changed:
     description:
     - >-
@@ -257,6 +275,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -55,17 +55,120 @@ DOCUMENTATION:
           type: int
     update_config:
       description:
-      - How many nodes a roll takes away at once. Give one of the two.
+      - How a roll goes. An omitted member stays as it is.
       type: dict
       suboptions:
         max_unavailable:
           description:
-          - As a number of nodes; EKS's default is 1.
+          - How many nodes a roll takes away at once; EKS's default is 1.
           type: int
         max_unavailable_percentage:
           description:
-          - As a percentage of the nodes.
+          - The same as a percentage of the nodes. Give only one of the two.
           type: int
+        update_strategy:
+          description:
+          - >-
+            C(DEFAULT) launches new nodes before it ends old ones. C(MINIMAL) ends them
+            first, and so needs no spare capacity.
+          type: str
+          choices:
+          - DEFAULT
+          - MINIMAL
+    node_repair_config:
+      description:
+      - Automatic repair of unhealthy nodes. An omitted member stays as it is.
+      type: dict
+      suboptions:
+        enabled:
+          description:
+          - Whether EKS replaces or reboots unhealthy nodes; its default is C(false).
+          type: bool
+        max_unhealthy_node_threshold_count:
+          description:
+          - Repairs stop while more nodes than this are unhealthy.
+          type: int
+        max_unhealthy_node_threshold_percentage:
+          description:
+          - The same as a percentage of the nodes. Give only one of the two.
+          type: int
+        max_parallel_nodes_repaired_count:
+          description:
+          - How many nodes are repaired at once.
+          type: int
+        max_parallel_nodes_repaired_percentage:
+          description:
+          - The same as a percentage of the unhealthy nodes. Give only one of the two.
+          type: int
+        node_repair_config_overrides:
+          description:
+          - "What to do about particular conditions, in any order: the exact set, so C([]) removes all."
+          type: list
+          elements: dict
+          suboptions:
+            node_monitoring_condition:
+              description:
+              - >-
+                A condition that the node monitoring agent reports, such as
+                C(AcceleratedHardwareReady).
+              type: str
+              required: true
+            node_unhealthy_reason:
+              description:
+              - The reason that the agent gives with it.
+              type: str
+              required: true
+            min_repair_wait_time_mins:
+              description:
+              - How many minutes to wait before the repair.
+              type: int
+              required: true
+            repair_action:
+              description:
+              - The repair.
+              type: str
+              required: true
+              choices:
+              - Replace
+              - Reboot
+              - NoAction
+    warm_pool_config:
+      description:
+      - >-
+        A pool of prepared instances that lets the group grow faster. An omitted member
+        stays as it is.
+      type: dict
+      suboptions:
+        enabled:
+          description:
+          - >-
+            Whether the group has a pool. C(false) removes it, and the other members then
+            do not count.
+          type: bool
+        min_size:
+          description:
+          - The fewest instances in the pool; EKS's default is 0.
+          type: int
+        max_group_prepared_capacity:
+          description:
+          - The most instances in the pool and the group together.
+          type: int
+        pool_state:
+          description:
+          - >-
+            The state that instances wait in; EKS's default is C(STOPPED). Bottlerocket
+            cannot hibernate.
+          type: str
+          choices:
+          - STOPPED
+          - RUNNING
+          - HIBERNATED
+        reuse_on_scale_in:
+          description:
+          - >-
+            Whether a node goes back to the pool when the group shrinks. Bottlerocket's
+            cannot.
+          type: bool
     labels:
       description:
       - "The nodes' Kubernetes labels: the exact set, so C({}) removes all."
@@ -105,7 +208,8 @@ DOCUMENTATION:
       description:
       - >-
         The release of the EKS AMI, such as C(1.33.5-20251103). A change rolls every
-        node.
+        node. C(latest) is the newest for the group's AMI type and Kubernetes version, and
+        is looked up on every run.
       type: str
     launch_template:
       description:
@@ -191,6 +295,14 @@ DOCUMENTATION:
         group. It needs C(node_role) and C(subnets). Omitted options and tags carry over.
       type: bool
       default: false
+    replace_strategy:
+      description:
+      - "How C(replace: true) goes about it. C(delete_first) deletes the old group and then creates the new one. C(stand_in) first creates the new one as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice."
+      type: str
+      default: delete_first
+      choices:
+      - delete_first
+      - stand_in
     state:
       description:
       - Whether the resource should exist.
@@ -223,7 +335,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -343,6 +455,12 @@ EXAMPLES: |
   - converge.aws.eks_nodegroup:
       name: workers
       cluster_name: prod
+      release_version: latest
+      wait: true
+
+  - converge.aws.eks_nodegroup:
+      name: workers
+      cluster_name: prod
       state: absent
       wait: true
 RETURN:
@@ -360,7 +478,7 @@ RETURN:
     type: str
   status:
     description:
-    - C(CREATING), C(ACTIVE), C(UPDATING) or C(DELETING).
+    - C(CREATING), C(ACTIVE), C(UPDATING), C(DEGRADED) or C(DELETING).
     type: str
   version:
     description:
@@ -398,7 +516,17 @@ RETURN:
         type: int
   update_config:
     description:
-    - C(max_unavailable) or C(max_unavailable_percentage).
+    - >-
+      C(max_unavailable) or C(max_unavailable_percentage), and C(update_strategy) if
+      it is set.
+    type: dict
+  node_repair_config:
+    description:
+    - The settings of automatic repair, if any are set.
+    type: dict
+  warm_pool_config:
+    description:
+    - The settings of the warm pool, if any are set.
     type: dict
   labels:
     description:
@@ -527,6 +655,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -37,6 +37,35 @@ DOCUMENTATION:
         The role that the pods get. It must be in the cluster's account and trust
         C(pods.eks.amazonaws.com). Creation needs it, and it changes in place.
       type: str
+    target_role_arn:
+      description:
+      - >-
+        A second role, in any account, which C(role_arn) assumes. The pods then get
+        this one.
+      type: str
+    disable_session_tags:
+      description:
+      - >-
+        Leave out the session tags that name the cluster, namespace, service account
+        and pod. On creation it is C(true) with a C(policy), which needs that, and
+        otherwise C(false).
+      type: bool
+    policy:
+      description:
+      - "A session policy that narrows what the pods may do: an object, or JSON text. It is compared by meaning."
+      type: raw
+    purge_target_role:
+      description:
+      - Remove the target role. It excludes C(target_role_arn).
+      type: bool
+      default: false
+    purge_policy:
+      description:
+      - >-
+        Remove the session policy, which gives the pods all that their role allows. It
+        excludes C(policy).
+      type: bool
+      default: false
     state:
       description:
       - Whether the resource should exist.
@@ -69,7 +98,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -200,6 +229,22 @@ RETURN:
     description:
     - The role that the pods get.
     type: str
+  target_role_arn:
+    description:
+    - The role that C(role_arn) assumes for the pods, if there is one.
+    type: str
+  external_id:
+    description:
+    - What the target role's trust policy can require as C(sts:ExternalId).
+    type: str
+  disable_session_tags:
+    description:
+    - Whether session tags are left out.
+    type: bool
+  policy:
+    description:
+    - The session policy as JSON text, if there is one.
+    type: str
   owner_arn:
     description:
     - The ARN of the add-on that owns the association, if one does.
@@ -270,6 +315,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -57,6 +57,14 @@ DOCUMENTATION:
         subnets and tags carry over.
       type: bool
       default: false
+    replace_strategy:
+      description:
+      - "How C(replace: true) goes about it. C(delete_first) deletes the old profile and then creates the new one. C(stand_in) first creates the new one as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice."
+      type: str
+      default: delete_first
+      choices:
+      - delete_first
+      - stand_in
     state:
       description:
       - Whether the resource should exist.
@@ -89,7 +97,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -302,6 +310,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -72,7 +72,7 @@ DOCUMENTATION:
       - >-
         With C(absent), first delete every object version and delete marker. It is
         refused, and deletes nothing, while the bucket holds a lock, or a state that lists a
-        resource or cannot be read.
+        resource or an output or cannot be read.
       type: bool
       default: false
     discard_state:
@@ -114,7 +114,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -373,6 +373,10 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+  carried_over:
+    description:
+    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    type: dict
   error:
     description:
     - On failure, what went wrong.
