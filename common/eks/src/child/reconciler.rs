@@ -92,7 +92,9 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         if K::HAS_STAND_IN && spec.state == State::Absent && memory.observations().next().is_none() {
             return self.find_if_listed(spec).await;
         }
-        self.find(spec, spec.looks_for_stand_in()).await
+        // The warnings of a plan that only waits are dropped, so a denied list is kept for a later plan.
+        let listing = memory.observations().next().map_or(Fact::Known(()), |first| first.listing.clone());
+        Ok(Observed { listing, ..self.find(spec, spec.looks_for_stand_in()).await? })
     }
 
     async fn read(&self, spec: &ChildSpec<K>, need: &Self::Need, have: &mut Observed<K>) -> Result<()> {
