@@ -76,6 +76,19 @@ fn it_waits_for_the_cluster_and_for_what_is_started_meanwhile() {
 }
 
 #[test]
+fn a_broken_poll_does_not_end_the_wait() {
+    let world = full_world();
+    world.hold(Op::NodegroupCreate);
+    start_nodegroup(&world, "gpu");
+    let running = polling(&world, "DescribeNodegroup");
+    for fault in [Fault::ServerError, Fault::Drop, Fault::ProxyHtml(200), Fault::ProxyHtml(404)] {
+        world.inject(fault.on("DescribeNodegroup")).wait_for_hit();
+    }
+    world.release(Op::NodegroupCreate);
+    assert_eq!(running.wait().success()["clusters"][0]["nodegroups"][0]["status"], "ACTIVE");
+}
+
+#[test]
 fn a_degraded_addon_is_waited_for_until_it_has_nodes() {
     let world = instant_world();
     world.active_cluster("prod");

@@ -1,14 +1,17 @@
 //! `eks_cluster_info` on what a cluster holds.
 
-use converge_e2e::{Value, World, json};
+use converge_e2e::{World, json};
 
 use super::{Scenario, prod};
 
 pub fn scenarios() -> Vec<Scenario> {
     let of = |name, seed, args| Scenario::new("eks_cluster_info", name, seed, args);
-    let busy = |world: &World| {
+    // Work in flight could end before the run sees it, which would change the requests from one case to
+    // the next. The suite `info` breaks the polls instead.
+    let updated = |world: &World| {
         prod(world);
-        world.eks("DELETE", "/clusters/prod/fargate-profiles/web-2", Value::Null);
+        let labels = json!({"labels": {"addOrUpdateLabels": {"a": "1"}}});
+        world.eks_now("POST", "/clusters/prod/node-groups/web-2/update-config", labels);
     };
     let failed = |world: &World| {
         prod(world);
@@ -18,7 +21,7 @@ pub fn scenarios() -> Vec<Scenario> {
     let settle = json!({"name": "prod", "wait_until_settled": true});
     vec![
         of("include and export", prod, json!({"name": "prod", "include": "all", "export": true})),
-        of("settle", busy, settle.clone()).writes(&["prod/fargate-profiles/web-2"], &[]),
+        of("settle", updated, settle.clone()),
         of("settle with a failed group", failed, settle).refused("resource_failed"),
     ]
 }
