@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use lexopt::{Arg, ValueExt};
 
-use crate::workspace::{cargo, given_or_built, run};
+use crate::workspace::{cargo, run, target_dir};
 
 const SWEEPS: [&str; 2] = ["fault", "rival"];
 
@@ -13,7 +13,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let (mut binaries, mut filter, mut sweeps) = (None, None::<OsString>, SWEEPS.to_vec());
     while let Some(arg) = args.next()? {
         match arg {
-            Arg::Long("binaries") => binaries = Some(args.value()?.into()),
+            Arg::Long("binaries") => binaries = Some(std::fs::canonicalize(args.value()?)?),
             Arg::Long("only") => {
                 let name = args.value()?.string()?;
                 let Some(sweep) = SWEEPS.into_iter().find(|sweep| *sweep == name) else {
@@ -25,10 +25,16 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
             other => bail!(other.unexpected()),
         }
     }
+    // Optimised, both the modules and the simulator, since there are tens of thousands of cases.
+    if binaries.is_none() {
+        run(cargo().args(["build", "--release"]))?;
+    }
+    let binaries = binaries.map_or_else(|| target_dir().map(|dir| dir.join("release")), Ok)?;
     let mut test = cargo();
+    test.args(["test", "--release", "--package", "converge-e2e", "--test", "sweep"]);
     // One after the other, since each keeps every core busy.
-    test.args(["test", "--workspace", "--test", "sweep", "--", "--nocapture", "--test-threads=1", "--exact"]);
+    test.args(["--", "--nocapture", "--test-threads=1", "--exact"]);
     test.args(sweeps.iter().map(|sweep| format!("{sweep}_sweep")));
-    test.env("CONVERGE_BIN_DIR", given_or_built(binaries)?).env("CONVERGE_SWEEP", filter.unwrap_or_default());
+    test.env("CONVERGE_BIN_DIR", binaries).env("CONVERGE_SWEEP", filter.unwrap_or_default());
     run(&mut test)
 }
