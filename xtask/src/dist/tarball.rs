@@ -1,11 +1,11 @@
 //! Writes `.tar.gz` files that depend on their contents alone: sorted, with one owner and one time.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use libdeflater::{CompressionLvl, Compressor};
 use tar::{EntryType, Header};
 
 /// The start of 2020. `tar` warns about a time of zero.
@@ -78,14 +78,7 @@ impl Tarball {
     }
 
     pub fn write(&self, path: &Path, compression: Compression) -> Result<()> {
-        // The system's gzip: a compressor in this unoptimised crate would take minutes.
-        let mut gzip = Command::new("gzip")
-            .args(["-n", if compression == Compression::Fast { "-1" } else { "-9" }])
-            .stdin(Stdio::piped())
-            .stdout(File::create(path).with_context(|| format!("cannot write {}", path.display()))?)
-            .spawn()
-            .context("cannot run gzip")?;
-        let mut tar = tar::Builder::new(gzip.stdin.take().context("gzip has no input")?);
+        let mut tar = tar::Builder::new(Vec::new());
         for folder in self.folders() {
             tar.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, std::io::empty())?;
         }
@@ -103,10 +96,21 @@ impl Tarball {
                 }
             }
         }
-        drop(tar.into_inner()?);
-        ensure!(gzip.wait()?.success(), "gzip failed to write {}", path.display());
-        Ok(())
+        let packed = gzip(&tar.into_inner()?, compression)?;
+        fs::write(path, packed).with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// libdeflate's best level packs tighter than `gzip -9`, which counts against Galaxy's limit.
+fn gzip(bytes: &[u8], compression: Compression) -> Result<Vec<u8>> {
+    let mut compressor = Compressor::new(match compression {
+        Compression::Fast => CompressionLvl::fastest(),
+        Compression::Best => CompressionLvl::best(),
+    });
+    let mut packed = vec![0; compressor.gzip_compress_bound(bytes.len())];
+    let length = compressor.gzip_compress(bytes, &mut packed)?;
+    packed.truncate(length);
+    Ok(packed)
 }
 
 fn header(kind: EntryType, mode: u32, size: usize) -> Header {
