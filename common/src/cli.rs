@@ -20,9 +20,19 @@ use crate::{
 /// The exit status that `--detailed-exitcode` gives a run that changed something or found drift.
 const NOT_A_NO_OP: u8 = 3;
 
-/// The whole of a module's `main`.
-pub fn main<M: Module>() -> ExitCode {
-    run::<M>(std::env::args_os().skip(1).collect())
+/// Defines a module's `run`, which its own program and the one that holds all modules both call.
+///
+/// Generic code is compiled in the crate that names its types. Naming them in the module's library
+/// compiles the module once, and not again for each program.
+#[macro_export]
+macro_rules! entry_point {
+    ($module:ty) => {
+        /// Runs the module, given the command line without the program's name.
+        #[inline(never)]
+        pub fn run(arguments: Vec<std::ffi::OsString>) -> std::process::ExitCode {
+            $crate::run::<$module>(arguments)
+        }
+    };
 }
 
 /// Runs `M` with these command-line arguments, the program's name left out.

@@ -31,7 +31,7 @@ pub mod tags;
 pub mod text;
 
 pub use args::{Common, State};
-pub use cli::{main, refuse, run, run_plain};
+pub use cli::{refuse, run, run_plain};
 pub use diff::Diff;
 pub use error::{Error, Kind, Result, Retry};
 pub use fact::{Fact, Stop};

@@ -7,28 +7,24 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use converge_common::text::{nearest, quote};
-use converge_common::{Error, Module, refuse, run};
+use converge_common::{Error, refuse};
 
 type Entry = fn(Vec<OsString>) -> ExitCode;
 
-const fn entry<M: Module>() -> (&'static str, Entry) {
-    (M::NAME, run::<M>)
-}
-
 const MODULES: [(&str, Entry); 13] = [
-    entry::<eks_access_entry::AccessEntry>(),
-    entry::<eks_addon::EksAddon>(),
-    entry::<eks_cluster::EksCluster>(),
-    entry::<eks_cluster_info::ClusterInfo>(),
-    entry::<eks_iam_role::IamRole>(),
-    (eks_kubeconfig::Kubeconfig::NAME, eks_kubeconfig::run),
-    entry::<eks_leftovers::EksLeftovers>(),
-    entry::<eks_nodegroup::EksNodegroup>(),
-    entry::<eks_oidc_provider::OidcProvider>(),
-    entry::<eks_pod_identity_association::PodIdentityAssociation>(),
-    entry::<eks_upgrade::EksUpgrade>(),
-    entry::<fargate_profile::FargateProfile>(),
-    entry::<s3_state_bucket::StateBucket>(),
+    ("eks_access_entry", eks_access_entry::run),
+    ("eks_addon", eks_addon::run),
+    ("eks_cluster", eks_cluster::run),
+    ("eks_cluster_info", eks_cluster_info::run),
+    ("eks_iam_role", eks_iam_role::run),
+    ("eks_kubeconfig", eks_kubeconfig::run),
+    ("eks_leftovers", eks_leftovers::run),
+    ("eks_nodegroup", eks_nodegroup::run),
+    ("eks_oidc_provider", eks_oidc_provider::run),
+    ("eks_pod_identity_association", eks_pod_identity_association::run),
+    ("eks_upgrade", eks_upgrade::run),
+    ("fargate_profile", fargate_profile::run),
+    ("s3_state_bucket", s3_state_bucket::run),
 ];
 
 const USAGE: &str = "\

@@ -25,6 +25,8 @@ const OWN_PERMISSIONS: &[Permission] = &[
 
 pub struct AccessEntry;
 
+converge_common::entry_point!(AccessEntry);
+
 impl Module for AccessEntry {
     const NAME: &'static str = "eks_access_entry";
     const PERMISSIONS: &'static [&'static [Permission]] =

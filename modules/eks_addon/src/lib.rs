@@ -23,6 +23,8 @@ pub use settings::{Addon, Conflicts, NamespaceConfig, Options, Settings};
 
 pub struct EksAddon;
 
+converge_common::entry_point!(EksAddon);
+
 impl Module for EksAddon {
     const NAME: &'static str = "eks_addon";
     const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];

@@ -18,12 +18,14 @@ fn found(described: Option<Value>) -> Observed<Addon> {
     let current = ["v1.19.1", "v1.20.1", "v1.20.9", "v1.20.10", "v1.21.1", "v1.22.1"].map(|it| (it, "1.33"));
     let others = [("v1.17.1", "1.32"), ("v1.18.1", "1.32"), ("v1.23.1", "1.34")];
     let releases: Vec<Value> = current.into_iter().chain(others).map(release).collect();
-    let base = json!({"addon_arn": "arn", "status": "ACTIVE", "created_at": "t1", "addon_version": "v1.19.1"});
+    let base =
+        json!({"addon_arn": "arn", "status": "ACTIVE", "created_at": "t1", "addon_version": "v1.19.1"});
 
     let mut have = Observed::<Addon>::of(described.map(|edits| parse(merged(base, &edits))));
     have.cluster = Fact::Known(Some(cluster(&json!({})).value));
     (have.history, have.cluster_history) = (Fact::Known(History::default()), Fact::Known(History::default()));
-    let offer = json!({"addon_name": "vpc-cni", "default_namespace": "kube-system", "addon_versions": releases});
+    let offer =
+        json!({"addon_name": "vpc-cni", "default_namespace": "kube-system", "addon_versions": releases});
     have.facts.catalogue = Fact::Known(parse(json!([offer])));
     have.facts.owned = Fact::Known(parse(owning("aws-node")));
     have.facts.listed = Fact::Known(parse(json!([{"namespace": "kube-system", "service_account": "taken"}])));
@@ -44,8 +46,10 @@ fn what_is_found_and_what_is_wanted_decide_the_steps() {
     let (update, recreate) = ("UpdateAddon", "DeleteAddon, CreateAddon");
     let is = |status: &str| Some(json!({"status": status}));
     let (active, owner) = (is("ACTIVE"), Some(json!({"pod_identity_associations": ["arn/a-1"]})));
-    let clashed = json!({"status": "CREATE_FAILED", "health": {"issues": [{"code": "ConfigurationConflict"}]}});
-    let (overwrite, purge) = (json!({"resolve_conflicts": "OVERWRITE"}), json!({"purge_service_account_role": true}));
+    let clashed =
+        json!({"status": "CREATE_FAILED", "health": {"issues": [{"code": "ConfigurationConflict"}]}});
+    let (overwrite, purge) =
+        (json!({"resolve_conflicts": "OVERWRITE"}), json!({"purge_service_account_role": true}));
     let associations = |wanted: Value| json!({"pod_identity_associations": wanted});
     let namespace = |name: &str| json!({"namespace_config": {"namespace": name}});
     for (described, wanted, expected) in [
@@ -95,19 +99,25 @@ fn only_vpc_cni_passes_through_the_newest_of_each_minor() {
         ("vpc-cni", "v1.17.1", "v1.19.1", "fails as Refused"),
         ("coredns", "v1.17.1", "latest", "v1.22.1"),
     ] {
-        let planned = plan(&json!({"name": name, "version": to}), &found(Some(json!({"addon_version": from}))));
+        let planned =
+            plan(&json!({"name": name, "version": to}), &found(Some(json!({"addon_version": from}))));
         let target = |write: &ChildWrite<_, crate::settings::Update>| match write {
             ChildWrite::Update(update) => update.settings.version.clone(),
             _ => None,
         };
-        let steps = planned.as_ref().map(|plan| plan.writes().filter_map(target).collect::<Vec<_>>().join(" "));
+        let steps =
+            planned.as_ref().map(|plan| plan.writes().filter_map(target).collect::<Vec<_>>().join(" "));
         assert_eq!(steps.unwrap_or_else(|_| outline(&planned)), expected, "{name} from {from} to {to}");
     }
 }
 
 #[test]
 fn a_lookup_is_asked_for_only_when_needed_and_done_without_only_if_eks_would_refuse() {
-    let described = || Some(parse(json!({"addon_arn": "arn", "status": "ACTIVE", "created_at": "t1", "addon_version": "v1"})));
+    let described = || {
+        Some(parse(
+            json!({"addon_arn": "arn", "status": "ACTIVE", "created_at": "t1", "addon_version": "v1"}),
+        ))
+    };
     assert_eq!(outline(&plan(&json!({"version": "v1"}), &Observed::of(described()))), "");
     assert_eq!(outline(&plan(&json!({"version": "v2"}), &Observed::of(described()))), "needs Own(Catalogue)");
 

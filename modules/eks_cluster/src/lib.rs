@@ -26,6 +26,8 @@ pub use spec::Spec;
 
 pub struct EksCluster;
 
+converge_common::entry_point!(EksCluster);
+
 impl Module for EksCluster {
     const NAME: &'static str = "eks_cluster";
     // Other tools find clusters by their tags, and community.aws never removed one.

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    converge_common::main::<eks_cluster::EksCluster>()
+    eks_cluster::run(std::env::args_os().skip(1).collect())
 }

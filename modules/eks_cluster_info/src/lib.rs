@@ -21,6 +21,8 @@ use crate::params::{Part, Spec};
 
 pub struct ClusterInfo;
 
+converge_common::entry_point!(ClusterInfo);
+
 impl Module for ClusterInfo {
     const NAME: &'static str = "eks_cluster_info";
     const IGNORES: &'static [&'static str] = &["state", "tags", "purge_tags", "wait"];

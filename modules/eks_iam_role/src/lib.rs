@@ -24,6 +24,8 @@ pub use spec::Spec;
 
 pub struct IamRole;
 
+converge_common::entry_point!(IamRole);
+
 impl Module for IamRole {
     const NAME: &'static str = "eks_iam_role";
     const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];

@@ -24,6 +24,8 @@ use write::Removal;
 
 pub struct EksLeftovers;
 
+converge_common::entry_point!(EksLeftovers);
+
 impl Module for EksLeftovers {
     const NAME: &'static str = "eks_leftovers";
     const IGNORES: &'static [&'static str] = &["tags", "purge_tags", "wait"];

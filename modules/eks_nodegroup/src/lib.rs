@@ -34,6 +34,8 @@ pub use version::check_ami_exists;
 
 pub struct EksNodegroup;
 
+converge_common::entry_point!(EksNodegroup);
+
 impl Module for EksNodegroup {
     const NAME: &'static str = "eks_nodegroup";
     const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];

@@ -39,6 +39,8 @@ const OWN_PERMISSIONS: &[Permission] = &[
 
 pub struct OidcProvider;
 
+converge_common::entry_point!(OidcProvider);
+
 impl Module for OidcProvider {
     const NAME: &'static str = "eks_oidc_provider";
     const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, OWN_PERMISSIONS];

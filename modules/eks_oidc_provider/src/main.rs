@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    converge_common::main::<eks_oidc_provider::OidcProvider>()
+    eks_oidc_provider::run(std::env::args_os().skip(1).collect())
 }

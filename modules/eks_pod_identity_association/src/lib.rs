@@ -21,6 +21,8 @@ pub use settings::{Association, Settings};
 
 pub struct PodIdentityAssociation;
 
+converge_common::entry_point!(PodIdentityAssociation);
+
 impl Module for PodIdentityAssociation {
     const NAME: &'static str = "eks_pod_identity_association";
     const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];

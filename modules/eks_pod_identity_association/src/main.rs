@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    converge_common::main::<eks_pod_identity_association::PodIdentityAssociation>()
+    eks_pod_identity_association::run(std::env::args_os().skip(1).collect())
 }

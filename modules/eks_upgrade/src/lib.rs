@@ -25,6 +25,8 @@ use converge_eks::permissions::DESCRIBE_CLUSTER;
 
 pub struct EksUpgrade;
 
+converge_common::entry_point!(EksUpgrade);
+
 impl Module for EksUpgrade {
     const NAME: &'static str = "eks_upgrade";
     const IGNORES: &'static [&'static str] = &["tags", "purge_tags", "wait"];

@@ -44,7 +44,8 @@ fn an_add_on_never_goes_down() {
         (Latest, "v1", 32, Some("v4"), Some("v10")),
         (Latest, "v11", 33, None, None),
     ] {
-        let (chooser, running, next) = (Chooser { catalogue: &catalogue, policy }, kubernetes(next - 1), kubernetes(next));
+        let (chooser, running, next) =
+            (Chooser { catalogue: &catalogue, policy }, kubernetes(next - 1), kubernetes(next));
         let chosen = (chooser.across(installed, &running, &next), chooser.at(installed, &next));
         assert_eq!(chosen, (across, at), "{policy:?} from {installed} at {next}");
     }
@@ -54,7 +55,10 @@ fn an_add_on_never_goes_down() {
 /// defaults. No version of kube-proxy suits two minors.
 fn survey(group: &Value, insights: Value) -> Survey {
     let base = json!({"arn": "arn", "status": "ACTIVE", "created_at": "t1"});
-    let group = merged(merged(base.clone(), &json!({"arn": "a", "version": "1.32", "ami_type": "AL2023_x86_64_STANDARD"})), group);
+    let group = merged(
+        merged(base.clone(), &json!({"arn": "a", "version": "1.32", "ami_type": "AL2023_x86_64_STANDARD"})),
+        group,
+    );
     let addons = [
         ("kube-proxy", "v32", catalogue(&[("v32", 32, 32, 32), ("v33", 33, 33, 33), ("v34", 34, 34, 34)])),
         ("web", "v1", catalogue(&[("v1", 32, 33, 32), ("v2", 32, 33, 33), ("v3", 33, 34, 34)])),
@@ -82,7 +86,9 @@ fn outline(extra: &Value, survey: &Survey) -> String {
     if reasons > 0 {
         return format!("refused {reasons}");
     }
-    let line = |moves: &Vec<Move>| moves.iter().map(|it| format!("{}>{}", name_of(&it.resource), it.to)).collect::<Vec<_>>().join(" ");
+    let line = |moves: &Vec<Move>| {
+        moves.iter().map(|it| format!("{}>{}", name_of(&it.resource), it.to)).collect::<Vec<_>>().join(" ")
+    };
     let parts = route.hops.iter().flat_map(|hop| [&hop.preparation, &hop.moves]);
     parts.filter(|moves| !moves.is_empty()).map(line).collect::<Vec<_>>().join(" | ")
 }
@@ -91,7 +97,8 @@ fn outline(extra: &Value, survey: &Survey) -> String {
 fn the_route_is_in_order_or_refused() {
     let (level, lagging) = (json!({}), json!({"version": "1.30"}));
     let (al2, own) = (json!({"ami_type": "AL2_x86_64"}), json!({"ami_type": "CUSTOM"}));
-    let skipping = |version| json!({"version": version, "skip_nodegroups": ["a"], "skip_addons": ["web", "kube-proxy"]});
+    let skipping =
+        |version| json!({"version": version, "skip_nodegroups": ["a"], "skip_addons": ["web", "kube-proxy"]});
     for (group, wanted, expected) in [
         (&level, json!({}), ""),
         (&al2, json!({"version": "1.32"}), ""),

@@ -19,6 +19,8 @@ pub use settings::{Profile, Settings};
 
 pub struct FargateProfile;
 
+converge_common::entry_point!(FargateProfile);
+
 impl Module for FargateProfile {
     const NAME: &'static str = "fargate_profile";
     const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    converge_common::main::<fargate_profile::FargateProfile>()
+    fargate_profile::run(std::env::args_os().skip(1).collect())
 }

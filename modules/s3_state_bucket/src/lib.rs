@@ -29,6 +29,8 @@ const OBJECTS: &[&str] = &["arn:*:s3:::*/*"];
 /// The module.
 pub struct StateBucket;
 
+converge_common::entry_point!(StateBucket);
+
 impl Module for StateBucket {
     const NAME: &'static str = "s3_state_bucket";
     const PERMISSIONS: &'static [&'static [Permission]] = &[&[

@@ -1,5 +1,3 @@
-//! The `s3_state_bucket` program.
-
 fn main() -> std::process::ExitCode {
-    converge_common::main::<s3_state_bucket::StateBucket>()
+    s3_state_bucket::run(std::env::args_os().skip(1).collect())
 }
