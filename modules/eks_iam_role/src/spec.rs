@@ -82,6 +82,14 @@ fn distinct_ignoring_case<'a>(argument: &str, mut names: impl Iterator<Item = &'
     }
 }
 
+const STATEMENT_MEMBERS: &[&str] =
+    &["Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition"];
+
+/// The first member that is not among `known`, in quotes.
+fn unknown_member(object: &Value, known: &[&str]) -> Option<String> {
+    object.as_object()?.keys().find(|name| !known.contains(&name.as_str())).map(|name| quote(name))
+}
+
 /// Checks what IAM would refuse only after the role has been created.
 fn inline_policy(name: &str, given: Value) -> Result<Value> {
     let invalid =
@@ -107,7 +115,16 @@ fn inline_policy(name: &str, given: Value) -> Result<Value> {
     if statements.is_empty() {
         return Err(invalid("has no `Statement`"));
     }
+    if let Some(member) = unknown_member(&document, &["Version", "Id", "Statement"]) {
+        return Err(invalid(&format!("has the unknown member {member}")));
+    }
+    if document.get("Version").is_some_and(|version| version != "2012-10-17" && version != "2008-10-17") {
+        return Err(invalid("needs a `Version` of 2012-10-17, which names the policy language"));
+    }
+    let mut sids = BTreeSet::new();
     for (number, statement) in (1..).zip(statements) {
+        let is_bad_sid =
+            |sid: &str| !sid.chars().all(|it| it.is_ascii_alphanumeric()) || !sids.insert(sid.to_owned());
         let has = |member: &str| {
             [member, &format!("Not{member}")].iter().any(|key| !policy::items(&statement[*key]).is_empty())
         };
@@ -119,6 +136,10 @@ fn inline_policy(name: &str, given: Value) -> Result<Value> {
             "needs an `Action`"
         } else if !has("Resource") {
             "needs a `Resource`"
+        } else if policy::sid(statement).is_some_and(is_bad_sid) {
+            "needs a unique `Sid` of letters and digits"
+        } else if let Some(member) = unknown_member(statement, STATEMENT_MEMBERS) {
+            return Err(invalid(&format!("has the unknown member {member} in statement {number}")));
         } else {
             continue;
         };

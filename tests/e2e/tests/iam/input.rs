@@ -7,6 +7,8 @@ fn bad_input_is_named_and_nothing_is_asked_of_aws() {
     let world = with_prod();
     let accounts = |accounts: Value| merged(irsa("prod", &[]), json!({"service_accounts": accounts}));
     let inline = |policy: Value| role("node", json!({"inline_policies": {"p": policy}}));
+    let statement = |extra| merged(json!({"Effect": "Allow", "Action": "s3:A", "Resource": "*"}), extra);
+    let named = |sid: &str| statement(json!({"Sid": sid}));
     for (module, args, said) in [
         (ROLE, accounts(json!([])), "`service_accounts` must be at least one service account"),
         (ROLE, accounts(json!("")), "`service_accounts` must be at least one service account"),
@@ -23,6 +25,15 @@ fn bad_input_is_named_and_nothing_is_asked_of_aws() {
         (ROLE, inline(json!({"Statement": ["allow"]})), "needs an `Effect`"),
         (ROLE, inline(document(&[trusting("ec2.amazonaws.com")])), "must not have a `Principal`"),
         (ROLE, inline(allowing(json!([]))), "needs an `Action` in statement 1"),
+        (
+            ROLE,
+            inline(document(&[statement(json!({"Conditions": {}}))])),
+            "member \"Conditions\" in statement 1",
+        ),
+        (ROLE, inline(merged(allowing("s3:A"), json!({"version": "1"}))), "unknown member \"version\""),
+        (ROLE, inline(merged(allowing("s3:A"), json!({"Version": "2025-01-01"}))), "`Version` of 2012-10-17"),
+        (ROLE, inline(document(&[named("read-s3")])), "`Sid` of letters and digits in statement 1"),
+        (ROLE, inline(document(&[named("A"), named("A")])), "`Sid` of letters and digits in statement 2"),
         (ROLE, role("node", json!({"inline_policies": {"a b": allowing("s3:A")}})), "needs a name of"),
         (ROLE, role("node", json!({"managed_policies": ["a policy"]})), "`managed_policies[0]`"),
         (ROLE, role("node", json!({"tags": {"Env": "a", "env": "b"}})), "ignores letter case"),
