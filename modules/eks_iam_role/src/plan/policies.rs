@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::text::quote;
 use converge_common::{Error, Kind, Stop, policy};
+use serde_json::Value;
 
 use super::types::Plan;
 use crate::observed::{Need, Observed, aws_policy, candidate_arns};
@@ -14,19 +15,32 @@ use crate::write::Change;
 const MOST_ATTACHED: usize = 10;
 const MOST_INLINE_CHARACTERS: usize = 10_240;
 
-/// Additions come before removals, so that running pods never lack a permission that they keep. Only
-/// if old and new would not fit side by side do the removals come first.
+/// The changes to one kind of policy.
+struct Changes {
+    additions: Vec<Change>,
+    removals: Vec<Change>,
+    /// Old and new are within IAM's quota side by side.
+    fit_together: bool,
+}
+
+/// All additions come before the removals, so that running pods never lack a permission that they
+/// keep, even one that moves to the other kind of policy. Only what would not fit is removed earlier.
+/// Inline policies come first and go last, since they often deny part of what a managed one allows.
 pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
-    let mut changes = managed(spec, have, plan)?;
-    changes.extend(inline(spec, have, plan));
-    Ok(changes)
+    let (managed, inline) = (managed(spec, have, plan)?, inline(spec, have, plan));
+    let (mut early, mut late) = (Vec::new(), Vec::new());
+    for Changes { additions, removals, fit_together } in [inline, managed] {
+        if fit_together {
+            late = [removals, late].concat();
+        } else {
+            early.extend(removals);
+        }
+        early.extend(additions);
+    }
+    Ok([early, late].concat())
 }
 
-fn in_order(additions: Vec<Change>, removals: Vec<Change>, fit_together: bool) -> Vec<Change> {
-    if fit_together { [additions, removals] } else { [removals, additions] }.concat()
-}
-
-fn managed(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
+fn managed(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Changes, Stop<Need>> {
     let mut wanted = wanted_arns(spec, have, plan)?;
     if !spec.purge_policies {
         wanted.extend(have.attached.iter().cloned());
@@ -34,11 +48,11 @@ fn managed(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>,
     if wanted != have.attached {
         plan.diff.add("managed_policies", have.role.as_ref().map(|_| &have.attached), &wanted);
     }
-    Ok(in_order(
-        wanted.difference(&have.attached).cloned().map(Change::Attach).collect(),
-        have.attached.difference(&wanted).cloned().map(Change::Detach).collect(),
-        wanted.union(&have.attached).count() <= MOST_ATTACHED,
-    ))
+    Ok(Changes {
+        additions: wanted.difference(&have.attached).cloned().map(Change::Attach).collect(),
+        removals: have.attached.difference(&wanted).cloned().map(Change::Detach).collect(),
+        fit_together: wanted.union(&have.attached).count() <= MOST_ATTACHED,
+    })
 }
 
 /// The ARNs of the purpose's policies and of `managed_policies`. Only one that is not attached is looked up.
@@ -75,7 +89,7 @@ fn wanted_arns(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<BTreeSet
     Ok(wanted)
 }
 
-fn inline(spec: &Spec, have: &Observed, plan: &mut Plan) -> Vec<Change> {
+fn inline(spec: &Spec, have: &Observed, plan: &mut Plan) -> Changes {
     let (mut before, mut after) = (BTreeMap::new(), BTreeMap::new());
     let mut others: BTreeMap<_, _> = have.inline.iter().collect();
     for (name, document) in &spec.inline {
@@ -96,15 +110,18 @@ fn inline(spec: &Spec, have: &Observed, plan: &mut Plan) -> Vec<Change> {
         (!after.is_empty()).then_some(&after),
     );
 
-    let size: usize =
-        have.inline.values().chain(after.values().copied()).map(|it| it.to_string().len()).sum();
-    let put = |(name, document): (&String, &serde_json::Value)| Change::PutInline {
+    // A policy that is replaced takes only the room of the larger version.
+    let size = |document: &Value| document.to_string().len();
+    let growth =
+        after.iter().map(|(name, new)| size(new).saturating_sub(have.inline.get(*name).map_or(0, size)));
+    let peak: usize = have.inline.values().map(size).chain(growth).sum();
+    let put = |(name, document): (&String, &Value)| Change::PutInline {
         name: name.clone(),
         document: document.to_string(),
     };
-    in_order(
-        after.into_iter().map(put).collect(),
-        others.into_keys().cloned().map(Change::DeleteInline).collect(),
-        size <= MOST_INLINE_CHARACTERS,
-    )
+    Changes {
+        additions: after.into_iter().map(put).collect(),
+        removals: others.into_keys().cloned().map(Change::DeleteInline).collect(),
+        fit_together: peak <= MOST_INLINE_CHARACTERS,
+    }
 }

@@ -18,7 +18,7 @@ fn others_policies_stay_unless_they_are_purged() {
         "managed_policies": ["AmazonEBSCSIDriverPolicy"], "inline_policies": {"new": allowing("sqs:SendMessage")},
     });
     let both = world.converges_as_planned(ROLE, role("cluster", second.clone()));
-    assert_eq!(both.operations(), ["AttachRolePolicy", "PutRolePolicy"]);
+    assert_eq!(both.operations(), ["PutRolePolicy", "AttachRolePolicy"]);
     assert_eq!(both["inline_policies"]["old"], allowing("s3:GetObject"));
 
     let purged =
@@ -26,6 +26,19 @@ fn others_policies_stay_unless_they_are_purged() {
     assert_eq!(purged.operations(), ["DetachRolePolicy", "DeleteRolePolicy"]);
     let kept = ["AmazonEKSClusterPolicy", "service-role/AmazonEBSCSIDriverPolicy"];
     assert_eq!(purged["managed_policies"], json!(kept.map(|name| format!("arn:aws:iam::aws:policy/{name}"))));
+}
+
+#[test]
+fn a_permission_that_moves_to_an_inline_policy_is_never_lacking() {
+    let world = World::new();
+    world.converges(ROLE, role("pod_identity", json!({"managed_policies": [S3_READER]})));
+    let moved =
+        role("pod_identity", json!({"inline_policies": {"p": allowing("s3:Get*")}, "purge_policies": true}));
+    world.inject(Fault::Deny.on("PutRolePolicy").always());
+    world.run(ROLE, &moved).failure("access_denied");
+    assert_eq!(world.role("app").unwrap()["attached"], json!([S3_READER]));
+    world.clear_faults();
+    assert_eq!(world.converges_as_planned(ROLE, moved).operations(), ["PutRolePolicy", "DetachRolePolicy"]);
 }
 
 #[test]

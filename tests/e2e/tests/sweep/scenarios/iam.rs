@@ -89,16 +89,16 @@ pub fn role() -> Vec<Scenario> {
     vec![
         of("create", prod, "fargate", json!({})).writes(named, &["CreateRole", attach]),
         of("create for pods", prod, "irsa", created.clone())
-            .writes(named, &["CreateRole", attach, "PutRolePolicy"]),
+            .writes(named, &["CreateRole", "PutRolePolicy", attach]),
         of("no-op", of_pods, "irsa", accounts("old")),
         of("adopt", shared, "irsa", merged(created, rest)).writes(
             named,
             &[
                 "PutRolePermissionsBoundary",
                 trust,
+                "PutRolePolicy",
                 attach,
                 detach,
-                "PutRolePolicy",
                 "DeleteRolePolicy",
                 "UpdateRole",
                 "UntagRole",
