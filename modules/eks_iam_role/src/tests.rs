@@ -91,6 +91,13 @@ fn service_accounts_end_as_the_exact_set() {
     let like = |names| theirs("StringLike", names);
     let edited = |edits| merged(equals(&["a", "b"]), &edits);
     let two_providers = json!({"Principal": {"Federated": [PROVIDER, "another"]}});
+    let for_audience = |audience: &str| {
+        let mut statement = like(&["a", "b"]);
+        statement["Condition"]["StringLike"][format!("{ISSUER}:aud")] = audience.into();
+        statement
+    };
+    let mut all_but_sts = edited(json!({"NotAction": "sts:*"}));
+    all_but_sts.as_object_mut().unwrap().remove("Action");
     let (refused, changed) = ("fails as Refused", "ours(a)");
     for (wanted, statements, expected) in [
         (&["a", "b"][..], vec![equals(&["a"]), like(&["b"])], ""),
@@ -111,6 +118,10 @@ fn service_accounts_end_as_the_exact_set() {
         (&["a"], vec![edited(json!({"Action": "sts:*"}))], refused),
         (&["a"], vec![edited(json!({"Unknown": 1}))], refused),
         (&["a"], vec![theirs("StringNotEquals", &["b"])], refused),
+        // Neither of these lets a pod in.
+        (&["a", "b"], vec![for_audience("vault")], "theirs(a b) ours(a b)"),
+        (&["a"], vec![all_but_sts], "theirs(a b) ours(a)"),
+        (&["a", "b"], vec![for_audience("sts.*")], ""),
     ] {
         assert_eq!(irsa_trust(wanted, &statements), expected, "{wanted:?} {statements:?}");
     }
@@ -157,6 +168,23 @@ fn policies_are_added_first_unless_they_would_not_fit() {
 }
 
 #[test]
+fn a_replaced_inline_policy_is_counted_once_towards_the_quota() {
+    let large = |action: &str| json!({"Statement": {"Effect": "Allow", "Action": action, "Resource": "x".repeat(6000)}});
+    let inline = [("kept".to_owned(), large("s3:A")), ("old".to_owned(), json!({}))].into();
+    let have = Observed { inline, ..observed(&[service("pods.eks.amazonaws.com")]) };
+    for (name, expected) in [
+        ("kept", "PutRolePolicy, DeleteRolePolicy"),
+        ("new", "DeleteRolePolicy, DeleteRolePolicy, PutRolePolicy"),
+    ] {
+        let args = json!({"purge_policies": true, "inline_policies": {name: large("s3:B")}});
+        assert_eq!(
+            planned(&spec("pod_identity", &args), &have),
+            format!("UpdateAssumeRolePolicy, {expected}")
+        );
+    }
+}
+
+#[test]
 fn a_removal_is_guarded_by_what_uses_the_role() {
     let group = |status| {
         vec![(Resource::Nodegroup("web".into()), parse(json!({"status": status, "created_at": "t"})))]
@@ -169,6 +197,7 @@ fn a_removal_is_guarded_by_what_uses_the_role() {
         (Fact::NotRead, "needs Uses"),
         (uses(None, vec![]), "DeleteRole"),
         (uses(Some("eks-nodes"), vec![]), "fails as Refused"),
+        (uses(Some("eks-nodes-123456789012"), vec![]), "fails as Refused"),
         (uses(of_eks, vec![]), "wait for EKS to delete its instance profile, DeleteRole"),
         (uses(of_eks, group("DELETE_FAILED")), "fails as Refused"),
         (uses(None, group("DELETING")), "wait for node group web to be deleted, DeleteRole"),
@@ -185,6 +214,7 @@ fn absent_takes_out_only_what_is_known_to_be_this_clusters() {
     let shared = merged(unlabelled.clone(), &json!({"Principal": {"Federated": [PROVIDER, "another"]}}));
     for (statements, has_cluster, expected) in [
         (vec![ours.clone()], false, "DeleteRole"),
+        (vec![merged(shared.clone(), &json!({"Sid": OUR_SID}))], false, "fails as Refused"),
         (vec![ours, service("pods.eks.amazonaws.com")], false, "UpdateAssumeRolePolicy"),
         (vec![unlabelled.clone()], true, "DeleteRole"),
         (vec![unlabelled], false, ""),

@@ -64,10 +64,9 @@ fn remaining_statements(
 ) -> Result<Vec<Value>, Stop<Need>> {
     let site = site(spec, have)?;
     match spec.purpose {
-        Purpose::Fargate => Ok(fargate::revoke(site, old, &mut plan.warnings)),
+        Purpose::Fargate => Ok(fargate::revoke(site, old, &mut plan.warnings)?),
         Purpose::Irsa => {
-            let others: Vec<Value> =
-                old.iter().filter(|it| !site.is_ours(Purpose::Irsa, it)).cloned().collect();
+            let others = irsa::revoke_ours(site, old)?;
             if others.is_empty() {
                 return Ok(others);
             }
@@ -77,7 +76,10 @@ fn remaining_statements(
             };
             Ok(irsa::Provider { site, issuer: &issuer }.revoke(&others)?)
         }
-        _ => Ok(Vec::new()),
+        purpose => {
+            trust::warn_of_other_users(site, purpose, old, &mut plan.warnings);
+            Ok(Vec::new())
+        }
     }
 }
 
@@ -115,6 +117,10 @@ fn guard_instance_profiles(role: &Role, uses: &Uses, plan: &mut Plan) -> Result<
 /// EKS's names start with `eks` and end in a generated id, unlike one that a person chose, such as
 /// `eks-nodes`. A wrong guess only turns a refusal into a wait, or a wait into a refusal.
 fn is_made_by_eks(profile: &str) -> bool {
-    let id = profile.rsplit(['-', '_']).next().unwrap_or_default();
-    profile.starts_with("eks") && (8..=20).contains(&id.len()) && id.bytes().all(|it| it.is_ascii_hexdigit())
+    let mut parts = profile.rsplit(['-', '_']);
+    let (id, before) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+    let is_hex = |part: &str| part.bytes().all(|it| it.is_ascii_hexdigit());
+    let ends_a_uuid = before.len() == 4 && is_hex(before);
+    let is_account = id.len() == 12 && id.bytes().all(|it| it.is_ascii_digit()) && !ends_a_uuid;
+    profile.starts_with("eks") && (8..=20).contains(&id.len()) && is_hex(id) && !is_account
 }

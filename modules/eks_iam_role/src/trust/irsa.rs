@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use converge_common::policy::{self, Condition};
+use converge_common::policy;
 use converge_common::{Error, Result};
 use converge_iam::Issuer;
 use converge_iam::issuer::AUDIENCE;
 use serde_json::{Value, json};
 
-use super::statement::{Site, is_allow, one_or_many, title};
+use super::statement::{
+    Site, has_only_principal, is_allow, is_among, is_pattern, one_or_many, passing, rewritten, title,
+};
 use crate::purpose::Purpose::Irsa;
 
 const ACTION: &str = "sts:AssumeRoleWithWebIdentity";
@@ -23,34 +25,10 @@ struct Grant {
     /// Each test of the token's subject, as the patterns that pass it. With none, every service account does.
     subject_tests: Vec<BTreeSet<String>>,
     checks_audience: bool,
+    /// It is only for tokens of another audience than the one that EKS gives to pods.
+    is_for_another_audience: bool,
     /// It has no other principal, action, condition or member, so our statement can say all that it says.
     is_plain: bool,
-}
-
-fn is_pattern(subject: &str) -> bool {
-    subject.contains(['*', '?'])
-}
-
-/// Whether every service account that `subject` matches is among `wanted`.
-fn is_among(subject: &str, wanted: &BTreeSet<String>) -> bool {
-    // Taken as text, a pattern's wildcards can be absorbed only by a `*`, but `?` would absorb a `*` too.
-    let absorbs = |pattern: &String| !(pattern.contains('?') && subject.contains('*'));
-    // A policy variable could stand for anything.
-    !subject.contains('$')
-        && wanted.iter().any(|it| it == subject || (absorbs(it) && policy::matches(it, subject)))
-}
-
-/// The patterns that pass a condition, if it is a test for text. A token always has exactly one subject
-/// and audience, so the operator's qualifiers make no difference.
-fn passing(condition: &Condition) -> Option<BTreeSet<String>> {
-    let operator = condition.operator.rsplit(':').next()?.trim_end_matches("IfExists");
-    let values = condition.values.iter().cloned();
-    match operator {
-        "StringLike" => Some(values.collect()),
-        // Here a wildcard is only text, which no service account has in its name.
-        "StringEquals" => Some(values.filter(|value| !is_pattern(value)).collect()),
-        _ => None,
-    }
 }
 
 impl Provider<'_> {
@@ -75,16 +53,11 @@ impl Provider<'_> {
         is_allow(statement) && policy::principals(statement, "Federated").contains(&self.arn())
     }
 
-    fn is_the_only_principal(&self, statement: &Value) -> bool {
-        let principal = |principal: &Value| json!({"Principal": principal});
-        policy::same_effect(
-            &principal(&statement["Principal"]),
-            &principal(&json!({"Federated": self.arn()})),
-        )
-    }
-
     fn grant_of(&self, statement: &Value) -> Option<Grant> {
-        let may_assume = policy::covers_action(statement, ACTION) || statement.get("NotAction").is_some();
+        let may_assume = match statement.get("NotAction") {
+            Some(excepted) => !policy::covers_action(&json!({"Action": excepted}), ACTION),
+            None => policy::covers_action(statement, ACTION),
+        };
         if !self.is_named_by(statement) || !may_assume {
             return None;
         }
@@ -92,13 +65,23 @@ impl Provider<'_> {
         unconditional["Condition"] = Value::Null;
         let bare = json!({"Effect": "Allow", "Principal": {"Federated": self.arn()}, "Action": ACTION});
         let is_plain = policy::same_effect(&unconditional, &bare);
-        let mut grant = Grant { subject_tests: Vec::new(), checks_audience: false, is_plain };
+        let mut grant = Grant {
+            subject_tests: Vec::new(),
+            checks_audience: false,
+            is_for_another_audience: false,
+            is_plain,
+        };
         let [subject, audience] = ["sub", "aud"].map(|claim| self.issuer.key(claim).to_lowercase());
         for condition in policy::conditions(statement) {
             match passing(&condition) {
                 Some(values) if condition.key == subject => grant.subject_tests.push(values),
                 Some(values) if condition.key == audience && values.iter().eq([AUDIENCE]) => {
                     grant.checks_audience = true;
+                }
+                Some(values) if condition.key == audience => {
+                    let may_pass = |value: &String| value.contains('$') || policy::matches(value, AUDIENCE);
+                    grant.is_for_another_audience |= !values.iter().any(may_pass);
+                    grant.is_plain = false;
                 }
                 _ => grant.is_plain = false,
             }
@@ -108,7 +91,8 @@ impl Provider<'_> {
 
     /// Those of `wanted` that none of these statements lets in.
     fn lacking(&self, wanted: &BTreeSet<String>, statements: &[Value]) -> BTreeSet<String> {
-        let grants: Vec<Grant> = statements.iter().filter_map(|it| self.grant_of(it)).collect();
+        let grants = statements.iter().filter_map(|it| self.grant_of(it));
+        let grants: Vec<Grant> = grants.filter(|grant| !grant.is_for_another_audience).collect();
         let lets_in =
             |grant: &Grant, subject: &str| grant.subject_tests.iter().all(|test| is_among(subject, test));
         wanted.iter().filter(|it| !grants.iter().any(|grant| lets_in(grant, it))).cloned().collect()
@@ -131,10 +115,11 @@ impl Provider<'_> {
             };
             let is_within = grant.subject_tests.iter().any(|test| test.iter().all(|it| is_among(it, wanted)));
             if is_ours && !(grant.is_plain && grant.checks_audience) {
+                warnings.push(rewritten(statement));
                 continue;
             }
             if is_within {
-                if !grant.is_plain {
+                if !grant.is_plain && !grant.is_for_another_audience {
                     warnings.push(format!(
                         "{} counts towards `service_accounts`; its other parts stay, and were not checked",
                         title(statement)
@@ -160,12 +145,28 @@ impl Provider<'_> {
     /// Takes out every Allow that names the provider.
     pub fn revoke(&self, have: &[Value]) -> Result<Vec<Value>> {
         let (named, kept): (Vec<_>, Vec<_>) = have.iter().cloned().partition(|it| self.is_named_by(it));
-        match named.iter().find(|it| !self.is_the_only_principal(it)) {
+        match named.iter().find(|it| !has_only_principal(it, &json!({"Federated": self.arn()}))) {
             Some(shared) => Err(Error::refused(format!(
                 "{} names other principals beside the cluster's issuer; take the issuer out of it",
                 title(shared)
             ))),
             None => Ok(kept),
         }
+    }
+}
+
+/// Takes out our statement, which needs no live cluster.
+pub fn revoke_ours(site: Site<'_>, have: &[Value]) -> Result<Vec<Value>> {
+    let (ours, kept): (Vec<_>, Vec<_>) = have.iter().cloned().partition(|it| site.is_ours(Irsa, it));
+    let has_one_issuer = |statement: &Value| {
+        let first = policy::principals(statement, "Federated").pop_first();
+        has_only_principal(statement, &json!({"Federated": first}))
+    };
+    match ours.iter().find(|it| !has_one_issuer(it)) {
+        Some(edited) => Err(Error::refused(format!(
+            "{} has been edited to trust further principals; move them to a statement of their own",
+            title(edited)
+        ))),
+        None => Ok(kept),
     }
 }

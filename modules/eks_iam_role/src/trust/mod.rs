@@ -8,4 +8,4 @@ pub mod irsa;
 pub mod service;
 mod statement;
 
-pub use statement::{Site, is_of_kind, warn_of_unlabelled};
+pub use statement::{Site, is_of_kind, warn_of_other_users, warn_of_unlabelled};

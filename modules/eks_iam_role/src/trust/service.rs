@@ -4,7 +4,7 @@ use converge_common::text::list;
 use converge_common::{Error, Result, policy};
 use serde_json::{Value, json};
 
-use super::statement::{Site, one_or_many, title};
+use super::statement::{Site, one_or_many, rewritten, title};
 use crate::purpose::Purpose;
 
 pub fn statement(site: Site<'_>, purpose: Purpose) -> Value {
@@ -23,8 +23,9 @@ pub fn grant(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Value>> {
     let ours = statement(site, purpose);
-    let mut kept = have.to_vec();
-    kept.retain(|it| !site.is_ours(purpose, it) || policy::same_effect(it, &ours));
+    let is_edited = |it: &Value| site.is_ours(purpose, it) && !policy::same_effect(it, &ours);
+    let (edited, mut kept): (Vec<Value>, Vec<Value>) = have.iter().cloned().partition(is_edited);
+    warnings.extend(edited.iter().map(rewritten));
     let (open, limited): (Vec<&Value>, Vec<&Value>) = kept
         .iter()
         .filter(|it| site.allows_service(purpose, it))

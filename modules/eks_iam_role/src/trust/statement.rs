@@ -1,8 +1,10 @@
 //! What the statements of all purposes have in common.
 
-use converge_common::policy;
+use std::collections::BTreeSet;
+
+use converge_common::policy::{self, Condition};
 use ring::digest::{SHA256, digest};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::purpose::Purpose;
 
@@ -49,6 +51,37 @@ pub fn is_allow(statement: &Value) -> bool {
     statement["Effect"] == "Allow"
 }
 
+pub fn has_only_principal(statement: &Value, principal: &Value) -> bool {
+    policy::same_effect(&json!({"Principal": statement["Principal"]}), &json!({"Principal": principal}))
+}
+
+pub fn is_pattern(text: &str) -> bool {
+    text.contains(['*', '?'])
+}
+
+/// Whether all that `pattern` matches is matched by one of `others`.
+pub fn is_among(pattern: &str, others: &BTreeSet<String>) -> bool {
+    // Taken as text, a pattern's wildcards can be absorbed only by a `*`, but `?` would absorb a `*` too.
+    let absorbs = |other: &String| !(other.contains('?') && pattern.contains('*'));
+    // A policy variable could stand for anything.
+    !pattern.contains('$')
+        && others.iter().any(|it| it == pattern || (absorbs(it) && policy::matches(it, pattern)))
+}
+
+/// The patterns that pass a condition, if it is a test for text or an ARN. The keys that we look at
+/// always have exactly one value, so the operator's qualifiers make no difference.
+pub fn passing(condition: &Condition) -> Option<BTreeSet<String>> {
+    let operator = condition.operator.rsplit(':').next()?.trim_end_matches("IfExists");
+    let values = condition.values.iter().cloned();
+    match operator {
+        "StringLike" => Some(values.collect()),
+        "ArnLike" | "ArnEquals" if condition.key == "aws:sourcearn" => Some(values.collect()),
+        // Here a wildcard is only text, which no service account or profile has in its name.
+        "StringEquals" => Some(values.filter(|value| !is_pattern(value)).collect()),
+        _ => None,
+    }
+}
+
 /// One value alone and several as a list, as IAM stores them.
 pub fn one_or_many<'a>(values: impl IntoIterator<Item = &'a str>) -> Value {
     let values: Vec<&str> = values.into_iter().collect();
@@ -61,6 +94,14 @@ pub fn title(statement: &Value) -> String {
         Some(sid) => format!("the trust statement {sid}"),
         None => "a trust statement with no Sid".to_owned(),
     }
+}
+
+/// The warning for a statement of ours whose edits are undone.
+pub fn rewritten(statement: &Value) -> String {
+    format!(
+        "{} has been edited, and the edits are dropped; keep your own under another Sid",
+        title(statement)
+    )
 }
 
 fn allows_an_eks_issuer(statement: &Value) -> bool {
@@ -90,4 +131,16 @@ pub fn warn_of_unlabelled(statements: &[Value], warnings: &mut Vec<String>) {
             title(statement)
         ));
     }
+}
+
+/// For the delete of a whole role: whoever else it trusts loses it too.
+pub fn warn_of_other_users(
+    site: Site<'_>,
+    purpose: Purpose,
+    statements: &[Value],
+    warnings: &mut Vec<String>,
+) {
+    let others = statements.iter().filter(|it| is_allow(it) && !site.allows_service(purpose, it));
+    warnings
+        .extend(others.map(|it| format!("{} is for another principal, which loses the role too", title(it))));
 }

@@ -1,6 +1,7 @@
 //! `eks_iam_role` and `eks_oidc_provider`.
 
 mod check_mode;
+mod fargate;
 mod input;
 mod lag;
 mod moto;

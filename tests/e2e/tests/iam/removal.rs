@@ -93,3 +93,11 @@ fn no_guard_of_use_passes_unread() {
         world.clear_faults();
     }
 }
+
+#[test]
+fn deleting_a_whole_role_names_who_else_loses_it() {
+    let world = with_prod();
+    world.converges(ROLE, irsa("prod", &["api"]));
+    let removal = absent(role("pod_identity", json!({})));
+    world.check(ROLE, removal).assert_changed().assert_warning("ConvergeIrsa");
+}
