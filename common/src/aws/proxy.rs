@@ -34,17 +34,12 @@ impl Proxies {
         let scheme = url.scheme_str().unwrap_or_default();
         let proxy = if scheme == "https" { &self.https } else { &self.http };
         let Some(proxy) = proxy.as_ref().filter(|_| !self.is_exempt(url)) else { return Ok(None) };
-        let proxy = if proxy.contains("://") {
-            proxy.clone()
-        } else {
-            format!("http://{}", proxy.trim_start_matches('/'))
-        };
-        let chosen = Matcher::builder().all(proxy).build().intercept(url);
+        let chosen = Matcher::builder().all(as_url(proxy)).build().intercept(url);
         match chosen.filter(|chosen| matches!(chosen.uri().scheme_str(), Some("http" | "https"))) {
             Some(chosen) => Ok(Some(chosen)),
             // The value is not quoted, since it may hold a password.
             None => Err(Error::invalid(format!(
-                "{scheme}_proxy or {}_PROXY is not an http:// or https:// URL; percent-encode any password in it",
+                "{scheme}_proxy or {}_PROXY is not an http:// or https:// URL",
                 scheme.to_uppercase()
             ))),
         }
@@ -66,6 +61,19 @@ impl Proxies {
         self.exempt == "*"
             || self.exempt.split(',').map(str::trim).filter(|entry| !entry.is_empty()).any(covers)
     }
+}
+
+/// A proxy variable as a strict URL. People leave out the scheme, and do not percent-encode a
+/// password, which Python takes to run up to the last `@`.
+fn as_url(proxy: &str) -> String {
+    let proxy = proxy.trim();
+    let (scheme, rest) = proxy.split_once("://").unwrap_or(("http", proxy.trim_start_matches('/')));
+    let Some((login, address)) = rest.rsplit_once('@') else { return format!("{scheme}://{rest}") };
+    let encode = |byte: u8| match byte.is_ascii_alphanumeric() || b"%:".contains(&byte) {
+        true => char::from(byte).to_string(),
+        false => format!("%{byte:02X}"),
+    };
+    format!("{scheme}://{}@{address}", login.bytes().map(encode).collect::<String>())
 }
 
 #[cfg(test)]
@@ -90,7 +98,7 @@ mod tests {
 
     #[test]
     fn a_proxy_that_cannot_be_used_is_not_passed_over() {
-        for proxy in ["socks5://proxy:1", "http://me:pass word@proxy", "ftp://proxy"] {
+        for proxy in ["socks5://proxy:1", "http://me:pass word@pro xy", "ftp://proxy"] {
             assert!(route(proxy, "").is_err_and(|error| !error.cause.contains("pass word")), "{proxy}");
         }
     }

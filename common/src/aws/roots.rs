@@ -29,9 +29,17 @@ impl Roots {
 
     /// Every certificate in `pem`, all of which must be sound.
     pub fn of_bundle(pem: &[u8]) -> Result<Self, String> {
-        let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem).collect();
+        // OpenSSL also takes an older label, and the byte order mark that Windows puts before each
+        // file of a bundle. The parser would pass over such a certificate without a word.
+        let pem = String::from_utf8_lossy(pem).replace('\u{feff}', "");
+        let pem = pem.replace(" X509 CERTIFICATE-----", " CERTIFICATE-----");
+        let certificates: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
         let roots = Self::new(certificates.map_err(|_| "it is not valid PEM")?);
         match roots.certificates.len() {
+            0 if pem.contains("BEGIN TRUSTED CERTIFICATE") => {
+                Err("it is in OpenSSL's TRUSTED CERTIFICATE form; give a bundle of plain certificates"
+                    .to_owned())
+            }
             0 => Err("it holds no PEM certificate".to_owned()),
             count if count > roots.store.len() => Err("it holds a malformed certificate".to_owned()),
             _ => Ok(roots),

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use aws_smithy_types::DateTime;
 use aws_smithy_types::date_time::Format;
+use regex_lite::Regex;
 use serde_json::{Map, Value};
 
 pub(super) type Document = Map<String, Value>;
@@ -32,12 +33,15 @@ pub(super) fn text<'a>(document: &'a Document, key: &str) -> Option<&'a str> {
     document.get(key)?.as_str()
 }
 
-/// A time in RFC 3339, or with its zone as older tools write it: `UTC` or `+0000`.
+/// A time with a zone, as tools write it: RFC 3339, or with a space for the `T`, no seconds, or a
+/// zone such as `UTC`, `+0000` or `+02`.
 pub(super) fn time(text: &str) -> Option<SystemTime> {
-    let mut text = text.replace("UTC", "Z");
-    if let [.., b'+' | b'-', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'] = text.as_bytes() {
-        text.insert(text.len() - 2, ':');
-    }
+    let form = r"(?i)^([0-9-]{10})[T ](\d\d:\d\d)(:[\d.]+)? ?(?:Z|UTC|GMT|([+-]\d\d):?(\d\d)?)$";
+    let parts = Regex::new(form).ok()?.captures(text)?;
+    let [day, minute, second, zone_hours, zone_minutes] =
+        [(1, ""), (2, ""), (3, ":00"), (4, "+00"), (5, "00")]
+            .map(|(at, omitted)| parts.get(at).map_or(omitted, |part| part.as_str()));
+    let text = format!("{day}T{minute}{second}{zone_hours}:{zone_minutes}");
     DateTime::from_str(&text, Format::DateTimeWithOffset).ok()?.try_into().ok()
 }
 
@@ -54,4 +58,24 @@ pub(super) fn make_plain(document: &mut Document, key: &str) -> bool {
     };
     document.insert(key.to_owned(), timestamp(time));
     true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_the_same_time() {
+        for text in [
+            "2030-01-01T12:00:00Z",
+            "2030-01-01 12:00:00.123456+00:00",
+            "2030-01-01T12:00:00UTC",
+            "2030-01-01 12:00:00 UTC",
+            "2030-01-01T14:00+02",
+            "2030-01-01 06:30:00 -0530",
+        ] {
+            assert_eq!(time(text).map(timestamp), Some("2030-01-01T12:00:00Z".into()), "{text}");
+        }
+        assert_eq!(["2030-01-01T12:00:00", "2030-13-01T12:00:00Z", ""].map(time), [None; 3]);
+    }
 }

@@ -38,6 +38,14 @@ fn config(http: SharedHttpClient) -> ProviderConfig {
         .with_http_client(http)
 }
 
+fn login_config(http: &Client, region: &str, endpoints: &Endpoints, is_custom: bool) -> ProviderConfig {
+    let variant = endpoints.variant(is_custom);
+    config(http.for_services())
+        .with_region(Some(Region::new(region.to_owned())))
+        .with_use_fips(Some(variant.fips))
+        .with_use_dual_stack(Some(variant.dual_stack))
+}
+
 pub(super) async fn login(
     profile: &str,
     session: &str,
@@ -67,11 +75,7 @@ pub(super) async fn login(
     let region =
         text(&before, "signInRegion").filter(|region| !region.is_empty()).unwrap_or(&endpoints.region);
     endpoints::check_region(region).map_err(|error| failed(error.to_string()))?;
-    let variant = endpoints.variant(endpoints::from_variables("Signin").is_some());
-    let config = config(http.for_services())
-        .with_region(Some(Region::new(region.to_owned())))
-        .with_use_fips(Some(variant.fips))
-        .with_use_dual_stack(Some(variant.dual_stack));
+    let config = login_config(http, region, endpoints, endpoints::from_variables("Signin").is_some());
     let keys =
         LoginCredentialsProvider::builder(session).configure(&config).build().provide_credentials().await;
 
@@ -136,4 +140,27 @@ fn imds_client(config: &ProviderConfig, profile: &Section) -> Result<imds::Clien
         client = client.max_attempts(attempts);
     }
     Ok(client.build())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::aws::profiles::Profiles;
+
+    #[test]
+    fn fips_and_dual_stack_reach_a_login_unless_its_endpoint_is_custom() {
+        let profile =
+            ["use_fips_endpoint", "use_dualstack_endpoint"].map(|key| (key.to_owned(), "true".to_owned()));
+        let endpoints = Endpoints::new("us-east-2", None, &profile.into(), &Profiles::default()).unwrap();
+        for is_custom in [false, true] {
+            // The SDK shows these settings in no other way.
+            let shown = format!(
+                "{:?}",
+                login_config(&Client::with_system_roots(), "us-east-2", &endpoints, is_custom)
+            );
+            for setting in ["use_fips", "use_dual_stack"] {
+                assert!(shown.contains(&format!("{setting}: Some({})", !is_custom)), "{shown}");
+            }
+        }
+    }
 }

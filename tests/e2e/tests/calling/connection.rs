@@ -86,3 +86,27 @@ fn a_list_whose_tokens_go_round_is_an_error() {
         json!({"name": "prod", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS, "security_groups": "nodes"});
     world.run("eks_cluster", args).failure("aws").assert_msg("the same paging token twice").assert_no_write();
 }
+
+#[test]
+fn every_module_gives_awss_error_code_for_a_missing_cluster() {
+    use converge_e2e::network::POD_ROLE;
+
+    let world = converge_e2e::World::new();
+    let account = json!([{"namespace": "a", "name": "b"}]);
+    for (module, mut args) in [
+        ("fargate_profile", json!({"name": "a", "role_arn": POD_ROLE, "selectors": [{"namespace": "a"}]})),
+        ("eks_addon", json!({"name": "coredns"})),
+        (
+            "eks_pod_identity_association",
+            json!({"namespace": "a", "service_account": "b", "role_arn": POD_ROLE}),
+        ),
+        ("eks_kubeconfig", json!({})),
+        ("eks_upgrade", json!({})),
+        ("eks_oidc_provider", json!({})),
+        ("eks_iam_role", json!({"name": "app", "purpose": "irsa", "service_accounts": account})),
+    ] {
+        args["cluster_name"] = "gone".into();
+        let run = world.run(module, args).failure("not_found");
+        assert_eq!(run["error"]["code"], "ResourceNotFoundException", "{run}");
+    }
+}

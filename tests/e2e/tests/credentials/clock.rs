@@ -66,6 +66,12 @@ fn a_guard_still_holds() {
         let args = json!({"name": "acme-state", "expected_bucket_owner": "999999999999"});
         let outcome = world.run("s3_state_bucket", args).assert_no_write();
         assert!(outcome.failed() && outcome.msg().contains("999999999999"), "{outcome}");
+
+        world.active_cluster("prod");
+        world.active_nodegroup("prod", "web", json!({}));
+        let group = json!({"cluster_name": "prod", "name": "web", "node_role": NODE_ROLE, "replace": true});
+        let args = merged(group, json!({"subnets": ["subnet-0dead"]}));
+        world.run("eks_nodegroup", args).failure("not_found").assert_msg("subnet-0dead").assert_no_write();
     }
 }
 

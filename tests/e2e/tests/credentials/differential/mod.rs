@@ -1,6 +1,7 @@
 //! Random setups go to real botocore and to a module. Both must sign as the same identity, got by the
 //! same route, or both must fail. `docs/credentials.md` lists the exceptions.
 
+mod known;
 mod setup;
 
 use std::io::{BufRead, BufReader, Write};
