@@ -4,6 +4,7 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use converge_common::{Error, Kind, Result};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
@@ -56,6 +57,13 @@ pub fn check_writable(real: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Whether the file is empty, and has been for less than a second.
+pub fn was_just_emptied(real: &Path) -> bool {
+    let Ok(found) = fs::metadata(real) else { return false };
+    let age = found.modified().map(|time| time.elapsed().unwrap_or_else(|ahead| ahead.duration()));
+    found.len() == 0 && age.is_ok_and(|age| age < Duration::from_secs(1))
+}
+
 /// Makes the folders above `file`, for the user alone.
 pub fn make_folders(file: &Path) -> io::Result<&Path> {
     let folder = file.parent().ok_or_else(|| io::Error::other("it has no folder"))?;
@@ -64,7 +72,8 @@ pub fn make_folders(file: &Path) -> io::Result<&Path> {
 }
 
 /// Gives `real` this content and mode in one step, or leaves it as it was. Its owner stays.
-/// Only a file that is a mount point, which no rename can replace, is written in place.
+/// Only a mount point, or a file that is another user's, is written in place: no rename can
+/// replace the one, or keep the owner of the other.
 pub fn replace(real: &Path, mode: u32, mut content: impl Read) -> io::Result<()> {
     let folder = make_folders(real)?;
     let mut draft = tempfile::Builder::new().prefix(".converge-").tempfile_in(folder)?;
@@ -72,8 +81,10 @@ pub fn replace(real: &Path, mode: u32, mut content: impl Read) -> io::Result<()>
     draft.flush()?;
     if let Ok(old) = fs::metadata(real) {
         // Under sudo the file would become root's. Its group has no access, and matters less.
-        fchown(&draft, Some(old.uid()), Some(old.gid()))
-            .or_else(|_| fchown(&draft, Some(old.uid()), None))?;
+        let given = fchown(&draft, Some(old.uid()), Some(old.gid()));
+        if given.or_else(|_| fchown(&draft, Some(old.uid()), None)).is_err() {
+            return overwrite(real, mode, draft);
+        }
     }
     draft.as_file().set_permissions(Permissions::from_mode(mode))?;
     draft.as_file().sync_all()?;

@@ -65,6 +65,11 @@ impl Document {
         &self.root
     }
 
+    /// Whether it was read from a file with no bytes, or from none.
+    pub fn is_blank(&self) -> bool {
+        self.text.is_empty()
+    }
+
     pub fn is_edited(&self) -> bool {
         self.root != self.original
     }

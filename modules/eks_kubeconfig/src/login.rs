@@ -39,10 +39,20 @@ pub fn makes_token(exec: &Node) -> bool {
     words.contains(&"get-token") || words.first() == Some(&"token")
 }
 
+/// The name of the program that `exec` runs, unless all that decides its identity is in [`Login`]
+/// and `env`. A wrapper such as aws-vault has keys of its own.
+pub fn foreign_program(exec: &Node) -> Option<&str> {
+    let program = exec.get("command").text()?.rsplit(['/', '\\']).next()?;
+    let is_known = matches!(program.trim_end_matches(".exe"), "aws" | "aws-iam-authenticator");
+    (!is_known && !is_ours(exec)).then_some(program)
+}
+
 /// The profile that `exec` names in its `env`, as the AWS CLI's entries do.
 pub fn profile_in_env(exec: &Node) -> Option<&str> {
     let variable = |name| exec.get("env").items().iter().rfind(|it| it.get("name").text() == Some(name));
-    let variable = variable("AWS_DEFAULT_PROFILE").or_else(|| variable("AWS_PROFILE"))?;
+    let (usual, older) = (variable("AWS_PROFILE"), variable("AWS_DEFAULT_PROFILE"));
+    // Where both are set, botocore and our `token` differ.
+    let variable = if is_ours(exec) { usual.or(older) } else { older.or(usual) }?;
     variable.get("value").text().filter(|profile| !profile.is_empty())
 }
 

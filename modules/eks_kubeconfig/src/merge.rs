@@ -185,6 +185,13 @@ impl Config {
         Login::of(exec).profile.or_else(in_env).filter(|_| login::makes_token(exec))
     }
 
+    /// The setting or the program with which `context` logs in, if [`Config::put`] cannot carry it over.
+    pub(crate) fn foreign_login(&self, context: &str) -> Option<&str> {
+        let user = self.find(List::Users, self.target(context, List::Users)?)?;
+        let stored = RIVAL_LOGINS.into_iter().find(|key| !user.get(key).is_null());
+        stored.or_else(|| login::foreign_program(user.get("exec")))
+    }
+
     /// Who `context` logs in as. The profile may come from its `env`.
     pub(crate) fn login(&self, context: &str) -> Login {
         let user = self.target(context, List::Users).and_then(|user| self.find(List::Users, user));

@@ -140,6 +140,12 @@ fn record(edit: &Edit, before: &Config, after: &Config, plan: &mut Plan) {
         (edit, before.target(context, List::Clusters).filter(|name| *name != arn))
     {
         plan.warn(format!("the context {} referred to the cluster {} before", quote(context), quote(former)));
+    } else if let (Edit::Put(_), Some(former)) = (edit, before.foreign_login(context)) {
+        plan.warn(format!(
+            "the context {} logged in with {} before, which it no longer uses, so kubectl may act as another identity",
+            quote(context),
+            quote(former)
+        ));
     }
     if let (Edit::Put(entry), Some(now)) = (edit, after.profile(context)) {
         let (context, shown) = (quote(context), quote(&now));

@@ -1,6 +1,7 @@
 //! Reads the files and the cluster, and writes the files, for the engine.
 
 use std::collections::BTreeSet;
+use std::fs;
 
 use converge_common::aws::{Aws, Settings};
 use converge_common::{
@@ -11,6 +12,7 @@ use tokio::sync::OnceCell;
 
 use crate::command::Command;
 use crate::disk::{self, Place};
+use crate::document::Document;
 use crate::files::Files;
 use crate::login::Login;
 use crate::observed::{Lookup, Need, Observed, Scope};
@@ -164,6 +166,15 @@ fn update(spec: &Spec, edit: &Edit, planned: &[Place], attempt: &Attempt<'_>) ->
     let _locks = in_order.into_iter().map(lock::acquire).collect::<Result<Vec<_>>>()?;
 
     let files = Files::read(&spec.paths)?;
+    // The AWS CLI takes no lock, and empties the file before it writes. A rename at that moment
+    // would lose all that it is about to write back.
+    let is_being_written = |(place, document): (&Place, &Document)| {
+        let is_filled_since = || fs::metadata(&place.real).is_ok_and(|found| found.len() > 0);
+        document.is_blank() && (disk::was_just_emptied(&place.real) || is_filled_since())
+    };
+    if files.places.iter().zip(files.config.documents()).any(is_being_written) {
+        return Err(Error::refused("another writer has just emptied the file").with_retry(Retry::Lag));
+    }
     let revisions = revisions(&files.places, &edit.applied_to(&files.config))?;
     if revisions.is_empty() || !revisions.iter().all(|revision| planned.contains(&revision.place)) {
         return Err(Error::refused("another writer keeps changing the file").with_retry(Retry::Lag));

@@ -197,3 +197,29 @@ fn a_warning_says_when_the_contexts_profile_and_the_runs_differ() {
             .assert_warning(says);
     }
 }
+
+#[test]
+fn a_login_that_cannot_be_carried_over_is_named_in_a_warning() {
+    let exec =
+        |command: &str, args: &str| json!({"command": command, "args": args.split(' ').collect::<Vec<_>>()});
+    let cli = exec("/usr/bin/aws", "eks get-token --cluster-name prod");
+    let env =
+        json!([{"name": "AWS_PROFILE", "value": "ops"}, {"name": "AWS_DEFAULT_PROFILE", "value": "dev"}]);
+    for (user, said) in [
+        (json!({"exec": exec("aws-vault", "exec admin -- aws eks get-token")}), Some("aws-vault")),
+        (json!({"token": "their-secret-token"}), Some("token")),
+        (json!({"exec": merged(&cli, json!({"env": env}))}), Some("no longer")),
+        (json!({"exec": cli}), None),
+    ] {
+        let world = world();
+        let context = json!({"name": ARN, "context": {"cluster": ARN, "user": ARN}});
+        let before = json!({"contexts": [context], "users": [{"name": ARN, "user": user}]});
+        world.write("home/.kube/config", before.to_string());
+        let run = converges(&world, &prod(json!({})));
+        assert!(!run.stdout.contains("their-secret"), "{run}");
+        match said {
+            Some(said) => drop(run.assert_warning(said)),
+            None => assert!(run.warnings().is_empty(), "{run}"),
+        }
+    }
+}

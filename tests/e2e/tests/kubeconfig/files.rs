@@ -199,3 +199,24 @@ fn a_file_that_is_a_bind_mount_is_written_in_place() {
     mounted().args(absent(json!({"path": inside}))).run().assert_changed();
     assert_eq!((text(&outside).as_str(), fs::read_dir(world.path("inside")).unwrap().count()), (THEIRS, 1));
 }
+
+#[test]
+fn another_users_writable_file_is_written_in_place_and_stays_theirs() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: only root can act as two users");
+    }
+    let world = world();
+    let (program, path) = (world.path("bin/eks_kubeconfig"), world.write("team/config", THEIRS));
+    command::copy_to(&world, MODULE, &program);
+    for (path, mode) in [("", 0o755), ("team", 0o777), ("team/config", 0o666)] {
+        fs::set_permissions(world.path(path), fs::Permissions::from_mode(mode)).unwrap();
+    }
+    let args = world.write("args.json", prod(json!({"path": path})).to_string());
+    let output = world.command(&program).uid(65534).gid(65534).arg(args).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(names(&load(&path), "contexts"), ["lab", ARN]);
+    assert_eq!(
+        (fs::metadata(&path).unwrap().uid(), fs::read_dir(world.path("team")).unwrap().count()),
+        (0, 1)
+    );
+}

@@ -65,3 +65,19 @@ fn our_abandoned_lock_is_cleared_and_kubectls_is_named() {
     converges(&world, &args);
     assert!(!lock.exists());
 }
+
+#[test]
+fn a_file_that_the_aws_cli_has_just_emptied_is_not_replaced() {
+    let world = world();
+    let path = world.path("config");
+    let mut theirs = fs::File::create(&path).unwrap();
+    let run = world.module(MODULE).args(prod(json!({"path": "config"})));
+    let mut running = run.env("CONVERGE_LOG", "warn").allow_stderr().spawn();
+    world.wait_until("the run to meet the empty file", || {
+        theirs.set_modified(SystemTime::now()).unwrap();
+        !running.is_running() || running.stderr().contains("just emptied")
+    });
+    std::io::Write::write_all(&mut theirs, THEIRS.as_bytes()).unwrap();
+    running.wait().assert_changed();
+    assert_eq!(names(&load(path), "contexts"), ["lab", ARN]);
+}
