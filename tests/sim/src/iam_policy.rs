@@ -116,13 +116,30 @@ impl Patterns {
         Ok(Patterns { patterns: patterns.ok_or(format!("{given} is not a valid {name}"))?, negated })
     }
 
-    fn cover(&self, text: &str, caller: &Caller) -> bool {
-        let fits = |pattern: &String| match pattern.contains('$') {
-            true => wildcard(&pattern.replace("${aws:PrincipalAccount}", &caller.account), text),
-            false => wildcard(pattern, text),
-        };
-        self.patterns.iter().any(fits) != self.negated
+    fn cover(&self, text: &str, caller: &Caller) -> Result<bool> {
+        Ok(any_fits(self.patterns.iter().map(String::as_str), caller, |pattern| wildcard(pattern, text))?
+            != self.negated)
     }
+}
+
+/// Whether any pattern fits once its variable is filled in. If the answer rests on a variable that the
+/// simulator does not know, that is an error: taken as text, it would switch a Deny off.
+fn any_fits<'a>(
+    patterns: impl Iterator<Item = &'a str>,
+    caller: &Caller,
+    fits: impl Fn(&str) -> bool,
+) -> Result<bool> {
+    let mut outcome = Ok(false);
+    for pattern in patterns {
+        let pattern = pattern.replace("${aws:PrincipalAccount}", &caller.account);
+        if pattern.contains("${") {
+            let message = format!("The simulator cannot evaluate the policy variable in {pattern}");
+            outcome = Err(Refusal::new(400, "UnknownOperationException", message).unknown());
+        } else if fits(&pattern) {
+            return Ok(true);
+        }
+    }
+    outcome
 }
 
 #[derive(Clone, Debug)]
@@ -182,10 +199,11 @@ impl Statement {
                 "StringLike" | "ArnLike" | "ArnEquals" => wildcard,
                 _ => return Err(unknown()),
             };
-            let matched = each(values)
-                .iter()
-                .filter_map(Value::as_str)
-                .any(|wanted| found.iter().any(|found| fits(wanted, found)));
+            // An account id may be written as a number.
+            let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let wanted: Vec<String> = each(values).iter().map(text).collect();
+            let wanted = wanted.iter().map(String::as_str);
+            let matched = any_fits(wanted, caller, |wanted| found.iter().any(|found| fits(wanted, found)))?;
             if matched == base.contains("Not") && !(found.is_empty() && base != operator) {
                 return Ok(false);
             }
@@ -209,8 +227,8 @@ impl Policy {
         let action = needed.action.to_lowercase();
         let mut allowed = false;
         for statement in &self.0 {
-            if statement.actions.cover(&action, caller)
-                && statement.resources.cover(&needed.resource, caller)
+            if statement.actions.cover(&action, caller)?
+                && statement.resources.cover(&needed.resource, caller)?
                 && statement.conditions_hold(request, caller, needed)?
             {
                 if !statement.allows {

@@ -11,7 +11,7 @@ use converge_sim::{Config, Policy, Sim};
 use lexopt::prelude::*;
 
 const HELP: &str = "\
-A strict simulator of EKS, S3, EC2, STS and SSM on 127.0.0.1.
+A strict simulator of EKS, S3, IAM, EC2, ELB, STS and SSM on 127.0.0.1.
 Prints shell lines that point AWS clients at it, then `# ready`, and serves until it is killed.
 
 Usage: converge-sim [OPTIONS]
@@ -39,7 +39,8 @@ const UNSET: &str = "AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_SECUR
     AWS_SECRET_KEY AWS_CA_BUNDLE AWS_URL AWS_ROLE_ARN AWS_WEB_IDENTITY_TOKEN_FILE \
     AWS_CONTAINER_CREDENTIALS_FULL_URI AWS_CONTAINER_CREDENTIALS_RELATIVE_URI AWS_IGNORE_CONFIGURED_ENDPOINT_URLS \
     AWS_USE_FIPS_ENDPOINT AWS_USE_DUALSTACK_ENDPOINT AWS_ENDPOINT_URL_EKS AWS_ENDPOINT_URL_S3 AWS_ENDPOINT_URL_EC2 \
-    AWS_ENDPOINT_URL_STS AWS_ENDPOINT_URL_SSM EC2_URL EC2_REGION EC2_ACCESS_KEY EC2_SECRET_KEY EC2_SECURITY_TOKEN S3_URL";
+    AWS_ENDPOINT_URL_STS AWS_ENDPOINT_URL_SSM AWS_ENDPOINT_URL_IAM AWS_ENDPOINT_URL_ELASTIC_LOAD_BALANCING \
+    AWS_ENDPOINT_URL_ELASTIC_LOAD_BALANCING_V2 EC2_URL EC2_REGION EC2_ACCESS_KEY EC2_SECRET_KEY EC2_SECURITY_TOKEN S3_URL";
 
 struct Options {
     config: Config,
@@ -53,7 +54,8 @@ struct Options {
 
 fn read_json(file: &Path) -> Result<serde_json::Value, String> {
     let problem = |error: &dyn Error| format!("cannot read {}: {error}", file.display());
-    serde_json::from_slice(&fs::read(file).map_err(|error| problem(&error))?).map_err(|error| problem(&error))
+    let text = fs::read_to_string(file).map_err(|error| problem(&error))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| problem(&error))
 }
 
 /// None if the help was asked for.
@@ -73,7 +75,10 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
             Long("rule") => config.rules.set(&parser.value()?.string()?)?,
             Long("key") => {
                 let key = parser.value()?.string()?;
-                let (id, secret) = key.split_once(':').ok_or("--key takes ID:SECRET")?;
+                let (id, secret) = key
+                    .split_once(':')
+                    .filter(|(id, secret)| !id.is_empty() && !secret.is_empty())
+                    .ok_or("--key takes ID:SECRET")?;
                 keys.push((id.into(), secret.into()));
             }
             Long("clock-skew") => config.clock_skew = parser.value()?.parse::<i32>()?.into(),
@@ -85,6 +90,9 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
     }
     if !(0.0..=1000.0).contains(&config.scale) {
         return Err("--scale must be between 0 and 1000".into());
+    }
+    if config.clock_skew.abs() > 365 * 86_400 {
+        return Err("--clock-skew is in seconds, and may be a year at most".into());
     }
     config.tls = ca_file.is_some();
     let policy = (!policies.is_empty()).then(|| Policy::parse(&policies.into())).transpose();

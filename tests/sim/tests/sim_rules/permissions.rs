@@ -76,6 +76,7 @@ fn each_call_tells_what_it_needed() {
 fn a_call_needs_an_allow_and_any_deny_wins() {
     let sim = sim_with_cluster();
     let everything = allow("*", "*");
+    let on_condition = |key: &str, value: serde_json::Value| json!({"Effect": "Allow", "Action": "*", "Resource": "*", "Condition": {"StringLike": {key: value}}});
     let in_region = |operator: &str| json!({"Effect": "Allow", "Action": "*", "Resource": "*", "Condition": {operator: {"aws:RequestedRegion": "us-*"}}});
     for (statements, status) in [
         (json!([]), 403),
@@ -90,6 +91,8 @@ fn a_call_needs_an_allow_and_any_deny_wins() {
         (in_region("StringLike"), 200),
         (in_region("StringNotLike"), 403),
         (in_region("StringEquals"), 403),
+        (on_condition("aws:PrincipalArn", json!("arn:aws:iam::${aws:PrincipalAccount}:*")), 200),
+        (on_condition("aws:PrincipalAccount", json!(123_456_789_012_u64)), 200),
     ] {
         sim.set_policy(&json!({"Statement": statements}));
         assert_eq!(send(sim.url(), "eks", "GET /clusters/c", "").status, status, "{statements}");
@@ -97,6 +100,10 @@ fn a_call_needs_an_allow_and_any_deny_wins() {
     }
     sim.set_policy(&json!({"Statement": in_region("NumericEquals")}));
     assert_eq!((send(sim.url(), "eks", "GET /clusters/c", "").status, sim.unknown_calls().len()), (400, 1));
+    let own =
+        json!({"Effect": "Deny", "Action": "eks:*", "Resource": "arn:aws:eks:*:*:cluster/${aws:username}"});
+    sim.set_policy(&json!({"Statement": [everything, own]}));
+    assert_eq!(send(sim.url(), "eks", "GET /clusters/c", "").status, 400);
     for bad in [
         json!({}),
         json!({"Statement": {"Effect": "Allow", "Action": "*"}}),

@@ -24,6 +24,9 @@ fn it_prints_its_environment_and_takes_seeds() {
     let lines: Vec<_> = lines.take_while(|line| line != "# ready").collect();
     let url = lines.iter().find_map(|line| line.strip_prefix("export AWS_ENDPOINT_URL=")).unwrap();
     assert!(url.starts_with("http://127.0.0.1:") && lines[0].starts_with("unset AWS_PROFILE"));
+    for service in "EKS S3 EC2 STS SSM IAM ELASTIC_LOAD_BALANCING ELASTIC_LOAD_BALANCING_V2".split(' ') {
+        assert!(lines[0].split(' ').any(|name| name == format!("AWS_ENDPOINT_URL_{service}")), "{service}");
+    }
 
     let admin = |call| exchange(connect(url), call, "", "").unwrap();
     assert_eq!(admin("POST /_sim/seed-objects?bucket=bkt&count=3").status, 400);
@@ -38,8 +41,8 @@ fn it_prints_its_environment_and_takes_seeds() {
 #[test]
 fn it_takes_a_policy_a_key_a_skew_and_a_key_pair() {
     let file = format!("{}/policy-{}.json", env!("CARGO_TARGET_TMPDIR"), std::process::id());
-    std::fs::write(&file, r#"{"Statement": {"Effect": "Allow", "Action": "ec2:*", "Resource": "*"}}"#)
-        .unwrap();
+    let policy = r#"{"Statement": {"Effect": "Allow", "Action": "ec2:*", "Resource": "*"}}"#;
+    std::fs::write(&file, format!("\u{feff}{policy}")).unwrap();
     let options = [
         "--iam-policy",
         &file,
@@ -75,6 +78,8 @@ fn a_bad_option_is_refused() {
         "--rule=x=on",
         "--rule=insights-block",
         "--key=A",
+        "--key=A:",
+        "--clock-skew=-2000000000",
         "--clock-skew=soon",
         "--iam-policy=Cargo.toml",
     ] {
