@@ -5,6 +5,7 @@ use converge_common::{Error, Fact, Result};
 use converge_eks::Resource;
 use converge_eks::names::{MOST_MINORS_BEHIND, minor};
 
+use crate::insights::ADDON_COMPATIBILITY;
 use crate::params::Spec;
 use crate::route::{Route, kubernetes};
 use crate::survey::Survey;
@@ -43,7 +44,17 @@ fn check_skipped(spec: &Spec, survey: &Survey, route: &mut Route) {
         let Some(version) = route.end.get(resource) else { continue };
         let stays = format!("{resource} is skipped and stays at {version}");
         if let Some(catalogue) = survey.catalogues.get(resource) {
-            if catalogue.known().is_some_and(|it| !it.offered(&target).contains(&version.as_str())) {
+            let lacks =
+                |at: &String| catalogue.known().is_some_and(|it| !it.offered(at).contains(&version.as_str()));
+            // Today's insights judge the next minor alone, so a later hop's error has to be foreseen.
+            let stop = (route.from + 2..=route.to).map(kubernetes).find(lacks);
+            if let Some(stop) = stop.filter(|_| !spec.ignores_insight(ADDON_COMPATIBILITY)) {
+                route.refusals.push(format!(
+                    "{stays}, which EKS does not offer for Kubernetes {stop}, so insight {} would stop the \
+                     upgrade there; let it move, give a lower `version`, or add the insight to `ignore_insights`",
+                    quote(ADDON_COMPATIBILITY)
+                ));
+            } else if lacks(&target) {
                 route.warnings.push(format!("{stays}, which EKS does not offer for Kubernetes {target}"));
             }
             continue;
@@ -120,12 +131,25 @@ pub fn readiness(spec: &Spec, survey: &Survey, route: &Route) -> Result<Readines
         } else if insight.is_settled_by(|arn| moved.contains(arn)) {
             readiness.is_excused = true;
         } else if about == next {
-            readiness.refusals.push(format!("{found}; mend its cause, or add it to `ignore_insights`"));
+            let culprits = name_a_few(&insight.left_unmoved(|arn| moved.contains(arn)));
+            readiness
+                .refusals
+                .push(format!("{found}{culprits}; mend its cause, or add it to `ignore_insights`"));
         } else {
             readiness.warnings.push(format!("{found}, and will stop the upgrade there unless it clears"));
         }
     }
     Ok(readiness)
+}
+
+/// An insight can list every node of a cluster.
+fn name_a_few(resources: &[&str]) -> String {
+    const MOST: usize = 3;
+    match resources.len() {
+        0 => String::new(),
+        1..=MOST => format!(" because of {}", list(resources)),
+        all => format!(" because of {} and {} more", resources[..MOST].join(", "), all - MOST),
+    }
 }
 
 /// For a failure to read or refresh the insights.

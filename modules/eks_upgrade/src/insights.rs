@@ -6,9 +6,10 @@ use converge_eks::{Described, Eks};
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 
+/// It is at `ERROR` while an add-on has a version that the next minor does not offer.
+pub const ADDON_COMPATIBILITY: &str = "EKS add-on version compatibility";
 /// The insights about things that an upgrade moves itself.
-const ABOUT_VERSIONS: [&str; 3] =
-    ["Kubelet version skew", "kube-proxy version skew", "EKS add-on version compatibility"];
+const ABOUT_VERSIONS: [&str; 3] = ["Kubelet version skew", "kube-proxy version skew", ADDON_COMPATIBILITY];
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Insight {
@@ -34,6 +35,7 @@ pub struct Finding {
 #[serde(default)]
 struct Affected {
     arn: Option<String>,
+    kubernetes_resource_uri: Option<String>,
     insight_status: Finding,
 }
 
@@ -53,11 +55,21 @@ impl Insight {
 
     /// Whether it lists resources, and moving those that `is_moved` knows by ARN settles it.
     pub fn is_settled_by(&self, is_moved: impl Fn(&str) -> bool) -> bool {
-        let mut affected =
-            self.resources.iter().filter(|it| it.insight_status.status != "PASSING").peekable();
+        let mut affected = self.affected().peekable();
         self.is_about_versions()
             && affected.peek().is_some()
             && affected.all(|it| it.arn.as_deref().is_some_and(&is_moved))
+    }
+
+    /// The ARN or Kubernetes URI of each resource that it lists and that is not moved.
+    pub fn left_unmoved(&self, is_moved: impl Fn(&str) -> bool) -> Vec<&str> {
+        let names =
+            self.affected().filter_map(|it| it.arn.as_deref().or(it.kubernetes_resource_uri.as_deref()));
+        names.filter(|name| !is_moved(name)).collect()
+    }
+
+    fn affected(&self) -> impl Iterator<Item = &Affected> {
+        self.resources.iter().filter(|it| it.insight_status.status != "PASSING")
     }
 }
 

@@ -1,12 +1,13 @@
 //! Decides what moves where, and in which order.
 
-use converge_common::text::list;
+use converge_common::text::{list, quote};
 use converge_common::{Error, Fact, Kind, Result};
 use converge_eks::Resource;
 use converge_eks::names::minor;
 use eks_addon::catalogue::rank;
 
 use crate::addon_versions::Chooser;
+use crate::insights::ADDON_COMPATIBILITY;
 use crate::params::Spec;
 use crate::survey::{Survey, Versions, name_of};
 
@@ -191,7 +192,10 @@ fn has_version(addon: &Resource, chooser: &Chooser<'_>, next: &str, route: &mut 
     }
     let lack = format!("EKS offers {addon} in no version for Kubernetes {next} at or above {installed}");
     match route.moves_control_plane() {
-        true => route.refusals.push(format!("{lack}; remove it, or add it to `skip_addons`")),
+        true => route.refusals.push(format!(
+            "{lack}; remove it, or add it to `skip_addons` and {} to `ignore_insights`",
+            quote(ADDON_COMPATIBILITY)
+        )),
         false => route.warnings.push(format!("{lack}, so it stays")),
     }
     false

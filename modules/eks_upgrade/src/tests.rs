@@ -7,6 +7,7 @@ use eks_addon::catalogue::Catalogue;
 use serde_json::{Value, json};
 
 use crate::addon_versions::Chooser;
+use crate::insights::ADDON_COMPATIBILITY;
 use crate::params::AddonVersion;
 use crate::route::{self, Move, kubernetes};
 use crate::survey::{Survey, name_of};
@@ -97,8 +98,10 @@ fn outline(extra: &Value, survey: &Survey) -> String {
 fn the_route_is_in_order_or_refused() {
     let (level, lagging) = (json!({}), json!({"version": "1.30"}));
     let (al2, own) = (json!({"ami_type": "AL2_x86_64"}), json!({"ami_type": "CUSTOM"}));
-    let skipping =
-        |version| json!({"version": version, "skip_nodegroups": ["a"], "skip_addons": ["web", "kube-proxy"]});
+    let skipping = |version| {
+        json!({"version": version, "skip_nodegroups": ["a"], "skip_addons": ["web", "kube-proxy"],
+               "ignore_insights": [ADDON_COMPATIBILITY]})
+    };
     for (group, wanted, expected) in [
         (&level, json!({}), ""),
         (&al2, json!({"version": "1.32"}), ""),
@@ -113,6 +116,8 @@ fn the_route_is_in_order_or_refused() {
         (&lagging, skipping("1.33"), ">1.33"),
         (&lagging, skipping("1.34"), "refused 1"),
         (&al2, skipping("1.34"), ">1.33 | >1.34"),
+        (&level, json!({"version": "1.33", "skip_addons": ["web"]}), ">1.33 a>1.33 kube-proxy>v33"),
+        (&level, json!({"version": "1.34", "skip_addons": ["web"]}), "refused 1"),
         (&al2, json!({"version": "1.33"}), "refused 1"),
         (&own, json!({"version": "1.35"}), "refused 2"),
         (&level, json!({"version": "1.31"}), "refused 1"),

@@ -94,3 +94,24 @@ fn the_next_hop_waits_for_the_refresh() {
     world.release(Op::InsightsRefresh);
     assert_eq!(running.wait().assert_changed()["version"], "1.34");
 }
+
+#[test]
+fn a_skipped_add_on_that_would_stop_a_later_hop_is_refused_before_the_first() {
+    const INSIGHT: &str = "EKS add-on version compatibility";
+    let world = small("1.31");
+    world.active_addon("prod", "vpc-cni", json!({"addonVersion": "v1.18.6-eksbuild.1"}));
+    let refused = world.refuses(UPGRADE, to("1.33", json!({"skip_addons": "vpc-cni"})), "refused");
+    refused.assert_msg("does not offer for Kubernetes 1.33").assert_msg(INSIGHT);
+    let run = upgrades(&world, &to("1.33", json!({"skip_addons": "vpc-cni", "ignore_insights": INSIGHT})));
+    assert_eq!(moves(&run.calls), ["prod 1.32", "a 1.32", "prod 1.33", "a 1.33"]);
+}
+
+#[test]
+fn a_refusal_names_the_first_few_resources_that_the_run_does_not_move() {
+    let world = small("1.33");
+    let mut resources = vec![json!({"arn": world.nodegroup("prod", "a").unwrap()["nodegroupArn"]})];
+    resources.extend((1..=5).map(|node| json!({"kubernetesResourceUri": format!("/nodes/{node}")})));
+    world.set_insight("prod", "Kubelet version skew", "ERROR", json!({"resources": resources}));
+    let refused = world.refuses(UPGRADE, to("1.34", json!({})), "refused");
+    refused.assert_msg("because of /nodes/1, /nodes/2, /nodes/3 and 2 more;");
+}
