@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use converge_common::{
     Attempt, Error, Fact, Kind, MemoryOf, Outcome, Plan, PlanOf, Progress, Reconciler, Result, Retry, Stop,
 };
-use converge_eks::child::Child;
+use converge_eks::child::{Child, STAND_IN_TAG};
 use converge_eks::names::minor;
 use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Pending, Resource, cluster};
 use eks_addon::catalogue::{Catalogue, rank};
@@ -48,6 +48,16 @@ impl Survey {
             .chain(groups)
             .chain(addons)
             .chain(profiles)
+    }
+
+    /// `spec`, skipping the stand-ins of its skipped node groups too, since those run the same pods.
+    pub fn with_stand_ins_skipped(&self, spec: &Spec) -> Spec {
+        let is_skipped = |real: &String| spec.skipped.contains(&Resource::Nodegroup(real.clone()));
+        let stand_ins =
+            self.nodegroups.iter().filter(|(_, it)| it.tags.get(STAND_IN_TAG).is_some_and(is_skipped));
+        let mut widened = spec.clone();
+        widened.skipped.extend(stand_ins.map(|(group, _)| group.clone()));
+        widened
     }
 
     /// The ARNs of the node groups and add-ons that are not `skipped`.

@@ -36,8 +36,8 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, spec: Spec) -> Result<Fields> {
     let (mut start, mut refreshed) = (None, Refreshed::Never);
     loop {
         let surveyed = run.part("survey").converge(&Surveyor(eks), &wanted).await?.observed;
-        let spec = &wanted.spec;
-        let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(spec)) };
+        let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted.spec)) };
+        let spec = &survey.with_stand_ins_skipped(&wanted.spec);
         let start = start.get_or_insert_with(|| survey.versions());
 
         let mut route = route::plan(spec, survey)?;

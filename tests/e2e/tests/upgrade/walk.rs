@@ -130,3 +130,16 @@ fn check_mode_passes_in_an_empty_account() {
     assert_eq!((&planned["version"], &planned["nodegroups"]), (&json!("1.34"), &json!([])));
     world.run(UPGRADE, &args).failure("not_found").assert_no_write();
 }
+
+#[test]
+fn a_stand_in_is_skipped_with_its_group() {
+    let world = small("1.33");
+    world.active_nodegroup("prod", "b", json!({}));
+    for real in ["a", "b"] {
+        let tags = json!({"tags": {"converge:stand-in-for": real}});
+        world.active_nodegroup("prod", &format!("{real}-stand-in"), tags);
+    }
+    let run = upgrades(&world, &to("1.34", json!({"skip_nodegroups": "a"})));
+    assert_eq!(moves(&run.calls), ["prod 1.34", "b 1.34", "b-stand-in 1.34"]);
+    run.assert_warning("node group a-stand-in is skipped");
+}
