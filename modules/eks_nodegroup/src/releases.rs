@@ -59,6 +59,17 @@ pub async fn read(aws: &Aws, parameter: &str) -> Result<String> {
     Ok(release.to_owned())
 }
 
+/// Refuses a `release_version` that cannot be one, such as an AMI's id or `$Latest`.
+pub fn check_form(release: &str) -> Result<()> {
+    if is_release(release) {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        "`release_version` {} is no AMI release; give `latest`, or one such as 1.33.5-20251103",
+        quote(release)
+    )))
+}
+
 /// Every family of AMIs names a release by a dotted version, a hyphen and a build.
 pub fn is_release(text: &str) -> bool {
     let Some((version, build)) = text.split_once('-') else { return false };

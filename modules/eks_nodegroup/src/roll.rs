@@ -33,6 +33,9 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<(Ca
         wanted_release = newest_release(cx, have, version.unwrap_or(&old_version))?;
     }
     let release = plan.diff.manage("release_version", &old_release, wanted_release.as_ref());
+    if let Some(release) = release {
+        releases::check_form(release)?;
+    }
     let template = new_template(cx, have, plan)?;
     let parts = [
         version.map(|version| format!("Kubernetes {version}")),

@@ -11,7 +11,7 @@ use converge_eks::names::account;
 use crate::facts::Need;
 use crate::group::{Cx, Plan, Planned};
 use crate::policies::WarmPool;
-use crate::releases::is_release;
+use crate::releases;
 use crate::settings::Settings;
 
 const MOST_INSTANCE_TYPES: usize = 20;
@@ -110,13 +110,8 @@ fn check_values(new: &Settings, old: &Settings) -> Result<()> {
              `reuse_on_scale_in` in `warm_pool_config`",
         ));
     }
-    match new.release_version.as_deref().filter(|_| new.release_version != old.release_version) {
-        Some(release) if !is_release(release) => Err(Error::refused(format!(
-            "`release_version` {} is no AMI release, which looks like 1.33.5-20251103",
-            quote(release)
-        ))),
-        _ => Ok(()),
-    }
+    let release = new.release_version.as_deref().filter(|_| new.release_version != old.release_version);
+    release.map_or(Ok(()), releases::check_form)
 }
 
 /// Only labels that the old group lacks are judged, since EKS has accepted the others.

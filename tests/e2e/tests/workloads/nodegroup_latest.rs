@@ -111,3 +111,12 @@ fn what_cannot_be_looked_up_fails_before_any_write() {
     let create = whole_group(json!({"release_version": "latest", "launch_template": own}));
     prod().refuses(NODEGROUP, create, "refused").assert_msg("its own AMI");
 }
+
+#[test]
+fn another_word_for_it_is_refused_before_any_write() {
+    let world = prod_with_group(json!({}));
+    for release in ["$Latest", "recommended", "ami-0123456789abcdef0", "1.33"] {
+        let args = group(json!({"release_version": release, "labels": {"a": "1"}}));
+        world.refuses(NODEGROUP, args, "refused").assert_msg("give `latest`");
+    }
+}
