@@ -4,7 +4,7 @@ use converge_eks::Cluster;
 use converge_eks::access::{Found, STANDARD, is_service_linked};
 use eks_access_entry::AccessEntry;
 use eks_pod_identity_association::PodIdentityAssociation;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::task::{Draft, Export};
 use super::unmanaged::Unmanaged;
@@ -22,13 +22,17 @@ pub fn add_entries(cluster: &Cluster, contents: &Contents, unmanaged: &Unmanaged
         // EKS chooses the username and the groups of a node's entry.
         let is_standard = entry.kind == STANDARD;
         let is_named = is_standard && entry.username != generated_username(principal);
-        let arguments = json!({
+        let mut arguments = json!({
             "cluster_name": cluster.name,
             "principal_arn": principal,
             "type": (!is_standard).then_some(&entry.kind),
             "username": is_named.then_some(&entry.username),
             "kubernetes_groups": is_standard.then_some(&entry.kubernetes_groups),
         });
+        // Most types of node entry take no `policies`, not even an empty list.
+        if !is_standard && found.policies.known().is_none_or(|policies| policies.is_empty()) {
+            arguments["policies"] = Value::Null;
+        }
         export.add::<AccessEntry>(Draft {
             subject: format!("the access of {principal}"),
             arguments,

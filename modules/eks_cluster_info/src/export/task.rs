@@ -9,6 +9,9 @@ use super::template;
 
 /// Members of every description that report on the resource, and are no setting.
 const REPORTED: [&str; 4] = ["status", "health", "created_at", "modified_at"];
+/// Arguments that stay even when empty. Omitted, they would be unmanaged, and the task would not
+/// notice that a principal has gained access.
+const GRANTS: [&str; 2] = ["policies", "kubernetes_groups"];
 
 #[derive(Default)]
 pub struct Export {
@@ -101,7 +104,7 @@ fn fit(path: &str, value: &mut Value, schema: &Value, lost: &mut Vec<String>) {
                 return false;
             };
             fit(&path, member, schema, lost);
-            !is_empty(member)
+            !is_empty(member) || (member.is_array() && GRANTS.contains(&path.as_str()))
         }),
         _ => {}
     }

@@ -25,7 +25,7 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     };
     let mut cni = addon("vpc-cni", "v1.20.4-eksbuild.2");
     cni["configuration"] = json!({"env": {"A": ""}});
-    let entry = |principal: &str, policy: &str| json!({"cluster_name": "prod", "principal_arn": principal, "policies": [{"policy": policy}]});
+    let entry = |principal: &str, policy: &str| json!({"cluster_name": "prod", "principal_arn": principal, "kubernetes_groups": [], "policies": [{"policy": policy}]});
     let expected = [
         (
             "eks_cluster",
@@ -142,4 +142,20 @@ fn a_denied_look_at_what_no_module_manages_is_a_warning() {
 #[test]
 fn a_missing_cluster_has_no_tasks() {
     assert_eq!(export(&instant_world()).assert_warning("does not exist")["tasks"], json!([]));
+}
+
+#[test]
+fn an_entrys_task_notices_its_first_policy_and_its_first_group() {
+    let world = instant_world();
+    world.active_cluster("prod");
+    world.add_access_entry("prod", DEV, &[], json!({}));
+    let exported = export(&world);
+    let (module, task) = tasks(&exported)[1];
+    let grants = json!({
+        "cluster_name": "prod", "principal_arn": DEV, "kubernetes_groups": ["ops"],
+        "policies": [{"policy": "AmazonEKSClusterAdminPolicy"}],
+    });
+    world.run(module, grants).assert_changed();
+    let drift = world.check(module, task).assert_changed();
+    assert_eq!(drift.operations(), ["UpdateAccessEntry", "DisassociateAccessPolicy"]);
 }
