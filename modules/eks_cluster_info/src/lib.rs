@@ -88,7 +88,8 @@ async fn describe_with_contents(
                 continue;
             };
             let export = export::of(&cluster, &contents, &unmanaged);
-            export.warnings.into_iter().for_each(|warning| run.warn(warning));
+            let withdrawn = Box::pin(export::withdrawn_addons(eks, &cluster, &contents)).await?;
+            export.warnings.into_iter().chain(withdrawn).for_each(|warning| run.warn(warning));
             found.tasks = export.tasks;
         }
         let mut fields = cluster.report();

@@ -33,6 +33,7 @@ pub const OWN: &[Permission] = &[
         ],
         &[NODEGROUP, FARGATE_PROFILE, ADDON, ACCESS_ENTRY, ASSOCIATION, CAPABILITY],
     ),
+    Permission::read("CheckExportedAddonVersions", &["eks:DescribeAddonVersions"], &["*"]),
     Permission::read("ReadInsights", &["eks:ListInsights", "eks:DescribeInsight"], &[CLUSTER]),
     Permission::read("FollowUpdatesInFlight", UPDATE_HISTORY, &[CLUSTER, NODEGROUP, ADDON]),
 ];

@@ -9,10 +9,12 @@ mod cluster;
 mod task;
 mod template;
 mod unmanaged;
+mod withdrawn;
 
 use converge_eks::{Cluster, Described, Resource};
 pub use task::Export;
 pub use unmanaged::Unmanaged;
+pub use withdrawn::withdrawn_addons;
 
 use crate::contents::Contents;
 

@@ -159,3 +159,16 @@ fn an_entrys_task_notices_its_first_policy_and_its_first_group() {
     let drift = world.check(module, task).assert_changed();
     assert_eq!(drift.operations(), ["UpdateAccessEntry", "DisassociateAccessPolicy"]);
 }
+
+#[test]
+fn an_add_on_in_a_version_that_eks_no_longer_installs_is_named() {
+    let world = instant_world();
+    world.active_cluster_with("prod", json!({"version": "1.32"}));
+    world.active_addon("prod", "vpc-cni", json!({"addonVersion": "v1.18.6-eksbuild.1"}));
+    assert_eq!(export(&world).warnings(), [""; 0]);
+    world.eks_now("POST", "/clusters/prod/updates", json!({"version": "1.33"}));
+    export(&world)
+        .assert_warning("add-on vpc-cni again, since EKS does not offer v1.18.6-eksbuild.1 for 1.33");
+    world.inject(Fault::Deny.on("DescribeAddonVersions").always());
+    export(&world).assert_warning("eks:DescribeAddonVersions is denied");
+}
