@@ -30,8 +30,8 @@ pub struct Params {
     #[serde(default)]
     export: bool,
     /// First wait until nothing in the cluster is being created, updated or deleted, and no add-on is
-    /// `DEGRADED`. It fails if anything is in a failed status, or an update that it saw in flight
-    /// fails. It needs `name`. Check mode does not wait.
+    /// `DEGRADED`. It fails if anything is in a failed status, or an update fails during the
+    /// wait. It needs `name`. Check mode does not wait.
     #[serde(default)]
     wait_until_settled: bool,
 }

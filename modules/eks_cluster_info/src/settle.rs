@@ -66,8 +66,11 @@ impl Reconciler for Settling<'_> {
         Ok(())
     }
 
-    fn plan(_: &String, have: &Vec<Seen>, _: &MemoryOf<Self>) -> Result<PlanOf<Self>, Stop<()>> {
-        let failures = have.iter().filter_map(|seen| failed_status(&seen.resource, &seen.lifecycle));
+    fn plan(_: &String, have: &Vec<Seen>, memory: &MemoryOf<Self>) -> Result<PlanOf<Self>, Stop<()>> {
+        let first = memory.observations().next().unwrap_or(have);
+        let failures = have.iter().filter_map(|seen| {
+            failed_status(&seen.resource, &seen.lifecycle).or_else(|| failed_since(first, seen))
+        });
         if let Some(error) = name_each(failures.collect()) {
             return Err(error.into());
         }
@@ -103,9 +106,7 @@ impl Reconciler for Settling<'_> {
         for (Watched { resource, .. }, (lifecycle, update)) in watched.iter().zip(now) {
             let Some(lifecycle) = lifecycle else { continue };
             if let Some(update) = update.as_ref().filter(|update| update.has_failed()) {
-                let cause =
-                    format!("{} {} of {resource} ended as {:?}", update.kind, update.id, update.status);
-                failures.push(Failure(cause, update.errors.clone()));
+                failures.push(failed_update(resource, update));
             } else if let Some(failure) = failed_status(resource, &lifecycle) {
                 failures.push(failure);
             } else if let Some(update) = update.filter(|update| !update.is_over()) {
@@ -162,6 +163,27 @@ fn is_unsettled(resource: &Resource, lifecycle: &Lifecycle) -> bool {
 fn failed_status(resource: &Resource, lifecycle: &Lifecycle) -> Option<Failure> {
     let cause = format!("{resource} is in status {}", lifecycle.status);
     lifecycle.has_failed().then(|| Failure(cause, lifecycle.health.issues.clone()))
+}
+
+fn failed_update(resource: &Resource, update: &Update) -> Failure {
+    let cause = format!("{} {} of {resource} ended as {:?}", update.kind, update.id, update.status);
+    Failure(cause, update.errors.clone())
+}
+
+/// An update that has failed since the run's `first` look, and has not been tried again. The polls
+/// miss one that starts during a wait, and the status is ACTIVE again afterwards.
+fn failed_since(first: &[Seen], now: &Seen) -> Option<Failure> {
+    let earlier = match first.iter().find(|seen| seen.resource == now.resource) {
+        Some(seen) => seen.history.known()?.0.as_slice(),
+        None => &[],
+    };
+    let updates = &now.history.known()?.0;
+    let was_over = |update: &Update| earlier.iter().any(|it| it.id == update.id && it.is_over());
+    let is_last_of_its_kind = |update: &Update| {
+        updates.iter().rfind(|it| it.kind == update.kind).is_some_and(|it| it.id == update.id)
+    };
+    let failed = updates.iter().find(|it| it.has_failed() && !was_over(it) && is_last_of_its_kind(it))?;
+    Some(failed_update(&now.resource, failed))
 }
 
 /// One error for all the failures, if there are any.

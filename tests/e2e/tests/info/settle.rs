@@ -164,3 +164,29 @@ fn a_missing_cluster_has_nothing_to_wait_for() {
         json!([])
     );
 }
+
+#[test]
+fn an_update_that_starts_and_fails_during_the_wait_counts_unless_it_is_tried_again() {
+    for (fails_before, tries_during, fails) in [(false, 1, true), (false, 2, false), (true, 0, false)] {
+        let world = full_world();
+        let update = || {
+            let labels = json!({"labels": {"addOrUpdateLabels": {"a": "1"}}});
+            world.eks("POST", "/clusters/prod/node-groups/web/update-config", labels);
+        };
+        world.fail_next_with(Op::NodegroupUpdate, "PodEvictionFailure", "Reached max retries");
+        if fails_before {
+            update();
+        }
+        world.hold(Op::FargateDelete);
+        world.eks("DELETE", "/clusters/prod/fargate-profiles/jobs", Value::Null);
+        let running = polling(&world, "DescribeFargateProfile");
+        (0..tries_during).for_each(|_| update());
+        world.release(Op::FargateDelete);
+        let run = running.wait();
+        if fails {
+            run.failure("resource_failed").assert_msg("of node group web ended as Failed");
+        } else {
+            run.success();
+        }
+    }
+}
