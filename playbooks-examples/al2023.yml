@@ -16,6 +16,8 @@
         name: "{{ al2_nodegroup }}"
         node_role: "{{ node_role }}"
         subnets: "{{ private_subnets }}"
+        # For AL2_x86_64_GPU take AL2023_x86_64_NVIDIA or _NEURON, since this one has no drivers.
+        # For AL2_ARM_64 take AL2023_ARM_64_STANDARD.
         ami_type: AL2023_x86_64_STANDARD
         replace: true
         replace_strategy: stand_in
