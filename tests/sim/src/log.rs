@@ -31,7 +31,7 @@ pub struct Call {
     pub has_credential: bool,
     /// What IAM must allow for it, its own action first, whether or not a policy is enforced.
     pub permissions: Vec<Permission>,
-    /// False for StartInsightsRefresh, which changes no resource.
+    /// False for StartInsightsRefresh and EC2's dry runs, which change no resource.
     pub is_write: bool,
     /// A write that was accepted and acted on, even if its reply was lost. False for a repeated client token.
     pub took_effect: bool,
@@ -83,7 +83,8 @@ impl Call {
             is_write: matches!(
                 request.service,
                 Service::Eks | Service::S3 | Service::Iam | Service::Ec2 | Service::Elb
-            ) && !reads.iter().any(|verb| operation.starts_with(verb)),
+            ) && !reads.iter().any(|verb| operation.starts_with(verb))
+                && request.param("DryRun") != Some("true"),
             took_effect: false,
             status: None,
             error_code: None,

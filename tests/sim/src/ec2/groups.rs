@@ -65,8 +65,10 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
             permissions("ipPermissionsEgress", all, &group.id, true),
             tag_set(&group.tags),
         ];
-        let fields =
+        let mut fields =
             vec![("group-id", group.id.clone()), ("group-name", name.clone()), ("vpc-id", group.vpc.clone())];
+        // The empty key makes the filter known for a group without tags.
+        fields.extend(group.tags.keys().cloned().chain([String::new()]).map(|key| ("tag-key", key)));
         Some(Item { fields, xml: xml.concat() })
     });
     select(request, items.collect(), &[Selector { parameter: "GroupId", field: "group-id", missing }])

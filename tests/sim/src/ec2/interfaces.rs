@@ -13,10 +13,15 @@ fn missing(id: &str) -> Refusal {
 
 pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>> {
     let items = all.iter().filter_map(|interface| {
-        let Kind::NetworkInterface { description, groups, attached_to, outlives_holder } = &interface.kind
+        let Kind::NetworkInterface { description, groups, attached_to, outlives_holder, managed } =
+            &interface.kind
         else {
             return None;
         };
+        // The account hides managed resources (EC2 API reference, ModifyManagedResourceVisibility).
+        if *managed && request.param("IncludeManagedResources") != Some("true") {
+            return None;
+        }
         let instance = attached_to.as_ref().filter(|holder| holder.starts_with("i-"));
         let status = if attached_to.is_some() { "in-use" } else { "available" };
         let attachment = attached_to.as_ref().map(|_| {
@@ -36,6 +41,7 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
             element("status", status),
             set("groupSet", groups.iter().map(|id| element("groupId", id))),
             attachment.unwrap_or_default(),
+            format!("<operator>{}</operator>", element("managed", managed)),
             tag_set(&interface.tags),
         ];
         let mut fields = vec![
@@ -52,13 +58,18 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
     select(request, items.collect(), &[selector])
 }
 
-/// An interface must be detached first (EC2 API reference, DeleteNetworkInterface).
+/// An interface must be detached first (EC2 API reference, DeleteNetworkInterface). The refusal is as users
+/// report it (gruntwork-io/cloud-nuke issue 431).
 pub(super) fn delete(state: &mut State, region: &str, id: &str) -> Result<()> {
     let found = vpc::contents(state, region).into_iter().find(|resource| resource.id == id);
     let Some(Kind::NetworkInterface { attached_to, groups, .. }) = found.map(|found| found.kind) else {
         return Err(missing(id));
     };
-    require!(attached_to.is_none(), refusal("InvalidNetworkInterface.InUse"), "Interface: [{id}] in use.");
+    require!(
+        attached_to.is_none(),
+        refusal("InvalidParameterValue"),
+        "Network interface '{id}' is currently in use."
+    );
     vpc::change(state, region).remove(id);
     groups.iter().for_each(|group| state.open_spell(Op::GroupRelease, group));
     Ok(())

@@ -37,9 +37,15 @@ pub(crate) fn handle(state: &mut State, request: &Request, stale: bool) -> Resul
     );
     let result = match WRITES.iter().find(|write| write.0 == action) {
         Some((_, id, _, others)) => {
-            query::check_parameters(request, &format!("{id} {others}"))?;
+            query::check_parameters(request, &format!("{id} {others} DryRun"))?;
             let missing = refusal("MissingParameter");
             require!(!target(request).is_empty(), missing, "The request must contain the parameter {id}");
+            // IAM has allowed the call by now, and that is all that a dry run tells.
+            require!(
+                request.param("DryRun") != Some("true"),
+                |message| Refusal::new(412, "DryRunOperation", message),
+                "Request would have succeeded, but DryRun flag is set."
+            );
             write(state, request)?
         }
         None => vpc::read(state, stale, |state| describe(state, request))?,

@@ -34,7 +34,7 @@ pub(crate) fn delete(state: &mut State, region: &str, id: &str) -> Result<()> {
         Kind::SecurityGroup { .. } => !ALL_GROUPS.iter().any(|fixed| fixed.id == resource.id),
         Kind::Instance { state, .. } => *state != InstanceState::Terminated,
         Kind::NetworkInterface { .. } | Kind::LoadBalancer(_) => true,
-        Kind::Rule(_) | Kind::TargetGroup { .. } => false,
+        Kind::Rule(_) | Kind::TargetGroup { .. } | Kind::GroupAssociation { .. } => false,
     };
     if vpc::contents(state, region).iter().any(|resource| resource.vpc == id && blocks(resource)) {
         let message = format!("The vpc '{id}' has dependencies and cannot be deleted.");

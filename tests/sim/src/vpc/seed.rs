@@ -23,7 +23,10 @@ pub(crate) fn add(state: &mut State, region: &str, described: Value) -> Result<S
         Kind::LoadBalancer(balancer) => balancer.groups.clone(),
         _ => vec![],
     };
-    let is_here = |id: &&String| all.iter().any(|other| other.is_group(id) && other.vpc == resource.vpc);
+    let is_here = |id: &&String| {
+        let association = Kind::GroupAssociation { group: (*id).clone() };
+        all.iter().any(|other| other.vpc == resource.vpc && (other.is_group(id) || other.kind == association))
+    };
     if let Some(missing) = groups.iter().find(|id| !is_here(id)) {
         return Err(format!("{} has no security group {missing}", resource.vpc));
     }
@@ -65,6 +68,7 @@ fn new_id(kind: &Kind, region: &str, serial: u64) -> String {
     match kind {
         Kind::SecurityGroup { .. } => of_ec2("sg"),
         Kind::Rule(_) => of_ec2("sgr"),
+        Kind::GroupAssociation { .. } => of_ec2("association"),
         Kind::NetworkInterface { .. } => of_ec2("eni"),
         Kind::Instance { .. } => of_ec2("i"),
         Kind::TargetGroup { name } => of_elb("targetgroup", name),

@@ -32,6 +32,10 @@ pub(crate) enum Kind {
         name: String,
     },
     Rule(Rule),
+    /// Lets a security group of another VPC be used in this one.
+    GroupAssociation {
+        group: String,
+    },
     NetworkInterface {
         #[serde(default)]
         description: String,
@@ -42,6 +46,9 @@ pub(crate) enum Kind {
         /// It is detached, and not deleted, when its instance ends.
         #[serde(default)]
         outlives_holder: bool,
+        /// A service operates it, and lists leave it out unless they are asked for such resources.
+        #[serde(default)]
+        managed: bool,
     },
     Instance {
         #[serde(default)]
@@ -137,11 +144,12 @@ impl Resource {
         if let Kind::LoadBalancer(balancer) = &self.kind { Some(balancer) } else { None }
     }
 
-    /// Whether it keeps `group` from being deleted: an interface that uses it, or a rule that names it in
-    /// another group of the same VPC (EC2 API reference, DeleteSecurityGroup).
+    /// Whether it keeps `group` from being deleted: an interface that uses it, an association, or a rule that
+    /// names it in another group of the same VPC (EC2 API reference, DeleteSecurityGroup).
     pub fn depends_on(&self, group: &Resource) -> bool {
         match &self.kind {
             Kind::NetworkInterface { groups, .. } => groups.contains(&group.id),
+            Kind::GroupAssociation { group: id } => *id == group.id,
             Kind::Rule(rule) => rule.peer == group.id && rule.group != group.id && self.vpc == group.vpc,
             _ => false,
         }

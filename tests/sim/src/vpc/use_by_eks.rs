@@ -32,6 +32,7 @@ pub(super) fn held(state: &State, region: &str) -> Vec<Resource> {
             groups: group.iter().map(|group| group.id.clone()).collect(),
             attached_to: Some("eks".into()),
             outlives_holder: false,
+            managed: false,
         };
         let id = format!("eni-0e{:015x}", crc32fast::hash(arn.as_bytes()));
         all.push(Resource::new(

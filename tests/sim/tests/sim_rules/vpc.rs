@@ -68,7 +68,7 @@ fn what_is_protected_or_in_use_is_refused() {
     );
     let interface = sim.add_to_vpc(json!({"kind": "network_interface", "attached_to": instance}));
     let delete = |id| sim.try_ec2("DeleteNetworkInterface", &[("NetworkInterfaceId", id)]);
-    assert_refused(delete(&interface), "InvalidNetworkInterface.InUse", &interface);
+    assert_refused(delete(&interface), "InvalidParameterValue", "is currently in use");
     assert_refused(delete("eni-1"), "InvalidNetworkInterfaceID.NotFound", "eni-1");
     assert_refused(delete_group(&sim, SG_DEFAULT), "CannotDelete", "default");
 }
@@ -93,6 +93,29 @@ fn a_rule_in_another_group_blocks_until_exactly_it_is_revoked() {
     revoke("RevokeSecurityGroupIngress", "443").unwrap();
     delete_group(&sim, &group).unwrap();
     assert_refused(delete_group(&sim, &group), "InvalidGroup.NotFound", &group);
+}
+
+#[test]
+fn a_dry_run_deletes_nothing_and_an_association_blocks() {
+    let sim = sim();
+    let group = group(&sim);
+    let reply = wire(&sim, "ec2", "2016-11-15", &format!("DeleteSecurityGroup&GroupId={group}&DryRun=true"));
+    assert_eq!(elements(&reply, "Code"), ["DryRunOperation"]);
+    assert!(!sim.calls()[0].is_write);
+    sim.add_to_vpc(json!({"kind": "group_association", "vpc": OTHER_VPC, "group": group}));
+    assert_refused(delete_group(&sim, &group), "DependencyViolation", &group);
+}
+
+#[test]
+fn a_managed_interface_is_listed_only_on_request() {
+    let sim = sim();
+    let id = sim.add_to_vpc(json!({"kind": "network_interface", "managed": true}));
+    let is_listed = |include| {
+        sim.try_ec2("DescribeNetworkInterfaces", &[("IncludeManagedResources", include)])
+            .unwrap()
+            .contains(&id)
+    };
+    assert_eq!([is_listed("false"), is_listed("true")], [false, true]);
 }
 
 #[test]
