@@ -46,6 +46,12 @@ impl Target {
     pub fn is_classic(&self) -> bool {
         self.created.is_some()
     }
+
+    /// How a load balancer's interfaces name it in their descriptions: `NAME` for a classic one, and else
+    /// as in `app/NAME/ID`.
+    pub fn label(&self) -> &str {
+        self.id.split_once(":loadbalancer/").map_or(&self.id, |(_, label)| label)
+    }
 }
 
 impl fmt::Display for Target {
@@ -83,6 +89,8 @@ pub struct Instance {
     pub target: Target,
     pub tags: Tags,
     pub is_shutting_down: bool,
+    /// One of AWS's services operates it, as Auto Mode does its nodes.
+    pub is_managed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,13 +101,6 @@ pub struct Balancer {
     /// It is of a type that Kubernetes' controllers make: classic, application or network.
     pub is_usual_type: bool,
     pub groups: Vec<String>,
-}
-
-impl Balancer {
-    /// How its interfaces' descriptions name it: `NAME` for a classic one, and else as in `app/NAME/ID`.
-    pub fn label(&self) -> &str {
-        self.target.id.split_once(":loadbalancer/").map_or(&self.target.id, |(_, label)| label)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -121,17 +122,27 @@ pub struct Interface {
     pub holder: Holder,
 }
 
+/// An interface that uses a security group. A group can be associated with further VPCs, and used there.
+#[derive(Clone, Debug)]
+pub struct GroupUse {
+    pub group: String,
+    pub interface: String,
+    pub vpc: String,
+}
+
 /// What keeps an interface from being deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Holder {
     Nothing,
     Detaching,
+    /// It is detached, but one of AWS's services manages it.
+    Service,
     /// An instance of the same account. `deletes_it` says whether the interface ends with it.
     Instance {
         id: String,
         deletes_it: bool,
     },
-    /// A load balancer, by its [`Balancer::label`].
+    /// A load balancer, by its [`Target::label`].
     Balancer(String),
     /// Another of AWS's services or another account, or a status that we do not know.
     Other,
@@ -142,6 +153,7 @@ pub struct Group {
     pub target: Target,
     pub tags: Tags,
     pub name: String,
+    pub account: String,
     /// Those of its rules whose peer is a security group.
     pub rules: Vec<Rule>,
 }

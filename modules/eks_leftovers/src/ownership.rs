@@ -3,7 +3,7 @@
 use converge_common::tags::Tags;
 use converge_common::text::quote;
 
-use crate::inventory::{Balancer, Group, Instance, Interface};
+use crate::inventory::{Balancer, Group, Instance, Interface, Inventory};
 
 /// The rest of the key is a cluster's name, and the value is `owned` or `shared`.
 const CLUSTER_KEY: &str = "kubernetes.io/cluster/";
@@ -42,6 +42,11 @@ impl Owner {
     }
 }
 
+/// The keys of the tags that can give a resource to `cluster`.
+pub fn claiming_keys(cluster: &str) -> Vec<String> {
+    OWNER_TAGS.into_iter().map(String::from).chain([format!("{CLUSTER_KEY}{cluster}")]).collect()
+}
+
 /// Names are compared whole and in their letter case, as EKS does.
 pub fn by_tags(cluster: &str, tags: &Tags) -> Owner {
     let (mut is_claimed, mut objection) = (false, None);
@@ -73,6 +78,7 @@ pub fn of_instance(cluster: &str, instance: &Instance) -> Owner {
     by_tags(cluster, &instance.tags)
         .unless(has(&"aws:autoscaling:groupName"), "it is in an Auto Scaling group")
         .unless(!KARPENTER_TAGS.iter().any(has), "Karpenter did not launch it")
+        .unless(instance.is_managed && !instance.is_shutting_down, "one of AWS's services manages it")
 }
 
 pub fn of_balancer(cluster: &str, balancer: &Balancer) -> Owner {
@@ -84,20 +90,41 @@ pub fn of_group(cluster: &str, group: &Group) -> Owner {
     by_tags(cluster, &group.tags).unless(group.name == "default", "it is the VPC's default group")
 }
 
+/// Whether it is the cluster security group, which EKS makes and tries to delete.
+pub fn is_made_by_eks(group: &Group) -> bool {
+    group.tags.contains_key("aws:eks:cluster-name")
+}
+
+/// EKS reaches into the VPC through interfaces that only their description ties to the cluster.
+pub fn is_of_control_plane(cluster: &str, interface: &Interface) -> bool {
+    interface.description.strip_prefix("Amazon EKS ") == Some(cluster)
+}
+
 /// The VPC CNI names the cluster in a tag only if it was told the name. Without that tag, its interface
 /// has the groups of the node that it was made for, and those tell whose it is.
-pub fn of_interface(cluster: &str, interface: &Interface, groups: &[Group]) -> Owner {
+pub fn of_interface(cluster: &str, interface: &Interface, all: &Inventory) -> Owner {
     let owner = by_tags(cluster, &interface.tags);
-    let is_of_cni = interface.description.starts_with("aws-K8S-")
-        || interface.tags.contains_key("node.k8s.amazonaws.com/instance_id");
-    if owner != Owner::Unmarked || !is_of_cni {
+    if owner != Owner::Unmarked {
         return owner;
     }
-    let in_use = groups.iter().filter(|group| interface.groups.contains(&group.target.id));
+    if is_of_control_plane(cluster, interface) {
+        return Owner::InDoubt("EKS has left it behind with no tag that names the cluster".into());
+    }
+    let tagged_node = interface.tags.get("node.k8s.amazonaws.com/instance_id").map(String::as_str);
+    let Some(node) = interface.description.strip_prefix("aws-K8S-").or(tagged_node) else { return owner };
+    // Another cluster's node may use our group, and its new interface is detached for a moment.
+    let is_for_a_stranger = all.instances.iter().any(|instance| {
+        instance.target.id == node
+            && !instance.is_shutting_down
+            && !by_tags(cluster, &instance.tags).is_cluster()
+    });
+    let in_use = all.groups.iter().filter(|group| interface.groups.contains(&group.target.id));
     let owners: Vec<Owner> = in_use.map(|group| of_group(cluster, group)).collect();
     let is_contested = owners.iter().any(|owner| matches!(owner, Owner::Others | Owner::InDoubt(_)));
     if owners.contains(&Owner::Cluster) {
-        Owner::Cluster.unless(is_contested, "it is also in a group that is not this cluster's alone")
+        Owner::Cluster
+            .unless(is_contested, "it is also in a group that is not this cluster's alone")
+            .unless(is_for_a_stranger, &format!("it was made for {node}, which is not this cluster's node"))
     } else if owners.contains(&Owner::Others) {
         Owner::Others
     } else {

@@ -1,14 +1,16 @@
 //! Which leftovers go, in which order, and why the others stay.
 
+use std::collections::BTreeSet;
+
 use converge_common::text::{list, quote};
 use converge_common::{Error, Fact, Fate, Stop, Timeout, Wait};
 use converge_eks::deletion::{self, Verdict};
 use converge_eks::{Cluster, Incarnation};
 
-use crate::inventory::{Holder, Interface, Inventory, Kind, Target};
+use crate::inventory::{Group, GroupUse, Holder, Interface, Inventory, Kind, Target};
 use crate::ownership::{self, Owner};
 use crate::params::Spec;
-use crate::release::{self, Outlook};
+use crate::release::{self, Outlook, Scope};
 use crate::write::{Removal, revocations};
 
 pub type Plan = converge_common::Plan<Removal, Pending>;
@@ -21,16 +23,28 @@ pub struct Observed {
     pub inventory: Inventory,
     /// Which of the cluster's instances and load balancers are protected from deletion.
     pub protected: Fact<Vec<Target>>,
+    /// What uses the cluster's security groups, in any VPC.
+    pub uses: Fact<Vec<GroupUse>>,
+    /// The other VPCs that hold groups of a cluster with this name, which are a sign of a wrong `vpc_id`.
+    /// Only a run's first observation has them.
+    pub other_vpcs: BTreeSet<String>,
+    /// The groups for whose delete this run has already revoked rules.
+    pub unlinked: Vec<Target>,
 }
 
-/// Asks which of these are protected from deletion.
 #[derive(Debug, PartialEq)]
-pub struct NeedProtection(pub Vec<Target>);
+pub enum Need {
+    /// Which of these are protected from deletion.
+    Protection(Vec<Target>),
+    /// What uses these security groups.
+    Uses(Vec<String>),
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pending {
     ClusterDeleted(Incarnation),
-    Released,
+    ControlPlaneDetached,
+    Released(Scope),
 }
 
 /// A cluster whose VPC is not given may be in ours.
@@ -44,20 +58,29 @@ impl Observed {
     }
 }
 
-pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<NeedProtection>> {
+pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Need>> {
     let mut plan = Plan { implies_wait: true, ..Plan::default() };
     let (name, first) = (&spec.cluster, memory.observations().next());
+    let planner = |plan, is_forecast| Planner { spec, have, memory, plan, is_forecast, doomed: Vec::new() };
     if have.inventory.vpc_owner.is_none() {
         // One that was deleted during the run has nothing left in it.
-        plan.missing = first.is_none().then(|| no_such_vpc(spec, have));
+        if first.is_none() {
+            note_missing_vpc(spec, have, &mut plan);
+        }
         return Ok(plan);
     }
     let Some(cluster) = have.resident(spec) else {
-        if let Some(vpc) = have.cluster.as_ref().and_then(|other| other.resources_vpc_config.vpc_id.as_ref())
-        {
-            plan.warn(format!("a cluster named {name} exists in {vpc}; only {} is searched", spec.vpc));
+        if have.inventory.interfaces.iter().any(|one| release::is_control_plane_attached(name, one)) {
+            let what = format!("EKS to release the interfaces of cluster {name}");
+            plan.wait(Wait::new(Timeout::Operation, what, Pending::ControlPlaneDetached));
         }
-        return Planner { spec, have, memory, plan, doomed: Vec::new() }.removals();
+        let mut plan = planner(plan, false).removals()?;
+        let found_nothing = plan.steps.is_empty() && plan.warnings.is_empty();
+        if let Some(sign) = sign_of_wrong_vpc(spec, have).filter(|_| found_nothing || have.cluster.is_some())
+        {
+            plan.warn(format!("{sign}; only {} is searched", spec.vpc));
+        }
+        return Ok(plan);
     };
 
     let now = &cluster.lifecycle;
@@ -85,16 +108,34 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         }
     }
     // The rest is a forecast. Much that is in use now goes with the cluster, and is not worth a warning.
-    let forecast = Planner { spec, have, memory, plan, doomed: Vec::new() }.removals()?;
+    let forecast = planner(plan, true).removals()?;
     Ok(Plan { warnings: Vec::new(), ..forecast })
 }
 
-fn no_such_vpc(spec: &Spec, have: &Observed) -> Error {
+/// Where else the cluster is, or has left something.
+fn sign_of_wrong_vpc(spec: &Spec, have: &Observed) -> Option<String> {
+    let name = &spec.cluster;
+    if let Some(vpc) = have.cluster.as_ref().and_then(|cluster| cluster.resources_vpc_config.vpc_id.as_ref())
+    {
+        return Some(format!("a cluster named {name} exists in {vpc}"));
+    }
+    let vpcs = abridged(have.other_vpcs.iter().cloned().collect());
+    (!have.other_vpcs.is_empty())
+        .then(|| format!("a cluster named {name} has left security groups in {vpcs}"))
+}
+
+/// EC2 answers alike for a mistyped VPC and for one that an earlier teardown has deleted. A teardown must
+/// be safe to run again, so this is an error only if the cluster has left a trace in another VPC.
+fn note_missing_vpc(spec: &Spec, have: &Observed, plan: &mut Plan) {
     let cause = format!("{} does not exist in this account and region", spec.vpc);
-    let error = Error::new(converge_common::Kind::NotFound, cause).with_operation("DescribeVpcs");
-    match have.cluster.as_ref().and_then(|cluster| cluster.resources_vpc_config.vpc_id.as_ref()) {
-        Some(vpc) => error.with_hint(&format!("cluster {} is in {vpc}", spec.cluster)),
-        None => error,
+    match sign_of_wrong_vpc(spec, have) {
+        Some(sign) => {
+            let error = Error::new(converge_common::Kind::NotFound, cause).with_operation("DescribeVpcs");
+            plan.missing = Some(error.with_hint(&sign));
+        }
+        None => plan.warn(format!(
+            "{cause}, so nothing is left in it; if it should exist, check `vpc_id` and `region`"
+        )),
     }
 }
 
@@ -103,21 +144,33 @@ struct Planner<'a> {
     have: &'a Observed,
     memory: &'a Memory,
     plan: Plan,
+    /// The cluster still exists, and the plan is for the time after its delete.
+    is_forecast: bool,
     /// What the plan deletes so far.
     doomed: Vec<Target>,
 }
 
 impl Planner<'_> {
     /// Each kind comes before those that it holds on to.
-    fn removals(mut self) -> Result<Plan, Stop<NeedProtection>> {
+    fn removals(mut self) -> Result<Plan, Stop<Need>> {
         self.instances_and_balancers()?;
-        if !self.doomed.is_empty() || !release::pending(&self.spec.cluster, &self.have.inventory).is_empty() {
+        let (all, cluster) = (&self.have.inventory, &self.spec.cluster);
+        let deleted = self.memory.sent().filter_map(|record| record.write.deleted());
+        let balancers = deleted.chain(&self.doomed).filter(|target| target.kind == Kind::LoadBalancer);
+        let own = Scope::Own(balancers.map(|target| target.label().to_owned()).collect());
+        let pending = release::pending(cluster, all, &own).len();
+        if !self.doomed.is_empty() || pending > 0 {
             let what = "deleted instances and load balancers to release their interfaces";
-            self.plan.wait(Wait::new(Timeout::Operation, what, Pending::Released));
+            self.plan.wait(Wait::new(Timeout::Operation, what, Pending::Released(own)));
         }
         self.target_groups();
         self.interfaces();
-        self.groups();
+        self.groups()?;
+        // This comes last, so that an interface that is stuck, and may be anybody's, holds up no delete.
+        if release::pending(cluster, all, &Scope::Any).len() > pending {
+            let what = "load balancers that were deleted earlier to release their interfaces";
+            self.plan.wait(Wait::new(Timeout::Operation, what, Pending::Released(Scope::Any)));
+        }
         for target in &self.doomed {
             self.plan.diff.add(&target.to_string(), "present", "absent");
         }
@@ -150,7 +203,7 @@ impl Planner<'_> {
         self.doomed.push(target.clone());
     }
 
-    fn instances_and_balancers(&mut self) -> Result<(), Stop<NeedProtection>> {
+    fn instances_and_balancers(&mut self) -> Result<(), Stop<Need>> {
         let (all, cluster) = (&self.have.inventory, &self.spec.cluster);
         let mut wanted = Vec::new();
         for instance in all.instances.iter().filter(|instance| !instance.is_shutting_down) {
@@ -174,7 +227,7 @@ impl Planner<'_> {
         let protected: &[Target] = if protectable.is_empty() {
             &[]
         } else {
-            self.have.protected.require(NeedProtection(protectable))?
+            self.have.protected.require(Need::Protection(protectable))?
         };
         for target in wanted {
             if protected.contains(target) {
@@ -221,10 +274,11 @@ impl Planner<'_> {
         let all = &self.have.inventory;
         for interface in &all.interfaces {
             let (target, owner) =
-                (&interface.target, ownership::of_interface(&self.spec.cluster, interface, &all.groups));
+                (&interface.target, ownership::of_interface(&self.spec.cluster, interface, all));
             let outlook = release::outlook(&self.spec.cluster, interface, all, &self.doomed);
             // An interface in use that is not clearly ours is no leftover: most are other clusters' nodes'.
-            if outlook == Outlook::Vanishes || (outlook == Outlook::Held && !owner.is_cluster()) {
+            let is_in_use = outlook == Outlook::Held && interface.holder != Holder::Service;
+            if outlook == Outlook::Vanishes || (is_in_use && !owner.is_cluster()) {
                 continue;
             }
             if !self.is_wanted(target, owner) {
@@ -234,39 +288,84 @@ impl Planner<'_> {
                 (Outlook::Held, Holder::Instance { id, .. }) => {
                     self.keep(target, &format!("it is attached to {id}"))
                 }
+                (_, Holder::Service) => self.keep(target, "one of AWS's services manages it"),
                 (Outlook::Held, _) => self.keep(target, "it is in use"),
                 _ => self.delete(target),
             }
         }
     }
 
-    fn groups(&mut self) {
-        let all = &self.have.inventory;
-        for group in &all.groups {
+    fn groups(&mut self) -> Result<(), Stop<Need>> {
+        let (have, mut unused) = (self.have, Vec::new());
+        for group in &have.inventory.groups {
             let target = &group.target;
-            if !self.is_wanted(target, ownership::of_group(&self.spec.cluster, group)) {
+            if !self.is_wanted(target, ownership::of_group(&self.spec.cluster, group))
+                || self.is_left_to_eks(group)
+            {
                 continue;
             }
-            let users = self.surviving_users(&target.id);
-            if !users.is_empty() {
-                self.keep(target, &format!("it is used by {}", abridged(users)));
+            match self.surviving_users(group) {
+                users if users.is_empty() => unused.push(group),
+                users => self.keep(target, &format!("it is used by {}", abridged(users))),
+            }
+        }
+        if unused.is_empty() {
+            return Ok(());
+        }
+        let uses =
+            have.uses.require(Need::Uses(unused.iter().map(|group| group.target.id.clone()).collect()))?;
+        for group in unused {
+            let target = &group.target;
+            if let Some(far) = uses.iter().find(|one| one.group == target.id && one.vpc != self.spec.vpc) {
+                self.keep(
+                    target,
+                    &format!("it is used by network interface {} in {}", far.interface, far.vpc),
+                );
                 continue;
             }
             // A group that was deleted earlier has taken its rules with it.
-            let holders = all.groups.iter().filter(|holder| !self.doomed.contains(&holder.target));
+            let holders: Vec<&Group> =
+                have.inventory.groups.iter().filter(|holder| !self.doomed.contains(&holder.target)).collect();
+            // In a shared VPC, only a group's own account can change its rules.
+            let blocker = holders.iter().find(|holder| {
+                holder.account != group.account && holder.rules.iter().any(|rule| rule.peer == target.id)
+            });
+            if let Some(Group { target: holder, account, .. }) = blocker {
+                self.keep(
+                    target,
+                    &format!("a rule names it in {holder}, which belongs to account {account}"),
+                );
+                continue;
+            }
             for revocation in revocations(target, holders) {
                 self.plan.write(revocation);
             }
             self.delete(target);
         }
+        Ok(())
     }
 
-    fn surviving_users(&self, group: &String) -> Vec<String> {
+    /// The interfaces in a group, but for those that a forecast expects to go with the cluster.
+    fn members(&self, group: &Group) -> Vec<&Interface> {
+        let all = &self.have.inventory;
+        let goes = |one| self.is_forecast && release::goes_with_cluster(&self.spec.cluster, one, group, all);
+        all.interfaces.iter().filter(|one| one.groups.contains(&group.target.id) && !goes(*one)).collect()
+    }
+
+    /// EKS deletes the cluster security group with the cluster, unless something else depends on it.
+    fn is_left_to_eks(&self, group: &Group) -> bool {
+        self.is_forecast
+            && ownership::is_made_by_eks(group)
+            && self.members(group).is_empty()
+            && revocations(&group.target, &self.have.inventory.groups).is_empty()
+    }
+
+    fn surviving_users(&self, group: &Group) -> Vec<String> {
         let all = &self.have.inventory;
         let balancers = all
             .balancers
             .iter()
-            .filter(|one| one.groups.contains(group) && !self.doomed.contains(&one.target));
+            .filter(|one| one.groups.contains(&group.target.id) && !self.doomed.contains(&one.target));
         let survives = |interface: &&Interface| {
             !self.doomed.contains(&interface.target)
                 && release::outlook(&self.spec.cluster, interface, all, &self.doomed) != Outlook::Vanishes
@@ -276,7 +375,7 @@ impl Planner<'_> {
             (_, "") => interface.target.to_string(),
             (_, description) => format!("{} ({})", interface.target, quote(description)),
         };
-        let interfaces = all.interfaces.iter().filter(|one| one.groups.contains(group)).filter(survives);
+        let interfaces = self.members(group).into_iter().filter(survives);
         balancers.map(|balancer| balancer.target.to_string()).chain(interfaces.map(describe)).collect()
     }
 }

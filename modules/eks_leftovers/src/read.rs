@@ -1,6 +1,6 @@
 //! The lookups in EC2 and both versions of load balancing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::aws::{Aws, Query, Service, Xml};
 use converge_common::tags::Tags;
@@ -10,14 +10,17 @@ use futures_util::future::try_join3;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::inventory::{
-    Balancer, Group, Holder, Instance, Interface, Inventory, Kind, Rule, Target, TargetGroup,
+    Balancer, Group, GroupUse, Holder, Instance, Interface, Inventory, Kind, Rule, Target, TargetGroup,
 };
+use crate::ownership;
 
 /// The most resources that DescribeTags takes.
 const TAGS_AT_ONCE: usize = 20;
+/// The most values that EC2 takes in a filter.
+const VALUES_AT_ONCE: usize = 200;
 const GONE: [&str; 3] = ["LoadBalancerNotFound", "TargetGroupNotFound", "InvalidInstanceID.NotFound"];
 
-/// Reads one VPC. Whatever a reply holds from another VPC is dropped, whether or not a filter asked for that.
+/// Reads one VPC. Its inventory holds nothing from another VPC, whether or not a filter was honoured.
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
     pub aws: &'a Aws,
@@ -49,10 +52,19 @@ impl Reader<'_> {
     }
 
     fn ec2(self, action: &str, filter: Filter<'_>) -> Query {
-        let query = Query::new(Service::EC2, action).param("MaxResults", 1000).filter("vpc-id", [self.vpc]);
+        let query = in_region(action).filter("vpc-id", [self.vpc]);
         match filter {
             Some((name, value)) => query.filter(name, [value]),
             None => query,
+        }
+    }
+
+    /// An account can hide the instances and interfaces that AWS's services manage. They still use groups.
+    async fn pages_with_managed(self, query: Query) -> Result<Vec<Xml>> {
+        match self.aws.read_pages(&query.clone().param("IncludeManagedResources", true)).await {
+            // An endpoint that does not know the parameter hides nothing.
+            Err(error) if error.is("UnknownParameter") => self.aws.read_pages(&query).await,
+            pages => pages,
         }
     }
 
@@ -72,17 +84,17 @@ impl Reader<'_> {
     }
 
     pub async fn instances(self, filter: Filter<'_>) -> Result<Vec<Instance>> {
-        let pages = self.aws.read_pages(&self.ec2("DescribeInstances", filter)).await?;
+        let pages = self.pages_with_managed(self.ec2("DescribeInstances", filter)).await?;
         let items = items(&pages, "reservationSet").flat_map(|reservation| reservation.items("instancesSet"));
         let items = items.filter(|item| item.text("instanceState/name") != Some("terminated"));
         self.parse(items, (Kind::Instance, ["instanceId", "vpcId"]), |item, target| {
             let is_shutting_down = item.required("instanceState/name")? == "shutting-down";
-            Ok(Instance { target, tags: ec2_tags(item), is_shutting_down })
+            Ok(Instance { target, tags: ec2_tags(item), is_shutting_down, is_managed: is_managed(item) })
         })
     }
 
     pub async fn interfaces(self, filter: Filter<'_>) -> Result<Vec<Interface>> {
-        let pages = self.aws.read_pages(&self.ec2("DescribeNetworkInterfaces", filter)).await?;
+        let pages = self.pages_with_managed(self.ec2("DescribeNetworkInterfaces", filter)).await?;
         let shape = (Kind::NetworkInterface, ["networkInterfaceId", "vpcId"]);
         self.parse(items(&pages, "networkInterfaceSet"), shape, |item, target| {
             Ok(Interface {
@@ -102,15 +114,51 @@ impl Reader<'_> {
             items(&pages, "securityGroupInfo"),
             (Kind::SecurityGroup, ["groupId", "vpcId"]),
             |item, target| {
-                Ok(Group { target, tags: ec2_tags(item), name: text(item, "groupName"), rules: rules(item)? })
+                Ok(Group {
+                    target,
+                    tags: ec2_tags(item),
+                    name: text(item, "groupName"),
+                    account: text(item, "ownerId"),
+                    rules: rules(item)?,
+                })
             },
         )
+    }
+
+    /// The interfaces that use any of these groups, in any VPC.
+    pub async fn uses_of(self, groups: &[String]) -> Result<Vec<GroupUse>> {
+        let mut uses = Vec::new();
+        for batch in groups.chunks(VALUES_AT_ONCE) {
+            let query = in_region("DescribeNetworkInterfaces").filter("group-id", batch);
+            let pages = self.pages_with_managed(query).await?;
+            for item in items(&pages, "networkInterfaceSet") {
+                let used = item.items("groupSet").map(|group| text(group, "groupId"));
+                uses.extend(used.filter(|group| batch.contains(group)).map(|group| GroupUse {
+                    group,
+                    interface: text(item, "networkInterfaceId"),
+                    vpc: text(item, "vpcId"),
+                }));
+            }
+        }
+        Ok(uses)
+    }
+
+    /// The region's other VPCs that hold a security group of a cluster with this name.
+    pub async fn other_vpcs_of(self, cluster: &str) -> Result<BTreeSet<String>> {
+        let query = in_region("DescribeSecurityGroups").filter("tag-key", ownership::claiming_keys(cluster));
+        let pages = self.aws.read_pages(&query).await?;
+        let groups = items(&pages, "securityGroupInfo")
+            .filter(|group| ownership::by_tags(cluster, &ec2_tags(group)).is_cluster());
+        Ok(groups.map(|group| text(group, "vpcId")).filter(|vpc| vpc != self.vpc).collect())
     }
 
     /// All of them, or the one of this name.
     pub async fn classic_balancers(self, name: Option<&str>) -> Result<Vec<Balancer>> {
         let query = Query::new(Service::ELB, "DescribeLoadBalancers").list("LoadBalancerNames", name);
-        let pages = self.aws.read_pages(&query).await.map_err(replan_if_gone)?;
+        let pages = self.aws.read_pages(&query).await.map_err(|error| {
+            // This call alone has a code of its own for being throttled.
+            if error.is("DependencyThrottle") { error.with_retry(Retry::Lag) } else { replan_if_gone(error) }
+        })?;
         let shape = (Kind::LoadBalancer, ["LoadBalancerName", "VPCId"]);
         self.parse(items(&pages, "LoadBalancerDescriptions"), shape, |item, target| {
             let target = Target { created: Some(item.required("CreatedTime")?.to_owned()), ..target };
@@ -224,6 +272,14 @@ fn replan_if_gone(error: Error) -> Error {
     if GONE.iter().any(|code| error.is(code)) { error.with_retry(Retry::Lag) } else { error }
 }
 
+fn in_region(action: &str) -> Query {
+    Query::new(Service::EC2, action).param("MaxResults", 1000)
+}
+
+fn is_managed(item: &Xml) -> bool {
+    item.text("operator/managed") == Some("true")
+}
+
 fn items<'a>(pages: &'a [Xml], list: &'a str) -> impl Iterator<Item = &'a Xml> {
     pages.iter().flat_map(move |page| page.items(list))
 }
@@ -242,9 +298,11 @@ fn ec2_tags(item: &Xml) -> Tags {
 
 fn holder(interface: &Xml) -> Holder {
     let member = |path| interface.text(path).filter(|text| !text.is_empty());
-    if member("requesterManaged") == Some("true") {
+    let is_detached = member("status") == Some("available");
+    if member("requesterManaged") == Some("true") || (is_detached && is_managed(interface)) {
+        let service = if is_detached { Holder::Service } else { Holder::Other };
         let label = member("description").and_then(|text| text.strip_prefix("ELB "));
-        return label.map_or(Holder::Other, |label| Holder::Balancer(label.to_owned()));
+        return label.map_or(service, |label| Holder::Balancer(label.to_owned()));
     }
     let is_same_account =
         member("attachment/instanceOwnerId").is_none_or(|owner| Some(owner) == member("ownerId"));

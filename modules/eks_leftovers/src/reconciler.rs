@@ -1,19 +1,22 @@
 //! Observing the VPC, looking again before each write, and sending it.
 
-use converge_common::{Attempt, Fact, Outcome, Progress, Reconciler, Result, Retry, Stop};
-use converge_eks::Eks;
-use futures_util::future::try_join;
+use std::collections::BTreeSet;
 
-use crate::inventory::{Holder, Kind};
+use converge_common::{Attempt, Error, Fact, Outcome, Progress, Reconciler, Result, Retry, Stop};
+use converge_eks::{Eks, FAN_OUT};
+use futures_util::future::{join, try_join, try_join3};
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use crate::inventory::{Holder, Inventory, Kind};
 use crate::params::Spec;
-use crate::plan::{self, Memory, NeedProtection, Observed, Pending, Plan};
+use crate::plan::{self, Memory, Need, Observed, Pending, Plan};
 use crate::read::Reader;
 use crate::write::{Removal, revocations};
 use crate::{ownership, release};
 
 /// What AWS answers while a delete of ours has yet to take effect everywhere, or when another writer was
 /// quicker. A fresh plan sorts out which.
-const OUT_OF_DATE: [&str; 7] = [
+const OUT_OF_DATE: [&str; 8] = [
     "DependencyViolation",
     "ResourceInUse",
     "InvalidNetworkInterface.InUse",
@@ -21,7 +24,14 @@ const OUT_OF_DATE: [&str; 7] = [
     "InvalidGroup.NotFound",
     "InvalidPermission.NotFound",
     "InvalidInstanceID.NotFound",
+    "LoadBalancerNotFound",
 ];
+
+fn is_out_of_date(error: &Error) -> bool {
+    // DeleteNetworkInterface says this under a code that has many other uses.
+    let is_attached = error.is("InvalidParameterValue") && error.says("is currently in use");
+    is_attached || OUT_OF_DATE.iter().any(|code| error.is(code))
+}
 
 pub struct LeftoversReconciler<'a>(pub &'a Eks);
 
@@ -50,13 +60,15 @@ impl LeftoversReconciler<'_> {
             Kind::NetworkInterface => {
                 let filter = Some(("network-interface-id", target.id.as_str()));
                 let (found, groups) = try_join(reader.interfaces(filter), reader.groups()).await?;
+                // The plan has seen whose node it was made for, and that does not change.
+                let all = Inventory { groups, ..Inventory::default() };
                 let mut found =
                     found.iter().filter(|one| one.target == *target && one.holder == Holder::Nothing);
-                found.any(|interface| ownership::of_interface(cluster, interface, &groups).is_cluster())
+                found.any(|interface| ownership::of_interface(cluster, interface, &all).is_cluster())
             }
             Kind::SecurityGroup => {
-                let filter = Some(("group-id", target.id.as_str()));
-                let (users, groups) = try_join(reader.interfaces(filter), reader.groups()).await?;
+                let (users, groups) =
+                    try_join(reader.uses_of(std::slice::from_ref(&target.id)), reader.groups()).await?;
                 let (group, due) =
                     (groups.iter().find(|one| one.target == *target), revocations(target, &groups));
                 group.is_some_and(|group| ownership::of_group(cluster, group).is_cluster())
@@ -65,38 +77,76 @@ impl LeftoversReconciler<'_> {
             }
         })
     }
+
+    /// Rules are revoked only so that their group can go. So before the first is, EC2 is asked whether IAM
+    /// allows the other revocations and the delete.
+    async fn check_the_rest_is_allowed(&self, write: &Removal, have: &Observed) -> Result<()> {
+        let group = write.target();
+        if write.deleted().is_some() || have.unlinked.contains(group) {
+            return Ok(());
+        }
+        let others = revocations(group, &have.inventory.groups).into_iter().filter(|other| other != write);
+        let rest = others.chain([Removal::Delete(group.clone())]);
+        stream::iter(rest).map(|later| self.dry_run(later)).buffered(FAN_OUT).try_collect().await
+    }
+
+    async fn dry_run(&self, write: Removal) -> Result<()> {
+        match self.0.aws.read(&write.request().param("DryRun", true)).await {
+            // EC2 says yes with the error `DryRunOperation`. Any refusal but a denial is for the real call to meet.
+            Err(error) if error.kind != converge_common::Kind::Aws || error.retry != Retry::Never => {
+                Err(error.within(&format!("{} stays, with the rules that name it", write.target())))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a cluster of that name is in the VPC.
+    async fn is_inhabited(&self, spec: &Spec) -> Result<bool> {
+        Ok(self.0.find_parent(&spec.cluster).await?.is_some_and(|cluster| plan::is_in_vpc(spec, &cluster)))
+    }
 }
 
 impl Reconciler for LeftoversReconciler<'_> {
     type Spec = Spec;
     type Observed = Observed;
-    type Need = NeedProtection;
+    type Need = Need;
     type Write = Removal;
     type Pending = Pending;
 
-    async fn observe(&self, spec: &Spec, _: &Memory) -> Result<Observed> {
+    async fn observe(&self, spec: &Spec, memory: &Memory) -> Result<Observed> {
         let (reader, with_balancers) = (self.reader(spec), spec.removes(Kind::LoadBalancer));
-        let (cluster, mut inventory) =
-            try_join(self.0.find_parent(&spec.cluster), reader.inventory(with_balancers)).await?;
+        let is_first = memory.observations().next().is_none();
+        let other_vpcs =
+            async { if is_first { reader.other_vpcs_of(&spec.cluster).await } else { Ok(BTreeSet::new()) } };
+        let (cluster, mut inventory, other_vpcs) =
+            try_join3(self.0.find_parent(&spec.cluster), reader.inventory(with_balancers), other_vpcs)
+                .await?;
         if with_balancers {
             reader.add_tags(&mut inventory).await?;
         }
-        Ok(Observed { cluster, inventory, protected: Fact::NotRead })
+        let revoked = memory.accepted().filter(|record| record.write.deleted().is_none());
+        let unlinked = revoked.map(|record| record.write.target().clone()).collect();
+        Ok(Observed { cluster, inventory, other_vpcs, unlinked, ..Observed::default() })
     }
 
-    async fn read(&self, spec: &Spec, need: &NeedProtection, have: &mut Observed) -> Result<()> {
-        have.protected = Fact::Known(self.reader(spec).protected(&need.0).await?);
+    async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
+        let reader = self.reader(spec);
+        match need {
+            Need::Protection(targets) => have.protected = Fact::Known(reader.protected(targets).await?),
+            Need::Uses(groups) => have.uses = Fact::Known(reader.uses_of(groups).await?),
+        }
         Ok(())
     }
 
-    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<NeedProtection>> {
+    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Need>> {
         plan::plan(spec, have, memory)
     }
 
-    async fn confirm(&self, spec: &Spec, write: &Removal, _: &Observed) -> Result<bool> {
-        let (cluster, is_due) =
-            try_join(self.0.find_parent(&spec.cluster), self.is_still_due(spec, write)).await?;
-        Ok(is_due && !cluster.is_some_and(|cluster| plan::is_in_vpc(spec, &cluster)))
+    async fn confirm(&self, spec: &Spec, write: &Removal, have: &Observed) -> Result<bool> {
+        let reads = try_join(self.is_inhabited(spec), self.is_still_due(spec, write));
+        let (reads, allowed) = join(reads, self.check_the_rest_is_allowed(write, have)).await;
+        let (is_inhabited, is_due) = reads?;
+        if is_inhabited || !is_due { Ok(false) } else { allowed.map(|()| true) }
     }
 
     async fn apply(&self, _: &Spec, write: &Removal, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
@@ -109,7 +159,7 @@ impl Reconciler for LeftoversReconciler<'_> {
             Err(error) if can_be_held && (error.is("OperationNotPermitted") || error.is("ResourceInUse")) => {
                 Ok(Outcome::Skipped(Some(error)))
             }
-            Err(error) if OUT_OF_DATE.iter().any(|code| error.is(code)) => Err(error.with_retry(Retry::Lag)),
+            Err(error) if is_out_of_date(&error) => Err(error.with_retry(Retry::Lag)),
             Err(error) => Err(error),
         }
     }
@@ -122,15 +172,18 @@ impl Reconciler for LeftoversReconciler<'_> {
                 }
                 _ => Progress::Done,
             },
-            Pending::Released => {
+            Pending::ControlPlaneDetached => {
+                let (is_inhabited, all) =
+                    try_join(self.is_inhabited(spec), self.reader(spec).interfaces(None)).await?;
+                // The interfaces of a successor will stay, and the next plan spares it.
+                let left = all
+                    .iter()
+                    .filter(|one| !is_inhabited && release::is_control_plane_attached(&spec.cluster, one));
+                until_none(left.map(|one| one.target.id.as_str()).collect())
+            }
+            Pending::Released(scope) => {
                 let all = self.reader(spec).inventory(false).await?;
-                let left: Vec<String> =
-                    release::pending(&spec.cluster, &all).into_iter().map(Into::into).collect();
-                if left.is_empty() {
-                    Progress::Done
-                } else {
-                    Progress::Waiting(format!("{} left", plan::abridged(left)))
-                }
+                until_none(release::pending(&spec.cluster, &all, scope))
             }
         })
     }
@@ -142,4 +195,11 @@ impl Reconciler for LeftoversReconciler<'_> {
             Removal::Revoke { peer, .. } => !revocations(peer, &have.inventory.groups).contains(write),
         }
     }
+}
+
+fn until_none(left: Vec<&str>) -> Progress {
+    if left.is_empty() {
+        return Progress::Done;
+    }
+    Progress::Waiting(format!("{} left", plan::abridged(left.into_iter().map(Into::into).collect())))
 }

@@ -1,8 +1,8 @@
 //! What AWS is still taking apart. Interfaces outlast their load balancer or instance by up to minutes,
 //! and block their groups and the VPC for as long.
 
-use crate::inventory::{Holder, Interface, Inventory, Target};
-use crate::ownership::{of_group, of_instance, of_interface};
+use crate::inventory::{Group, Holder, Interface, Inventory, Target};
+use crate::ownership::{by_tags, is_made_by_eks, is_of_control_plane, of_group, of_instance, of_interface};
 
 /// What becomes of an interface with no write aimed at it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,21 +18,43 @@ fn is_in_our_group(cluster: &str, interface: &Interface, all: &Inventory) -> boo
         .any(|group| interface.groups.contains(&group.target.id) && of_group(cluster, group).is_cluster())
 }
 
+/// Whether the cluster's control plane still reaches into the VPC through this interface.
+pub fn is_control_plane_attached(cluster: &str, interface: &Interface) -> bool {
+    interface.holder == Holder::Other && is_of_control_plane(cluster, interface)
+}
+
+/// For a cluster that still exists: whether this member of `group` will be gone once the cluster is.
+pub fn goes_with_cluster(cluster: &str, interface: &Interface, group: &Group, all: &Inventory) -> bool {
+    match &interface.holder {
+        // Fargate's pods are in the cluster security group, and look like any other service's interfaces.
+        Holder::Other => is_of_control_plane(cluster, interface) || is_made_by_eks(group),
+        Holder::Instance { id, .. } => all.instances.iter().any(|node| {
+            node.target.id == *id
+                && (node.is_managed || node.tags.contains_key("eks:nodegroup-name"))
+                && by_tags(cluster, &node.tags).is_cluster()
+        }),
+        _ => false,
+    }
+}
+
 /// `doomed` are the instances and load balancers that are still to be deleted.
 pub fn outlook(cluster: &str, interface: &Interface, all: &Inventory, doomed: &[Target]) -> Outlook {
     match &interface.holder {
         Holder::Nothing | Holder::Detaching => Outlook::Detached,
-        Holder::Other => Outlook::Held,
-        Holder::Balancer(label) => match all.balancers.iter().find(|balancer| balancer.label() == label) {
-            Some(balancer) if !doomed.contains(&balancer.target) => Outlook::Held,
-            // The owner of a shared VPC sees other accounts' interfaces, and not their load balancers.
-            None if all.vpc_owner.as_ref() != Some(&interface.account)
-                && !is_in_our_group(cluster, interface, all) =>
-            {
-                Outlook::Held
+        Holder::Other if is_control_plane_attached(cluster, interface) => Outlook::Vanishes,
+        Holder::Other | Holder::Service => Outlook::Held,
+        Holder::Balancer(label) => {
+            match all.balancers.iter().find(|balancer| balancer.target.label() == label) {
+                Some(balancer) if !doomed.contains(&balancer.target) => Outlook::Held,
+                // The owner of a shared VPC sees other accounts' interfaces, and not their load balancers.
+                None if all.vpc_owner.as_ref() != Some(&interface.account)
+                    && !is_in_our_group(cluster, interface, all) =>
+                {
+                    Outlook::Held
+                }
+                _ => Outlook::Vanishes,
             }
-            _ => Outlook::Vanishes,
-        },
+        }
         Holder::Instance { id, deletes_it } => match all.instances.iter().find(|one| one.target.id == *id) {
             Some(instance) if !instance.is_shutting_down && !doomed.contains(&instance.target) => {
                 Outlook::Held
@@ -43,16 +65,28 @@ pub fn outlook(cluster: &str, interface: &Interface, all: &Inventory, doomed: &[
     }
 }
 
-/// The ids of what must be waited for.
-///
-/// A deleted load balancer has taken its tags with it, so any one's interfaces count. That is also how a
-/// run finishes the wait of one that was killed.
-pub fn pending<'a>(cluster: &str, all: &'a Inventory) -> Vec<&'a str> {
+/// Whose interfaces to wait for, among those of deleted load balancers.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scope {
+    /// Those in the cluster's groups, and those of the load balancers with these labels.
+    Own(Vec<String>),
+    /// A deleted load balancer has taken its tags with it, so any one may have been the cluster's. That is
+    /// how a run finishes the wait of one that was killed.
+    Any,
+}
+
+/// The ids of what must be waited for. The control plane's interfaces have a wait of their own.
+pub fn pending<'a>(cluster: &str, all: &'a Inventory, scope: &Scope) -> Vec<&'a str> {
+    let is_in_scope = |interface: &Interface| match (&interface.holder, scope) {
+        (Holder::Balancer(label), Scope::Own(labels)) => labels.contains(label),
+        (Holder::Balancer(_), Scope::Any) => true,
+        _ => false,
+    };
     let is_ending = |interface: &&Interface| {
-        interface.holder != Holder::Nothing
+        !matches!(interface.holder, Holder::Nothing | Holder::Other)
             && outlook(cluster, interface, all, &[]) != Outlook::Held
-            && (matches!(interface.holder, Holder::Balancer(_))
-                || of_interface(cluster, interface, &all.groups).is_cluster()
+            && (is_in_scope(interface)
+                || of_interface(cluster, interface, all).is_cluster()
                 || is_in_our_group(cluster, interface, all))
     };
     let instances =

@@ -35,7 +35,13 @@ fn group(id: &str, tagged: &str, peers: &[&str]) -> Group {
         peer: (*peer).into(),
     };
     let target = Target::new(Kind::SecurityGroup, id);
-    Group { target, tags: tags(tagged), name: id.into(), rules: peers.iter().map(rule).collect() }
+    Group {
+        target,
+        tags: tags(tagged),
+        name: id.into(),
+        account: "1".into(),
+        rules: peers.iter().map(rule).collect(),
+    }
 }
 
 fn interface(tagged: &str, description: &str, groups: &[&str], holder: Holder) -> Interface {
@@ -50,7 +56,12 @@ fn interface(tagged: &str, description: &str, groups: &[&str], holder: Holder) -
 }
 
 fn instance(tagged: &str, is_shutting_down: bool) -> Instance {
-    Instance { target: Target::new(Kind::Instance, "i-1"), tags: tags(tagged), is_shutting_down }
+    Instance {
+        target: Target::new(Kind::Instance, "i-1"),
+        tags: tags(tagged),
+        is_shutting_down,
+        is_managed: false,
+    }
 }
 
 fn balancer(tagged: &str) -> Balancer {
@@ -94,6 +105,12 @@ fn an_untagged_interface_is_judged_by_its_maker_and_its_groups() {
         group("theirs", "kubernetes.io/cluster/dev=owned", &[]),
         group("default", OWNED, &[]),
     ];
+    let stranger = Instance { target: Target::new(Kind::Instance, "i-2"), ..instance("", false) };
+    let all = Inventory {
+        groups: groups.into(),
+        instances: vec![instance(OWNED, false), stranger],
+        ..Inventory::default()
+    };
     for (tagged, description, used, expected) in [
         ("", CNI, &["ours", "plain"][..], "goes"),
         ("node.k8s.amazonaws.com/instance_id=i-1", "", &["ours"], "goes"),
@@ -103,9 +120,13 @@ fn an_untagged_interface_is_judged_by_its_maker_and_its_groups() {
         ("", CNI, &["ours", "theirs"], "in doubt"),
         ("", CNI, &["plain"], "in doubt"),
         ("", CNI, &["default"], "in doubt"),
+        ("", "aws-K8S-i-2", &["ours"], "in doubt"),
+        ("", "aws-K8S-i-3", &["ours"], "goes"),
+        ("", "Amazon EKS prod", &[], "in doubt"),
+        ("", "Amazon EKS prod-2", &["ours"], "not ours"),
     ] {
         let owner =
-            ownership::of_interface("prod", &interface(tagged, description, used, Holder::Nothing), &groups);
+            ownership::of_interface("prod", &interface(tagged, description, used, Holder::Nothing), &all);
         assert_eq!(verdict(&owner), expected, "{tagged} {description} {used:?}");
     }
 }
@@ -121,6 +142,8 @@ fn the_tag_alone_does_not_condemn_an_instance_or_a_gateway() {
     ] {
         assert_eq!(verdict(&ownership::of_instance("prod", &instance(tagged, false))), expected, "{tagged}");
     }
+    let of_auto_mode = Instance { is_managed: true, ..instance(KARPENTER, false) };
+    assert_eq!(verdict(&ownership::of_instance("prod", &of_auto_mode)), "in doubt");
     let gateway = Balancer { is_usual_type: false, ..balancer(OWNED) };
     assert_eq!(verdict(&ownership::of_balancer("prod", &gateway)), "in doubt");
 }
@@ -138,7 +161,7 @@ fn vpc(edit: impl FnOnce(&mut Inventory)) -> Observed {
         ..Inventory::default()
     };
     edit(&mut inventory);
-    Observed { cluster: None, inventory, protected: Fact::Known(vec![]) }
+    Observed { inventory, protected: Fact::Known(vec![]), uses: Fact::Known(vec![]), ..Observed::default() }
 }
 
 #[test]
@@ -151,6 +174,7 @@ fn a_group_goes_only_if_every_interface_in_it_does() {
         (Holder::Nothing, vec![], vec![], both.to_owned()),
         (Holder::Detaching, vec![], vec![], after_release(both)),
         (Holder::Other, vec![], vec![], "(unconverged)".into()),
+        (Holder::Service, vec![], vec![], "(unconverged)".into()),
         (on_instance(true), vec![instance(KARPENTER, false)], vec![], "(unconverged)".into()),
         (on_instance(true), vec![instance("", true)], vec![], after_release("DeleteSecurityGroup")),
         (on_instance(false), vec![], vec![], after_release(both)),
@@ -185,6 +209,9 @@ fn kinds_protection_and_rules_shape_the_plan() {
         planned(Value::Null, &circle),
         "RevokeSecurityGroupIngress, DeleteSecurityGroup, DeleteSecurityGroup"
     );
+
+    let participant = Group { account: "2".into(), ..group("sg-2", "", &["sg-1"]) };
+    assert_eq!(planned(Value::Null, &vpc(|all| all.groups.push(participant))), "(unconverged)");
 
     let others =
         Interface { account: "2".into(), ..interface("", "", &[], Holder::Balancer("theirs".into())) };
@@ -221,5 +248,25 @@ fn nothing_goes_while_a_cluster_of_the_name_is_in_the_vpc() {
         let memory = first.into_iter().map(seen).fold(Memory::default(), Memory::with_observation);
         let have = seen(now);
         assert_eq!(outline(&plan(&spec(Value::Null), &have, &memory)), expected, "{:?}", have.cluster);
+    }
+}
+
+#[test]
+fn a_forecast_expects_managed_nodes_and_pods_to_go_with_the_cluster() {
+    let on_node = || Holder::Instance { id: "i-1".into(), deletes_it: true };
+    let managed_node = format!("{OWNED} eks:nodegroup-name=a aws:autoscaling:groupName=a");
+    let both = "RevokeSecurityGroupIngress, DeleteSecurityGroup, (missing)";
+    for (holder, node, peers, expected) in [
+        (Holder::Other, "", &["sg-1"][..], both),
+        (on_node(), managed_node.as_str(), &["sg-1"], both),
+        (on_node(), managed_node.as_str(), &[], "(missing)"),
+    ] {
+        let mut have = vpc(|all| {
+            all.groups = vec![group("sg-1", "aws:eks:cluster-name=prod", &[]), group("sg-2", "", peers)];
+            all.instances.push(instance(node, false));
+            all.interfaces.push(interface("", "", &["sg-1"], holder));
+        });
+        have.cluster = Some(cluster(&json!({"resources_vpc_config": {"vpc_id": VPC}})).value);
+        assert_eq!(outline(&plan(&spec(Value::Null), &have, &Memory::default())), expected, "{have:?}");
     }
 }

@@ -1,6 +1,6 @@
 //! What stops a run, and what a run leaves.
 
-use converge_e2e::network::{OTHER_SUBNET_A, OTHER_SUBNET_B, OTHER_VPC, SG_NODES};
+use converge_e2e::network::{OTHER_SUBNET_A, OTHER_SUBNET_B, OTHER_VPC, SG_ADMIN, SG_NODES};
 use converge_e2e::{Fault, Op};
 
 use crate::*;
@@ -30,9 +30,44 @@ fn a_wrong_vpc_gets_an_error_and_no_write() {
         .run(MODULE, &missing)
         .failure("not_found")
         .assert_msg("vpc-0123456789abcdef0 does not exist")
+        .assert_msg(&format!("has left security groups in {VPC}"))
         .assert_no_write();
     world.check(MODULE, &missing).assert_unchanged().assert_warning("does not exist");
-    world.unchanged(MODULE, task_with(json!({"vpc_id": OTHER_VPC})));
+    world
+        .run(MODULE, task_with(json!({"vpc_id": OTHER_VPC})))
+        .assert_unchanged()
+        .assert_warning(&format!("has left security groups in {VPC}"));
+
+    let world = World::new();
+    world.active_cluster("prod");
+    world.run(MODULE, &missing).failure("not_found").assert_msg(&format!("exists in {VPC}"));
+}
+
+#[test]
+fn a_denial_of_any_step_of_a_groups_removal_leaves_every_rule() {
+    for denied in ["DeleteSecurityGroup", "RevokeSecurityGroupEgress"] {
+        let world = World::new();
+        let group = add_group(&world, owned());
+        world.add_to_vpc(json!({"kind": "rule", "group": SG_NODES, "peer": group}));
+        world.add_to_vpc(json!({"kind": "rule", "group": SG_ADMIN, "peer": group, "egress": true}));
+        world.inject(Fault::Deny.on(denied).always());
+        let run = world.run(MODULE, task()).failure("access_denied").assert_msg(denied).assert_no_write();
+        assert!(!run.changed(), "{run}");
+    }
+}
+
+#[test]
+fn a_group_keeps_its_rules_for_a_user_that_the_vpcs_list_lacks() {
+    for user in [json!({"managed": true}), json!({"vpc": OTHER_VPC})] {
+        let world = World::new();
+        let group = add_group(&world, owned());
+        world.add_to_vpc(json!({"kind": "rule", "group": SG_NODES, "peer": group}));
+        world.add_to_vpc(json!({"kind": "group_association", "vpc": OTHER_VPC, "group": group}));
+        let interface = json!({"kind": "network_interface", "groups": [group], "attached_to": "lambda"});
+        let interface = world.add_to_vpc(merged(interface, user));
+        let run = world.run(MODULE, task()).success().assert_no_write().assert_warning(&interface);
+        assert!(!run.converged(), "{run}");
+    }
 }
 
 #[test]
@@ -172,7 +207,8 @@ fn a_rival_who_puts_a_rule_back_is_named() {
     let group = add_group(&world, owned());
     let rule = json!({"kind": "rule", "group": SG_NODES, "peer": group});
     world.add_to_vpc(rule.clone());
-    let delete = world.inject(Fault::Hang.on("DeleteSecurityGroup"));
+    // The first is the dry run.
+    let delete = world.inject(Fault::Hang.on("DeleteSecurityGroup").nth(2));
     let running = world.module(MODULE).args(task_with(json!({"wait_timeout": 2}))).spawn();
     delete.wait_for_hit();
     world.add_to_vpc(rule);

@@ -27,19 +27,89 @@ fn the_vpc_deletes_at_the_first_try_afterwards() {
 }
 
 #[test]
+fn a_teardown_can_be_run_again_once_the_vpc_is_gone() {
+    let world = abandoned();
+    world.run(MODULE, task()).assert_changed();
+    world.try_delete_vpc(VPC).unwrap();
+    for run in [world.check(MODULE, task()), world.run(MODULE, task())] {
+        assert!(run.assert_unchanged().assert_warning(&format!("{VPC} does not exist")).converged());
+    }
+}
+
+#[test]
+fn check_mode_beside_the_live_cluster_lists_what_the_real_run_does() {
+    for leaks in [false, true] {
+        let world = World::new();
+        world.active_cluster("prod");
+        let group = world.cluster("prod").unwrap()["resourcesVpcConfig"]["clusterSecurityGroupId"].take();
+        if leaks {
+            world.add_leftovers("prod");
+            world.add_to_vpc(json!({"kind": "rule", "group": SG_NODES, "peer": group, "port": 5432}));
+        }
+        let plan = world.check(MODULE, task()).success();
+        delete_cluster(&world, "prod");
+        let run = world.run(MODULE, task()).success();
+        assert_eq!((&plan["deleted"], &plan["actions"]), (&run["deleted"], &run["actions"]));
+        assert_eq!(deleted(&run, "id").contains(&group.as_str().unwrap()), leaks);
+    }
+}
+
+#[test]
+fn nothing_goes_while_the_control_plane_has_an_interface_attached() {
+    let world = World::new();
+    let group = add_group(&world, owned());
+    world.add_to_vpc(json!({"kind": "target_group", "name": "web", "tags": owned()}));
+    let interface = world.add_to_vpc(json!({
+        "kind": "network_interface", "description": "Amazon EKS prod", "groups": [group], "attached_to": "eks",
+    }));
+    let running = world.module(MODULE).args(task()).spawn();
+    world.wait_for_calls("DescribeCluster", 3);
+    assert!(world.writes().is_empty());
+    world.edit_in_vpc(&interface, |it| (it["attached_to"], it["groups"]) = (Value::Null, json!([])));
+    let run = running.wait().assert_changed().assert_warning(&format!("{interface} stays"));
+    assert_eq!(deleted(&run, "kind"), ["target_group", "security_group"]);
+}
+
+#[test]
+fn a_strangers_stuck_interface_holds_up_no_delete() {
+    let world = abandoned();
+    let stuck = world
+        .add_to_vpc(json!({"kind": "network_interface", "description": "ELB old", "attached_to": "elb"}));
+    let running = world.module(MODULE).args(task()).spawn();
+    let deletes = || world.calls_to("DeleteSecurityGroup").iter().filter(|call| call.took_effect).count();
+    world.wait_until("the three groups' deletes", || deletes() == 3);
+    world.edit_in_vpc(&stuck, |it| it["attached_to"] = Value::Null);
+    running.wait().assert_changed();
+}
+
+#[test]
+fn passing_refusals_are_tried_again() {
+    for (operation, code, message) in [
+        ("DeleteNetworkInterface", "InvalidParameterValue", "Network interface 'eni-1' is currently in use."),
+        ("DeleteLoadBalancer", "LoadBalancerNotFound", "One or more load balancers not found"),
+        ("DescribeInstances", "UnknownParameter", "The parameter IncludeManagedResources is not recognized"),
+    ] {
+        let world = abandoned();
+        world.inject(Fault::error(400, code, message).on(operation));
+        world.run(MODULE, task()).assert_changed();
+        world.try_delete_vpc(VPC).unwrap();
+    }
+}
+
+#[test]
 fn a_no_op_sends_its_reads_together() {
     let world = World::new();
     world.add_leftovers("prod-2");
     // No request of a round is answered until all of that round have arrived.
-    let first = world.inject(Fault::Hang.on_any().times(8));
+    let first = world.inject(Fault::Hang.on_any().times(9));
     let tags = world.inject(Fault::Hang.on("DescribeTags").times(3));
     let running = world.module(MODULE).args(task()).env("CONVERGE_REQUEST_TIMEOUT", "150").spawn();
-    world.wait_until("the eight lists", || first.hits() == 8);
+    world.wait_until("the nine lists", || first.hits() == 9);
     first.release();
     world.wait_until("the three lookups of tags", || tags.hits() == 3);
     tags.release();
     let run = running.wait().assert_unchanged();
-    assert_eq!((run.calls.len(), &run["deleted"], run.warnings()), (11, &json!([]), vec![]), "{run}");
+    assert_eq!((run.calls.len(), &run["deleted"], run.warnings()), (12, &json!([]), vec![]), "{run}");
 }
 
 #[test]
