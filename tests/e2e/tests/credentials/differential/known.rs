@@ -16,7 +16,7 @@ fn sources(machine: &Machine) -> Vec<Row> {
     let start = format!("sso_start_url = {START_URL}\n");
     let sso = format!("sso_session = work\n[sso-session work]\n{start}sso_region = eu-north-1\n");
     let role = format!("role_arn = {ROLE}\nsource_profile = default\n");
-    let token = machine.write("token", "jwt").display().to_string();
+    let token = machine.write("token", "a-jwt").display().to_string();
     let web = vec![("AWS_WEB_IDENTITY_TOKEN_FILE", token), ("AWS_ROLE_ARN", ROLE.to_owned())];
     let (keys, none) = (|| section("default", "KEYS"), String::new);
     let default = |settings: &str| format!("[default]\n{settings}");
