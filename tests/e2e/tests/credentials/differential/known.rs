@@ -42,8 +42,12 @@ fn sources(machine: &Machine) -> Vec<Row> {
 }
 
 fn routes(machine: &Machine, servers: &Servers) -> Vec<Row> {
-    let Servers { proxies: [a, b], trusted, untrusted, .. } = servers;
-    let [ours, other] = [trusted, untrusted].map(|path| std::fs::read_to_string(path).unwrap());
+    let Servers { proxies: [a, b], trusted, .. } = servers;
+    let ours = std::fs::read_to_string(trusted).unwrap();
+    // Of two certificates with one subject, OpenSSL tries only the first.
+    let mut other = CertificateParams::default();
+    other.distinguished_name.push(rcgen::DnType::CommonName, "Another CA");
+    let other = other.self_signed(&KeyPair::generate().unwrap()).unwrap().pem();
     let bundle =
         |name: &str, text: String| ("AWS_CA_BUNDLE", machine.write(name, text).display().to_string());
     let rows = [
