@@ -211,7 +211,9 @@ fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
 
 fn print(text: &str, status: u8) -> ExitCode {
     match stdio::print(text) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => ExitCode::from(status.max(1)),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            ExitCode::from(if status == NOT_A_NO_OP { 1 } else { status.max(1) })
+        }
         _ => ExitCode::from(status),
     }
 }

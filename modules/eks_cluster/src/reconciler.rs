@@ -1,10 +1,10 @@
 //! The cluster's reconciler: what each write rests on, and how it is sent.
 
 use converge_common::tags::Tags;
-use converge_common::{Attempt, Outcome, Progress, Reconciler, Result};
+use converge_common::{Attempt, Kind, Outcome, Progress, Reconciler, Result, State};
 use converge_eks::cluster::as_lag;
 use converge_eks::deletion::Deletion;
-use converge_eks::{Cluster, Eks, Lifecycle, Resource, updates};
+use converge_eks::{Cluster, Eks, Lifecycle, Pending, Resource, updates};
 use futures_util::future::{try_join, try_join3};
 
 use crate::observed::{Need, Nodegroup, Observed};
@@ -53,6 +53,21 @@ impl ClusterReconciler<'_> {
         let is_same_child =
             child.is_some_and(|child| child.incarnation == deletion.incarnation && !child.is_deleting());
         Ok(is_unchanged && is_idle && is_same_child)
+    }
+
+    async fn delete(&self, spec: &Spec, deletion: &Deletion) -> Result<Outcome<Pending>> {
+        let outcome = self.0.delete(&spec.name, deletion).await;
+        // EKS's refusal reads like a passing conflict. If capabilities are in the way and the caller
+        // may not read them, no later plan would remove them, so the denial ends the run.
+        if let Err(error) = &outcome
+            && error.code.as_deref() == Some("ResourceInUseException")
+            && error.message.as_ref().is_some_and(|message| message.to_lowercase().contains("capabilit"))
+            && let Err(denial) = self.0.capabilities(&spec.name).await
+            && denial.kind == Kind::AccessDenied
+        {
+            return Err(denial.within("capabilities block the delete, and cannot be read"));
+        }
+        outcome
     }
 }
 
@@ -119,17 +134,28 @@ impl Reconciler for ClusterReconciler<'_> {
             ),
             ClusterWrite::Tags(write) => eks.write_tags(write).await?,
             ClusterWrite::Access(write) => eks.write_access(name, write, attempt).await?,
-            ClusterWrite::Delete(deletion) => match (eks.delete(name, deletion).await?, &deletion.resource) {
-                // The plan waits for these together, once all have been started.
-                (_, Resource::Nodegroup(_) | Resource::Capability(_)) => Outcome::Done,
-                (outcome, _) => outcome,
-            },
+            ClusterWrite::Delete(deletion) => {
+                match (self.delete(spec, deletion).await?, &deletion.resource) {
+                    // The plan waits for these together, once all have been started.
+                    (_, Resource::Nodegroup(_) | Resource::Capability(_)) => Outcome::Done,
+                    (outcome, _) => outcome,
+                }
+            }
         };
         Ok(outcome.map(Into::into))
     }
 
     async fn poll(&self, spec: &Spec, pending: &ClusterPending) -> Result<Progress> {
         match pending {
+            // An update goes with its cluster. For `absent` that is no failure, and the next plan sees it.
+            ClusterPending::Eks(update @ Pending::Update { .. }) if spec.state == State::Absent => {
+                match self.0.poll(&spec.name, update).await {
+                    Err(error) | Ok(Progress::Failed(error)) if error.kind == Kind::NotFound => {
+                        Ok(Progress::Done)
+                    }
+                    progress => progress,
+                }
+            }
             ClusterPending::Eks(pending) => self.0.poll(&spec.name, pending).await,
             ClusterPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
             ClusterPending::Access(review) => self.0.poll_access(&spec.name, &self.0.aws, review).await,

@@ -105,6 +105,14 @@ impl Reconciler for RoleReconciler<'_> {
     }
 
     fn can_show(write: &RoleWrite, then: &Observed, have: &Observed) -> bool {
-        matches!(write.change, Change::Create { .. } | Change::Delete) || have.id() == then.id()
+        // A removal also drops out of the plan when another writer comes to trust the role.
+        let is_same_role = have.id() == then.id();
+        match &write.change {
+            Change::Create { .. } => true,
+            Change::Delete => !is_same_role,
+            Change::Detach(arn) => is_same_role && !have.attached.contains(arn),
+            Change::DeleteInline(name) => is_same_role && !have.inline.contains_key(name),
+            _ => is_same_role,
+        }
     }
 }

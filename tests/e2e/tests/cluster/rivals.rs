@@ -82,6 +82,16 @@ fn a_refusal_after_the_cascade_reports_what_was_deleted() {
 }
 
 #[test]
+fn capabilities_that_block_the_delete_and_cannot_be_read_end_the_run() {
+    let world = with_prod(json!({}));
+    world.active_capability("prod", "argo");
+    world.inject(Fault::Deny.on("ListCapabilities").always());
+    let run = world.run(MODULE, &deleting(json!({"cascade": true}))).failure("access_denied");
+    run.assert_msg("capabilities block the delete");
+    assert_eq!(world.calls_to("DeleteCluster").len(), 1);
+}
+
+#[test]
 fn a_rivals_tag_does_not_pass_for_our_lost_write() {
     let world = with_prod(json!({}));
     world.inject(Fault::ServerError.on("TagResource"));

@@ -90,10 +90,15 @@ fn vpc_cni_moves_one_minor_at_a_time_and_a_killed_walk_is_finished() {
     world.active_addon("prod", "vpc-cni", json!({"serviceAccountRoleArn": POD_ROLE}));
     let sent_since = |mark| -> Vec<String> {
         let writes = world.calls_since(mark).into_iter().filter(|call| call.is_write);
-        writes.map(|call| format!("{:.6} {}", call.body["addonVersion"].to_string(), call.body["configurationValues"])).collect()
+        writes
+            .map(|call| {
+                format!("{:.6} {}", call.body["addonVersion"].to_string(), call.body["configurationValues"])
+            })
+            .collect()
     };
 
-    let (mark, up) = (world.mark(), addon("vpc-cni", json!({"version": "latest", "configuration": "env: {}"})));
+    let (mark, up) =
+        (world.mark(), addon("vpc-cni", json!({"version": "latest", "configuration": "env: {}"})));
     let hang = world.inject(Fault::HangAfter.on("UpdateAddon"));
     let running = world.module(ADDON).args(&up).spawn();
     hang.wait_for_hit();
@@ -102,14 +107,19 @@ fn vpc_cni_moves_one_minor_at_a_time_and_a_killed_walk_is_finished() {
     assert_eq!(sent_since(mark), ["\"v1.19 null", "\"v1.20 null", "\"v1.21 \"env: {}\""]);
 
     let mark = world.mark();
-    world.converges_as_planned(ADDON, addon("vpc-cni", json!({"version": "v1.19.6-eksbuild.7", "configuration": {}})));
+    world.converges_as_planned(
+        ADDON,
+        addon("vpc-cni", json!({"version": "v1.19.6-eksbuild.7", "configuration": {}})),
+    );
     assert_eq!(sent_since(mark), ["\"v1.20 \"{}\"", "\"v1.19 \"{}\""]);
 }
 
 #[test]
 fn two_runs_at_once_create_it_once_and_update_it_once() {
     let world = prod();
-    for (version, op, write) in [("default", Op::AddonCreate, "CreateAddon"), ("latest", Op::AddonUpdate, "UpdateAddon")] {
+    for (version, op, write) in
+        [("default", Op::AddonCreate, "CreateAddon"), ("latest", Op::AddonUpdate, "UpdateAddon")]
+    {
         let associations = [owned("aws-node", POD_ROLE)];
         let args = addon("vpc-cni", json!({"version": version, "pod_identity_associations": associations}));
         world.clear_calls();
@@ -118,7 +128,9 @@ fn two_runs_at_once_create_it_once_and_update_it_once() {
         let runs = [(); 2].map(|()| world.module(ADDON).args(&args).spawn());
         world.wait_until("both are about to write", || hang.hits() == 2);
         hang.release();
-        world.wait_until("one is turned away", || world.calls_to(write).iter().any(|call| call.error_code.is_some()));
+        world.wait_until("one is turned away", || {
+            world.calls_to(write).iter().any(|call| call.error_code.is_some())
+        });
         world.release(op);
         let changed = runs.map(|running| running.wait().success().changed());
         assert!(changed[0] != changed[1] && world.writes() == [write], "{changed:?} {:?}", world.writes());
@@ -132,7 +144,8 @@ fn an_update_in_flight_is_waited_out_though_the_old_value_is_the_wanted_one() {
     world.hold(Op::AddonUpdate);
     world.eks("POST", "/clusters/prod/addons/vpc-cni/update", json!({"serviceAccountRoleArn": POD_ROLE}));
     world.finish(Op::StatusLag);
-    let running = world.module(ADDON).args(addon("vpc-cni", json!({"purge_service_account_role": true}))).spawn();
+    let running =
+        world.module(ADDON).args(addon("vpc-cni", json!({"purge_service_account_role": true}))).spawn();
     world.wait_for_calls("DescribeUpdate", 2);
     world.release(Op::AddonUpdate);
     assert!(running.wait().assert_changed()["service_account_role_arn"].is_null());
@@ -197,10 +210,16 @@ fn bad_input_is_refused_before_any_request() {
         (json!({"version": "v1 2"}), "`version`"),
         (json!({"resolve_conflicts": "MERGE"}), "OVERWRITE"),
         (json!({"service_account_role_arn": "dns"}), "IAM role"),
-        (json!({"service_account_role_arn": POD_ROLE, "purge_service_account_role": true}), "exclude each other"),
+        (
+            json!({"service_account_role_arn": POD_ROLE, "purge_service_account_role": true}),
+            "exclude each other",
+        ),
         (json!({"namespace_config": {"namespace": "Kube System"}}), "`namespace_config.namespace`"),
         (json!({"pod_identity_associations": [{"service_account": "a"}]}), "role_arn"),
-        (json!({"pod_identity_associations": [owned("a", POD_ROLE), owned("a", OTHER_ROLE)]}), "gives a two roles"),
+        (
+            json!({"pod_identity_associations": [owned("a", POD_ROLE), owned("a", OTHER_ROLE)]}),
+            "gives a two roles",
+        ),
         (json!({"configuration": [1]}), "`configuration`"),
         (json!({"configuration": "replicaCount=3"}), "must hold an object"),
         (json!({"configuration": "token: hunter2hunter2\n  b: [1"}), "not JSON or YAML"),

@@ -18,7 +18,9 @@ fn owning(associations: &[Value]) -> Value {
 fn in_cluster(world: &World) -> Vec<Value> {
     let mut all = world.pod_identity_associations("prod");
     all.sort_by_key(|doc| doc["serviceAccount"].to_string());
-    all.iter().map(|doc| json!({"service_account": doc["serviceAccount"], "role_arn": doc["roleArn"]})).collect()
+    all.iter()
+        .map(|doc| json!({"service_account": doc["serviceAccount"], "role_arn": doc["roleArn"]}))
+        .collect()
 }
 
 #[test]
@@ -70,9 +72,15 @@ fn the_role_gives_way_to_pod_identity_in_one_update() {
     let world = prod();
     world.active_addon("prod", "vpc-cni", json!({"serviceAccountRoleArn": POD_ROLE}));
     let associations = [owned("aws-node", OTHER_ROLE)];
-    let args = addon("vpc-cni", json!({"purge_service_account_role": true, "pod_identity_associations": associations}));
+    let args = addon(
+        "vpc-cni",
+        json!({"purge_service_account_role": true, "pod_identity_associations": associations}),
+    );
     let diff = world.module(ADDON).args(&args).check().diff().run()["diff"].clone();
-    assert_eq!(diff["before"], json!({"pod_identity_associations": [], "service_account_role_arn": POD_ROLE}));
+    assert_eq!(
+        diff["before"],
+        json!({"pod_identity_associations": [], "service_account_role_arn": POD_ROLE})
+    );
     assert_eq!(diff["after"], json!({"pod_identity_associations": associations}));
     let moved = world.converges_as_planned(ADDON, &args);
     assert!(moved["service_account_role_arn"].is_null() && moved.writes() == ["UpdateAddon"], "{moved}");

@@ -24,8 +24,18 @@ pub fn shows(rival: &Rival, call: &Call) -> bool {
 /// Only one write may have done the harm: the first after the rival acted. Going back from it, a read that
 /// would have shown the rival must come before any other write or any wait, and must be from too early.
 pub fn explains(rival: &Rival, earlier: &[Call], later: &[Call]) -> bool {
-    let harms =
-        |call: &Call| call.took_effect && can_undo(rival, &call.operation) && !is_of_another(rival, call);
+    // Removing a role's permissions leaves its trust policy alone.
+    let is_beside_the_trust = |call: &Call| {
+        rival.undone_by.contains(&"UpdateAssumeRolePolicy")
+            && call.operation.ends_with("RolePolicy")
+            && !call.operation.starts_with("Update")
+    };
+    let harms = |call: &Call| {
+        call.took_effect
+            && can_undo(rival, &call.operation)
+            && !is_of_another(rival, call)
+            && !is_beside_the_trust(call)
+    };
     let Some(write) = later.iter().position(|call| call.is_write) else { return false };
     let Some(read) = earlier.iter().rposition(|call| shows(rival, call)) else { return false };
     let between: Vec<&Call> = earlier[read + 1..].iter().chain(&later[..write]).collect();

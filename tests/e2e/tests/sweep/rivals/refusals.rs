@@ -29,6 +29,10 @@ fn may_be_skipped(scenario: &Scenario, call: &Call) -> bool {
         "ListNodegroups" | "DescribeNodegroup" => {
             matches!(scenario.module, "eks_cluster" | "eks_upgrade") && !scenario.removes()
         }
+        // EKS itself refuses an add-on's association for a service account that has one.
+        "ListPodIdentityAssociations" => scenario.module == "eks_addon",
+        // A bucket's creation date needs a permission on the whole account, which 0.1.0 did without.
+        "ListBuckets" => true,
         // An export only names these in a warning.
         "ListIdentityProviderConfigs" => true,
         // To `eks_leftovers`, EC2 says what is whose and what is in use.
@@ -66,13 +70,16 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
     } else if wrote_after || !(kind == "access_denied" || guard_held) {
         let ending = format!("{} and ends in {kind:?}", if wrote_after { "writes" } else { "goes on" });
         // With no hop left, an upgrade reads the insights only to return them.
-        let is_for_the_result = scenario.module == "eks_upgrade" && denied.operation == "ListInsights" && !wrote_after;
+        let is_for_the_result =
+            scenario.module == "eks_upgrade" && denied.operation == "ListInsights" && !wrote_after;
         let may_go_on = is_for_the_result || may_be_skipped(scenario, denied);
         runs.require(may_go_on, &format!("without the fact, it {ending}"));
         let permission = permission(denied);
         let warned = run.warnings().iter().any(|warning| warning.contains(permission));
         runs.require(warned, &format!("it {ending}, with no warning that names {permission}"));
-        let as_aws_decides = !run.failed() || !scenario.refusal.is_empty();
+        let is_refused_write = |call: &Call| call.is_write && call.status == Some(400);
+        let aws_refused = kind == "aws" && after().any(is_refused_write);
+        let as_aws_decides = !run.failed() || !scenario.refusal.is_empty() || aws_refused;
         runs.require(
             as_aws_decides || kind == "access_denied",
             &format!("it ends in {kind:?}: {}", run.msg()),
