@@ -72,6 +72,7 @@ fn upgrade_over_nodes() -> Scenario {
     };
     let args = json!({"name": "prod", "version": "1.34", "wait": true});
     let rival = Rival::new("starts a node roll", &["DescribeNodegroup"], roll);
+    let rival = Rival { child: Some("prod/web".into()), ..rival };
     Scenario::new("eks_cluster", "upgrade over nodes", with_group, args)
         .writes(&["prod/cluster", "prod/updates"], &["UpdateClusterVersion"])
         .against(rival.touching(GROUP).undone_by(&["UpdateClusterVersion"]).loses(|scene| {
