@@ -45,7 +45,7 @@ DOCUMENTATION:
       - >-
         First wait until nothing in the cluster is being created, updated or deleted,
         and no add-on is C(DEGRADED). It fails if anything is in a failed status, or an
-        update that it saw in flight fails. It needs C(name). Check mode does not wait.
+        update fails during the wait. It needs C(name). Check mode does not wait.
       type: bool
       default: false
     state:

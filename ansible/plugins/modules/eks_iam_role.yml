@@ -8,7 +8,8 @@ DOCUMENTATION:
     C(purpose) decides the trust statement and the AWS policies that are attached.
     Other trust statements stay, so two clusters can share a role. An existing role
     that trusts no principal of the purpose's kind is refused, since it may be an
-    unrelated one. A role that is in use is never deleted.
+    unrelated one. A role is not deleted while it is in an instance profile, or the
+    cluster of C(cluster_name) runs as it.
   author:
   - The Converge authors
   options:
