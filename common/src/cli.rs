@@ -22,16 +22,39 @@ const NOT_A_NO_OP: u8 = 3;
 
 /// Defines a module's `run`, which its own program and the one that holds all modules both call.
 ///
-/// Generic code is compiled in the crate that names its types. Naming them in the module's library
-/// compiles the module once, and not again for each program.
+/// Generic and async code is compiled in the crate that finally calls it. Doing that in the module's
+/// library compiles it once for both programs, but gives each module a copy of the code that they
+/// share. With the feature `whole-program` it is left to the program, which is slower to build and
+/// much smaller.
 #[macro_export]
 macro_rules! entry_point {
     ($module:ty) => {
-        /// Runs the module, given the command line without the program's name.
-        #[inline(never)]
-        pub fn run(arguments: Vec<std::ffi::OsString>) -> std::process::ExitCode {
-            $crate::run::<$module>(arguments)
+        $crate::compiled_once! {
+            /// Runs the module, given the command line without the program's name.
+            pub fn run(arguments: Vec<std::ffi::OsString>) -> std::process::ExitCode {
+                $crate::run::<$module>(arguments)
+            }
         }
+    };
+}
+
+/// Chooses the crate in which a function is compiled. See [`entry_point`].
+#[cfg(feature = "whole-program")]
+#[macro_export]
+macro_rules! compiled_once {
+    ($function:item) => {
+        #[inline]
+        $function
+    };
+}
+
+/// Chooses the crate in which a function is compiled. See [`entry_point`].
+#[cfg(not(feature = "whole-program"))]
+#[macro_export]
+macro_rules! compiled_once {
+    ($function:item) => {
+        #[inline(never)]
+        $function
     };
 }
 

@@ -40,12 +40,14 @@ const WAIT_FOR_ACCESS: &[Permission] = &[
     Permission::write("ReadThePoliciesToWaitFor", &["eks:ListAssociatedAccessPolicies"], &[ACCESS_ENTRY]),
 ];
 
-/// Runs the `token` subcommand or else the module, given the command line without the program's name.
-pub fn run(mut arguments: Vec<OsString>) -> ExitCode {
-    if arguments.first().is_some_and(|word| word == "token") {
-        return converge_common::run_plain("eks_kubeconfig token", token::output(arguments.split_off(1)));
+converge_common::compiled_once! {
+    /// Runs the `token` subcommand or else the module, given the command line without the program's name.
+    pub fn run(mut arguments: Vec<OsString>) -> ExitCode {
+        if arguments.first().is_some_and(|word| word == "token") {
+            return converge_common::run_plain("eks_kubeconfig token", token::output(arguments.split_off(1)));
+        }
+        converge_common::run::<Kubeconfig>(arguments)
     }
-    converge_common::run::<Kubeconfig>(arguments)
 }
 
 /// The module.

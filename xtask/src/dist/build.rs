@@ -36,6 +36,7 @@ pub fn shipped_here() -> Result<PathBuf> {
 }
 
 fn finish(mut command: Command, target: Option<&str>) -> Result<PathBuf> {
-    run(command.args(["--profile", "release-lto", "--bin", "converge", "--bin", "converge-sim"]))?;
+    command.args(["--profile", "release-lto", "--features", "converge/whole-program"]);
+    run(command.args(["--bin", "converge", "--bin", "converge-sim"]))?;
     Ok(target_dir()?.join(target.unwrap_or_default()).join("release-lto"))
 }
