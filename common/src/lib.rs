@@ -15,6 +15,7 @@ mod fact;
 pub mod fields;
 mod help;
 mod journal;
+mod logger;
 mod memory;
 mod module;
 pub mod permissions;

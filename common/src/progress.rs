@@ -11,9 +11,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
+use log::LevelFilter;
 use rustix::fs::{FileType, Mode, OFlags};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use crate::secrets::scrub;
 
@@ -45,24 +44,8 @@ pub(crate) fn init() -> Option<String> {
             "CONVERGE_LOG is ignored: it must be off, error, warn, info, debug or trace".to_owned()
         });
     };
-    // Only our own events: the SDK's hold whole requests, with their session tokens.
-    let ours = Targets::new().with_target("converge", level);
-    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(|| Scrubbed);
-    let _ = tracing_subscriber::registry().with(format).with(ours).try_init();
+    crate::logger::init(level);
     None
-}
-
-struct Scrubbed;
-
-impl Write for Scrubbed {
-    fn write(&mut self, event: &[u8]) -> std::io::Result<usize> {
-        let _ = stderr().write_all(scrub(&String::from_utf8_lossy(event)).as_bytes());
-        Ok(event.len())
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
 }
 
 /// A line that stays, such as a write that was made.
@@ -80,7 +63,7 @@ pub(crate) fn waiting(what: &str, status: &str, elapsed: Duration) {
     if is_news(what, status, Instant::now()) {
         report(&text);
     } else {
-        tracing::debug!("{text}");
+        log::debug!("{text}");
     }
     draw(&text, "");
 }
@@ -102,7 +85,7 @@ fn is_news(what: &str, status: &str, now: Instant) -> bool {
 /// Logs a line, and sends it to the pipe. A full or closed pipe loses the line, and never holds up the run.
 fn report(text: &str) {
     static PIPE: OnceLock<Option<OwnedFd>> = OnceLock::new();
-    tracing::info!("{text}");
+    log::info!("{text}");
     if let Some(pipe) = PIPE.get_or_init(open_pipe) {
         let _ = rustix::io::write(pipe, (printable(text, usize::MAX) + "\n").as_bytes());
     }

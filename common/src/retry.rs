@@ -116,7 +116,7 @@ pub async fn read<T, F: Future<Output = Result<T>>>(mut send: impl FnMut() -> F)
             return Err(error);
         };
         let _ = READS.try_with(|reads| reads.retried.set(true));
-        tracing::warn!("{error}; trying again");
+        log::warn!("{error}; trying again");
         progress::waiting("another try", &error.to_string(), started.elapsed());
         LAST_RETRIED.set(Some(error));
         sleep(pause).await;

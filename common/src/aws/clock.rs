@@ -32,7 +32,7 @@ pub(super) fn correct(date: &str, signed_at: Option<&str>) -> bool {
         || variable(&["AWS_DISABLE_CLOCK_SKEW_CORRECTION"]).is_some_and(|on| on.eq_ignore_ascii_case("true"));
     if is_off(now().into()) && !disabled() {
         let offset = date.secs() - DateTime::from(SystemTime::now()).secs();
-        tracing::info!("AWS's clock differs from this machine's by {offset} s; signing with AWS's");
+        log::info!("AWS's clock differs from this machine's by {offset} s; signing with AWS's");
         OFFSET.store(offset, Relaxed);
     }
     signed_at.and_then(signing_time).is_some_and(is_off)

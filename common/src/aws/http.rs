@@ -213,7 +213,7 @@ impl HttpConnector for FromAws {
         HttpConnectorFuture::new(async move {
             let mut reply: HttpResponse = reply.await?;
             let (status, headers) = (reply.status().as_u16(), reply.headers());
-            tracing::debug!("{line}: {status}");
+            log::debug!("{line}: {status}");
             let is_page = headers.get("content-type").is_some_and(|kind| kind.starts_with("text/html"));
             let server = headers.get("server").map(|server| (host.clone(), server.to_owned()));
             if is_page && !headers.iter().any(|(name, _)| name.starts_with("x-amz")) {

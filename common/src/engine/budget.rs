@@ -61,7 +61,7 @@ impl<'a> RetryBudget<'a> {
                 _ => error,
             });
         };
-        tracing::warn!("{error}; trying again");
+        log::warn!("{error}; trying again");
         progress::waiting("another try", &error.to_string(), streak.elapsed());
         self.journal.with(|entries| entries.waiting = Some(error));
         sleep(pause).await;

@@ -24,7 +24,7 @@ pub(super) fn save(path: &Path, document: &Document) {
     let file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(&draft);
     let written = file.and_then(|mut file| file.write_all(&serde_json::to_vec(document)?));
     if let Err(error) = written.and_then(|()| std::fs::rename(&draft, path)) {
-        tracing::warn!("the refreshed token could not be saved in {}: {error}", path.display());
+        log::warn!("the refreshed token could not be saved in {}: {error}", path.display());
         let _ = std::fs::remove_file(draft);
     }
 }
