@@ -86,7 +86,7 @@ fn capabilities_that_block_the_delete_and_cannot_be_read_end_the_run() {
     let world = with_prod(json!({}));
     world.active_capability("prod", "argo");
     world.inject(Fault::Deny.on("ListCapabilities").always());
-    let run = world.run(MODULE, &deleting(json!({"cascade": true}))).failure("access_denied");
+    let run = world.run(MODULE, deleting(json!({"cascade": true}))).failure("access_denied");
     run.assert_msg("capabilities block the delete");
     assert_eq!(world.calls_to("DeleteCluster").len(), 1);
 }
