@@ -27,7 +27,7 @@ is_genuine() {
 # Under `become`, HOME can still be the login user's. Nothing is made in, or run from, another's folder.
 enter_private_folder() {
     case ${XDG_CACHE_HOME-} in
-    /*) cache=$XDG_CACHE_HOME ;;
+    /*) cache=${XDG_CACHE_HOME%/} ;;
     *) cache=$HOME/.cache ;;
     esac
     [ -d "$cache" ] || { is_own "${cache%/*}" && mkdir -p "$cache"; } || return
@@ -43,6 +43,8 @@ enter_private_folder() {
 install_binary() {
     new=$(mktemp ./new.XXXXXX) || return
     trap 'rm -f "$new"' EXIT
+    # dash and BusyBox skip that trap when a signal ends them.
+    trap 'exit 1' HUP INT TERM
     chmod 700 "$new" && [ -x "$new" ] && [ -n "$(sha256 "$new")" ] || return
     [ -n "$upload" ] || return 0
     cat "$upload" >"$new" && is_genuine "$new" || return
