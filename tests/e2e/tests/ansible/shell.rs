@@ -79,9 +79,10 @@ fn the_archive_runs_the_main_job_outside_the_checkout() {
 }
 
 #[test]
-fn the_checksums_cover_both_packages() {
+fn the_checksums_cover_both_packages_and_the_notices() {
     let packages = dist::packages();
     let output = succeed(Command::new("sha256sum").args(["--check", "SHA256SUMS"]).current_dir(&packages));
-    assert_eq!(output.lines().count(), 2, "{output}");
+    assert_eq!(output.lines().count(), 3, "{output}");
+    assert_shows(&output, "THIRD-PARTY-NOTICES.txt");
     assert_shows(&fs::read_to_string(packages.join("SHA256SUMS")).unwrap(), "converge-aws-");
 }
