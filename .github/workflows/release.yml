@@ -8,20 +8,24 @@ on:
 permissions:
   contents: read
 
+env:
+  # Pinned, so that a newer clippy cannot hold a release up.
+  RUSTUP_TOOLCHAIN: 1.95.0
+
 jobs:
   test:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: rustup update stable
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - run: bash .ci/run
 
   build:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
-      - run: rustup update stable
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - name: Check that the tag is the crates' version
         run: test "v$(cargo pkgid converge | sed 's/.*[#@]//')" = "$GITHUB_REF_NAME"
       - run: cargo xtask dist --portable --out packages
@@ -47,7 +51,7 @@ jobs:
       PLATFORM: ${{ matrix.platform }}
     steps:
       - uses: actions/checkout@v4
-      - run: rustup update stable
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile default
       - uses: actions/download-artifact@v4
         with:
           name: packages

@@ -17,6 +17,7 @@ pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str)
     // These two go into plugins/modules/, which in the checkout holds generated files alone.
     let (stub, launcher) = (source.join("module-stub.sh"), source.join("launch.sh"));
     let mut collection = Tarball::default();
+    collection.lists_folders = true;
     for file in files_below(&source)?.iter().filter(|file| **file != stub && **file != launcher) {
         collection.add(file.strip_prefix(&source)?.to_string_lossy(), Content::file(file)?);
     }

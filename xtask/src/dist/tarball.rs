@@ -47,6 +47,8 @@ pub fn sha256(bytes: &[u8]) -> String {
 #[derive(Default)]
 pub struct Tarball {
     files: BTreeMap<String, Content>,
+    /// Whether folders get entries of their own. Unpacking one sets the mode of a folder that exists.
+    pub lists_folders: bool,
 }
 
 impl Tarball {
@@ -79,7 +81,7 @@ impl Tarball {
 
     pub fn write(&self, path: &Path, compression: Compression) -> Result<()> {
         let mut tar = tar::Builder::new(Vec::new());
-        for folder in self.folders() {
+        for folder in self.folders().into_iter().filter(|_| self.lists_folders) {
             tar.append_data(&mut header(EntryType::Directory, 0o755, 0), folder, std::io::empty())?;
         }
         for (name, content) in &self.files {

@@ -1,5 +1,6 @@
 //! The shell user's routes: the demo, and the archive of plain binaries.
 
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::process::Command;
 use std::{env, fs};
 
@@ -66,7 +67,10 @@ fn the_demo_script_does_not_start_without_a_simulator_or_an_account() {
 fn the_archive_runs_the_main_job_outside_the_checkout() {
     let world = World::new();
     let archive = format!("converge-{VERSION}-{}-{}.tar.gz", env::consts::OS, env::consts::ARCH);
+    fs::DirBuilder::new().mode(0o700).create(world.path("share")).unwrap();
     succeed(world.command("tar").arg("-xzf").arg(dist::packages().join(archive)).arg("--strip-components=1"));
+    assert_eq!(world.path("share").metadata().unwrap().mode() & 0o777, 0o700, "a private folder was opened");
+    assert!(world.path("bin/converge-sim").is_file());
     assert!(world.path("share/doc/converge/LICENSE-MIT").is_file());
     for module in dist::modules() {
         let version = succeed(world.command(world.path("bin").join(&module)).arg("--version"));
