@@ -71,7 +71,7 @@ impl Simulator {
         command.current_dir(self.scratch()).stdin(Stdio::null());
         for (name, _) in env::vars_os() {
             let upper = name.to_string_lossy().to_uppercase();
-            let prefixes = ["AWS_", "EC2_", "S3_", "ANSIBLE_"];
+            let prefixes = ["AWS_", "EC2_", "S3_", "ANSIBLE_", "REQUESTS_CA_"];
             if prefixes.iter().any(|prefix| upper.starts_with(prefix)) || upper.ends_with("_PROXY") {
                 command.env_remove(name);
             }
