@@ -106,7 +106,7 @@ impl Tarball {
 /// libdeflate's best level packs tighter than `gzip -9`, which counts against Galaxy's limit.
 fn gzip(bytes: &[u8], compression: Compression) -> Result<Vec<u8>> {
     let mut compressor = Compressor::new(match compression {
-        Compression::Fast => CompressionLvl::fastest(),
+        Compression::Fast => CompressionLvl::new(1).unwrap_or_default(),
         Compression::Best => CompressionLvl::best(),
     });
     let mut packed = vec![0; compressor.gzip_compress_bound(bytes.len())];
