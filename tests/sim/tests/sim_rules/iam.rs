@@ -75,7 +75,8 @@ fn bad_calls_are_refused_and_change_nothing() {
     }
     let trust = ("AssumeRolePolicyDocument", good.as_str());
     let pathless = ("PolicyArn", "arn:aws:iam::aws:policy/AmazonEBSCSIDriverPolicy");
-    let refused: [(&str, &[(&str, &str)], &str); 9] = [
+    type Parameters<'a> = &'a [(&'a str, &'a str)];
+    let refused: [(&str, Parameters, &str); 9] = [
         ("CreateRole", &[("RoleName", "R"), trust], "EntityAlreadyExists"),
         ("CreateRole", &[("RoleName", "a b"), trust], "ValidationError"),
         ("CreateRole", &[("RoleName", "s"), ("Path", "/a"), trust], "ValidationError"),
