@@ -122,8 +122,8 @@ pub fn together(programs: &Programs) -> Result<()> {
 
 pub fn install_collection(rig: &Rig) -> Result<()> {
     let built = dist::Builds::Given(rig.programs.binaries.clone());
-    let packages = dist::package(built, &rig.simulator.scratch().join("dist"), None)?;
-    output(ansible(rig, "ansible-galaxy").args(["collection", "install"]).arg(packages.collection)).map(drop)
+    let collection = dist::package(built, &rig.simulator.scratch().join("dist"), None)?;
+    output(ansible(rig, "ansible-galaxy").args(["collection", "install"]).arg(collection)).map(drop)
 }
 
 /// The peer's Ansible runs both sides.

@@ -78,10 +78,6 @@ impl Builds {
     }
 }
 
-pub struct Packages {
-    pub collection: PathBuf,
-}
-
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let (mut targets, mut binaries, mut out, mut repository) = (Vec::new(), None, None, None);
     let mut portable = false;
@@ -105,8 +101,9 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     package(builds, &out, repository.as_deref()).map(drop)
 }
 
-/// Writes the packages into `out`. A `repository` is for the collection to name, in place of this checkout's.
-pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<Packages> {
+/// Writes the packages into `out`, and returns the collection's path. A `repository` is for the
+/// collection to name, in place of this checkout's.
+pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<PathBuf> {
     let repository = repository::find(repository)?;
     let compression = if matches!(builds, Builds::Given(_)) { Compression::Fast } else { Compression::Best };
     let notices = builds.notices()?;
@@ -139,7 +136,7 @@ pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<P
         eprintln!("{} ({:.1} MB)", path.display(), bytes.len() as f64 / 1e6);
     }
     fs::write(out.join("SHA256SUMS"), checksums)?;
-    Ok(Packages { collection })
+    Ok(collection)
 }
 
 fn enforce_galaxy_limit(collection: &Path) -> Result<()> {
