@@ -16,9 +16,10 @@ use crate::workspace::{VERSION, build_dev, cargo, output, root, run, target_dir}
 use crate::{demo, dist, tools};
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
-    let mut packaged = None;
+    let (mut packaged, mut release) = (None, false);
     while let Some(arg) = args.next()? {
         match arg {
+            Arg::Long("release") => release = true,
             Arg::Long("packages") => packaged = Some(std::fs::canonicalize(args.value()?)?),
             other => bail!(other.unexpected()),
         }
@@ -26,7 +27,9 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     tools::install([tools::named("ansible-newest")?])?;
     let outside = TempDir::new()?;
     if packaged.is_none() {
-        dist::package(dist::Builds::Given(build_dev()?), outside.path(), None)?;
+        let builds =
+            if release { dist::Builds::Native(Vec::new()) } else { dist::Builds::Given(build_dev()?) };
+        dist::package(builds, outside.path(), None)?;
     }
     let packages = packaged.as_deref().unwrap_or(outside.path());
     let archive = packages.join(format!("converge-{VERSION}-{}-{}.tar.gz", consts::OS, consts::ARCH));
@@ -43,7 +46,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
 
     eprintln!("==> cargo install, of what is committed");
     let prefix = outside.path().join("cargo");
-    cargo_install(&prefix)?;
+    cargo_install(&prefix, release)?;
     let simulator = empty_account()?;
     run(&mut demo::script(&simulator, &prefix.join("bin"))?)?;
 
@@ -70,11 +73,11 @@ fn run_examples(simulator: &Simulator, collection: &Path) -> Result<()> {
     )
 }
 
-fn cargo_install(prefix: &Path) -> Result<()> {
+fn cargo_install(prefix: &Path, release: bool) -> Result<()> {
     let url = format!("file://{}", root().display());
     let mut install = cargo();
     install.current_dir(std::env::temp_dir()).args(["install", "--locked", "--git", &url, "converge"]);
     install.arg("--root").arg(prefix).arg("--target-dir").arg(target_dir()?.join("install"));
-    run(install.arg("--debug"))?;
+    run(install.args((!release).then_some("--debug")))?;
     run(Command::new(prefix.join("bin/converge")).arg("--link"))
 }

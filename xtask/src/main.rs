@@ -73,7 +73,7 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "check-install",
-        options: "[--packages DIR]",
+        options: "[--release] [--packages DIR]",
         summary: "Install by each of the three routes, outside the checkout, and run the main job",
         run: check_install::main,
     },
