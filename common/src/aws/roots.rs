@@ -2,6 +2,7 @@
 
 use std::env::split_paths;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -18,13 +19,23 @@ pub(super) struct Roots {
     store: RootCertStore,
     certificates: Vec<CertificateDer<'static>>,
     algorithms: WebPkiSupportedAlgorithms,
+    /// Parallel requests open a connection each, and all are shown the same chain. It is checked once.
+    last_trusted: Mutex<Option<Shown>>,
+}
+
+/// Everything that the check of a chain depends on: its certificates, and the time to the second.
+#[derive(Debug, PartialEq)]
+struct Shown {
+    chain: Vec<CertificateDer<'static>>,
+    at: UnixTime,
 }
 
 impl Roots {
     fn new(certificates: Vec<CertificateDer<'static>>) -> Self {
         let mut store = RootCertStore::empty();
         store.add_parsable_certificates(certificates.iter().map(|der| CertificateDer::from(der.as_ref())));
-        Self { store, certificates, algorithms: provider().signature_verification_algorithms }
+        let algorithms = provider().signature_verification_algorithms;
+        Self { store, certificates, algorithms, last_trusted: Mutex::default() }
     }
 
     /// Every certificate in `pem`, all of which must be sound.
@@ -94,17 +105,18 @@ impl ServerCertVerifier for Roots {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(certificate)?;
-        match verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &self.store,
-            intermediates,
-            now,
-            self.algorithms.all,
-        ) {
-            // `openssl req -x509` marks a server's own certificate as a CA, which rustls refuses. Like
-            // OpenSSL, take it if that very certificate is trusted. Its dates were checked before this error.
-            Err(error) if is_marked_as_a_ca(&error) && self.certificates.contains(certificate) => {}
-            verdict => verdict?,
+        let chain = [certificate].into_iter().chain(intermediates).map(|der| der.clone().into_owned());
+        let shown = Some(Shown { chain: chain.collect(), at: now });
+        let mut last_trusted = self.last_trusted.lock().unwrap_or_else(PoisonError::into_inner);
+        if *last_trusted != shown {
+            let (roots, algorithms) = (&self.store, self.algorithms.all);
+            match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, algorithms) {
+                // `openssl req -x509` marks a server's own certificate as a CA, which rustls refuses. Like
+                // OpenSSL, take it if that very certificate is trusted. Its dates were checked before this error.
+                Err(error) if is_marked_as_a_ca(&error) && self.certificates.contains(certificate) => {}
+                verdict => verdict?,
+            }
+            *last_trusted = shown;
         }
         verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
@@ -135,6 +147,8 @@ impl ServerCertVerifier for Roots {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, KeyPair, date_time_ymd};
 
     use super::*;
@@ -159,5 +173,22 @@ mod tests {
         assert!(!accepts(&good, &good, "other.test"));
         assert!(!accepts(&good, &self_signed(2099), "store.test"));
         assert!(!accepts(&expired, &expired, "store.test"));
+    }
+
+    #[test]
+    fn a_chain_that_was_just_trusted_vouches_for_no_other_host_time_or_chain() {
+        let (good, stranger) = (self_signed(2099), self_signed(2099));
+        let roots = Roots::of_bundle(good.pem().as_bytes()).unwrap();
+        let accepts = |shown: &Certificate, host: &str, year: u64| {
+            let at = UnixTime::since_unix_epoch(Duration::from_secs((year - 1970) * 365 * 86_400));
+            roots.verify_server_cert(shown.der(), &[], &host.try_into().unwrap(), &[], at).is_ok()
+        };
+        for (shown, host, year) in
+            [(&good, "other.test", 2030), (&good, "store.test", 2200), (&stranger, "store.test", 2030)]
+        {
+            assert!(accepts(&good, "store.test", 2030) && accepts(&good, "store.test", 2030));
+            // Twice, since a refused chain must not be remembered as a trusted one.
+            assert!(!accepts(shown, host, year) && !accepts(shown, host, year), "{host} in {year}");
+        }
     }
 }
