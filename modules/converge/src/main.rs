@@ -2,12 +2,19 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
 use converge_common::text::{nearest, quote};
 use converge_common::{Error, refuse};
+
+/// musl's own allocator hands memory back to the kernel at once and then asks for it again, hundreds of
+/// times in a run.
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 type Entry = fn(Vec<OsString>) -> ExitCode;
 
@@ -99,7 +106,10 @@ fn link(folder: Option<&Path>) -> io::Result<String> {
     let this = env::current_exe()?.canonicalize()?;
     let folder = folder.or(this.parent()).unwrap_or(Path::new("."));
     let mut paths = MODULES.map(|(name, _)| folder.join(name)).to_vec();
-    paths.retain(|path| path.canonicalize().ok().as_ref() != Some(&this));
+    // By the file and not by its path, since an archive's modules are hard links.
+    let identity = |path: &Path| path.metadata().map(|file| (file.dev(), file.ino()));
+    let own = identity(&this)?;
+    paths.retain(|path| identity(path).ok() != Some(own));
     if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok()) {
         return Err(io::Error::other(format!(
             "{} exists already; remove it, or name another folder",
@@ -107,6 +117,6 @@ fn link(folder: Option<&Path>) -> io::Result<String> {
         )));
     }
     fs::create_dir_all(folder)?;
-    paths.iter().try_for_each(|path| std::os::unix::fs::symlink(&this, path))?;
+    paths.iter().try_for_each(|path| symlink(&this, path))?;
     Ok(format!("The modules are in {}\n", folder.display()))
 }
