@@ -85,6 +85,8 @@ impl Simulator {
         ] {
             command.env(name, self.scratch().join(name.to_lowercase()));
         }
+        // With it, Python would compile boto3 for every run, and a benchmark would count that against the peer.
+        command.env_remove("PYTHONDONTWRITEBYTECODE");
         command.env("AWS_EC2_METADATA_DISABLED", "true").envs(self.variables.iter().cloned());
         command
     }
