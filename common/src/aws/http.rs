@@ -22,6 +22,7 @@ use super::env::request_timeout;
 use super::failure::{self, NoReply, Origin, Skewed, TooLarge, WebPage};
 use super::proxy::Proxies;
 use super::roots::Roots;
+use super::verifier::Verifier;
 use super::{clock, tls};
 use crate::text::quote;
 use crate::{Error, Kind, Result};
@@ -37,7 +38,7 @@ const SMALL_REPLY_LIMIT: usize = 1 << 20;
 pub struct Client(Arc<Pool>);
 
 struct Pool {
-    roots: LazyRoots,
+    verifier: Arc<Verifier>,
     settings: HttpConnectorSettings,
     proxies: Proxies,
     /// By whether the URL is HTTPS, and then by whether it goes through a proxy.
@@ -52,9 +53,6 @@ impl std::fmt::Debug for Pool {
     }
 }
 
-/// A bundle's certificates, or else the system's once they are needed.
-type LazyRoots = Arc<OnceLock<Arc<Roots>>>;
-
 /// A whole reply.
 pub struct Reply {
     pub status: u16,
@@ -63,9 +61,9 @@ pub struct Reply {
 }
 
 impl Client {
-    fn new(roots: LazyRoots, settings: HttpConnectorSettings, proxies: Proxies) -> Self {
+    fn new(verifier: Arc<Verifier>, settings: HttpConnectorSettings, proxies: Proxies) -> Self {
         Self(Arc::new(Pool {
-            roots,
+            verifier,
             settings,
             proxies,
             connectors: Default::default(),
@@ -73,16 +71,16 @@ impl Client {
         }))
     }
 
-    fn with_roots(roots: LazyRoots) -> Self {
+    fn with_roots(bundle: Option<Roots>) -> Self {
         Self::new(
-            roots,
+            Arc::new(Verifier::new(bundle)),
             HttpConnectorSettings::builder().connect_timeout(CONNECT_LIMIT).build(),
             Proxies::from_env(),
         )
     }
 
     pub(super) fn with_system_roots() -> Self {
-        Self::with_roots(LazyRoots::default())
+        Self::with_roots(None)
     }
 
     pub(super) fn with_bundle(path: &str) -> Result<Self> {
@@ -93,7 +91,7 @@ impl Client {
 
     /// A client that trusts the certificates in `pem` and no others.
     pub fn trusting(pem: Vec<u8>) -> Result<Self, String> {
-        Ok(Self::with_roots(Arc::new(Arc::new(Roots::of_bundle(&pem)?).into())))
+        Ok(Self::with_roots(Some(Roots::of_bundle(&pem)?)))
     }
 
     /// For AWS's services, whose replies are told from a proxy's.
@@ -105,9 +103,9 @@ impl Client {
     /// For a container's and an instance's credential services. A proxy cannot reach them, and must not
     /// be sent their tokens. They bring their own timeouts, so as to give up quickly where there is none.
     pub(super) fn for_this_machine(&self) -> SharedHttpClient {
-        let roots = self.0.roots.clone();
+        let verifier = self.0.verifier.clone();
         http_client_fn(move |settings, _| {
-            SharedHttpConnector::new(Self::new(roots.clone(), settings.clone(), Proxies::default()))
+            SharedHttpConnector::new(Self::new(verifier.clone(), settings.clone(), Proxies::default()))
         })
     }
 
@@ -170,9 +168,9 @@ impl Pool {
     }
 
     fn secure(&self, proxy: Option<Intercept>) -> Result<SharedHttpConnector, ConnectorError> {
-        let roots = self.roots.get_or_init(|| Arc::new(Roots::of_system()));
+        self.verifier.preload();
         Ok(tls::connector(
-            tls::config(roots.clone()).map_err(unusable)?,
+            tls::config(self.verifier.clone()).map_err(unusable)?,
             proxy,
             self.settings.connect_timeout(),
         ))

@@ -19,6 +19,7 @@ mod settings;
 mod signed;
 mod sts;
 mod tls;
+mod verifier;
 mod xml;
 
 pub use clock::now;

@@ -16,19 +16,19 @@ use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use rustls::{ClientConfig, NamedGroup};
 
-use super::roots::{self, Roots};
+use super::verifier::{self, Verifier};
 
 /// Below the minute after which many proxies and load balancers silently drop an idle connection.
 const IDLE_LIMIT: Duration = Duration::from_secs(30);
 
-pub(super) fn config(roots: Arc<Roots>) -> Result<Arc<ClientConfig>, rustls::Error> {
-    let mut provider = roots::provider();
+pub(super) fn config(verifier: Arc<Verifier>) -> Result<Arc<ClientConfig>, rustls::Error> {
+    let mut provider = verifier::provider();
     // Every connection makes a key in the first group. X25519 is what most clients lead with, and
     // P-384, the default, takes ten times as long.
     provider.kx_groups.sort_by_key(|group| group.name() != NamedGroup::X25519);
     let builder =
         ClientConfig::builder_with_provider(Arc::new(provider)).with_safe_default_protocol_versions()?;
-    Ok(Arc::new(builder.dangerous().with_custom_certificate_verifier(roots).with_no_client_auth()))
+    Ok(Arc::new(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth()))
 }
 
 /// A pool of connections that go through `proxy`, or else direct.
