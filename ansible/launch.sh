@@ -58,6 +58,8 @@ install_binary() {
 # Prints the binary's path, or `missing` if an upload would help, or else `unusable`.
 find_binary() (
     PATH=$PATH:/usr/bin:/bin
+    # With it, `cd` can go elsewhere, and prints where.
+    unset CDPATH
     umask 077
     case $CONVERGE_LAUNCH_UPLOAD in
     '' | /*) upload=$CONVERGE_LAUNCH_UPLOAD ;;

@@ -33,6 +33,7 @@ mod failures;
 mod galaxy;
 mod keywords;
 mod kubeconfig;
+mod launcher;
 mod peer;
 mod progress;
 mod reference;
