@@ -53,7 +53,8 @@ fn a_reply_that_never_ends_is_cut_off_and_asked_for_again() {
 fn a_list_whose_tokens_go_round_is_an_error() {
     let world = World::new();
     world.active_cluster("prod");
-    world.inject(Fault::TokenCycle.on("ListClusters").always());
+    // Not for ever, so that a run which follows the cycle ends, and fails this test.
+    world.inject(Fault::TokenCycle.on("ListClusters").times(50));
     let run = world.run("eks_cluster_info", json!({})).failure("aws");
     assert!(run.calls.len() <= 4, "{run}");
 }

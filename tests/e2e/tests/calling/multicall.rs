@@ -52,3 +52,14 @@ fn linking_replaces_nothing_that_is_not_ours() {
     assert!(refused.failed() && refused.stderr.contains("eks_addon"), "{refused}");
     assert_eq!(std::fs::read_to_string(mine).unwrap(), "mine");
 }
+
+#[test]
+fn linking_accepts_an_archives_hard_links() {
+    let world = World::new();
+    // On the binary's own file system, which a hard link cannot leave.
+    let folder = tempfile::tempdir_in(binary("converge").parent().unwrap()).unwrap();
+    std::fs::hard_link(binary("converge"), folder.path().join("eks_addon")).unwrap();
+    let linked = world.module("converge").flag("--link").flag(folder.path()).raw().run();
+    assert_eq!(linked.code, Some(0), "{linked}");
+    assert_eq!(folder.path().read_dir().unwrap().count(), modules().len());
+}
