@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::{Fact, Result, State};
+use converge_common::tags::Tags;
+use converge_common::{Error, Fact, Kind, Result, Retry, State};
 use converge_eks::access::Availability;
 use converge_eks::cluster::as_lag;
-use converge_eks::{Eks, FAN_OUT, Resource, ec2};
+use converge_eks::{Cluster, Eks, FAN_OUT, Resource, ec2};
 use futures_util::future::try_join;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -52,6 +53,8 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
         Need::History => {
             have.history = Fact::from_optional_lookup(eks.history(name, &Resource::Cluster).await)?
         }
+        Need::Recheck if is_unchanged(eks, spec, have).await? => have.rechecked = Fact::Known(()),
+        Need::Recheck => return Err(Error::new(Kind::Aws, "it keeps changing").with_retry(Retry::Lag)),
         Need::Nodegroups => have.nodegroups = Fact::from_lookup(eks.nodegroups(name).await.map_err(as_lag))?,
         Need::NodegroupHistories => {
             let groups = have.nodegroups.known().into_iter().flatten();
@@ -72,6 +75,13 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
         }
     }
     Ok(())
+}
+
+/// Whether it is the same cluster, with the same status and settings. Tags do not count, since
+/// this run may have just changed them.
+pub async fn is_unchanged(eks: &Eks, spec: &Spec, then: &Observed) -> Result<bool> {
+    let untagged = |cluster: Cluster| Cluster { tags: Tags::new(), ..cluster };
+    Ok(eks.find_parent(&spec.name).await?.map(untagged) == then.cluster.as_deref().cloned().map(untagged))
 }
 
 pub async fn capability_roles(eks: &Eks, cluster: &str) -> Result<BTreeSet<String>> {

@@ -20,6 +20,8 @@ pub struct Observed {
     /// The versions that EKS offers, with whether each is in standard support.
     pub versions: Fact<BTreeMap<String, bool>>,
     pub history: Fact<History>,
+    /// Known once the cluster has been described again after `history`, and was the same.
+    pub rechecked: Fact<()>,
     pub nodegroups: Fact<Vec<(Resource, Nodegroup)>>,
     /// The history of each of `nodegroups`, in the same order.
     pub nodegroup_histories: Fact<Vec<History>>,
@@ -48,6 +50,7 @@ pub enum Need {
     GroupIds { vpc: String },
     Versions,
     History,
+    Recheck,
     Nodegroups,
     NodegroupHistories,
     Children,

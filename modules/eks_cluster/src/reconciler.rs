@@ -1,10 +1,9 @@
 //! The cluster's reconciler: what each write rests on, and how it is sent.
 
-use converge_common::tags::Tags;
 use converge_common::{Attempt, Kind, Outcome, Progress, Reconciler, Result, State};
 use converge_eks::cluster::as_lag;
 use converge_eks::deletion::Deletion;
-use converge_eks::{Cluster, Eks, Lifecycle, Pending, Resource, updates};
+use converge_eks::{Eks, Lifecycle, Pending, Resource, updates};
 use futures_util::future::{try_join, try_join3};
 
 use crate::observed::{Need, Nodegroup, Observed};
@@ -17,14 +16,6 @@ use crate::{observe, requests};
 pub struct ClusterReconciler<'a>(pub &'a Eks);
 
 impl ClusterReconciler<'_> {
-    /// Whether it is the same cluster, with the same status and settings. Tags do not count, since
-    /// this run may have just changed them.
-    async fn is_unchanged(&self, spec: &Spec, then: &Observed) -> Result<bool> {
-        let untagged = |cluster: Cluster| Cluster { tags: Tags::new(), ..cluster };
-        Ok(self.0.find_parent(&spec.name).await?.map(untagged)
-            == then.cluster.as_deref().cloned().map(untagged))
-    }
-
     /// Whether the node groups that an upgrade was checked against are still at their versions, with no
     /// update begun since.
     async fn nodes_are_unchanged(&self, spec: &Spec, then: &Observed) -> Result<bool> {
@@ -49,7 +40,8 @@ impl ClusterReconciler<'_> {
             }
         };
         let child = self.0.describe::<Lifecycle>(&spec.name, &deletion.resource);
-        let (is_unchanged, is_idle, child) = try_join3(self.is_unchanged(spec, then), is_idle, child).await?;
+        let (is_unchanged, is_idle, child) =
+            try_join3(observe::is_unchanged(self.0, spec, then), is_idle, child).await?;
         let is_same_child =
             child.is_some_and(|child| child.incarnation == deletion.incarnation && !child.is_deleting());
         Ok(is_unchanged && is_idle && is_same_child)
@@ -108,11 +100,13 @@ impl Reconciler for ClusterReconciler<'_> {
             }
             ClusterWrite::Update(Update::Upgrade(_)) => {
                 let nodes = self.nodes_are_unchanged(spec, then);
-                Ok(try_join(self.is_unchanged(spec, then), nodes).await? == (true, true))
+                Ok(try_join(observe::is_unchanged(self.0, spec, then), nodes).await? == (true, true))
             }
             // Some updates send back the values that are to stay. And a version that was the next one
             // when it was planned would be a rollback after somebody else's upgrades.
-            ClusterWrite::Update(_) | ClusterWrite::Delete(_) => self.is_unchanged(spec, then).await,
+            ClusterWrite::Update(_) | ClusterWrite::Delete(_) => {
+                observe::is_unchanged(self.0, spec, then).await
+            }
         }
     }
 

@@ -29,6 +29,7 @@ fn prod(edits: Value) -> Observed {
         cluster: Some(cluster),
         versions: Fact::Known((32..=35).map(|minor| (format!("1.{minor}"), true)).collect()),
         history: Fact::Known(History::default()),
+        rechecked: Fact::Known(()),
         nodegroups: Fact::Known(Vec::new()),
         children: Fact::Known(Vec::new()),
         capabilities: Fact::Known(Vec::new()),

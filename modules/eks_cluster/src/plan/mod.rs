@@ -12,18 +12,31 @@ mod types;
 mod update;
 mod version;
 
-use converge_common::State;
+use converge_common::{Kind, State, Stop};
 use converge_eks::access::Review;
 use converge_eks::endpoint::Endpoint;
 use converge_eks::{Cluster, Resource};
 
 pub use types::{Memory, Plan, Planned};
 
-use crate::observed::Observed;
+use crate::observed::{Need, Observed};
 use crate::pending::ClusterPending;
 use crate::spec::Spec;
 
 pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Planned<Plan> {
+    let planned = plan_as_observed(spec, have, memory);
+    // An update that ended between the reads of the cluster and of its history shows in neither, and
+    // may have removed the reason for a refusal.
+    if let Err(Stop::Fails(error)) = &planned
+        && matches!(error.kind, Kind::Refused | Kind::Immutable)
+        && have.history.known().is_some()
+    {
+        have.rechecked.require(Need::Recheck)?;
+    }
+    planned
+}
+
+fn plan_as_observed(spec: &Spec, have: &Observed, memory: &Memory) -> Planned<Plan> {
     let implies_wait = spec.wait_for_endpoint || !spec.access_entries.is_empty();
     let mut plan = Plan { implies_wait, ..Plan::default() };
     match (spec.state, have.live()) {

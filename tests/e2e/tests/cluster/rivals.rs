@@ -57,6 +57,25 @@ fn protection_that_is_being_lifted_is_waited_out() {
 }
 
 #[test]
+fn an_update_that_ends_between_two_reads_is_no_reason_to_refuse() {
+    let entry = json!({"access_entries": [{"principal_arn": "arn:aws:iam::123456789012:role/viewer"}]});
+    let mode = |name| json!({"accessConfig": {"authenticationMode": name}});
+    let protection = |is_on| json!({"deletionProtection": is_on});
+    for (before, update, args, write) in [
+        (protection(true), protection(false), deleting(json!({})), "DeleteCluster"),
+        (mode("CONFIG_MAP"), mode("API_AND_CONFIG_MAP"), editing(entry), "CreateAccessEntry"),
+    ] {
+        let world = with_prod(before);
+        let hang = world.inject(Fault::Hang.on("ListUpdates"));
+        let running = world.module(MODULE).args(args).spawn();
+        hang.wait_for_hit();
+        world.eks_now("POST", "/clusters/prod/update-config", update);
+        hang.release();
+        assert_eq!(running.wait().assert_changed().writes(), [write]);
+    }
+}
+
+#[test]
 fn protection_that_comes_during_a_cascade_stops_the_rest() {
     let world = with_prod(json!({}));
     world.active_nodegroup("prod", "a", json!({}));
