@@ -9,6 +9,7 @@ use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
 use super::env::request_timeout;
+use super::verifier::NO_ROOTS;
 use crate::{Error, Kind, Result, Retry};
 
 const THROTTLED: &[&str] = &[
@@ -233,6 +234,9 @@ pub(super) fn no_answer(operation: &str, error: &(dyn StdError + 'static)) -> Er
         (format!("{operation} failed: {page}"), retry)
     } else if let Some(large) = find::<TooLarge>(error) {
         (format!("{operation} failed: {large}"), Retry::Unsure)
+    } else if why.contains(NO_ROOTS) {
+        let remedy = "install them (ca-certificates), correct SSL_CERT_FILE, or set AWS_CA_BUNDLE";
+        (format!("the certificate of {host} is not trusted, since {NO_ROOTS}; {remedy}"), Retry::Never)
     } else if why.contains("invalid peer certificate") {
         (format!("the certificate of {host} is not trusted ({why})"), Retry::Never)
     } else if find::<hyper_util::client::legacy::Error>(error).is_some_and(|error| error.is_connect()) {

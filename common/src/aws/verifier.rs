@@ -11,6 +11,8 @@ use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 
 use super::roots::Roots;
 
+pub(super) const NO_ROOTS: &str = "this system has no CA certificates";
+
 #[derive(Debug)]
 pub(super) struct Verifier {
     /// A bundle's certificates, or else the system's once they are needed.
@@ -78,6 +80,9 @@ impl ServerCertVerifier for Verifier {
         let mut last_trusted = self.last_trusted.lock().unwrap_or_else(PoisonError::into_inner);
         if *last_trusted != shown {
             let (Roots { store, certificates }, algorithms) = (self.roots(), self.algorithms.all);
+            if store.is_empty() {
+                return Err(rustls::Error::General(NO_ROOTS.to_owned()));
+            }
             match verify_server_cert_signed_by_trust_anchor(&parsed, store, intermediates, now, algorithms) {
                 // `openssl req -x509` marks a server's own certificate as a CA, which rustls refuses. Like
                 // OpenSSL, take it if that very certificate is trusted. Its dates were checked before this error.

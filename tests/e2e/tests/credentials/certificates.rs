@@ -72,7 +72,12 @@ fn a_machine_without_roots_needs_them_only_for_https_without_a_bundle() {
     Machine::new().signs_as("KEY", keys("KEY"), &none);
     let machine = with_two_cas();
     machine.signs_as("KEY", json!({"aws_ca_bundle": "ca.pem"}), &none);
-    machine.fails("unreachable", "is not trusted", json!({}), &none);
+    machine.fails(
+        "unreachable",
+        "is not trusted, since this system has no CA certificates",
+        json!({}),
+        &none,
+    );
 }
 
 #[test]
