@@ -153,6 +153,8 @@ pub struct Plan<W, P> {
     pub unconverged: bool,
     /// Settings that a delete leaves on record nowhere but in this run. A failure reports them.
     pub carried_over: Option<Value>,
+    /// A run that succeeds reports them too, since they have not all reached the resource.
+    pub reports_carried_over: bool,
     /// If AWS refuses a step or its operation fails, plan again with [`crate::Memory::failure`] set,
     /// so that the planner can clean up. The run then fails with that error, once no step is left.
     pub recovers: bool,
@@ -172,6 +174,7 @@ impl<W, P> Default for Plan<W, P> {
             implies_change: false,
             unconverged: false,
             carried_over: None,
+            reports_carried_over: false,
             recovers: false,
             recovered: None,
         }

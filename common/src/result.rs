@@ -28,8 +28,8 @@ struct Envelope {
     /// With `--diff`, the managed values that differ.
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<Diff>,
-    /// When a replacement fails after its delete: the settings that the new resource was to have, also
-    /// those carried over from the old one, under their arguments' names.
+    /// When a replacement fails after its delete, or another writer makes the new resource first and without
+    /// them: the settings that it was to have, also those carried over from the old one, under their arguments' names.
     #[serde(skip_serializing_if = "Option::is_none")]
     carried_over: Option<Fields>,
     /// On failure, what went wrong.
@@ -105,7 +105,7 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Fields>) -> (Value, u
         actions: entries.actions,
         warnings: entries.warnings.iter().map(|warning| scrub(warning)).collect(),
         diff: entries.wants_diff.then_some(diff),
-        carried_over: entries.carried_over.filter(|_| outcome.is_err() && has_written).map(fields::of),
+        carried_over: entries.carried_over.filter(|_| has_written).map(fields::of),
         error: outcome.as_ref().err().map(|error| Failure {
             kind: error.kind,
             code: error.code.clone(),

@@ -327,7 +327,7 @@ RETURN:
         type: dict
   carried_over:
     description:
-    - "When a replacement fails after its delete: the settings that the new resource was to have, also those carried over from the old one, under their arguments' names."
+    - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
   error:
     description:

@@ -42,6 +42,7 @@ impl<R: Reconciler> Engine<'_, R> {
                 self.journal.with(|entries| {
                     entries.running |= !remaining.steps.is_empty();
                     entries.unconverged |= entries.running || remaining.unconverged;
+                    entries.carried_over.take_if(|_| !remaining.reports_carried_over);
                 });
                 Ok(Reconciled { observed, remaining, memory: self.memory })
             }

@@ -71,6 +71,23 @@ pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
         && policies::same(have.warm_pool_config.as_ref(), new.warm_pool_config.as_ref())
 }
 
+/// `wanted` with all of `meant` that a configuration update can set, if `found` is what `wanted` alone creates.
+pub fn settings_to_complete(wanted: &Settings, found: &Settings, meant: &Settings) -> Option<Settings> {
+    let plain = Settings { scaling_config: wanted.scaling_config.for_creation(), ..wanted.clone() };
+    let Settings {
+        scaling_config, labels, taints, update_config, node_repair_config, warm_pool_config, ..
+    } = meant.clone();
+    is_created_by(found, &plain).then_some(Settings {
+        scaling_config,
+        labels,
+        taints,
+        update_config,
+        node_repair_config,
+        warm_pool_config,
+        ..plain
+    })
+}
+
 /// What creates `old` again. A description holds values that a create call may not.
 pub fn settings_to_restore(old: &Settings, cluster: Option<&Cluster>) -> Settings {
     let has_template = old.launch_template.is_some();

@@ -34,6 +34,10 @@ impl ChildKind for Nodegroup {
         creation::is_created_by(have, new)
     }
 
+    fn settings_to_complete(wanted: &Settings, found: &Settings, meant: &Settings) -> Option<Settings> {
+        creation::settings_to_complete(wanted, found, meant)
+    }
+
     fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Vec<Update>> {
         plan::updates(cx, live, plan)
     }

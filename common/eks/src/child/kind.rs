@@ -53,6 +53,16 @@ pub trait ChildKind: ChildTypes + Sized {
         have == new
     }
 
+    /// For a successor that another writer made as `found`: the task's `wanted` settings, with those
+    /// of `meant` that can be changed in place. `None` if `found` has values of its own for any of those.
+    fn settings_to_complete(
+        wanted: &Self::Settings,
+        _found: &Self::Settings,
+        _meant: &Self::Settings,
+    ) -> Option<Self::Settings> {
+        Some(wanted.clone())
+    }
+
     /// The updates that `live` needs, in order. Their differences go to the plan's diff.
     fn updates(
         cx: &Context<'_, Self>,

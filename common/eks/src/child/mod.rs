@@ -4,6 +4,7 @@
 
 mod fixed;
 mod kind;
+mod overtaken;
 mod plan;
 mod reconciler;
 mod replace;

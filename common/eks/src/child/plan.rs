@@ -71,7 +71,10 @@ impl<K: ChildKind> Context<'_, K> {
             (Replacement::Needed, Some(ReplaceStrategy::StandIn)) => self.replace_behind_stand_in(live, plan),
             (Replacement::Needed, _) => self.delete_first(live, plan),
             (Replacement::NotNeeded, _) => {
-                self.keep(live, plan)?;
+                match self.overtaken_by(live) {
+                    Some(meant) => self.keep_others_successor(live, meant, plan)?,
+                    None => self.keep(live, plan)?,
+                }
                 stand_in.map_or(Ok(()), |stand_in| self.retire_stand_in(stand_in, live, plan))
             }
         }
@@ -93,7 +96,7 @@ impl<K: ChildKind> Context<'_, K> {
     }
 
     /// Plans the tags and the in-place updates of a resource that stays.
-    fn keep(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+    pub(super) fn keep(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         let (resource, lifecycle) = (self.spec.resource(), &live.lifecycle);
         let updates = match K::updates(self, live, plan) {
             // The update in flight may be the very one that removes the reason.

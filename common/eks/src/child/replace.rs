@@ -16,7 +16,7 @@ const MOST_REPLACED: usize = 2;
 
 /// A delete that this run has sent in order to replace a resource.
 pub(super) struct Replaced<'a, S> {
-    predecessor: &'a Child<S>,
+    pub predecessor: &'a Child<S>,
     pub successor: &'a Creation<S>,
 }
 

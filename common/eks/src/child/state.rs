@@ -22,7 +22,7 @@ pub trait ChildTypes {
     /// the arguments' names, so one type holds what is wanted, what is there and what carries over.
     type Settings: Clone + Debug + PartialEq + Serialize + DeserializeOwned;
     /// The arguments that say how to make a change, and are no setting.
-    type Options;
+    type Options: Copy;
     type Update: InPlaceUpdate;
     /// The facts that only this kind's plans need, and their names.
     type Facts: Clone + Default;

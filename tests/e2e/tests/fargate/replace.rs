@@ -1,5 +1,5 @@
 use converge_e2e::network::*;
-use converge_e2e::{Fault, Op, json};
+use converge_e2e::{Fault, Op, Outcome, Value, json, merged};
 
 use super::*;
 
@@ -86,4 +86,36 @@ fn only_a_denial_lets_a_replacement_go_on_without_the_subnets() {
     world.check(MODULE, &args).assert_changed().assert_warning("ec2:DescribeSubnets");
     world.run(MODULE, &args).failure("aws").assert_warning("ec2:DescribeSubnets");
     world.unchanged(MODULE, task("web", json!({"subnets": [SUBNET_A1]})));
+}
+
+/// Runs `args`, and has another machine run `rivals` between its delete and its create.
+fn overtaken(world: &World, args: &Value, rivals: Value) -> Outcome {
+    let hang = world.inject(Fault::Hang.on("CreateFargateProfile"));
+    let running = world.module(MODULE).args(args).spawn();
+    hang.wait_for_hit();
+    world.module(MODULE).args(rivals).env("CONVERGE_LOCK_DIR", world.path("other")).run().assert_changed();
+    hang.release();
+    running.wait().assert_changed()
+}
+
+#[test]
+fn tags_carry_over_though_another_run_of_the_task_creates_the_successor() {
+    let args =
+        task("web", json!({"selectors": [{"namespace": "shop"}], "subnets": [SUBNET_A1], "replace": true}));
+    let run = overtaken(&with_web(), &args, args.clone());
+    assert_eq!((&run["tags"], &run["warnings"]), (&json!({"team": "a"}), &json!([])));
+    assert!(run.converged() && run["carried_over"].is_null(), "{run}");
+}
+
+#[test]
+fn what_cannot_be_put_on_anothers_successor_is_reported() {
+    let args = task("web", json!({"selectors": [{"namespace": "shop"}], "replace": true}));
+    let theirs = merged(args.clone(), json!({"subnets": [SUBNET_A1], "tags": {"team": "b"}}));
+    for (rivals, team) in [(args.clone(), "a"), (theirs, "b")] {
+        let run =
+            overtaken(&with_web(), &args, rivals).assert_warning("another writer made the new one first");
+        assert_eq!((&run["tags"], run.converged()), (&json!({"team": team}), false));
+        let kept = &run["carried_over"];
+        assert_eq!((&kept["subnets"], &kept["tags"]), (&json!([SUBNET_A1]), &json!({"team": "a"})));
+    }
 }
