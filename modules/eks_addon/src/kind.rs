@@ -37,6 +37,23 @@ impl ChildKind for Addon {
         Settings::default().over(old)
     }
 
+    fn is_created_by(have: &Settings, new: &Settings) -> bool {
+        let described = |settings| Settings::default().over(settings);
+        described(&new.over(have)) == described(have)
+    }
+
+    /// Not the version, which would be a downgrade as often as not.
+    fn settings_to_complete(wanted: &Settings, found: &Settings, meant: &Settings) -> Option<Settings> {
+        let (plain, completed) = (wanted.over(found), wanted.over(meant));
+        let has_its_own = plain.configuration != wanted.configuration
+            || plain.service_account_role_arn != wanted.service_account_role_arn;
+        (!has_its_own).then(|| Settings {
+            configuration: completed.configuration,
+            service_account_role_arn: completed.service_account_role_arn,
+            ..wanted.clone()
+        })
+    }
+
     fn updates(
         cx: &Context<'_, Self>,
         live: &Child<Settings>,

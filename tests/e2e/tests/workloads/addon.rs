@@ -252,3 +252,22 @@ fn check_mode_passes_in_an_empty_account() {
     world.run(ADDON, &args).failure("not_found").assert_no_write();
     world.unchanged(ADDON, addon("coredns", json!({"state": "absent"})));
 }
+
+#[test]
+fn a_failed_ones_settings_reach_a_successor_that_another_run_creates_first() {
+    let world = prod();
+    let old =
+        json!({"configuration": {"env": {"WARM_IP_TARGET": "5"}}, "service_account_role_arn": POD_ROLE});
+    world.fail_next(Op::AddonCreate);
+    assert!(world.run(ADDON, addon("vpc-cni", old.clone())).failed());
+
+    let args = addon("vpc-cni", json!({"service_account_role_arn": OTHER_ROLE}));
+    let hang = world.inject(Fault::Hang.on("CreateAddon"));
+    let running = world.module(ADDON).args(&args).spawn();
+    hang.wait_for_hit();
+    assert_eq!(world.run(ADDON, &args).writes(), ["CreateAddon"]);
+    hang.release();
+    let run = running.wait().assert_changed();
+    assert!(run.converged() && run["carried_over"].is_null(), "{run}");
+    world.unchanged(ADDON, converge_e2e::merged(args, json!({"configuration": old["configuration"]})));
+}
