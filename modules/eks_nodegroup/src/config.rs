@@ -74,7 +74,11 @@ fn is_autoscalers_turn(cx: &Cx<'_>, have: &Settings) -> bool {
             let before = record.planned_from.live().and_then(|old| old.settings.scaling_config.desired_size);
             have.scaling_config.desired_size != before
         }
-        ChildWrite::Create(_) | ChildWrite::Update(_) => true,
+        ChildWrite::Create(new) => {
+            new.name == cx.spec.name
+                && new.settings.scaling_config.desired_size == cx.spec.settings.scaling_config.desired_size
+        }
+        ChildWrite::Update(_) => true,
         ChildWrite::Tags(_) | ChildWrite::Delete(..) => false,
     })
 }

@@ -3,19 +3,20 @@
 //! Two runs of one task can race for the free name. Only the one that sent the delete knows the old
 //! settings, so if the other wins, the successor has the task's arguments and nothing else.
 
-use converge_common::tags::{Wanted, editable};
+use converge_common::tags::{Tags, Wanted, editable};
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::spec::ChildSpec;
-use super::state::{Child, Observed};
+use super::state::Child;
 use super::write::Creation;
 
 impl<'a, K: ChildKind> Context<'a, K> {
-    /// What this run was going to create, if it has deleted the old resource and `live` is another's work.
+    /// What this run first meant to create, if `live` does not descend from that: it is another
+    /// writer's work, or this run's replacement of that.
     pub(super) fn overtaken_by(&self, live: &Child<K::Settings>) -> Option<&'a Creation<K::Settings>> {
-        let replaced = self.replaced().filter(|_| !self.has_created())?;
-        let is_new = replaced.predecessor.lifecycle.incarnation != live.lifecycle.incarnation;
-        is_new.then_some(replaced.successor)
+        let first = self.replacements().next()?;
+        let is_new = first.predecessor.lifecycle.incarnation != live.lifecycle.incarnation;
+        (is_new && (!self.has_created() || self.has_replaced_again())).then_some(first.successor)
     }
 
     /// Keeps `live`, and gives it what can still carry over from `meant`. The rest is reported.
@@ -32,8 +33,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         Context { spec, ..*self }.keep(live, plan)?;
 
         plan.carried_over = Some(meant.arguments());
-        let has_tags = meant.tags.iter().all(|(key, value)| live.tags.get(key) == Some(value));
-        let is_whole = has_tags && K::is_created_by(&live.settings, &meant.settings);
+        let is_whole =
+            holds_all(&live.tags, &meant.tags) && K::is_created_by(&live.settings, &meant.settings);
         if !is_whole && plan.writes().next().is_none() {
             plan.warn(
                 "another writer made the new one first, and not with all of the old one's settings; \
@@ -44,30 +45,26 @@ impl<'a, K: ChildKind> Context<'a, K> {
         Ok(())
     }
 
-    /// The task, with the settings of `meant` that can be changed in place. There is none if the other
-    /// writer gave the successor values of its own, which stand.
+    /// The task, with the settings of `meant` that can be changed in place. There is none once `live` has
+    /// values that somebody chose, which stand.
     fn spec_that_completes(
         &self,
         live: &Child<K::Settings>,
         meant: &Creation<K::Settings>,
     ) -> Option<ChildSpec<K>> {
-        // As it was first seen, since this run may have changed it since.
-        let mut earlier = self.memory.observations().filter_map(Observed::live);
-        let first =
-            earlier.find(|seen| seen.lifecycle.incarnation == live.lifecycle.incarnation).unwrap_or(live);
-        if editable(&first.tags) != self.spec.tags.for_creation().unwrap_or_default() {
+        if !holds_all(&meant.tags, &editable(&live.tags)) {
             return None;
         }
-        // A tag that someone has set meanwhile keeps its value.
-        let mut tags = meant.tags.clone();
-        tags.retain(|key, _| !live.tags.contains_key(key));
-        tags.extend(self.spec.tags.for_creation().unwrap_or_default());
         Some(ChildSpec {
-            settings: K::settings_to_complete(&self.spec.settings, &first.settings, &meant.settings)?,
-            tags: Wanted { purge: self.spec.tags.purge && self.spec.tags.tags.is_some(), tags: Some(tags) },
+            settings: K::settings_to_complete(&self.spec.settings, &live.settings, &meant.settings)?,
+            tags: Wanted { tags: Some(meant.tags.clone()), purge: false },
             cluster: self.spec.cluster.clone(),
             name: self.spec.name.clone(),
             ..*self.spec
         })
     }
+}
+
+fn holds_all(tags: &Tags, of: &Tags) -> bool {
+    of.iter().all(|(key, value)| tags.get(key) == Some(value))
 }

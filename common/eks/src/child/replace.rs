@@ -21,7 +21,7 @@ pub(super) struct Replaced<'a, S> {
 }
 
 impl<'a, K: ChildKind> Context<'a, K> {
-    fn replacements(&self) -> impl DoubleEndedIterator<Item = Replaced<'a, K::Settings>> {
+    pub(super) fn replacements(&self) -> impl DoubleEndedIterator<Item = Replaced<'a, K::Settings>> {
         self.memory.sent().filter_map(|record| match (&record.write, &record.planned_from.resource) {
             (ChildWrite::Delete(_, Some(successor)), Some(old)) => {
                 Some(Replaced { predecessor: old, successor })
@@ -33,6 +33,11 @@ impl<'a, K: ChildKind> Context<'a, K> {
     /// The latest replacement that this run has begun.
     pub(super) fn replaced(&self) -> Option<Replaced<'a, K::Settings>> {
         self.replacements().next_back()
+    }
+
+    /// Whether this run has also deleted a successor that another writer made.
+    pub(super) fn has_replaced_again(&self) -> bool {
+        self.replacements().count() > 1
     }
 
     /// Checks that `old` may be replaced, and returns its successor.
@@ -100,6 +105,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.recovers = true;
         // Otherwise a failure that repeats would pass as a change on every run.
         plan.implies_wait = replaced.predecessor.lifecycle.has_failed();
+        // The first one's settings can only be added afterwards.
+        plan.implies_wait |= self.has_replaced_again();
         self.require_cluster(plan)?;
         self.await_free_name(plan);
         plan.write(ChildWrite::Create(Box::new(replaced.successor.clone())));

@@ -8,6 +8,7 @@ mod emulators;
 mod faults;
 mod nodegroup;
 mod nodegroup_latest;
+mod nodegroup_overtaken;
 mod nodegroup_policies;
 mod nodegroup_refusals;
 mod nodegroup_replace;

@@ -31,35 +31,6 @@ fn all_that_was_omitted_carries_over() {
 }
 
 #[test]
-fn a_successor_that_another_run_creates_first_gets_the_old_settings_unless_it_has_its_own() {
-    let old = json!({
-        "scalingConfig": {"minSize": 5, "maxSize": 20, "desiredSize": 12}, "updateConfig": {"maxUnavailable": 2},
-        "labels": {"a": "1"}, "taints": [{"key": "gpu", "effect": "NO_SCHEDULE"}], "tags": {"team": "ml"},
-    });
-    let args = whole_group(json!({"instance_types": ["m5.xlarge"], "replace": true}));
-    let overtaken = |rivals| {
-        let world = prod_with_group(old.clone());
-        let hang = world.inject(Fault::Hang.on("CreateNodegroup"));
-        let running = world.module(NODEGROUP).args(merged(args.clone(), json!({"wait": false}))).spawn();
-        hang.wait_for_hit();
-        world.run(NODEGROUP, merged(args.clone(), rivals)).assert_changed();
-        hang.release();
-        (running.wait().assert_changed(), world.nodegroup("prod", "workers").unwrap())
-    };
-
-    let (run, new) = overtaken(json!({"wait": false}));
-    assert!(run.converged() && run["carried_over"].is_null(), "{run}");
-    for (name, value) in old.as_object().unwrap() {
-        assert_eq!(&new[name], value, "{name}");
-    }
-
-    let (run, new) = overtaken(json!({"labels": {"b": "2"}}));
-    assert_eq!((&new["labels"], &new["scalingConfig"]["maxSize"]), (&json!({"b": "2"}), &json!(2)));
-    let run = run.assert_warning("another writer made the new one first");
-    assert_eq!((&run["carried_over"]["labels"], run.converged()), (&json!({"a": "1"}), false));
-}
-
-#[test]
 fn the_successor_has_the_clusters_version_and_the_old_template_version() {
     let world = prod_with_group(json!({"launchTemplate": {"name": "workers", "version": "2"}}));
     upgrade(&world);
