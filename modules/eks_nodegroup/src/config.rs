@@ -74,6 +74,7 @@ fn is_autoscalers_turn(cx: &Cx<'_>, have: &Settings) -> bool {
             let before = record.planned_from.live().and_then(|old| old.settings.scaling_config.desired_size);
             have.scaling_config.desired_size != before
         }
+        // Creating a stand-in, or a group that is still to get its old size back, has not set it.
         ChildWrite::Create(new) => {
             new.name == cx.spec.name
                 && new.settings.scaling_config.desired_size == cx.spec.settings.scaling_config.desired_size
