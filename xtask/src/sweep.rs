@@ -31,10 +31,10 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     }
     let binaries = binaries.map_or_else(|| target_dir().map(|dir| dir.join("release")), Ok)?;
     let mut test = cargo();
-    test.args(["test", "--release", "--package", "converge-e2e", "--test", "sweep"]);
+    test.args(["test", "--release", "--package", "converge-e2e", "--test", "e2e"]);
     // One after the other, since each keeps every core busy.
     test.args(["--", "--nocapture", "--test-threads=1", "--exact"]);
-    test.args(sweeps.iter().map(|sweep| format!("{sweep}_sweep")));
+    test.args(sweeps.iter().map(|sweep| format!("sweep::{sweep}_sweep")));
     test.env("CONVERGE_BIN_DIR", binaries).env("CONVERGE_SWEEP", filter.unwrap_or_default());
     run(&mut test)
 }

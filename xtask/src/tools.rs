@@ -111,7 +111,9 @@ pub fn install(tools: impl IntoIterator<Item = &'static Tool>) -> Result<Vec<&'s
 
 impl Tool {
     fn dir(&self) -> PathBuf {
-        root().join(".tools").join(self.name)
+        // Several checkouts may share one folder through a link.
+        let tools = root().join(".tools");
+        tools.canonicalize().unwrap_or(tools).join(self.name)
     }
 
     /// What `installed` holds. Installs have their own path built in, so a moved one is stale.

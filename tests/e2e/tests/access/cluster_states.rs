@@ -3,7 +3,7 @@
 use converge_e2e::Op;
 use converge_e2e::network::USER_ARN;
 
-use crate::*;
+use crate::access::*;
 
 fn viewer() -> Value {
     entry(json!({"policies": [{"policy": VIEW}]}))

@@ -2,7 +2,7 @@
 
 use converge_e2e::network::NODE_ROLE;
 
-use crate::*;
+use crate::access::*;
 
 #[test]
 fn an_entry_is_created_changed_and_deleted() {

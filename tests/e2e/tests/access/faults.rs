@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, encode};
 
-use crate::*;
+use crate::access::*;
 
 fn viewer() -> Value {
     entry(json!({"kubernetes_groups": ["web"], "policies": [{"policy": VIEW}]}))

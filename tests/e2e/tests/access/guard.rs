@@ -2,7 +2,7 @@
 
 use converge_e2e::network::USER_ARN;
 
-use crate::*;
+use crate::access::*;
 
 /// Every way to take cluster admin from a principal.
 fn demotions(principal: &str) -> [Value; 4] {

@@ -3,7 +3,7 @@
 use converge_e2e::network::{CLUSTER_ROLE, SUBNETS};
 use converge_e2e::programs;
 
-use crate::*;
+use crate::access::*;
 
 #[test]
 fn an_entry_lives_and_dies_in_ministack() {

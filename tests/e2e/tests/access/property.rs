@@ -3,7 +3,7 @@
 use converge_e2e::network::{NODE_ROLE, USER_ARN};
 use converge_e2e::property::{Rng, Tally, for_seeds, maybe, pick, subset};
 
-use crate::*;
+use crate::access::*;
 
 const PRINCIPALS: [&str; 3] = [DEV, USER_ARN, NODE_ROLE];
 

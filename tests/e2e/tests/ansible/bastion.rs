@@ -8,7 +8,7 @@ use converge_e2e::programs::{self, Server};
 use converge_e2e::{Value, json, merged, network};
 use rustix::process::{getgid, getuid};
 
-use crate::controller::{Controller, succeed};
+use crate::ansible::controller::{Controller, succeed};
 
 pub struct Bastion {
     pub sshd: Server,

@@ -8,8 +8,8 @@ use std::time::{Duration, SystemTime};
 use converge_e2e::{Value, binary, json, merged, network};
 use rustix::process::getuid;
 
-use crate::bastion::{Bastion, python};
-use crate::controller::{Controller, assert_hides, assert_shows, succeed};
+use crate::ansible::bastion::{Bastion, python};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, succeed};
 
 on_both_cores!(
     the_binary_is_sent_once_and_a_task_is_then_one_command,

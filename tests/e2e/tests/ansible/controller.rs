@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use converge_e2e::{Value, World, json, programs, workspace_root};
 
-use crate::dist;
+use crate::ansible::dist;
 
 pub struct Controller {
     pub world: World,

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use converge_e2e::{binary, programs, workspace_root};
 
-use crate::controller::{assert_shows, succeed};
+use crate::ansible::controller::{assert_shows, succeed};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

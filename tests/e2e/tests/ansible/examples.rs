@@ -7,7 +7,7 @@ use std::time::Duration;
 use converge_e2e::network::{TEMPLATE_CUSTOM_AMI, VPC};
 use converge_e2e::{Op, Value, World, binary, json, programs};
 
-use crate::controller::{
+use crate::ansible::controller::{
     Controller, assert_hides, assert_shows, changed_tasks, copy_folder, example, succeed,
 };
 

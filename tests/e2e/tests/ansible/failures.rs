@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use converge_e2e::json;
 
-use crate::controller::{Controller, assert_hides, assert_shows, copy_folder, fail};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, copy_folder, fail};
 
 on_both_cores!(a_bad_argument_gets_the_modules_sentence, a_host_without_a_binary_is_told_so);
 

@@ -4,8 +4,8 @@ use std::fs;
 
 use converge_e2e::Value;
 
-use crate::controller::{Controller, assert_hides, assert_shows, succeed};
-use crate::dist::{self, REPOSITORY};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, succeed};
+use crate::ansible::dist::{self, REPOSITORY};
 
 #[test]
 fn galaxys_importer_accepts_the_collection() {

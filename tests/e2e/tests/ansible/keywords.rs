@@ -4,7 +4,7 @@ use std::fs;
 
 use converge_e2e::{json, network};
 
-use crate::controller::{Controller, assert_hides, assert_shows, succeed, test_playbook};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, succeed, test_playbook};
 
 on_both_cores!(task_keywords, module_defaults, vault_values_and_secrets, in_place_unless_async);
 

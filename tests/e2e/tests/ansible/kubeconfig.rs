@@ -5,8 +5,8 @@ use std::{env, fs};
 use converge_e2e::{json, workspace_root};
 use tempfile::TempDir;
 
-use crate::bastion::Bastion;
-use crate::controller::{Controller, log_in, succeed};
+use crate::ansible::bastion::Bastion;
+use crate::ansible::controller::{Controller, log_in, succeed};
 
 #[test]
 fn one_that_the_first_release_wrote_still_logs_in() {

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use converge_e2e::{Run, World, workspace_root};
 
-use crate::controller::succeed;
+use crate::ansible::controller::succeed;
 
 /// The launcher, about to cache and run a program that answers `{"ran": true}`.
 fn launcher(world: &World) -> Run {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use converge_e2e::{Op, Value, json, programs};
 
-use crate::controller::{
+use crate::ansible::controller::{
     Controller, assert_shows, changed_tasks, copy_folder, fail, json_from, succeed, test_playbook,
 };
 

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use converge_e2e::network::{CLUSTER_ROLE, SUBNETS};
 use converge_e2e::{Fault, Op, Value, World, json, merged};
 
-use crate::controller::{Controller, assert_hides, assert_shows, succeed};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, succeed};
 
 on_both_cores!(a_long_wait_shows_as_it_goes_unless_no_log, a_short_wait_shows_nothing);
 

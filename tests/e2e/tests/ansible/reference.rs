@@ -2,8 +2,8 @@
 
 use converge_e2e::{Value, binary};
 
-use crate::controller::{Controller, assert_hides, assert_shows, json_from, succeed};
-use crate::dist;
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, json_from, succeed};
+use crate::ansible::dist;
 
 on_both_cores!(ansible_doc_shows_every_module);
 

@@ -6,8 +6,8 @@ use std::{env, fs};
 
 use converge_e2e::{World, json};
 
-use crate::controller::{assert_hides, assert_shows, example, fail, succeed};
-use crate::dist::{self, VERSION};
+use crate::ansible::controller::{assert_hides, assert_shows, example, fail, succeed};
+use crate::ansible::dist::{self, VERSION};
 
 /// The lines of one part of the demo that say how each run ended, sorted.
 fn outcomes(output: &str, heading: &str) -> Vec<String> {

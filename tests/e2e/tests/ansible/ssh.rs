@@ -2,8 +2,8 @@
 
 use converge_e2e::{Value, json, network};
 
-use crate::bastion::{Bastion, python};
-use crate::controller::{Controller, assert_hides, assert_shows, log_in, succeed, test_playbook};
+use crate::ansible::bastion::{Bastion, python};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, log_in, succeed, test_playbook};
 
 on_both_cores!(cached_modules_need_no_python, copied_modules_need_no_python, text_reaches_the_host_as_text);
 

@@ -7,7 +7,7 @@ use std::thread;
 use converge_e2e::programs::{self, KubeApiserver};
 use converge_e2e::{Sim, Value, json, network};
 
-use crate::controller::{Controller, changed_tasks, example, succeed};
+use crate::ansible::controller::{Controller, changed_tasks, example, succeed};
 
 on_both_cores!(teardown_removes_workloads_before_access);
 

@@ -3,7 +3,7 @@
 use converge_e2e::network::KMS_KEY;
 use converge_e2e::{Value, World, json};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 const KEY_ID: &str = "11111111-2222-3333-4444-555555555555";
 const BUCKET_KEY: &str = "<BucketKeyEnabled>true</BucketKeyEnabled>";

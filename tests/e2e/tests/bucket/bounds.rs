@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, json};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 #[test]
 fn list_markers_that_go_round_are_an_error() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use converge_e2e::network::{ACCOUNT, KMS_KEY, OTHER_ACCOUNT};
 use converge_e2e::{Config, Fault, Op, Service, World, json, merged};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 #[test]
 fn a_name_is_enough() {

@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, World, json, merged};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 const ODD_KEYS: [&str; 14] = [
     " ",

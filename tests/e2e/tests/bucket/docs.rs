@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use converge_e2e::{World, binary, workspace_root};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 /// Runs the example with a `tofu` that only says that it was called. Returns its output and its errors.
 fn run_example(world: &World) -> (bool, String, String) {

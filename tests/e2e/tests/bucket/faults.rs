@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use converge_e2e::{Fault, Op, Value, World, json};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 fn everything() -> Value {
     args(json!({"tags": {"Team": "platform"}, "noncurrent_version_days": 30}))

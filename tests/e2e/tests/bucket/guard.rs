@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, World, json, merged};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 #[test]
 fn live_state_is_refused_by_name_until_it_is_discarded() {

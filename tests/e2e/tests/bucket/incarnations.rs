@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, World, json, merged};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 /// Deletes the bucket with all that it holds, and makes another.
 fn remake(world: &World) {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use converge_e2e::{Value, World, json, programs};
 
-use crate::fixtures::*;
-use crate::stores::reaching;
+use crate::bucket::fixtures::*;
+use crate::bucket::stores::reaching;
 
 const KEY: &str = "prod/terraform.tfstate";
 /// OpenTofu accepts only a key whose id is a well-formed UUID.

@@ -7,7 +7,7 @@ use converge_e2e::network::{ACCOUNT, KMS_KEY, OTHER_ACCOUNT};
 use converge_e2e::property::{Rng, fails_or_converges, for_seeds, maybe, pick, subset};
 use converge_e2e::{Value, World, json};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 /// How many cases converged, since a module that refuses everything also keeps the property.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use converge_e2e::network::KMS_KEY;
 use converge_e2e::{Fault, World, json};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 #[test]
 fn a_statement_added_while_our_write_is_throttled_stays() {
@@ -81,7 +81,7 @@ fn an_encryption_rule_without_a_default_keeps_its_members() {
 fn a_member_that_the_sdk_does_not_know_is_sent_back() {
     let future = "<Future><Depth>a &amp; b</Depth></Future>";
     let rule = format!("<Rule>{future}</Rule>");
-    let their_rule = crate::fixtures::rule("theirs", &format!("<Filter>{future}</Filter>"), 7);
+    let their_rule = crate::bucket::fixtures::rule("theirs", &format!("<Filter>{future}</Filter>"), 7);
     for (setting, root, content, write) in [
         ("encryption", "ServerSideEncryptionConfiguration", rule.as_str(), "PutBucketEncryption"),
         ("lifecycle", "LifecycleConfiguration", &their_rule, "PutBucketLifecycleConfiguration"),

@@ -4,7 +4,7 @@ use converge_e2e::network::KMS_KEY;
 use converge_e2e::programs::{self, MINIO_ACCESS_KEY, MINIO_SECRET_KEY, Server};
 use converge_e2e::{Fault, Outcome, Value, World, json, merged};
 
-use crate::fixtures::*;
+use crate::bucket::fixtures::*;
 
 fn lenient() -> Value {
     args(json!({"skip_unsupported": true, "tags": {"Team": "platform"}, "noncurrent_version_days": 30}))

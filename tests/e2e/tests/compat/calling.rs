@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, World, json, merged};
 
-use crate::MODULES;
+use crate::compat::MODULES;
 
 #[test]
 fn every_module_has_its_help_version_and_exit_statuses() {

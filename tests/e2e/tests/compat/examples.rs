@@ -4,8 +4,8 @@ use std::{env, fs};
 
 use converge_e2e::{World, binary, json};
 
-use crate::controller::{Controller, assert_hides, assert_shows, changed_tasks, succeed};
-use crate::fixture;
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, changed_tasks, succeed};
+use crate::compat::fixture;
 
 #[test]
 fn the_playbooks_build_upgrade_and_remove_a_platform() {

@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Outcome, Value, World, json, merged};
 
-use crate::read_fixture;
+use crate::compat::read_fixture;
 
 const DEV: &str = "arn:aws:iam::123456789012:role/developers";
 const VIEW: &str = "AmazonEKSViewPolicy";

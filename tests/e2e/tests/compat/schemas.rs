@@ -2,7 +2,7 @@
 
 use converge_e2e::{Value, World, json};
 
-use crate::{MODULES, read_fixture};
+use crate::compat::{MODULES, read_fixture};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Side {

@@ -5,7 +5,7 @@ use std::fs;
 use converge_e2e::network::USER_ARN;
 use converge_e2e::{Value, World, json, merged};
 
-use crate::read_fixture;
+use crate::compat::read_fixture;
 
 #[test]
 fn its_statement_and_rule_are_still_ours() {

@@ -7,7 +7,7 @@ use std::thread;
 
 use converge_e2e::json;
 
-use crate::SECRET;
+use crate::credentials::SECRET;
 
 pub const CONTAINER_URL: &str = "AWS_CONTAINER_CREDENTIALS_FULL_URI";
 

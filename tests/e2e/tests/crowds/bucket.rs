@@ -5,7 +5,7 @@ use std::time::Duration;
 use converge_e2e::network::KMS_KEY;
 use converge_e2e::{Fault, Op, Outcome, Value, World, json, merged};
 
-use crate::{alone, claimed, finish, sorted, start};
+use crate::crowds::{alone, claimed, finish, sorted, start};
 
 const CROWD: usize = 20;
 const MODULE: &str = "s3_state_bucket";

@@ -3,7 +3,7 @@
 use converge_e2e::network::{CLUSTER_ROLE, SUBNETS};
 use converge_e2e::{World, json};
 
-use crate::{alone, claimed, finish, start};
+use crate::crowds::{alone, claimed, finish, start};
 
 const CROWD: usize = 100;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Call, Op, Quota, Run, World, json};
 
-use crate::{alone, claimed, finish, sorted, start};
+use crate::crowds::{alone, claimed, finish, sorted, start};
 
 const CROWD: usize = 50;
 

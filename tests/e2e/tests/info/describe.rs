@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, Op, Outcome, World, json};
 
-use crate::INFO;
+use crate::info::INFO;
 
 fn names(run: &Outcome) -> Vec<&str> {
     run["clusters"].as_array().unwrap().iter().map(|cluster| cluster["name"].as_str().unwrap()).collect()

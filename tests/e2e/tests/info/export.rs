@@ -3,7 +3,7 @@
 use converge_e2e::network::{CLUSTER_ROLE, NODE_ROLE, POD_ROLE, SUBNETS, USER_ARN};
 use converge_e2e::{Fault, Op, Value, World, json};
 
-use crate::{DEV, WEB_ROLE, associate, export, full_world, instant_world, tasks};
+use crate::info::{DEV, WEB_ROLE, associate, export, full_world, instant_world, tasks};
 
 fn edit(world: &World, described: &Value, arn: &str, change: impl FnOnce(&mut Value)) {
     world.edit(described[arn].as_str().unwrap(), change);

@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, Op, Value, json};
 
-use crate::{DEV, INFO, associate, full_world, instant_world};
+use crate::info::{DEV, INFO, associate, full_world, instant_world};
 
 const PARTS: [&str; 6] =
     ["nodegroups", "fargate_profiles", "addons", "access_entries", "pod_identity_associations", "insights"];

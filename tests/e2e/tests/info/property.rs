@@ -4,7 +4,7 @@ use converge_e2e::network::*;
 use converge_e2e::property::{self, Rng, maybe, pick, subset};
 use converge_e2e::{Value, World, encode, json, merged};
 
-use crate::{DEV, INFO, WEB_ROLE, associate, export, instant_world, tasks};
+use crate::info::{DEV, INFO, WEB_ROLE, associate, export, instant_world, tasks};
 
 const AUTO_ROLE: &str = "arn:aws:iam::123456789012:role/auto-nodes";
 

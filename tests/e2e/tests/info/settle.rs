@@ -3,7 +3,7 @@
 use converge_e2e::network::{NODE_ROLE, SUBNETS};
 use converge_e2e::{Fault, Op, Running, Value, World, json, merged};
 
-use crate::{INFO, full_world, instant_world};
+use crate::info::{INFO, full_world, instant_world};
 
 fn args() -> Value {
     json!({"name": "prod", "wait_until_settled": true, "include": ["nodegroups", "addons"]})

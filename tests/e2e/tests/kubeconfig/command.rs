@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use converge_e2e::binary;
 
-use crate::*;
+use crate::kubeconfig::*;
 
 /// A copy of a binary, as Ansible makes one. It is made by another process, since a file that
 /// this one has open for writing while it starts others cannot be run.

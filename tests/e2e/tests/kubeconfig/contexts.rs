@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use converge_e2e::Op;
 
-use crate::*;
+use crate::kubeconfig::*;
 
 /// Users' files hold this format, so it must not change.
 #[test]

@@ -3,7 +3,7 @@
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::os::unix::process::CommandExt;
 
-use crate::*;
+use crate::kubeconfig::*;
 
 #[test]
 fn a_file_that_cannot_be_used_is_left_as_it_is() {

@@ -5,7 +5,7 @@ use std::process::Output;
 use converge_e2e::network::{ACCESS_KEY, REGION, SECRET_KEY};
 use converge_e2e::programs::{self, KubeApiserver, Server};
 
-use crate::*;
+use crate::kubeconfig::*;
 
 /// Runs kubectl with the world's environment and these variables.
 fn kubectl(world: &World, words: &[&str], variables: &[(&str, &str)]) -> Output {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::*;
+use crate::kubeconfig::*;
 
 #[test]
 fn parallel_runs_lose_no_entry() {

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use converge_e2e::Run;
 
-use crate::*;
+use crate::kubeconfig::*;
 
 fn token(world: &World, words: &[&str]) -> Run {
     words.iter().fold(world.module(MODULE).flag("token"), Run::flag)

@@ -8,7 +8,7 @@ use std::thread;
 use converge_e2e::programs::{self, Server};
 use converge_e2e::{Service, Signal};
 
-use crate::*;
+use crate::kubeconfig::*;
 
 const TOKEN_PREFIX: &str = "k8s-aws-v1.";
 

@@ -3,7 +3,7 @@
 use converge_e2e::network::USER_ARN;
 use converge_e2e::{Call, Fault, Review};
 
-use crate::*;
+use crate::kubeconfig::*;
 
 const VIEWER: &str = "arn:aws:iam::123456789012:role/teams/viewer";
 

@@ -3,7 +3,7 @@
 use converge_e2e::network::{OTHER_SUBNET_A, OTHER_SUBNET_B, OTHER_VPC, SG_ADMIN, SG_NODES};
 use converge_e2e::{Fault, Op};
 
-use crate::*;
+use crate::leftovers::*;
 
 #[test]
 fn bad_input_is_refused_before_any_request() {

@@ -3,7 +3,7 @@
 use converge_e2e::network::REGION;
 use converge_e2e::programs;
 
-use crate::*;
+use crate::leftovers::*;
 
 #[test]
 fn moto_is_left_with_the_bystanders_alone() {

@@ -9,7 +9,7 @@ use converge_e2e::Op;
 use converge_e2e::network::{OTHER_SUBNET_A, OTHER_SUBNET_B, OTHER_VPC, REGION, SG_NODES};
 use converge_e2e::property::{self, Rng, pick, subset};
 
-use crate::*;
+use crate::leftovers::*;
 
 const NAME_TAGS: [&str; 5] = [
     "elbv2.k8s.aws/cluster",

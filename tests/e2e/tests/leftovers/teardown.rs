@@ -5,7 +5,7 @@ use std::time::Duration;
 use converge_e2e::network::SG_NODES;
 use converge_e2e::{Fault, Op};
 
-use crate::*;
+use crate::leftovers::*;
 
 #[test]
 fn the_vpc_deletes_at_the_first_try_afterwards() {

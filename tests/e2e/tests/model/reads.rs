@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use converge_e2e::workspace_root;
 
-use crate::model::{Model, members, snake_case};
+use crate::model::model::{Model, members, snake_case};
 
 /// The crates that read EKS's replies. The others read only through these.
 const CRATES: [&str; 8] = [

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use converge_e2e::{Service, Value, workspace_root};
 
-use crate::model::Model;
-use crate::tour;
+use crate::model::model::Model;
+use crate::model::tour;
 
 /// Adds the path of each value in `body` to `sent`.
 fn record(model: &Model, path: &str, shape: &Value, body: &Value, sent: &mut BTreeSet<String>) {

@@ -5,9 +5,9 @@ use std::fmt;
 
 use converge_e2e::{Call, Fault, Outcome, Rule, Service, World};
 
-use crate::pace::{Pace, drive};
-use crate::scenarios::Scenario;
-use crate::state::State;
+use crate::sweep::pace::{Pace, drive};
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::State;
 
 pub struct Baseline {
     pub run: Outcome,

@@ -1,10 +1,10 @@
 //! Every scenario ends as it should on a machine whose clock is off by more than AWS allows.
 
-use crate::baseline::Baseline;
-use crate::pace::Pace;
-use crate::pool::side_by_side;
-use crate::runner::{chosen, seed};
-use crate::scenarios;
+use crate::sweep::baseline::Baseline;
+use crate::sweep::pace::Pace;
+use crate::sweep::pool::side_by_side;
+use crate::sweep::runner::{chosen, seed};
+use crate::sweep::scenarios;
 
 #[test]
 fn a_clock_that_is_20_minutes_off_changes_nothing() {

@@ -2,12 +2,12 @@
 
 use converge_e2e::{Fault, Outcome, Value, World};
 
-use crate::baseline::{Baseline, Request};
-use crate::pace::{Pace, drive};
-use crate::runner::{Case, Verdict};
-use crate::scenarios::Scenario;
-use crate::state::{self, State};
-use crate::truth::{Runs, effects};
+use crate::sweep::baseline::{Baseline, Request};
+use crate::sweep::pace::{Pace, drive};
+use crate::sweep::runner::{Case, Verdict};
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::{self, State};
+use crate::sweep::truth::{Runs, effects};
 
 /// Seconds: short enough to sit out, and long enough for a loaded machine to answer the other requests.
 const REQUEST_TIMEOUT: &str = "2";

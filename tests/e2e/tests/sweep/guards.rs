@@ -3,8 +3,8 @@
 
 use converge_e2e::{Fault, World};
 
-use crate::pace::Pace;
-use crate::scenarios::{self, Scenario};
+use crate::sweep::pace::Pace;
+use crate::sweep::scenarios::{self, Scenario};
 
 /// Each scenario, and a lookup that its guard rests on.
 const GUARDS: [(&str, &str); 5] = [

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use converge_e2e::{Call, Outcome, Value, World};
 
-use crate::pace::{Pace, drive};
-use crate::pool::side_by_side;
-use crate::runner::chosen;
-use crate::scenarios::{self, Scenario};
+use crate::sweep::pace::{Pace, drive};
+use crate::sweep::pool::side_by_side;
+use crate::sweep::runner::chosen;
+use crate::sweep::scenarios::{self, Scenario};
 
 /// The Sid of a statement for what AWS asks of the caller, which the simulator cannot be relied on to ask.
 const ASKED_BY_AWS: &str = "AskedBy";

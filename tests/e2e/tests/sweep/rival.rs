@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use converge_e2e::{Call, Outcome, Value, World};
 
-use crate::state::State;
+use crate::sweep::state::State;
 
 /// Every `error.kind` in which a run may end whose resource is taken away from under it.
 pub const ANY_FAILURE: &[&str] = &["not_found", "immutable", "refused", "resource_failed", "timeout", "aws"];

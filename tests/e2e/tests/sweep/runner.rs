@@ -8,9 +8,9 @@ use std::sync::LazyLock;
 use converge_e2e::property::Rng;
 use converge_e2e::workspace_root;
 
-use crate::baseline::{Baseline, Request};
-use crate::pool::side_by_side;
-use crate::scenarios::{self, Scenario};
+use crate::sweep::baseline::{Baseline, Request};
+use crate::sweep::pool::side_by_side;
+use crate::sweep::scenarios::{self, Scenario};
 
 /// How often a case is tried whose request does not come: the number of polls varies with load.
 const TRIES: usize = 4;

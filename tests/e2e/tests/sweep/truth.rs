@@ -2,8 +2,8 @@
 
 use converge_e2e::{Outcome, World};
 
-use crate::scenarios::Scenario;
-use crate::state::{self, State};
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::{self, State};
 
 /// The runs of one case, which a failure prints.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, Op, json};
 
-use crate::{UPGRADE, count, moves, raise_control_plane, small, to, upgrades};
+use crate::upgrade::{UPGRADE, count, moves, raise_control_plane, small, to, upgrades};
 
 const APIS: &str = "Deprecated APIs removed in Kubernetes v1.33";
 

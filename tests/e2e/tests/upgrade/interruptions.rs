@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use converge_e2e::{Fault, Op, Signal, Value, World, json};
 
-use crate::{
+use crate::upgrade::{
     UPGRADE, assert_nothing_refused, full, moves, raise_control_plane, set_status, small, to, upgrades,
 };
 

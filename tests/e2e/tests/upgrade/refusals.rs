@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, Op, Value, World, json};
 
-use crate::{UPGRADE, raise_control_plane, set_status, small, to};
+use crate::upgrade::{UPGRADE, raise_control_plane, set_status, small, to};
 
 fn add_group(world: &World, name: &str, extra: Value) -> Value {
     world.active_nodegroup("prod", name, extra)["nodegroupArn"].clone()

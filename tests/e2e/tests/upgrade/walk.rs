@@ -3,7 +3,7 @@
 use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Fault, Op, World, json};
 
-use crate::{UPGRADE, count, full, moves, raise_control_plane, small, to, upgrades};
+use crate::upgrade::{UPGRADE, count, full, moves, raise_control_plane, small, to, upgrades};
 
 #[test]
 fn three_minors_in_one_task_under_either_rule_for_trailing_nodes() {

@@ -3,8 +3,8 @@
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Value, World, json};
 
-use crate::addon_identity::owned;
-use crate::{ADDON, OTHER_ROLE, addon, prod, prod_with_group, sent, upgrade};
+use crate::workloads::addon_identity::owned;
+use crate::workloads::{ADDON, OTHER_ROLE, addon, prod, prod_with_group, sent, upgrade};
 
 #[test]
 fn is_created_with_every_option_and_deleted() {

@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Op, json};
 
-use crate::{ADDON, addon, prod};
+use crate::workloads::{ADDON, addon, prod};
 
 #[test]
 fn degraded_for_want_of_nodes_is_explained_and_never_created_again() {

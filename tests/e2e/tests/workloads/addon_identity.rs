@@ -3,7 +3,7 @@
 use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Fault, Op, Value, World, json};
 
-use crate::{ADDON, OTHER_ROLE, addon, prod, sent};
+use crate::workloads::{ADDON, OTHER_ROLE, addon, prod, sent};
 
 /// An item of `pod_identity_associations`.
 pub fn owned(account: &str, role: &str) -> Value {

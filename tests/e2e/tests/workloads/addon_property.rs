@@ -5,8 +5,8 @@ use converge_e2e::network::POD_ROLE;
 use converge_e2e::property::{Tally, for_seeds, maybe, pick};
 use converge_e2e::{json, merged};
 
-use crate::properties::{CASES, assert_reached, pairs, sometimes, state};
-use crate::{ADDON, OTHER_ROLE, addon, prod};
+use crate::workloads::properties::{CASES, assert_reached, pairs, sometimes, state};
+use crate::workloads::{ADDON, OTHER_ROLE, addon, prod};
 
 #[test]
 fn add_ons() {

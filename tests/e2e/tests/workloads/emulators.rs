@@ -6,7 +6,7 @@ use converge_e2e::network::*;
 use converge_e2e::programs::{self, Server};
 use converge_e2e::{Outcome, Value, World, json, merged};
 
-use crate::{ASSOCIATION, NODEGROUP, OTHER_ROLE, association, group, whole_group};
+use crate::workloads::{ASSOCIATION, NODEGROUP, OTHER_ROLE, association, group, whole_group};
 
 const BOTO: &str = "
 import boto3, json, sys

@@ -2,7 +2,9 @@
 
 use converge_e2e::{Fault, Op, Value, World, json, merged};
 
-use crate::{ADDON, ASSOCIATION, NODEGROUP, OTHER_ROLE, addon, association, group, prod, whole_group};
+use crate::workloads::{
+    ADDON, ASSOCIATION, NODEGROUP, OTHER_ROLE, addon, association, group, prod, whole_group,
+};
 
 /// Each module's tasks in the order of a resource's life, with the one write that each makes.
 fn lives() -> [(&'static str, Vec<(Value, &'static str)>); 3] {

@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Op, Value, World, json, merged};
 
-use crate::{NODEGROUP, edit_group, group, prod, prod_with_group, sent, whole_group};
+use crate::workloads::{NODEGROUP, edit_group, group, prod, prod_with_group, sent, whole_group};
 
 fn everything() -> Value {
     whole_group(json!({

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use converge_e2e::{Fault, Op, Value, json};
 
-use crate::{NODEGROUP, group, prod, prod_with_group, sent, upgrade, whole_group};
+use crate::workloads::{NODEGROUP, group, prod, prod_with_group, sent, upgrade, whole_group};
 
 const AL2023: &str = "AL2023_x86_64_STANDARD";
 

@@ -2,7 +2,7 @@
 
 use converge_e2e::{Fault, Op, Outcome, Value, World, json, merged};
 
-use crate::{NODEGROUP, group, prod_with_group, whole_group};
+use crate::workloads::{NODEGROUP, group, prod_with_group, whole_group};
 
 fn old() -> Value {
     json!({

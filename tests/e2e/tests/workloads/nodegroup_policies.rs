@@ -2,7 +2,7 @@
 
 use converge_e2e::{Value, json};
 
-use crate::{NODEGROUP, edit_group, group, prod, prod_with_group, sent, whole_group};
+use crate::workloads::{NODEGROUP, edit_group, group, prod, prod_with_group, sent, whole_group};
 
 fn rule(reason: &str) -> Value {
     json!({

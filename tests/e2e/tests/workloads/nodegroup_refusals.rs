@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Op, json, merged};
 
-use crate::{NODEGROUP, OTHER_ROLE, edit_group, group, prod, prod_with_group, whole_group};
+use crate::workloads::{NODEGROUP, OTHER_ROLE, edit_group, group, prod, prod_with_group, whole_group};
 
 #[test]
 fn bad_input_is_refused_before_any_request() {

@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Signal, json, merged};
 
-use crate::{NODEGROUP, OTHER_ROLE, group, prod, prod_with_group, sent, upgrade, whole_group};
+use crate::workloads::{NODEGROUP, OTHER_ROLE, group, prod, prod_with_group, sent, upgrade, whole_group};
 
 const BOTH: [&str; 2] = ["DeleteNodegroup", "CreateNodegroup"];
 

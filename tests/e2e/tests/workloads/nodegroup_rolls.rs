@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, json, merged};
 
-use crate::{NODEGROUP, edit_group, group, prod, prod_with_group, sent, upgrade, whole_group};
+use crate::workloads::{NODEGROUP, edit_group, group, prod, prod_with_group, sent, upgrade, whole_group};
 
 const ROLL: &str = "UpdateNodegroupVersion";
 const OLD_RELEASE: &str = "1.33.0-20260101";

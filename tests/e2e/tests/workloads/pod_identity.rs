@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Value, World, json, merged};
 
-use crate::{ASSOCIATION, OTHER_ROLE, association, prod, sent};
+use crate::workloads::{ASSOCIATION, OTHER_ROLE, association, prod, sent};
 
 fn seed(world: &World, body: Value) {
     world.eks_now("POST", "/clusters/prod/pod-identity-associations", body);

@@ -5,7 +5,7 @@ use converge_e2e::network::*;
 use converge_e2e::property::{Rng, Tally, for_seeds, maybe, pick, subset};
 use converge_e2e::{Value, json};
 
-use crate::{ASSOCIATION, NODEGROUP, OTHER_ROLE, association, prod, upgrade, whole_group};
+use crate::workloads::{ASSOCIATION, NODEGROUP, OTHER_ROLE, association, prod, upgrade, whole_group};
 
 pub const CASES: u64 = 24;
 

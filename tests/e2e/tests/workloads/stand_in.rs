@@ -6,7 +6,7 @@ use std::time::Duration;
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Quota, Value, World, json, merged};
 
-use crate::{NODEGROUP, edit_group, prod, whole_group};
+use crate::workloads::{NODEGROUP, edit_group, prod, whole_group};
 
 /// What later releases must still recognise in users' accounts.
 const STAND_IN: &str = "workers-stand-in";

@@ -1,7 +1,9 @@
 //! Setups on which a module once differed from botocore. Random ones need not reach them.
 
 use super::*;
-use crate::sessions::{FUTURE, LOGIN, LOGIN_CACHE, SSO_CACHE, START_URL, login_token, sso_token};
+use crate::credentials::sessions::{
+    FUTURE, LOGIN, LOGIN_CACHE, SSO_CACHE, START_URL, login_token, sso_token,
+};
 
 /// The config file, the credentials file, variables, and a part of the signer. An empty part means a failure.
 type Row = (String, String, Vec<(&'static str, String)>, &'static str);

@@ -9,8 +9,8 @@ use std::path::Path;
 use converge_e2e::property::{Rng, pick};
 use converge_e2e::{Value, json, merged};
 
-use crate::ROLE;
-use crate::sessions::*;
+use crate::credentials::ROLE;
+use crate::credentials::sessions::*;
 
 const PROFILES: [&str; 3] = ["default", "dev", "Acme Prod"];
 /// Prints keys that are named for its arguments.

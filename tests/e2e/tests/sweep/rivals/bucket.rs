@@ -2,9 +2,9 @@
 
 use converge_e2e::{Value, World, json};
 
-use crate::rival::Rival;
-use crate::scenarios::Scenario;
-use crate::scenarios::bucket::{LIVE_STATE, MODULE, NAME};
+use crate::sweep::rival::Rival;
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::scenarios::bucket::{LIVE_STATE, MODULE, NAME};
 
 const RULE: &str = "<Rule><ID>rival</ID><Filter><Prefix>tmp/</Prefix></Filter><Status>Enabled</Status>\
     <Expiration><Days>3</Days></Expiration></Rule>";

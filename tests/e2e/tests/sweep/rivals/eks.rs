@@ -4,10 +4,10 @@ use converge_e2e::network::NODE_ROLE;
 use converge_e2e::{Value, World, encode, json};
 
 use super::successor;
-use crate::baseline::Baseline;
-use crate::rival::Rival;
-use crate::scenarios::Scenario;
-use crate::state::State;
+use crate::sweep::baseline::Baseline;
+use crate::sweep::rival::Rival;
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::State;
 
 const CLUSTER: &str = "prod/cluster";
 const THEIR_ROLE: &str = "arn:aws:iam::123456789012:role/rival";

@@ -3,7 +3,7 @@
 
 use converge_e2e::Call;
 
-use crate::rival::Rival;
+use crate::sweep::rival::Rival;
 
 pub fn can_undo(rival: &Rival, operation: &str) -> bool {
     operation.starts_with("Delete") || operation.starts_with("Detach") || rival.undone_by.contains(&operation)

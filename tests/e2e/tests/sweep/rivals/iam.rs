@@ -3,9 +3,9 @@
 use converge_e2e::{Value, World, json};
 
 use super::successor;
-use crate::rival::Rival;
-use crate::scenarios::Scenario;
-use crate::state::{PROVIDER, State};
+use crate::sweep::rival::Rival;
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::{PROVIDER, State};
 
 const THEIR_POLICY: &str = "arn:aws:iam::123456789012:policy/rival";
 

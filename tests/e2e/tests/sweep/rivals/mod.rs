@@ -11,10 +11,10 @@ mod tasks;
 
 use converge_e2e::{Call, Service};
 
-use crate::baseline::{Baseline, Request};
-use crate::rival::Rival;
-use crate::runner::Case;
-use crate::scenarios::Scenario;
+use crate::sweep::baseline::{Baseline, Request};
+use crate::sweep::rival::Rival;
+use crate::sweep::runner::Case;
+use crate::sweep::scenarios::Scenario;
 use race::{Holdup, Race};
 
 /// The rivals that can bear on a scenario. A task that a guard refuses writes nothing for one to lose by.

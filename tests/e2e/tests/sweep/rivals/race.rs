@@ -6,13 +6,13 @@ use std::time::Duration;
 use converge_e2e::{Call, Fault, Outcome, World, json, merged};
 
 use super::{gap, tasks};
-use crate::baseline::{Baseline, Request};
-use crate::pace::{Pace, follow};
-use crate::rival::{Rival, Scene};
-use crate::runner::Verdict;
-use crate::scenarios::Scenario;
-use crate::state::{self, State};
-use crate::truth::Runs;
+use crate::sweep::baseline::{Baseline, Request};
+use crate::sweep::pace::{Pace, follow};
+use crate::sweep::rival::{Rival, Scene};
+use crate::sweep::runner::Verdict;
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::{self, State};
+use crate::sweep::truth::Runs;
 
 /// Seconds. A run whose resource has vanished takes that for a lagging read for this long.
 const WAIT_TIMEOUT: u32 = 30;

@@ -2,12 +2,12 @@
 
 use converge_e2e::{Call, Fault, Service, Value, World, json};
 
-use crate::baseline::{Baseline, Request};
-use crate::pace::{Pace, drive};
-use crate::runner::Verdict;
-use crate::scenarios::Scenario;
-use crate::state::{self, State};
-use crate::truth::Runs;
+use crate::sweep::baseline::{Baseline, Request};
+use crate::sweep::pace::{Pace, drive};
+use crate::sweep::runner::Verdict;
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::{self, State};
+use crate::sweep::truth::Runs;
 
 const REASON: &str = "The settings are not acceptable.";
 

@@ -7,10 +7,10 @@ use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Value, World, encode, json};
 
 use super::iam;
-use crate::baseline::Baseline;
-use crate::rival::{ANY_FAILURE, Rival};
-use crate::scenarios::Scenario;
-use crate::state::{PROVIDER, State};
+use crate::sweep::baseline::Baseline;
+use crate::sweep::rival::{ANY_FAILURE, Rival};
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state::{PROVIDER, State};
 
 /// The reads that tell the task's resource from a successor.
 pub fn reads(scenario: &Scenario) -> &'static [&'static str] {

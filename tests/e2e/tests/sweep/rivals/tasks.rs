@@ -4,11 +4,11 @@ use converge_e2e::network::*;
 use converge_e2e::{Call, Value, World, json, merged};
 
 use super::successor;
-use crate::baseline::Baseline;
-use crate::pace::drive;
-use crate::rival::{ANY_FAILURE, Rival, Scene};
-use crate::scenarios::Scenario;
-use crate::state;
+use crate::sweep::baseline::Baseline;
+use crate::sweep::pace::drive;
+use crate::sweep::rival::{ANY_FAILURE, Rival, Scene};
+use crate::sweep::scenarios::Scenario;
+use crate::sweep::state;
 
 /// A second key of the same user, which tells the rival's requests from the run's.
 const KEY: &str = "AKIARIVAL00000000000";

@@ -4,7 +4,7 @@ use converge_e2e::network::*;
 use converge_e2e::{Value, World, json, merged};
 
 use super::{ADMIN, DEV, OPS, Scenario, VIEW, nothing, prod};
-use crate::state::KUBECONFIG;
+use crate::sweep::state::KUBECONFIG;
 
 fn bare(world: &World) {
     world.active_cluster_with("prod", json!({"version": "1.33", "tags": {"old": "1"}}));

@@ -4,7 +4,7 @@ use converge_e2e::network::*;
 use converge_e2e::{Value, World, json, merged};
 
 use super::Scenario;
-use crate::state::PROVIDER;
+use crate::sweep::state::PROVIDER;
 
 /// The same in every world, since it shows in trust policies and in a provider's name.
 const ISSUER: &str = "oidc.eks.us-east-1.amazonaws.com/id/0123456789ABCDEF0123456789ABCDEF";

@@ -4,7 +4,7 @@ use converge_e2e::network::{SG_NODES, VPC};
 use converge_e2e::{Value, World, json, merged};
 
 use super::Scenario;
-use crate::rival::Rival;
+use crate::sweep::rival::Rival;
 
 const MODULE: &str = "eks_leftovers";
 const GROUP: &str = "sg-0f000000000000001";

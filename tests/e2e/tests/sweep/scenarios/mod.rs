@@ -17,9 +17,9 @@ use std::fmt;
 use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Outcome, Run, Value, World, json, merged};
 
-use crate::pace::Pace;
-use crate::rival::Rival;
-use crate::state::PROVIDER;
+use crate::sweep::pace::Pace;
+use crate::sweep::rival::Rival;
+use crate::sweep::state::PROVIDER;
 
 const DEV: &str = "arn:aws:iam::123456789012:role/teams/web/developers";
 const OPS: &str = "arn:aws:iam::123456789012:role/ops";
@@ -102,7 +102,7 @@ impl Scenario {
         self.args["state"] == "absent"
     }
 
-    /// The name in [`State`](crate::state::State) of the one resource that the task is about, if there is one.
+    /// The name in [`State`](crate::sweep::state::State) of the one resource that the task is about, if there is one.
     pub fn subject(&self) -> Option<String> {
         let (kind, argument) = match self.module {
             "eks_cluster" => return Some("prod/cluster".into()),

@@ -4,7 +4,7 @@ use converge_e2e::network::*;
 use converge_e2e::{Op, Value, World, encode, json};
 
 use super::{ADMIN, DEV, OPS, Scenario, bucket, prod};
-use crate::rival::Rival;
+use crate::sweep::rival::Rival;
 
 const GROUP: &str = "prod/node-groups/web";
 

@@ -2,14 +2,6 @@
 //!
 //! The folder `v0.1.0` was recorded from that release's binaries and examples. It is never edited.
 
-// The Ansible suite's controller, of which these tests need only a part.
-#[allow(dead_code)]
-#[path = "../ansible/controller.rs"]
-mod controller;
-#[allow(dead_code)]
-#[path = "../ansible/dist.rs"]
-mod dist;
-
 mod calling;
 mod examples;
 mod no_ops;

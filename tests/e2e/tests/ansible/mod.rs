@@ -6,7 +6,7 @@
 macro_rules! on_both_cores {
     ($($scenario:ident),+ $(,)?) => {$(
         mod $scenario {
-            use crate::controller::Controller;
+            use crate::ansible::controller::Controller;
 
             #[test]
             fn oldest_core() {
@@ -24,7 +24,7 @@ macro_rules! on_both_cores {
 }
 
 mod bastion;
-mod controller;
+pub mod controller;
 mod dist;
 
 mod cache;

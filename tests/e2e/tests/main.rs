@@ -1,0 +1,19 @@
+//! The end-to-end tests: one binary, with a folder for each topic.
+
+mod access;
+mod ansible;
+mod bucket;
+mod calling;
+mod cluster;
+mod compat;
+mod credentials;
+mod crowds;
+mod fargate;
+mod iam;
+mod info;
+mod kubeconfig;
+mod leftovers;
+mod model;
+mod sweep;
+mod upgrade;
+mod workloads;
