@@ -1,7 +1,7 @@
 //! The few EC2 lookups that EKS modules need, without EC2's very large SDK.
 
 use converge_common::Result;
-use converge_common::aws::{Aws, Query, Service};
+use converge_common::aws::{Aws, Query, Service, Xml};
 use converge_common::text::list;
 use futures_util::future::try_join;
 
@@ -14,10 +14,8 @@ pub struct Subnet {
 
 /// The subnets with these ids. One that does not exist is left out.
 pub async fn subnets<'a>(aws: &Aws, ids: impl IntoIterator<Item = &'a String>) -> Result<Vec<Subnet>> {
-    let query = filters(&[("subnet-id", ids.into_iter().map(String::as_str).collect())]);
-    let rows =
-        describe(aws, "DescribeSubnets", &query, "subnetSet", ["subnetId", "vpcId", "availabilityZone"])
-            .await?;
+    let query = call("DescribeSubnets").filter("subnet-id", ids);
+    let rows = describe(aws, &query, "subnetSet", ["subnetId", "vpcId", "availabilityZone"]).await?;
     Ok(rows.into_iter().map(|[id, vpc, zone]| Subnet { id, vpc, zone }).collect())
 }
 
@@ -35,8 +33,8 @@ pub fn not_in_vpc<'a>(
 /// Those of these subnets of `vpc` that have a route to an internet gateway.
 pub async fn public_subnets(aws: &Aws, vpc: &str, ids: &[String]) -> Result<Vec<String>> {
     let tables = async |name, value| {
-        let query = filters(&[("vpc-id", vec![vpc]), (name, vec![value])]);
-        describe(aws, "DescribeRouteTables", &query, "routeTableSet", ["routeTableId"]).await
+        let query = call("DescribeRouteTables").filter("vpc-id", [vpc]).filter(name, [value]);
+        describe(aws, &query, "routeTableSet", ["routeTableId"]).await
     };
     let (open, main) =
         try_join(tables("route.gateway-id", "igw-*"), tables("association.main", "true")).await?;
@@ -54,9 +52,8 @@ pub async fn public_subnets(aws: &Aws, vpc: &str, ids: &[String]) -> Result<Vec<
 /// The name and id of each security group in `vpc` that has one of these names.
 pub async fn groups_named(aws: &Aws, vpc: &str, names: &[&str]) -> Result<Vec<(String, String)>> {
     // A filter takes `*` and `?` as wildcards, so it may find more, and only exact names are kept.
-    let query = filters(&[("vpc-id", vec![vpc]), ("group-name", names.to_vec())]);
-    let rows = describe(aws, "DescribeSecurityGroups", &query, "securityGroupInfo", ["groupName", "groupId"])
-        .await?;
+    let query = call("DescribeSecurityGroups").filter("vpc-id", [vpc]).filter("group-name", names);
+    let rows = describe(aws, &query, "securityGroupInfo", ["groupName", "groupId"]).await?;
     Ok(rows
         .into_iter()
         .filter(|[name, _]| names.contains(&name.as_str()))
@@ -64,29 +61,18 @@ pub async fn groups_named(aws: &Aws, vpc: &str, names: &[&str]) -> Result<Vec<(S
         .collect())
 }
 
-fn filters(filters: &[(&str, Vec<&str>)]) -> Vec<(String, String)> {
-    let mut query = Vec::new();
-    for (number, (name, values)) in (1..).zip(filters) {
-        query.push((format!("Filter.{number}.Name"), (*name).to_owned()));
-        query.extend(
-            (1..).zip(values).map(|(at, value)| (format!("Filter.{number}.Value.{at}"), (*value).to_owned())),
-        );
-    }
-    query
+pub fn call(action: &str) -> Query {
+    Query::new(Service::EC2, action)
 }
 
 /// Makes a Describe call through every page, and returns these `members` of each item in `set`.
 /// A nested member is named as `outer/inner`.
 pub async fn describe<const N: usize>(
     aws: &Aws,
-    action: &str,
-    query: &[(String, String)],
+    query: &Query,
     set: &str,
     members: [&str; N],
 ) -> Result<Vec<[String; N]>> {
-    let query =
-        query.iter().fold(Query::new(Service::EC2, action), |query, (name, value)| query.param(name, value));
-    let pages = aws.read_pages(&query).await?;
-    let items = pages.iter().flat_map(|page| page.items(set));
-    Ok(items.map(|item| members.map(|member| item.text(member).unwrap_or_default().to_owned())).collect())
+    let row = |item: &Xml| members.map(|member| item.text(member).unwrap_or_default().to_owned());
+    aws.list(query, |page| Ok(page.items(set).map(row).collect())).await
 }

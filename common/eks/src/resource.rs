@@ -31,6 +31,19 @@ impl fmt::Display for Resource {
     }
 }
 
+impl Resource {
+    /// Its name in a plan.
+    pub fn path(&self) -> String {
+        match self {
+            Self::Cluster => "cluster".to_owned(),
+            Self::FargateProfile(name) => format!("fargate_profiles/{name}"),
+            Self::Nodegroup(name) => format!("nodegroups/{name}"),
+            Self::Addon(name) => format!("addons/{name}"),
+            Self::Capability(name) => format!("capabilities/{name}"),
+        }
+    }
+}
+
 impl Eks {
     /// Describes a resource as `T`. `None` means that it, or its cluster, does not exist.
     pub async fn describe<T: DeserializeOwned>(

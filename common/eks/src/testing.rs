@@ -1,6 +1,6 @@
 //! Helpers for the table tests of the modules' planners.
 
-use converge_common::args::{self, Arguments};
+use converge_common::input::{self, Arguments};
 use converge_common::{Module, Plan, Stop, Write};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -28,7 +28,7 @@ pub fn merged(mut base: Value, edits: &Value) -> Value {
 /// # Panics
 /// If the arguments are not valid for `M`.
 pub fn arguments<M: Module>(given: &Value) -> Arguments<M::Params> {
-    args::parse(given.to_string().as_bytes(), M::SIGNATURE).expect("a fixture's arguments are valid")
+    input::parse(given.to_string().as_bytes(), M::SIGNATURE).expect("a fixture's arguments are valid")
 }
 
 /// The ACTIVE cluster `prod` at 1.33, with `edits`.

@@ -19,9 +19,9 @@ impl Iam<'_> {
     /// The text of `member` in each item of `list`, through every page. An empty `member` is the item
     /// itself. `None` is IAM saying that the list's owner does not exist.
     pub async fn list(self, query: &Query, list: &str, member: &str) -> Result<Option<Vec<String>>> {
-        let Some(pages) = unless_missing(self.0.read_pages(query).await)? else { return Ok(None) };
-        let items = pages.iter().flat_map(|page| page.items(list));
-        items.map(|item| item.required(member).map(str::to_owned)).collect::<Result<_>>().map(Some)
+        let pick =
+            |page: Xml| page.items(list).map(|item| item.required(member).map(str::to_owned)).collect();
+        unless_missing(self.0.list(query, pick).await)
     }
 
     /// Sends a write once. A refusal that IAM's lag or another writer can explain is marked for the

@@ -11,9 +11,9 @@ use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sigv4::http_request::{SignableRequest, SigningSettings};
 use aws_smithy_async::rt::sleep::TokioSleep;
-use serde_json::Value;
 use tokio::sync::OnceCell;
 
+use super::call::Call;
 use super::clock;
 use super::credentials::{Identity, Sources, Supply};
 use super::endpoints::Endpoints;
@@ -22,12 +22,9 @@ use super::http::Client;
 use super::pages::Pages;
 use super::partitions::{self, Variant};
 use super::profiles::Profiles;
-use super::query::Query;
-use super::service::Service;
 use super::settings::Settings;
 use super::signed::{self, Channel};
 use super::sts::{self, Caller};
-use super::xml::Xml;
 use crate::{Error, Result, retry};
 
 /// A configured connection. Clients made from [`Aws::config_for`] make one attempt per call: reads are
@@ -158,42 +155,30 @@ impl Aws {
     }
 
     /// A call that is safe to repeat, retried as [`retry::read`] does.
-    pub async fn read(&self, query: &Query) -> Result<Xml> {
-        retry::read(|| self.write(query)).await
+    pub async fn read<C: Call>(&self, call: &C) -> Result<C::Output> {
+        retry::read(|| self.write(call)).await
     }
 
-    /// Every page of a list.
-    pub async fn read_pages(&self, query: &Query) -> Result<Vec<Xml>> {
-        let (parameter, member) = query.paging();
-        let (mut pages, mut results, mut token) = (Pages::new(&query.action), Vec::new(), None);
+    /// What `pick` takes from each page of a list. Only one page is in memory at a time.
+    pub async fn list<C: Call, T>(
+        &self,
+        call: &C,
+        mut pick: impl FnMut(C::Output) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let (mut pages, mut items, mut next) = (Pages::new(call.target().1), Vec::new(), call.clone());
         loop {
-            let page = self.read(&query.clone().optional(parameter, token)).await?;
-            let is_last = page.text("IsTruncated") == Some("false");
-            token = pages.next(page.text(member).filter(|_| !is_last).map(str::to_owned))?;
-            results.push(page);
-            if token.is_none() {
-                return Ok(results);
-            }
+            let page = self.read(&next).await?;
+            let token = pages.next(call.next_token(&page))?;
+            items.extend(pick(page)?);
+            let Some(token) = token else { return Ok(items) };
+            next = call.clone().with_token(token);
         }
     }
 
     /// A call that is sent once. The engine decides whether to send it again.
-    pub async fn write(&self, query: &Query) -> Result<Xml> {
-        Box::pin(async { self.channel(query.service).await?.query(query).await }).await
-    }
-
-    /// [`Aws::read`] for a service that speaks JSON.
-    pub async fn read_json(&self, service: Service, action: &str, input: &Value) -> Result<Value> {
-        retry::read(|| self.write_json(service, action, input)).await
-    }
-
-    /// [`Aws::write`] for a service that speaks JSON.
-    pub async fn write_json(&self, service: Service, action: &str, input: &Value) -> Result<Value> {
-        Box::pin(async { self.channel(service).await?.json(action, input).await }).await
-    }
-
-    async fn channel(&self, service: Service) -> Result<Channel<'_>> {
-        Channel::new(&self.http, &self.endpoints, service, Some(self.credentials().await?))
+    pub async fn write<C: Call>(&self, call: &C) -> Result<C::Output> {
+        let credentials = Some(self.credentials().await?);
+        Box::pin(Channel::new(&self.http, &self.endpoints, call.target().0, credentials)?.send(call)).await
     }
 
     /// Signs `signable` for a service in this region and applies the signature to `request`.

@@ -3,8 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use regex_lite::{Captures, Regex};
-
 use crate::text::quote;
 use crate::{Error, Result};
 
@@ -25,15 +23,7 @@ pub fn request_timeout() -> Result<Duration> {
     })
 }
 
-/// A path from a variable, with `$NAME`, `${NAME}` and a leading `~` expanded as Python does.
+/// A path from a variable or a config file.
 pub(super) fn expand(path: &str) -> PathBuf {
-    let value = |found: &Captures| {
-        std::env::var(found[1].trim_matches(['{', '}'])).unwrap_or_else(|_| found[0].to_owned())
-    };
-    let names = if path.contains('$') { Regex::new(r"\$(\w+|\{[^}]*\})").ok() } else { None };
-    let path = names.map_or(path.into(), |names| names.replace_all(path, value));
-    match (path.strip_prefix("~/"), std::env::home_dir()) {
-        (Some(rest), Some(home)) => home.join(rest.trim_start_matches('/')),
-        _ => PathBuf::from(&*path),
-    }
+    crate::input::path::expand(path).into()
 }

@@ -1,5 +1,6 @@
 //! The connection to AWS: region, credentials, endpoints and HTTP, with the SDK's surprises removed.
 
+mod call;
 mod clock;
 mod connection;
 mod credentials;
@@ -10,6 +11,8 @@ pub mod http;
 mod json;
 mod pages;
 mod partitions;
+pub mod permissions;
+pub mod policy;
 mod profiles;
 mod proxy;
 mod query;
@@ -18,14 +21,17 @@ mod service;
 mod settings;
 mod signed;
 mod sts;
+pub mod tags;
 mod tls;
 mod verifier;
 mod xml;
 
+pub use call::Call;
 pub use clock::now;
 pub use connection::Aws;
 pub use env::request_timeout;
 pub use failure::{SdkResultExt, refusal, sdk_error};
+pub use json::JsonCall;
 pub use pages::Pages;
 pub use partitions::partition;
 pub use query::Query;

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::call::Call;
 use super::failure;
 use super::http::Reply;
 use super::service::{Protocol, Service};
@@ -11,8 +12,8 @@ use crate::{Error, Result};
 /// One call, with its parameters.
 #[derive(Clone, PartialEq)]
 pub struct Query {
-    pub(super) service: Service,
-    pub(super) action: String,
+    service: Service,
+    action: String,
     params: Vec<(String, String)>,
 }
 
@@ -63,26 +64,40 @@ impl Query {
             _ => format!("{list}.member.{number}"),
         }
     }
+}
 
-    pub(super) fn form(&self) -> Result<String> {
+impl Call for Query {
+    type Output = Xml;
+
+    fn target(&self) -> (Service, &str) {
+        (self.service, &self.action)
+    }
+
+    fn encode(&self) -> Result<(Vec<(&'static str, String)>, String)> {
         let (Protocol::Query { version, .. } | Protocol::Ec2 { version }) = self.service.protocol else {
             return Err(Error::internal(format!("{} does not speak the query protocol", self.service.id)));
         };
         let mut form = form_urlencoded::Serializer::new(String::new());
         form.append_pair("Action", &self.action).append_pair("Version", version).extend_pairs(&self.params);
-        Ok(form.finish())
+        Ok((vec![("content-type", "application/x-www-form-urlencoded; charset=utf-8".into())], form.finish()))
     }
 
-    /// The parameter that takes a paging token, and the member of a page that gives the next.
-    pub(super) fn paging(&self) -> (&'static str, &'static str) {
-        match self.service.protocol {
-            Protocol::Query { next_page, .. } => ("Marker", next_page),
-            _ => ("NextToken", "nextToken"),
-        }
+    fn next_token(&self, page: &Xml) -> Option<String> {
+        let member = if let Protocol::Query { next_page, .. } = self.service.protocol {
+            next_page
+        } else {
+            "nextToken"
+        };
+        page.text(member).filter(|_| page.text("IsTruncated") != Some("false")).map(str::to_owned)
     }
 
-    /// The call's result, without the wrappers around it, or its error.
-    pub(super) fn result(&self, reply: &Reply) -> Result<Xml> {
+    fn with_token(self, token: String) -> Self {
+        let is_ec2 = matches!(self.service.protocol, Protocol::Ec2 { .. });
+        self.param(if is_ec2 { "NextToken" } else { "Marker" }, token)
+    }
+
+    /// The result comes without the wrappers around it.
+    fn decode(&self, reply: &Reply) -> Result<Xml> {
         let action = &self.action;
         let root = Xml::parse(&reply.body).unwrap_or_default();
         if reply.status == 200 && root.name() == format!("{action}Response") {
@@ -116,12 +131,12 @@ mod tests {
     fn each_dialect_numbers_its_lists_and_text_stays_text() {
         let iam = Query::new(Service::IAM, "TagRole").tags("Tags", [("a&b", "c=d")]).list("Keys", ["x"]);
         assert_eq!(
-            iam.form().unwrap(),
+            iam.encode().unwrap().1,
             "Action=TagRole&Version=2010-05-08&Tags.member.1.Key=a%26b&Tags.member.1.Value=c%3Dd&Keys.member.1=x"
         );
         let ec2 = Query::new(Service::EC2, "A").filter("a", ["1", "2"]).filter("b", ["3"]);
         assert_eq!(
-            ec2.form().unwrap(),
+            ec2.encode().unwrap().1,
             "Action=A&Version=2016-11-15&Filter.1.Name=a&Filter.1.Value.1=1&Filter.1.Value.2=2\
              &Filter.2.Name=b&Filter.2.Value.1=3"
         );
@@ -130,15 +145,15 @@ mod tests {
     #[test]
     fn results_and_errors_are_read_in_both_dialects() {
         let query = Query::new(Service::IAM, "Get");
-        let result = query.result(&reply(200, "<GetResponse><GetResult><A>1</A></GetResult></GetResponse>"));
+        let result = query.decode(&reply(200, "<GetResponse><GetResult><A>1</A></GetResult></GetResponse>"));
         assert_eq!(result.unwrap().text("A"), Some("1"));
         for body in [
             "<ErrorResponse><Error><Code>AccessDenied</Code><Message>no</Message></Error><RequestId>7</RequestId></ErrorResponse>",
             "<Response><Errors><Error><Code>UnauthorizedOperation</Code><Message>no</Message></Error></Errors><RequestID>7</RequestID></Response>",
         ] {
-            let error = query.result(&reply(403, body)).unwrap_err();
+            let error = query.decode(&reply(403, body)).unwrap_err();
             assert_eq!((error.kind, error.request_id.as_deref()), (Kind::AccessDenied, Some("7")));
         }
-        assert!(query.result(&reply(200, "<OtherResponse/>")).unwrap_err().retry.is_transient());
+        assert!(query.decode(&reply(200, "<OtherResponse/>")).unwrap_err().retry.is_transient());
     }
 }

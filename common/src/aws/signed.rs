@@ -4,14 +4,12 @@ use aws_credential_types::Credentials;
 use aws_sigv4::http_request::{SignableBody, SignableRequest, SigningSettings};
 use aws_sigv4::sign::v4::SigningParams;
 use aws_smithy_types::body::SdkBody;
-use serde_json::Value;
 
+use super::call::Call;
 use super::endpoints::Endpoints;
 use super::http::{Client, Reply};
-use super::query::Query;
-use super::service::{Protocol, Service};
-use super::xml::Xml;
-use super::{clock, json, partitions};
+use super::service::Service;
+use super::{clock, partitions};
 use crate::{Error, Result};
 
 const USER_AGENT: &str = concat!("converge/", env!("CARGO_PKG_VERSION"));
@@ -37,32 +35,24 @@ impl<'a> Channel<'a> {
         Ok(Self { http, service, url: endpoints.url(service)?, signing_region, credentials })
     }
 
-    pub async fn query(&self, query: &Query) -> Result<Xml> {
-        let headers = [("content-type", "application/x-www-form-urlencoded; charset=utf-8")];
-        query.result(&self.post(&query.action, &headers, query.form()?).await?)
+    pub async fn send<C: Call>(&self, call: &C) -> Result<C::Output> {
+        let (headers, body) = call.encode()?;
+        call.decode(&self.post(call.target().1, &headers, body).await?)
     }
 
-    pub async fn json(&self, action: &str, input: &Value) -> Result<Value> {
-        let Protocol::Json { target } = self.service.protocol else {
-            return Err(Error::internal(format!("{} does not speak JSON", self.service.id)));
-        };
-        let headers = [("content-type", json::CONTENT_TYPE), ("x-amz-target", &format!("{target}.{action}"))];
-        json::result(action, &self.post(action, &headers, input.to_string()).await?)
-    }
-
-    async fn post(&self, action: &str, headers: &[(&str, &str)], body: String) -> Result<Reply> {
+    async fn post(&self, action: &str, headers: &[(&str, String)], body: String) -> Result<Reply> {
         let url = format!("{}/", self.url.trim_end_matches('/'));
         let mut request =
             http::Request::post(&url).header("content-length", body.len()).header("user-agent", USER_AGENT);
         for (name, value) in headers {
-            request = request.header(*name, *value);
+            request = request.header(*name, value);
         }
         let mut request = request.body(SdkBody::from(body.as_str())).map_err(unsignable)?;
         if let Some(credentials) = &self.credentials {
             let signable = SignableRequest::new(
                 "POST",
                 &url,
-                headers.iter().copied(),
+                headers.iter().map(|(name, value)| (*name, value.as_str())),
                 SignableBody::Bytes(body.as_bytes()),
             );
             let scope = (self.service.name, self.signing_region);

@@ -1,6 +1,6 @@
 //! The check of a server's certificate against the trusted ones.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -18,15 +18,6 @@ pub(super) struct Verifier {
     /// A bundle's certificates, or else the system's once they are needed.
     roots: OnceLock<Roots>,
     algorithms: WebPkiSupportedAlgorithms,
-    /// Parallel requests open a connection each, and all are shown the same chain. It is checked once.
-    last_trusted: Mutex<Option<Shown>>,
-}
-
-/// Everything that the check of a chain depends on: its certificates, and the time to the second.
-#[derive(Debug, PartialEq)]
-struct Shown {
-    chain: Vec<CertificateDer<'static>>,
-    at: UnixTime,
 }
 
 impl Verifier {
@@ -35,7 +26,6 @@ impl Verifier {
         Self {
             roots: bundle.map(OnceLock::from).unwrap_or_default(),
             algorithms: provider().signature_verification_algorithms,
-            last_trusted: Mutex::default(),
         }
     }
 
@@ -75,21 +65,15 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(certificate)?;
-        let chain = [certificate].into_iter().chain(intermediates).map(|der| der.clone().into_owned());
-        let shown = Some(Shown { chain: chain.collect(), at: now });
-        let mut last_trusted = self.last_trusted.lock().unwrap_or_else(PoisonError::into_inner);
-        if *last_trusted != shown {
-            let (Roots { store, certificates }, algorithms) = (self.roots(), self.algorithms.all);
-            if store.is_empty() {
-                return Err(rustls::Error::General(NO_ROOTS.to_owned()));
-            }
-            match verify_server_cert_signed_by_trust_anchor(&parsed, store, intermediates, now, algorithms) {
-                // `openssl req -x509` marks a server's own certificate as a CA, which rustls refuses. Like
-                // OpenSSL, take it if that very certificate is trusted. Its dates were checked before this error.
-                Err(error) if is_marked_as_a_ca(&error) && certificates.contains(certificate) => {}
-                verdict => verdict?,
-            }
-            *last_trusted = shown;
+        let (Roots { store, certificates }, algorithms) = (self.roots(), self.algorithms.all);
+        if store.is_empty() {
+            return Err(rustls::Error::General(NO_ROOTS.to_owned()));
+        }
+        match verify_server_cert_signed_by_trust_anchor(&parsed, store, intermediates, now, algorithms) {
+            // `openssl req -x509` marks a server's own certificate as a CA, which rustls refuses. Like
+            // OpenSSL, take it if that very certificate is trusted. Its dates were checked before this error.
+            Err(error) if is_marked_as_a_ca(&error) && certificates.contains(certificate) => {}
+            verdict => verdict?,
         }
         verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
@@ -120,8 +104,6 @@ impl ServerCertVerifier for Verifier {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use rcgen::{BasicConstraints, Certificate, CertificateParams, IsCa, KeyPair, date_time_ymd};
 
     use super::*;
@@ -150,22 +132,5 @@ mod tests {
         assert!(!accepts(&good, &good, "other.test"));
         assert!(!accepts(&good, &self_signed(2099), "store.test"));
         assert!(!accepts(&expired, &expired, "store.test"));
-    }
-
-    #[test]
-    fn a_chain_that_was_just_trusted_vouches_for_no_other_host_time_or_chain() {
-        let (good, stranger) = (self_signed(2099), self_signed(2099));
-        let verifier = trusting(&good);
-        let accepts = |shown: &Certificate, host: &str, year: u64| {
-            let at = UnixTime::since_unix_epoch(Duration::from_secs((year - 1970) * 365 * 86_400));
-            verifier.verify_server_cert(shown.der(), &[], &host.try_into().unwrap(), &[], at).is_ok()
-        };
-        for (shown, host, year) in
-            [(&good, "other.test", 2030), (&good, "store.test", 2200), (&stranger, "store.test", 2030)]
-        {
-            assert!(accepts(&good, "store.test", 2030) && accepts(&good, "store.test", 2030));
-            // Twice, since a refused chain must not be remembered as a trusted one.
-            assert!(!accepts(shown, host, year) && !accepts(shown, host, year), "{host} in {year}");
-        }
     }
 }

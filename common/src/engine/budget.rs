@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use crate::journal::Journal;
+use crate::engine::journal::Journal;
 use crate::retry::{LAG_LIMIT, Streak, TRANSIENT_LIMIT};
 use crate::{Common, Error, Kind, Result, Retry, Timeout, progress};
 
@@ -66,6 +66,18 @@ impl<'a> RetryBudget<'a> {
         self.journal.with(|entries| entries.waiting = Some(error));
         sleep(pause).await;
         Ok(())
+    }
+
+    /// Repeats `reads` while AWS disagrees with itself or is busy.
+    pub async fn read_through_lag<T>(&mut self, mut reads: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+        loop {
+            match reads().await {
+                Err(error) if matches!(error.retry, Retry::Lag | Retry::Conflict) => {
+                    self.backoff(error, Instant::now()).await?;
+                }
+                outcome => return outcome,
+            }
+        }
     }
 
     /// As [`RetryBudget::backoff`], but without a pause the first time, since what stood in the way has probably just ended.

@@ -42,12 +42,12 @@ impl<R: Reconciler> Engine<'_, R> {
                 self.journal.with(|entries| {
                     entries.running |= !remaining.steps.is_empty();
                     entries.unconverged |= entries.running || remaining.unconverged;
-                    entries.carried_over.take_if(|_| !remaining.reports_carried_over);
+                    entries.carried_over.take_if(|_| !remaining.unconverged);
                 });
                 Ok(Reconciled { observed, remaining, memory: self.memory })
             }
             (Err(error), None) => Err(error),
-            (Ok((_, plan)), Some(failure)) => Err(match plan.recovered {
+            (Ok((_, plan)), Some(failure)) => Err(match plan.recovery.left {
                 Some(left) => failure.within(&left),
                 None => failure,
             }),
@@ -61,7 +61,7 @@ impl<R: Reconciler> Engine<'_, R> {
         loop {
             let (have, mut plan) = self.observe_until_consistent().await?;
             self.memory.observed(have.clone());
-            self.journal.with(|entries| entries.carried_over = plan.carried_over.take());
+            self.journal.with(|entries| entries.carried_over = plan.recovery.carried_over.take());
             if let Some(missing) = plan.missing.take() {
                 return Err(missing);
             }
@@ -69,7 +69,9 @@ impl<R: Reconciler> Engine<'_, R> {
                 Ok(Next::Replan) => {}
                 Ok(Next::End) => return Ok((have, plan)),
                 Ok(Next::EndWith(later)) => return Ok(*later),
-                Err(error) if plan.recovers && is_verdict(&error) && self.memory.failure.is_none() => {
+                Err(error)
+                    if plan.recovery.cleans_up && is_verdict(&error) && self.memory.failure.is_none() =>
+                {
                     self.memory.failure = Some(error);
                     self.budget.reset();
                 }

@@ -5,13 +5,18 @@
 
 mod budget;
 mod converge;
-mod observe;
+pub mod fact;
+pub mod journal;
+pub mod memory;
+pub mod observe;
+pub mod plan;
 mod queue;
+pub mod reconciler;
+pub mod retry;
+pub mod run;
 mod state;
 mod wait;
 mod write;
 
 #[cfg(test)]
 mod tests;
-
-pub(crate) use state::Engine;

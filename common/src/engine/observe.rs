@@ -9,7 +9,9 @@ use tokio::time::{Instant, sleep};
 use super::state::Engine;
 use super::wait;
 use crate::retry::{CONFIRM_PAUSE, poll_pause};
-use crate::{Action, Error, Fate, Kind, PlanOf, Reconciler, Recurrence, Result, Retry, Stop, Write, text};
+use crate::{
+    Action, Error, Fate, Kind, MemoryOf, PlanOf, Reconciler, Recurrence, Result, Retry, Stop, Write, text,
+};
 
 /// How often one write is made before the run gives up: one that is expected to recur, and one
 /// that another writer undoes.
@@ -33,39 +35,42 @@ struct Recurring {
     contested: bool,
 }
 
+/// Plans from `have`, reading into it each fact that the planner asks for.
+pub async fn plan_with_facts<R: Reconciler>(
+    reconciler: &R,
+    spec: &R::Spec,
+    have: &mut R::Observed,
+    memory: &MemoryOf<R>,
+) -> Result<PlanOf<R>> {
+    let mut read = Vec::new();
+    loop {
+        match R::plan(spec, have, memory) {
+            Ok(plan) => return Ok(plan),
+            Err(Stop::Fails(error)) => return Err(error),
+            Err(Stop::Needs(need)) if read.contains(&need) => {
+                return Err(Error::internal("this is a bug in Converge: a fact was read and not kept"));
+            }
+            Err(Stop::Needs(need)) => {
+                reconciler.read(spec, &need, have).boxed_local().await?;
+                read.push(need);
+            }
+        }
+    }
+}
+
 impl<R: Reconciler> Engine<'_, R> {
     /// Observes and plans once.
     pub(super) async fn observe_and_plan(&mut self) -> Result<Planned<R>> {
-        let (have, plan) = loop {
-            match self.read_until_planned().boxed_local().await {
-                Err(error) if matches!(error.retry, Retry::Lag | Retry::Conflict) => {
-                    self.budget.backoff(error, Instant::now()).await?;
-                }
-                outcome => break outcome?,
-            }
+        let (reconciler, spec, memory) = (self.reconciler, self.spec, &self.memory);
+        let reads = async || {
+            let mut have = reconciler.observe(spec, memory).boxed_local().await?;
+            let plan = plan_with_facts(reconciler, spec, &mut have, memory).await?;
+            Ok((Rc::new(have), plan))
         };
+        let (have, plan) = self.budget.read_through_lag(reads).boxed_local().await?;
         self.memory.previous = Some(have.clone());
         self.note_effects(&have, &plan);
         Ok((have, plan))
-    }
-
-    /// Observes, and then reads each fact that the planner asks for.
-    async fn read_until_planned(&self) -> Result<Planned<R>> {
-        let mut have = self.reconciler.observe(self.spec, &self.memory).boxed_local().await?;
-        let mut read = Vec::new();
-        loop {
-            match R::plan(self.spec, &have, &self.memory) {
-                Ok(plan) => return Ok((Rc::new(have), plan)),
-                Err(Stop::Fails(error)) => return Err(error),
-                Err(Stop::Needs(need)) if read.contains(&need) => {
-                    return Err(Error::internal("this is a bug in Converge: a fact was read and not kept"));
-                }
-                Err(Stop::Needs(need)) => {
-                    self.reconciler.read(self.spec, &need, &mut have).boxed_local().await?;
-                    read.push(need);
-                }
-            }
-        }
     }
 
     /// A write's effect has been seen once no write with its key is planned. That is also how one
@@ -115,7 +120,7 @@ impl<R: Reconciler> Engine<'_, R> {
                     if recurring.times_accepted >= MOST_CONTESTED {
                         return Err(undone(&recurring));
                     }
-                    let Action { operation, summary } = recurring.action;
+                    let Action { operation, summary, .. } = recurring.action;
                     self.journal
                         .warn([format!("another writer undid {operation} ({summary}), so it is repeated")]);
                 }

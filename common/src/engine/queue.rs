@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::wait;
 use crate::Result;
-use crate::journal::Journal;
+use crate::engine::journal::Journal;
 
 const POLL_PAUSE: Duration = Duration::from_millis(40);
 /// Tickets are handed out under a lock that is held for an instant, unless its holder is stopped.

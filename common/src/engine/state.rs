@@ -2,7 +2,7 @@
 
 use super::budget::RetryBudget;
 use super::queue::Turn;
-use crate::journal::Journal;
+use crate::engine::journal::Journal;
 use crate::{Common, Diff, Fate, Memory, MemoryOf, Reconciler, Write};
 
 pub(crate) struct Engine<'a, R: Reconciler> {
@@ -24,15 +24,9 @@ pub(crate) struct Engine<'a, R: Reconciler> {
 }
 
 impl<'a, R: Reconciler> Engine<'a, R> {
-    pub fn new(
-        reconciler: &'a R,
-        spec: &'a R::Spec,
-        common: &'a Common,
-        journal: &'a Journal,
-        diff_key: Option<String>,
-    ) -> Self {
+    pub fn new(reconciler: &'a R, spec: &'a R::Spec, common: &'a Common, journal: &'a Journal) -> Self {
         let diff_slot = journal.with(|entries| {
-            entries.diffs.push((diff_key, Diff::default()));
+            entries.diffs.push(Diff::default());
             entries.diffs.len() - 1
         });
         Self {
@@ -64,7 +58,7 @@ impl<'a, R: Reconciler> Engine<'a, R> {
         let earlier = std::mem::replace(&mut self.latest_diff, diff.clone());
         let skipped = std::mem::take(&mut self.skipped);
         self.journal.with(|entries| {
-            let (_, shown) = &mut entries.diffs[self.diff_slot];
+            let shown = &mut entries.diffs[self.diff_slot];
             if self.memory.sent().next().is_none() {
                 shown.clone_from(diff);
             } else if skipped {

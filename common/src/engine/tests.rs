@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Engine;
-use crate::journal::Journal;
+use super::state::Engine;
+use crate::engine::journal::Journal;
 use crate::*;
 
 /// Says what each read, write and poll meets. The resource is as wanted once a write has landed.
@@ -132,8 +132,12 @@ struct Ran {
 async fn run(script: &Script) -> Ran {
     let (common, journal, started) =
         (Common { wait: true, ..Common::default() }, Journal::default(), Instant::now());
-    let error = Engine::new(&Scripted, script, &common, &journal, None).converge().await.err();
-    Ran { error, changed: !journal.take().actions.is_empty(), seconds: started.elapsed().as_secs_f64() }
+    let error = Engine::new(&Scripted, script, &common, &journal).converge().await.err();
+    Ran {
+        error,
+        changed: journal.with(|entries| !entries.actions.is_empty()),
+        seconds: started.elapsed().as_secs_f64(),
+    }
 }
 
 fn failure(retry: Retry) -> Error {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::journal::Journal;
+use crate::engine::journal::Journal;
 use crate::retry::{CONFIRM_PAUSE, LAG_LIMIT, poll_pause, take_last_retried};
 use crate::{Error, Kind, Progress, Result, Retry, Timeout, Wait, progress};
 

@@ -18,21 +18,7 @@ static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 type Entry = fn(Vec<OsString>) -> ExitCode;
 
-const MODULES: [(&str, Entry); 13] = [
-    ("eks_access_entry", eks_access_entry::run),
-    ("eks_addon", eks_addon::run),
-    ("eks_cluster", eks_cluster::run),
-    ("eks_cluster_info", eks_cluster_info::run),
-    ("eks_iam_role", eks_iam_role::run),
-    ("eks_kubeconfig", eks_kubeconfig::run),
-    ("eks_leftovers", eks_leftovers::run),
-    ("eks_nodegroup", eks_nodegroup::run),
-    ("eks_oidc_provider", eks_oidc_provider::run),
-    ("eks_pod_identity_association", eks_pod_identity_association::run),
-    ("eks_upgrade", eks_upgrade::run),
-    ("fargate_profile", fargate_profile::run),
-    ("s3_state_bucket", s3_state_bucket::run),
-];
+include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 
 const USAGE: &str = "\
 Every Converge module in one program.

@@ -8,7 +8,7 @@ mod reconciler;
 mod tests;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, State, fields, predicted};
+use converge_common::{Fields, Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::access::{Found, STANDARD};
 use converge_eks::permissions::{ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY};
@@ -34,16 +34,19 @@ impl Module for AccessEntry {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("Access entry {} in cluster {}", spec.entry.principal, spec.cluster));
+        run.set_subject(
+            converge_eks::access::path(&spec.entry.principal),
+            format!("Access entry {} in cluster {}", spec.entry.principal, spec.cluster),
+        );
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&EntryReconciler(&eks), &spec).await?;
 
         Ok(match end.observed.access.found.get(&spec.entry.principal) {
-            Some(found) => report(found),
-            None if spec.entry.state == State::Absent => Fields::new(),
-            None => predicted::<Self>(planned(&spec)),
+            Some(found) => report(found).into(),
+            None if spec.entry.state == State::Absent => Report::default(),
+            None => Report::predicted::<Self>(planned(&spec), &["username", "kubernetes_groups"]),
         })
     }
 }
@@ -66,6 +69,6 @@ fn planned(Spec { cluster, entry }: &Spec) -> Fields {
         // EKS chooses the groups of a node's entry.
         "kubernetes_groups": (kind == STANDARD).then(|| entry.groups.clone().unwrap_or_default()),
         "policies": entry.policies.as_ref().map(grants).unwrap_or_default(),
-        "tags": entry.tags.for_creation().unwrap_or_default(),
+        "tags": entry.tags.tags.clone().unwrap_or_default(),
     }))
 }

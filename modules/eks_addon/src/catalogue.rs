@@ -35,7 +35,7 @@ impl<'a> Version<'a> {
 }
 
 /// Every version of one add-on, newest first.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(from = "Vec<Offer>")]
 pub struct Catalogue {
     releases: Vec<Release>,

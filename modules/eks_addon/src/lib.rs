@@ -12,7 +12,7 @@ mod settings;
 mod tests;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, fields, predicted};
+use converge_common::{Module, Report, Result, Run, fields};
 use converge_eks::child::{ChildReconciler, planned_creation};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_eks::{Described, Eks};
@@ -31,23 +31,29 @@ impl Module for EksAddon {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = params.into_spec(run.common())?;
-        run.set_subject(format!("EKS add-on {} in cluster {}", spec.name, spec.cluster));
+        run.set_subject(
+            spec.resource().path(),
+            format!("EKS add-on {} in cluster {}", spec.name, spec.cluster),
+        );
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ChildReconciler::new(&eks), &spec).await?;
 
         let Some(new) = planned_creation(&spec, &end.remaining) else {
-            return Ok(end.observed.resource.as_ref().map(Described::report).unwrap_or_default());
+            return Ok(end.observed.resource.as_ref().map(Described::report).unwrap_or_default().into());
         };
-        Ok(predicted::<Self>(fields::of(json!({
-            "addon_name": spec.name,
-            "cluster_name": spec.cluster,
-            "addon_version": new.settings.version,
-            "configuration_values": new.settings.configuration.as_ref().map(|it| &it.text),
-            "service_account_role_arn": new.settings.service_account_role_arn,
-            "namespace_config": new.settings.namespace_config,
-            "tags": new.tags,
-        }))))
+        Ok(Report::predicted::<Self>(
+            fields::of(json!({
+                "addon_name": spec.name,
+                "cluster_name": spec.cluster,
+                "addon_version": new.settings.version,
+                "configuration_values": new.settings.configuration.as_ref().map(|it| &it.text),
+                "service_account_role_arn": new.settings.service_account_role_arn,
+                "namespace_config": new.settings.namespace_config,
+                "tags": new.tags,
+            })),
+            &["addon_version", "namespace_config"],
+        ))
     }
 }

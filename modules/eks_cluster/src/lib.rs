@@ -15,7 +15,7 @@ mod tests;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, predicted};
+use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
 use converge_eks::permissions::{ACCESS_ENTRIES, DESCRIBE_CLUSTER};
 
@@ -30,22 +30,20 @@ converge_common::entry_point!(EksCluster);
 
 impl Module for EksCluster {
     const NAME: &'static str = "eks_cluster";
-    // Other tools find clusters by their tags, and community.aws never removed one.
-    const PURGE_TAGS: bool = false;
     const PERMISSIONS: &'static [&'static [Permission]] =
         &[DESCRIBE_CLUSTER, permissions::OWN, ACCESS_ENTRIES];
     type Params = params::Params;
     type Returns = report::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("EKS cluster {}", spec.name));
+        run.set_subject("cluster", format!("EKS cluster {}", spec.name));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ClusterReconciler(&eks), &spec).await?;
 
         Ok(match report::planned(&spec, &end.observed, &end.remaining) {
-            Some(fields) => predicted::<Self>(fields),
-            None => report::observed(&spec, &end.observed, &end.remaining, run.is_check()),
+            Some(fields) => Report::predicted::<Self>(fields, report::LEFT_TO_AWS),
+            None => report::observed(&spec, &end.observed, &end.remaining, run.is_check()).into(),
         })
     }
 }

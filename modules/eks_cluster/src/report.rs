@@ -112,6 +112,17 @@ pub fn observed(spec: &Spec, have: &Observed, remaining: &Plan, is_check: bool) 
     fields
 }
 
+/// The fields of a new cluster that AWS chooses unless the task does.
+pub const LEFT_TO_AWS: &[&str] = &[
+    "version",
+    "resources_vpc_config.vpc_id",
+    "resources_vpc_config.security_group_ids",
+    "resources_vpc_config.public_access_cidrs",
+    "logging",
+    "upgrade_policy",
+    "control_plane_scaling_config",
+];
+
 /// The fields of a cluster that is yet to be created, by this task or by an earlier one.
 pub fn planned(spec: &Spec, have: &Observed, remaining: &Plan) -> Option<Fields> {
     (spec.state == State::Present && have.live().is_none()).then(|| match remaining.writes().next() {

@@ -10,7 +10,7 @@ mod settle;
 use std::collections::BTreeSet;
 
 use converge_common::permissions::Permission;
-use converge_common::{Error, Fields, Kind, Module, Result, Run};
+use converge_common::{Error, Fields, Kind, Module, Report, Result, Run};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_eks::{Cluster, Described, Eks, FAN_OUT, Resource};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -30,12 +30,15 @@ impl Module for ClusterInfo {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params)?;
-        run.set_subject(match &spec.name {
-            Some(name) => format!("EKS cluster {name}"),
-            None => "The region's EKS clusters".to_owned(),
-        });
+        run.set_subject(
+            "cluster",
+            match &spec.name {
+                Some(name) => format!("EKS cluster {name}"),
+                None => "The region's EKS clusters".to_owned(),
+            },
+        );
         let eks = Eks::new(run.connect().await?)?;
 
         if let Some(name) = spec.name.as_ref().filter(|_| spec.wait_until_settled) {
@@ -55,7 +58,7 @@ impl Module for ClusterInfo {
         if spec.export {
             fields.insert("tasks".to_owned(), found.tasks.into());
         }
-        Ok(fields)
+        Ok(fields.into())
     }
 }
 

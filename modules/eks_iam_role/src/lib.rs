@@ -15,7 +15,7 @@ mod trust;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, State, predicted};
+use converge_common::{Module, Report, Result, Run, State};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 
@@ -32,16 +32,19 @@ impl Module for IamRole {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("IAM role {}", spec.name));
+        run.set_subject(format!("roles/{}", spec.name), format!("IAM role {}", spec.name));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&RoleReconciler(&eks), &spec).await?;
 
         Ok(match &end.observed.role {
-            Some(role) => report::existing(role, &end.observed),
-            None if spec.state == State::Absent => Fields::new(),
-            None => predicted::<Self>(report::planned(&spec, &end.observed, &end.remaining)),
+            Some(role) => report::existing(role, &end.observed).into(),
+            None if spec.state == State::Absent => Report::default(),
+            None => Report::predicted::<Self>(
+                report::planned(&spec, &end.observed, &end.remaining),
+                &["arn", "assume_role_policy_document"],
+            ),
         })
     }
 }

@@ -25,7 +25,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run};
+use converge_common::{Module, Report, Result, Run};
 use converge_eks::permissions::{ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER};
 pub use document::{Document, List, Rendered};
 pub use login::Login;
@@ -61,10 +61,10 @@ impl Module for Kubeconfig {
     type Params = Params;
     type Returns = params::Returns;
 
-    async fn run(params: Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("The kubeconfig context of cluster {}", spec.name));
+        run.set_subject("kubeconfig", format!("The kubeconfig context of cluster {}", spec.name));
         let end = run.converge(&ContextReconciler::new(run.settings()), &spec).await?;
-        Ok(report::report(&spec, &end, run.is_check()))
+        Ok(report::report(&spec, &end, run.is_check()).into())
     }
 }

@@ -13,7 +13,7 @@ mod tests;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, fields};
+use converge_common::{Module, Report, Result, Run, fields};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use serde_json::json;
@@ -33,9 +33,9 @@ impl Module for EksLeftovers {
     type Params = params::Params;
     type Returns = Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params);
-        run.set_subject(format!("What EKS cluster {} left in {}", spec.cluster, spec.vpc));
+        run.set_subject("leftovers", format!("What EKS cluster {} left in {}", spec.cluster, spec.vpc));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&LeftoversReconciler(&eks), &spec).await?;
 
@@ -46,6 +46,6 @@ impl Module for EksLeftovers {
         };
         let deleted = removals.into_iter().filter_map(Removal::deleted);
         let deleted = deleted.map(|target| Deleted { kind: target.kind, id: target.id.clone() }).collect();
-        Ok(fields::of(json!(Returns { deleted })))
+        Ok(fields::of(json!(Returns { deleted })).into())
     }
 }

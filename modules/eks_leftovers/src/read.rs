@@ -45,8 +45,12 @@ impl Reader<'_> {
         Ok(Inventory { vpc_owner, instances, balancers, target_groups, interfaces, groups })
     }
 
+    async fn pages(self, query: &Query) -> Result<Vec<Xml>> {
+        self.aws.list(query, |page| Ok(vec![page])).await
+    }
+
     async fn vpc_owner(self) -> Result<Option<String>> {
-        let pages = self.aws.read_pages(&self.ec2("DescribeVpcs", None)).await?;
+        let pages = self.pages(&self.ec2("DescribeVpcs", None)).await?;
         let mut found = pages.iter().flat_map(|page| page.items("vpcSet"));
         Ok(found.find(|vpc| vpc.text("vpcId") == Some(self.vpc)).map(|vpc| text(vpc, "ownerId")))
     }
@@ -61,9 +65,9 @@ impl Reader<'_> {
 
     /// An account can hide the instances and interfaces that AWS's services manage. They still use groups.
     async fn pages_with_managed(self, query: Query) -> Result<Vec<Xml>> {
-        match self.aws.read_pages(&query.clone().param("IncludeManagedResources", true)).await {
+        match self.pages(&query.clone().param("IncludeManagedResources", true)).await {
             // An endpoint that does not know the parameter hides nothing.
-            Err(error) if error.is("UnknownParameter") => self.aws.read_pages(&query).await,
+            Err(error) if error.is("UnknownParameter") => self.pages(&query).await,
             pages => pages,
         }
     }
@@ -109,7 +113,7 @@ impl Reader<'_> {
     }
 
     pub async fn groups(self) -> Result<Vec<Group>> {
-        let pages = self.aws.read_pages(&self.ec2("DescribeSecurityGroups", None)).await?;
+        let pages = self.pages(&self.ec2("DescribeSecurityGroups", None)).await?;
         self.parse(
             items(&pages, "securityGroupInfo"),
             (Kind::SecurityGroup, ["groupId", "vpcId"]),
@@ -146,7 +150,7 @@ impl Reader<'_> {
     /// The region's other VPCs that hold a security group of a cluster with this name.
     pub async fn other_vpcs_of(self, cluster: &str) -> Result<BTreeSet<String>> {
         let query = in_region("DescribeSecurityGroups").filter("tag-key", ownership::claiming_keys(cluster));
-        let pages = self.aws.read_pages(&query).await?;
+        let pages = self.pages(&query).await?;
         let groups = items(&pages, "securityGroupInfo")
             .filter(|group| ownership::by_tags(cluster, &ec2_tags(group)).is_cluster());
         Ok(groups.map(|group| text(group, "vpcId")).filter(|vpc| vpc != self.vpc).collect())
@@ -155,7 +159,7 @@ impl Reader<'_> {
     /// All of them, or the one of this name.
     pub async fn classic_balancers(self, name: Option<&str>) -> Result<Vec<Balancer>> {
         let query = Query::new(Service::ELB, "DescribeLoadBalancers").list("LoadBalancerNames", name);
-        let pages = self.aws.read_pages(&query).await.map_err(|error| {
+        let pages = self.pages(&query).await.map_err(|error| {
             // This call alone has a code of its own for being throttled.
             if error.is("DependencyThrottle") { error.with_retry(Retry::Lag) } else { replan_if_gone(error) }
         })?;
@@ -172,7 +176,7 @@ impl Reader<'_> {
     }
 
     async fn v2_balancers(self) -> Result<Vec<Balancer>> {
-        let pages = self.aws.read_pages(&Query::new(Service::ELBV2, "DescribeLoadBalancers")).await?;
+        let pages = self.pages(&Query::new(Service::ELBV2, "DescribeLoadBalancers")).await?;
         self.parse(
             items(&pages, "LoadBalancers"),
             (Kind::LoadBalancer, ["LoadBalancerArn", "VpcId"]),
@@ -189,7 +193,7 @@ impl Reader<'_> {
     }
 
     async fn target_groups(self) -> Result<Vec<TargetGroup>> {
-        let pages = self.aws.read_pages(&Query::new(Service::ELBV2, "DescribeTargetGroups")).await?;
+        let pages = self.pages(&Query::new(Service::ELBV2, "DescribeTargetGroups")).await?;
         self.parse(
             items(&pages, "TargetGroups"),
             (Kind::TargetGroup, ["TargetGroupArn", "VpcId"]),

@@ -57,20 +57,18 @@ impl Facts {
             Need::Subnets(ids) => self.subnets = Fact::from_lookup(ec2::subnets(aws, ids).await)?,
             Need::InstanceTypes(names) => {
                 let members = ["instanceType", "processorInfo/supportedArchitectures/item"];
-                let query = numbered("InstanceType", names);
-                let rows =
-                    ec2::describe(aws, "DescribeInstanceTypes", &query, "instanceTypeSet", members).await;
+                let query = ec2::call("DescribeInstanceTypes").list("InstanceType", names);
+                let rows = ec2::describe(aws, &query, "instanceTypeSet", members).await;
                 self.instance_types = lookup(rows, "InvalidInstanceType")?;
             }
             Need::KeyPair(name) => {
-                let query = numbered("KeyName", std::slice::from_ref(name));
-                let rows = ec2::describe(aws, "DescribeKeyPairs", &query, "keySet", []).await;
+                let query = ec2::call("DescribeKeyPairs").list("KeyName", [name]);
+                let rows = ec2::describe(aws, &query, "keySet", []).await;
                 self.key_pair = lookup(rows.map(drop), "InvalidKeyPair")?;
             }
             Need::SecurityGroups(ids) => {
-                let query = numbered("GroupId", ids);
-                let rows =
-                    ec2::describe(aws, "DescribeSecurityGroups", &query, "securityGroupInfo", []).await;
+                let query = ec2::call("DescribeSecurityGroups").list("GroupId", ids);
+                let rows = ec2::describe(aws, &query, "securityGroupInfo", []).await;
                 self.security_groups = lookup(rows.map(drop), "InvalidGroup")?;
             }
             Need::NewestRelease(name) => self.newest_release = Fact::Known(releases::read(aws, name).await?),
@@ -92,17 +90,13 @@ fn lookup<T>(answer: Result<T>, not_found: &str) -> Result<Lookup<T>> {
     }
 }
 
-fn numbered(parameter: &str, values: &[String]) -> Vec<(String, String)> {
-    (1..).zip(values).map(|(at, value)| (format!("{parameter}.{at}"), value.clone())).collect()
-}
-
 async fn template_version(aws: &Aws, template: &Template) -> Result<TemplateVersion> {
     let version = template.version.as_deref().unwrap_or("$Default");
-    let mut query = vec![("LaunchTemplateVersion.1".to_owned(), version.to_owned())];
-    query.push(match &template.id {
-        Some(id) => ("LaunchTemplateId".to_owned(), id.clone()),
-        None => ("LaunchTemplateName".to_owned(), template.name.clone().unwrap_or_default()),
-    });
+    let query = ec2::call("DescribeLaunchTemplateVersions").list("LaunchTemplateVersion", [version]);
+    let query = match &template.id {
+        Some(id) => query.param("LaunchTemplateId", id),
+        None => query.optional("LaunchTemplateName", template.name.as_ref()),
+    };
     let members = [
         "versionNumber",
         "launchTemplateData/imageId",
@@ -113,9 +107,7 @@ async fn template_version(aws: &Aws, template: &Template) -> Result<TemplateVers
         "launchTemplateData/instanceMarketOptions/marketType",
         "launchTemplateData/hibernationOptions/configured",
     ];
-    let rows =
-        ec2::describe(aws, "DescribeLaunchTemplateVersions", &query, "launchTemplateVersionSet", members)
-            .await?;
+    let rows = ec2::describe(aws, &query, "launchTemplateVersionSet", members).await?;
     let Some([number, image, instance_type, profile_arn, profile, subnet, market, hibernates]) =
         rows.into_iter().next()
     else {

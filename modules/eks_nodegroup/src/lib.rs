@@ -22,7 +22,7 @@ mod update;
 mod version;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, predicted};
+use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
 use converge_eks::child::{ChildReconciler, ChildWrite, planned_creation};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
@@ -42,9 +42,12 @@ impl Module for EksNodegroup {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = params.into_spec(run.common())?;
-        run.set_subject(format!("EKS node group {} in cluster {}", spec.name, spec.cluster));
+        run.set_subject(
+            spec.resource().path(),
+            format!("EKS node group {} in cluster {}", spec.name, spec.cluster),
+        );
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ChildReconciler::new(&eks), &spec).await?;
 
@@ -58,6 +61,13 @@ impl Module for EksNodegroup {
         if (planned.is_some() || has_created) && !run.common().wait {
             fields.insert("nodegroup".to_owned(), fields.clone().into());
         }
-        Ok(if planned.is_some() { predicted::<Self>(fields) } else { fields })
+        Ok(if planned.is_some() {
+            Report::predicted::<Self>(
+                fields,
+                &["version", "release_version", "ami_type", "instance_types", "disk_size"],
+            )
+        } else {
+            fields.into()
+        })
     }
 }

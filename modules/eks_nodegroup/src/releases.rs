@@ -1,6 +1,6 @@
 //! The newest release of each AMI type, which AWS publishes as SSM parameters.
 
-use converge_common::aws::{Aws, Service};
+use converge_common::aws::{Aws, JsonCall, Service};
 use converge_common::text::quote;
 use converge_common::{Error, Kind, Result};
 use serde_json::{Value, json};
@@ -40,7 +40,8 @@ pub fn parameter(ami_type: &str, version: &str) -> Result<String> {
 
 /// The release that `parameter` holds.
 pub async fn read(aws: &Aws, parameter: &str) -> Result<String> {
-    let reply = match aws.read_json(Service::SSM, "GetParameter", &json!({"Name": parameter})).await {
+    let call = JsonCall { service: Service::SSM, action: "GetParameter", input: json!({"Name": parameter}) };
+    let reply = match aws.read(&call).await {
         Err(error) if error.is("ParameterNotFound") => {
             let cause = format!("AWS publishes no newest AMI for it as {parameter} in this region");
             return Err(error.within(&cause).with_kind(Kind::NotFound));

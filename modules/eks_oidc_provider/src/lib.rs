@@ -9,7 +9,7 @@ mod tests;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, State, fields, predicted};
+use converge_common::{Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_iam::issuer::AUDIENCE;
@@ -47,9 +47,9 @@ impl Module for OidcProvider {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("IAM {}", spec.title()));
+        run.set_subject("oidc_provider", format!("IAM {}", spec.title()));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ProviderReconciler(&eks), &spec).await?;
 
@@ -59,12 +59,16 @@ impl Module for OidcProvider {
             Some(provider) => fields::of(json!({
                 "arn": arn, "url": url, "client_ids": provider.client_ids, "tags": provider.tags,
                 "create_date": provider.create_date,
-            })),
-            None if spec.state == State::Absent => Fields::new(),
-            None => predicted::<Self>(fields::of(json!({
-                "arn": arn, "url": url, "client_ids": [AUDIENCE],
-                "tags": spec.tags.for_creation().unwrap_or_default(),
-            }))),
+            }))
+            .into(),
+            None if spec.state == State::Absent => Report::default(),
+            None => Report::predicted::<Self>(
+                fields::of(json!({
+                    "arn": arn, "url": url, "client_ids": [AUDIENCE],
+                    "tags": spec.tags.tags.clone().unwrap_or_default(),
+                })),
+                &["arn", "url"],
+            ),
         })
     }
 }

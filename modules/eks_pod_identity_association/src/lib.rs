@@ -10,7 +10,7 @@ mod tests;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, State, fields, predicted};
+use converge_common::{Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use serde_json::json;
@@ -29,25 +29,28 @@ impl Module for PodIdentityAssociation {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("EKS {} in cluster {}", spec.title(), spec.cluster));
+        run.set_subject(
+            format!("pod_identity_associations/{}/{}", spec.namespace, spec.service_account),
+            format!("EKS {} in cluster {}", spec.title(), spec.cluster),
+        );
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&AssociationReconciler(&eks), &spec).await?;
 
         if let Some(association) = &end.observed.association {
-            return Ok(association.report());
+            return Ok(association.report().into());
         }
         if spec.state == State::Absent {
-            return Ok(Fields::new());
+            return Ok(Report::default());
         }
         let mut fields = fields::of(json!({
             "cluster_name": spec.cluster,
             "namespace": spec.namespace,
             "service_account": spec.service_account,
-            "tags": spec.tags.for_creation().unwrap_or_default(),
+            "tags": spec.tags.tags.clone().unwrap_or_default(),
         }));
         fields.extend(fields::of(json!(spec.for_creation())));
-        Ok(predicted::<Self>(fields))
+        Ok(Report::predicted::<Self>(fields, &[]))
     }
 }

@@ -19,7 +19,7 @@ mod tests;
 mod walk;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run};
+use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 
@@ -34,10 +34,10 @@ impl Module for EksUpgrade {
     type Params = params::Params;
     type Returns = report::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = params.into_spec(run.common())?;
-        run.set_subject(format!("EKS cluster {}", spec.name));
+        run.set_subject("cluster", format!("EKS cluster {}", spec.name));
         let eks = Eks::new(run.connect().await?)?;
-        walk::upgrade(run, &eks, spec).await
+        walk::upgrade(run, &eks, spec).await.map(Report::from)
     }
 }

@@ -10,15 +10,6 @@ use eks_nodegroup::Nodegroup;
 use crate::params::Spec;
 use crate::survey::name_of;
 
-/// The name that a resource's values go under in the diff.
-pub fn diff_key(resource: &Resource) -> String {
-    match resource {
-        Resource::Nodegroup(name) => format!("nodegroups/{name}"),
-        Resource::Addon(name) => format!("addons/{name}"),
-        _ => "cluster".to_owned(),
-    }
-}
-
 /// `force` gets past EKS's own check of the insights, should it make one.
 pub fn cluster_spec(spec: &Spec, to: &str, force: bool) -> eks_cluster::Spec {
     let (name, version) = (spec.name.clone(), Some(to.to_owned()));

@@ -26,7 +26,7 @@ struct Watcher<'a> {
 }
 
 pub async fn refresh_insights(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
-    let (run, watcher) = (run.part("insights"), Watcher { eks, cluster });
+    let (run, watcher) = (run.part("cluster", "the cluster"), Watcher { eks, cluster });
     // One that is under way may have looked at the cluster before its last change.
     let earlier = run.converge(&watcher, &None).await?.observed;
     let start = || eks.sdk.start_insights_refresh().cluster_name(cluster).send();

@@ -1,7 +1,7 @@
 //! Has each reconciler plan its moves for the state that the moves before them lead to. That finds
 //! their refusals before the first write, and gives check mode every write of every hop.
 
-use converge_common::{Error, Fact, Kind, Memory, Reconciler, Result, Run, Stop};
+use converge_common::{Fact, Kind, Memory, Reconciler, Result, Run, plan_with_facts};
 use converge_eks::child::{Child, Observed};
 use converge_eks::updates::History;
 use converge_eks::{Cluster, Described, Eks, Lifecycle, Resource, Status};
@@ -9,7 +9,7 @@ use eks_addon::Addon;
 use eks_cluster::ClusterReconciler;
 use eks_nodegroup::Nodegroup;
 
-use crate::mover::{Goal, Mover, Versioned, cluster_spec, diff_key};
+use crate::mover::{Goal, Mover, Versioned, cluster_spec};
 use crate::params::Spec;
 use crate::route::{Move, Route};
 use crate::survey::{Survey, Versions};
@@ -103,22 +103,9 @@ impl Rehearsal<'_> {
     where
         R: Reconciler<Write: 'static, Pending: 'static>,
     {
-        let mut read = Vec::new();
-        let plan = loop {
-            match R::plan(spec, &have, &Memory::default()) {
-                Ok(plan) => break plan,
-                Err(Stop::Fails(error)) => return Err(error),
-                Err(Stop::Needs(need)) if read.contains(&need) => {
-                    return Err(Error::internal("this is a bug in Converge: a fact was read and not kept"));
-                }
-                Err(Stop::Needs(need)) => {
-                    Box::pin(reconciler.read(spec, &need, &mut have)).await?;
-                    read.push(need);
-                }
-            }
-        };
-        let key = diff_key(resource);
-        self.plans.push(Box::new(move |run| run.part(&key).record_plan(&plan)));
+        let plan = plan_with_facts(reconciler, spec, &mut have, &Memory::default()).await?;
+        let resource = resource.clone();
+        self.plans.push(Box::new(move |run| run.part(resource.path(), &resource).record_plan(&plan)));
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use eks_nodegroup::Nodegroup;
 use futures_util::{StreamExt, stream};
 
 use crate::checks::{self, Readiness, refuse_for, without_insights};
-use crate::mover::{Goal, Mover, Versioned, cluster_spec, diff_key};
+use crate::mover::{Goal, Mover, Versioned, cluster_spec};
 use crate::params::Spec;
 use crate::refresh::refresh_insights;
 use crate::rehearsal::rehearse;
@@ -35,7 +35,7 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, spec: Spec) -> Result<Fields> {
     let mut wanted = Wanted { spec, reached: Versions::new() };
     let (mut start, mut refreshed) = (None, Refreshed::Never);
     loop {
-        let surveyed = run.part("survey").converge(&Surveyor(eks), &wanted).await?.observed;
+        let surveyed = run.part("cluster", "the cluster").converge(&Surveyor(eks), &wanted).await?.observed;
         let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted.spec)) };
         let spec = &survey.with_stand_ins_skipped(&wanted.spec);
         let start = start.get_or_insert_with(|| survey.versions());
@@ -133,7 +133,7 @@ impl Walker<'_> {
             Resource::Addon(_) => self.move_child::<Addon>(step).await,
             _ => {
                 let spec = cluster_spec(self.spec, &step.to, self.overrides_insights);
-                let part = self.run.part(diff_key(&step.resource));
+                let part = self.run.part(step.resource.path(), &step.resource);
                 part.converge(&ClusterReconciler(self.eks), &spec).await.map(drop)
             }
         }
@@ -142,7 +142,7 @@ impl Walker<'_> {
     async fn move_child<K: Versioned>(&self, Move { resource, to }: &Move) -> Result<()> {
         let was_degraded = self.survey.addons.get(resource).is_some_and(|it| it.lifecycle.is_degraded());
         let goal = Goal::<K>::new(self.spec, resource, to, was_degraded);
-        let end = self.run.part(diff_key(resource)).converge(&Mover::new(self.eks), &goal).await?;
+        let end = self.run.part(resource.path(), resource).converge(&Mover::new(self.eks), &goal).await?;
         match end.observed.live() {
             Some(live) if end.remaining.unconverged => Err(live.lifecycle.failure("it", "")),
             _ => Ok(()),

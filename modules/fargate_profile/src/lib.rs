@@ -9,7 +9,7 @@ mod settings;
 mod tests;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, fields, predicted};
+use converge_common::{Module, Report, Result, Run, fields};
 use converge_eks::child::{ChildReconciler, planned_creation};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_eks::{Described, Eks};
@@ -27,22 +27,28 @@ impl Module for FargateProfile {
     type Params = params::Params;
     type Returns = params::Returns;
 
-    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
         let spec = params.into_spec(run.common())?;
-        run.set_subject(format!("Fargate profile {} in cluster {}", spec.name, spec.cluster));
+        run.set_subject(
+            spec.resource().path(),
+            format!("Fargate profile {} in cluster {}", spec.name, spec.cluster),
+        );
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ChildReconciler::new(&eks), &spec).await?;
 
         let Some(new) = planned_creation(&spec, &end.remaining) else {
-            return Ok(end.observed.resource.as_ref().map(Described::report).unwrap_or_default());
+            return Ok(end.observed.resource.as_ref().map(Described::report).unwrap_or_default().into());
         };
-        Ok(predicted::<Self>(fields::of(json!({
-            "fargate_profile_name": spec.name,
-            "cluster_name": spec.cluster,
-            "pod_execution_role_arn": new.settings.role_arn,
-            "subnets": new.settings.subnets,
-            "selectors": new.settings.selectors,
-            "tags": new.tags,
-        }))))
+        Ok(Report::predicted::<Self>(
+            fields::of(json!({
+                "fargate_profile_name": spec.name,
+                "cluster_name": spec.cluster,
+                "pod_execution_role_arn": new.settings.role_arn,
+                "subnets": new.settings.subnets,
+                "selectors": new.settings.selectors,
+                "tags": new.tags,
+            })),
+            &["subnets"],
+        ))
     }
 }

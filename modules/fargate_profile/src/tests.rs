@@ -121,7 +121,7 @@ fn after_its_own_delete_a_run_creates_the_successor_or_else_the_predecessor() {
 
     let next = plan(&args, &gone, &memory).unwrap();
     assert_eq!(writes(&next), "create web");
-    assert_eq!(next.carried_over.unwrap()["subnets"], json!(["subnet-a"]));
+    assert_eq!(next.recovery.carried_over.unwrap()["subnets"], json!(["subnet-a"]));
     let refused = memory.with_failure(Error::new(Kind::Aws, "no"));
     assert_eq!(writes(&plan(&args, &gone, &refused).unwrap()), "create web again as it was");
 }

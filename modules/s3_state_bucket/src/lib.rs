@@ -18,7 +18,7 @@ mod write;
 pub mod xml;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Result, Run, predicted};
+use converge_common::{Module, Report, Result, Run};
 
 pub use crate::params::{Params, Spec};
 use crate::reconciler::BucketReconciler;
@@ -74,14 +74,14 @@ impl Module for StateBucket {
     type Params = Params;
     type Returns = report::Returns;
 
-    async fn run(params: Params, run: &Run<'_>) -> Result<Fields> {
+    async fn run(params: Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("S3 bucket {}", spec.name));
+        run.set_subject("state_bucket", format!("S3 bucket {}", spec.name));
         let reconciler = BucketReconciler(s3::S3::new(run.connect().await?, &spec)?);
         let have = run.converge(&reconciler, &spec).await?.observed;
         Ok(match plan::expected(&spec, &have) {
-            Some(bucket) => predicted::<Self>(report::predict(&spec, &have.store, &bucket)),
-            None => report::report(&spec, &have),
+            Some(bucket) => Report::predicted::<Self>(report::predict(&spec, &have.store, &bucket), &[]),
+            None => report::report(&spec, &have).into(),
         })
     }
 }

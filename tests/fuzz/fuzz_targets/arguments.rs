@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use converge_common::{Common, Error, Kind, Module, args};
+use converge_common::{Common, Error, Kind, Module, input};
 
 const READERS: [fn(&[u8]) -> Result<String, String>; 13] = [
     |input| read::<eks_access_entry::AccessEntry, _>(input, eks_access_entry::Spec::new),
@@ -39,7 +39,7 @@ fn read<M: Module, S>(
     input: &[u8],
     check: fn(M::Params, &Common) -> Result<S, Error>,
 ) -> Result<String, String> {
-    let outcome = args::parse::<M::Params>(input, M::SIGNATURE).and_then(|given| {
+    let outcome = input::parse::<M::Params>(input, M::SIGNATURE).and_then(|given| {
         check(given.params, &given.common)?;
         Ok(format!("{:?} {} {:?}", given.common, given.check, given.warnings))
     });

@@ -90,6 +90,11 @@ impl Availability {
     }
 }
 
+/// The name of a principal's entry in a plan.
+pub fn path(principal: &str) -> String {
+    format!("access_entries/{principal}")
+}
+
 /// A policy's name, from its ARN.
 pub fn policy_name(arn: &str) -> &str {
     arn.rsplit('/').next().unwrap_or(arn)

@@ -10,7 +10,7 @@ mod spec;
 mod write;
 
 pub use entry::{
-    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, is_service_linked, policy_name,
+    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, is_service_linked, path, policy_name,
 };
 pub use guard::same_identity;
 pub use plan::{Changes, plan};

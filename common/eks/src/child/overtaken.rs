@@ -32,7 +32,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.implies_wait |= spec.settings != self.spec.settings;
         Context { spec, ..*self }.keep(live, plan)?;
 
-        plan.carried_over = Some(meant.arguments());
+        plan.recovery.carried_over = Some(meant.arguments());
         let is_whole =
             holds_all(&live.tags, &meant.tags) && K::is_created_by(&live.settings, &meant.settings);
         if !is_whole && plan.writes().next().is_none() {
@@ -40,7 +40,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
                 "another writer made the new one first, and not with all of the old one's settings; \
                  they are in `carried_over`",
             );
-            (plan.unconverged, plan.reports_carried_over) = (true, true);
+            plan.unconverged = true;
         }
         Ok(())
     }

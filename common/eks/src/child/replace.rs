@@ -89,7 +89,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
 
     pub(super) fn delete_first(&self, old: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         let successor = self.prepare_replacement(old, plan)?;
-        plan.carried_over = Some(successor.arguments());
+        plan.recovery.carried_over = Some(successor.arguments());
         self.delete(self.spec.resource(), old, Some(successor.clone()), plan)?;
         plan.write(ChildWrite::Create(successor));
         Ok(())
@@ -101,8 +101,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         replaced: &Replaced<'_, K::Settings>,
         plan: &mut PlanOf<K>,
     ) -> Planned<K, ()> {
-        plan.carried_over = Some(replaced.successor.arguments());
-        plan.recovers = true;
+        plan.recovery.carried_over = Some(replaced.successor.arguments());
+        plan.recovery.cleans_up = true;
         // Otherwise a failure that repeats would pass as a change on every run.
         plan.implies_wait = replaced.predecessor.lifecycle.has_failed();
         // The first one's settings can only be added afterwards.
@@ -119,7 +119,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         replaced: &Replaced<'_, K::Settings>,
         plan: &mut PlanOf<K>,
     ) -> Planned<K, ()> {
-        plan.carried_over = Some(replaced.successor.arguments());
+        plan.recovery.carried_over = Some(replaced.successor.arguments());
         plan.implies_wait = true;
         let has_restored = self
             .memory
@@ -132,7 +132,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
                 plan.wait(self.spec.resource().until_active())
             }
             Some(_) => {
-                plan.recovered = has_restored.then(|| "it was created again with its old settings".to_owned())
+                plan.recovery.left =
+                    has_restored.then(|| "it was created again with its old settings".to_owned())
             }
             None => {
                 let old = replaced.predecessor;

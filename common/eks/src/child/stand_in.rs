@@ -61,12 +61,12 @@ impl<'a, K: ChildKind> Context<'a, K> {
         }
         match usable {
             Some(stand_in) if stand_in.lifecycle.is_active() => {
-                plan.carried_over = Some(successor.arguments())
+                plan.recovery.carried_over = Some(successor.arguments())
             }
             Some(_) => plan.wait(resource.until_healthy()),
             None => plan.write(ChildWrite::Create(self.stand_in_for(&successor)?)),
         }
-        plan.recovers = usable.is_none_or(|stand_in| stand_in.lifecycle.is_creating());
+        plan.recovery.cleans_up = usable.is_none_or(|stand_in| stand_in.lifecycle.is_creating());
         self.delete(self.spec.resource(), old, Some(successor.clone()), plan)?;
         plan.write(ChildWrite::Create(successor));
         self.delete_stand_in_later(usable, old, plan)
@@ -130,8 +130,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         };
         successor.must_be_healthy = true;
         plan.diff.create(successor.arguments());
-        plan.carried_over = Some(successor.arguments());
-        plan.recovers = true;
+        plan.recovery.carried_over = Some(successor.arguments());
+        plan.recovery.cleans_up = true;
         self.require_cluster(plan)?;
         self.await_free_name(plan);
         plan.write(ChildWrite::Create(successor));
@@ -163,7 +163,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
     pub(super) fn clean_up_stand_in(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         let resource = self.stand_in_resource();
         plan.implies_wait = true;
-        plan.carried_over = self.replaced().map(|replaced| replaced.successor.arguments());
+        plan.recovery.carried_over = self.replaced().map(|replaced| replaced.successor.arguments());
         let old_is_untouched = self.replaced().is_none() && self.have.live().is_some();
         match self.stand_in()? {
             Some(leaving) if leaving.lifecycle.is_deleting() => {
@@ -173,9 +173,10 @@ impl<'a, K: ChildKind> Context<'a, K> {
                 self.delete(resource, failed, None, plan)?
             }
             Some(_) => {
-                plan.recovered = Some(format!("its stand-in, {resource}, stays for the next run to finish"))
+                plan.recovery.left =
+                    Some(format!("its stand-in, {resource}, stays for the next run to finish"))
             }
-            None => plan.recovered = old_is_untouched.then(|| "it was not deleted".to_owned()),
+            None => plan.recovery.left = old_is_untouched.then(|| "it was not deleted".to_owned()),
         }
         Ok(())
     }

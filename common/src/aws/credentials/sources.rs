@@ -77,7 +77,7 @@ impl Sources {
     async fn ask_sts(&self, query: &Query, keys: Option<Credentials>) -> Result<Credentials, String> {
         let ask = async {
             let channel = Channel::new(&self.http, &self.endpoints, Service::STS, keys)?;
-            sts::credentials(&retry::read(|| channel.query(query)).await?)
+            sts::credentials(&retry::read(|| channel.send(query)).await?)
         };
         ask.await.map_err(|error: crate::Error| error.to_string())
     }

@@ -1,7 +1,7 @@
 //! Makes a task of a resource's description, by the schema of the module that manages it.
 
 use converge_common::tags::{self, Tags};
-use converge_common::{Fields, Module, args, fields};
+use converge_common::{Fields, Module, fields, input};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -58,11 +58,11 @@ impl Export {
         }
 
         let mut arguments = Value::Object(arguments);
-        fit("", &mut arguments, &args::schema::<M::Params>(M::SIGNATURE), &mut lost);
+        fit("", &mut arguments, &input::schema::<M::Params>(M::SIGNATURE), &mut lost);
         let warn = |path| format!("the export lacks `{path}` of {subject}, which no argument can express");
         self.warnings.extend(lost.into_iter().map(warn));
         // EKS may describe a value that is newer than this release, such as a further log type.
-        if let Err(error) = args::parse::<M::Params>(arguments.to_string().as_bytes(), M::SIGNATURE) {
+        if let Err(error) = input::parse::<M::Params>(arguments.to_string().as_bytes(), M::SIGNATURE) {
             self.warnings.push(format!("the exported task for {subject} needs an edit: {error}"));
         }
 

@@ -1,6 +1,6 @@
 //! Tables of arguments and observations, and the plan for each.
 
-use converge_common::{Error, Fact, Fate, Kind, Memory, Module, Stop, args};
+use converge_common::{Error, Fact, Fate, Kind, Memory, Module, Stop, input};
 use serde_json::{Value, json};
 
 use super::plan;
@@ -23,7 +23,7 @@ fn observed(found: Found) -> Observed {
 /// The writes, or the fact that is asked for, or the kind of failure.
 fn outline(mut arguments: Value, have: &Observed, memory: &Memory<Write, Observed>) -> String {
     arguments["name"] = "state".into();
-    let given = args::parse(arguments.to_string().as_bytes(), StateBucket::SIGNATURE).unwrap();
+    let given = input::parse(arguments.to_string().as_bytes(), StateBucket::SIGNATURE).unwrap();
     match plan(&Spec::new(given.params, &given.common).unwrap(), have, memory) {
         Ok(plan) if plan.unconverged => "leaves it".to_owned(),
         Ok(plan) => plan.outline().join(" "),

@@ -1,27 +1,35 @@
 //! Bytes to a JSON object: text encodings, the limits, and duplicate keys.
 
-use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::budget::{Budget, TOO_MANY};
 use crate::{Error, Result};
 
 pub(crate) const LARGEST: usize = 1 << 20;
+/// Two bytes of JSON can take hundreds in memory, so the size alone is no bound.
+const MOST_VALUES: usize = 20_000;
 const DEEPEST: usize = 64;
 
-pub(super) fn object(input: &[u8], budget: &Budget) -> Result<Map<String, Value>> {
+pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
     if input.len() > LARGEST {
         return Err(Error::invalid("the input is larger than 1 MiB"));
     }
-    let text = text(input).ok_or_else(|| Error::invalid("the input is neither UTF-8 nor UTF-16 text"))?;
-    let text = text.trim_start_matches('\u{feff}');
+    // A byte order mark, if there is one, overrides UTF-8.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(input);
+    if is_malformed || text.contains('\0') {
+        return Err(Error::invalid("the input is neither UTF-8 nor UTF-16 text with a byte order mark"));
+    }
+    if most_values(&text) > MOST_VALUES {
+        return Err(Error::invalid(
+            "the input holds more than 20,000 values, counting those inside its strings",
+        ));
+    }
     if text.trim().is_empty() {
         return Err(Error::invalid("the input is empty, and must be one JSON object of arguments"));
     }
-    match json(text, budget) {
+    match json(&text) {
         Ok(Value::Object(members)) => Ok(members),
         Ok(_) => Err(Error::invalid("the input must be one JSON object of arguments")),
         Err(error) if error.is_data() => Err(Error::invalid(error.to_string())),
@@ -32,22 +40,20 @@ pub(super) fn object(input: &[u8], budget: &Budget) -> Result<Map<String, Value>
     }
 }
 
-/// Parses JSON, refusing a duplicate key and whatever is past the limits.
-pub(super) fn json(text: &str, budget: &Budget) -> serde_json::Result<Value> {
+/// Parses JSON, refusing a duplicate key and nesting past the limit.
+pub(super) fn json(text: &str) -> serde_json::Result<Value> {
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Strict { place: None, depth: 1, budget }.deserialize(&mut parser)?;
+    let value = Strict { place: None, depth: 1 }.deserialize(&mut parser)?;
     parser.end().map(|()| value)
 }
 
-/// JSON starts with an ASCII character, so a zero byte shows UTF-16 even without a byte order mark.
-fn text(input: &[u8]) -> Option<Cow<'_, str>> {
-    let unit: fn([u8; 2]) -> u16 = match input {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => u16::from_be_bytes,
-        _ => return str::from_utf8(input).ok().map(Cow::Borrowed),
-    };
-    let (pairs, []) = input.as_chunks::<2>() else { return None };
-    char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>().ok().map(Cow::Owned)
+/// How many values `text` can turn into, as JSON and as the JSON, YAML or `key=value` pairs in its strings.
+/// Each value follows one of these marks, or an escape that may hide one.
+fn most_values(text: &str) -> usize {
+    [",", "[", "{", "=", "- ", r"\n", r"\r", r"\\", r"\u00"]
+        .iter()
+        .map(|mark| text.matches(mark).count())
+        .sum()
 }
 
 /// Where a value stands, linked to its parent, so that a path is only spelt out for an error.
@@ -73,7 +79,6 @@ impl fmt::Display for Place<'_> {
 struct Strict<'a> {
     place: Option<&'a Place<'a>>,
     depth: usize,
-    budget: &'a Budget,
 }
 
 impl Strict<'_> {
@@ -89,7 +94,6 @@ impl<'de> DeserializeSeed<'de> for Strict<'_> {
     type Value = Value;
 
     fn deserialize<D: de::Deserializer<'de>>(self, parser: D) -> Result<Value, D::Error> {
-        self.budget.spend(1).ok_or_else(|| de::Error::custom(TOO_MANY))?;
         parser.deserialize_any(self)
     }
 }
@@ -130,7 +134,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
         let mut items = Vec::new();
         loop {
             let place = Place { parent: self.place, key: None, index: items.len() };
-            match source.next_element_seed(Strict { place: Some(&place), depth: self.depth + 1, ..self })? {
+            match source.next_element_seed(Strict { place: Some(&place), depth: self.depth + 1 })? {
                 Some(item) => items.push(item),
                 None => break,
             }
@@ -148,8 +152,7 @@ impl<'de> Visitor<'de> for Strict<'_> {
             if members.contains_key(&key) {
                 return Err(de::Error::custom(format!("`{place}` is given twice")));
             }
-            let value =
-                source.next_value_seed(Strict { place: Some(&place), depth: self.depth + 1, ..self })?;
+            let value = source.next_value_seed(Strict { place: Some(&place), depth: self.depth + 1 })?;
             members.insert(key, value);
         }
         Ok(members.into_iter().collect())

@@ -56,11 +56,14 @@ impl<T> Fact<T> {
         }
     }
 
-    /// For a lookup that emulators of AWS commonly lack, and whose absence AWS's own refusal of the
-    /// write makes up for. An endpoint that says it has no such call is treated like a denial.
-    pub fn from_optional_lookup(lookup: Result<T>) -> Result<Self> {
+    /// For a lookup that some regions and stores lack. Where there is no such call, there are none of
+    /// the things that it would list.
+    pub fn from_optional_lookup(lookup: Result<T>) -> Result<Self>
+    where
+        T: Default,
+    {
         match lookup {
-            Err(error) if error.is_unimplemented() => Ok(Self::Denied(error)),
+            Err(error) if error.is_unimplemented() => Ok(Self::Known(T::default())),
             lookup => Self::from_lookup(lookup),
         }
     }
@@ -82,8 +85,9 @@ impl<T> Fact<T> {
         }
     }
 
-    /// A fact that only predicts a refusal that AWS would make itself. If it was denied, the plan
-    /// goes on without, and a warning names the `check` and the permission in `service` (`ec2`, `eks`).
+    /// A fact that only predicts a refusal that AWS would make itself, at no cost. If it was denied, the
+    /// plan goes on without, and a warning names the `check` and the permission in `service` (`ec2`,
+    /// `eks`). Ahead of a delete, a roll or a step that cannot be undone, use [`Fact::require`].
     pub fn if_permitted<N>(
         &self,
         need: N,
@@ -93,12 +97,7 @@ impl<T> Fact<T> {
     ) -> Result<Option<&T>, Stop<N>> {
         let Self::Denied(error) = self else { return self.require(need).map(Some) };
         let operation = error.operation.as_deref().unwrap_or("*");
-        let why = if error.kind == Kind::AccessDenied {
-            "is denied"
-        } else {
-            "is not implemented by this endpoint"
-        };
-        warnings.push(format!("the check of {check} was skipped, since {service}:{operation} {why}"));
+        warnings.push(format!("the check of {check} was skipped, since {service}:{operation} is denied"));
         Ok(None)
     }
 }

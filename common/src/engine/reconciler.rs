@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::time::Instant;
 
-use crate::journal::Journal;
+use crate::engine::journal::Journal;
 use crate::{Action, Error, Memory, Plan, Result, Stop, Wait, Write, progress};
 
 pub type PlanOf<R> = Plan<<R as Reconciler>::Write, <R as Reconciler>::Pending>;

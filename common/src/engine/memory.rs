@@ -77,7 +77,7 @@ impl<W, O> Memory<W, O> {
         self.previous.as_deref()
     }
 
-    /// The refusal or failed operation that the run is cleaning up after. See [`crate::Plan::recovers`].
+    /// The refusal or failed operation that the run is cleaning up after. See [`crate::Recovery::cleans_up`].
     pub fn failure(&self) -> Option<&Error> {
         self.failure.as_ref()
     }

@@ -6,9 +6,8 @@ use std::collections::BTreeSet;
 use regex_lite::Regex;
 use serde_json::{Map, Value};
 
-use super::budget::{self, Budget, TOO_MANY};
-use super::coerce;
 use super::schema::types;
+use super::{coerce, path};
 use crate::text::{nearest, quote};
 use crate::{Error, Result, secrets};
 
@@ -17,15 +16,12 @@ pub(super) struct Notes {
     pub warnings: Vec<String>,
     /// The paths given as null or `""`. For a connection argument that blocks its variables.
     pub blank: BTreeSet<String>,
-    pub budget: Budget,
     /// Compiled once each, however long the list that they apply to.
     patterns: Vec<Regex>,
 }
 
 pub(super) fn arguments(given: Map<String, Value>, schema: &Value, notes: &mut Notes) -> Result<Value> {
-    let checked = Node { schema, path: "" }.named_members(given, notes);
-    // Text that could not be unpacked for this reason is not of the wrong type.
-    if notes.budget.is_overdrawn() { Err(Error::invalid(TOO_MANY)) } else { checked }
+    Node { schema, path: "" }.named_members(given, notes)
 }
 
 #[derive(Clone, Copy)]
@@ -39,9 +35,6 @@ impl Node<'_> {
         // With several types allowed the module tells them apart, so nothing is converted.
         let allowed = types(self.schema);
         let [kind] = allowed[..] else {
-            if allowed.contains(&"object") && budget::is_too_large_a_document(&value) {
-                return Err(Error::invalid(format!("`{}` holds more than 10,000 values", self.path)));
-            }
             return match allowed.is_empty() || allowed.contains(&type_name(&value)) {
                 true => Ok(value),
                 false => Err(self.wrong(&allowed.join(" or "), &self.found(&value))),
@@ -56,13 +49,9 @@ impl Node<'_> {
                 self.integer(coerce::integer(&value).ok_or_else(|| self.wrong("a whole number", &found))?)
             }
             "string" => self.string(coerce::string(value).ok_or_else(|| self.wrong("text", &found))?, notes),
-            "array" => {
-                let items = coerce::list(value, &notes.budget);
-                self.list(items.ok_or_else(|| self.wrong("a list", &found))?, notes)
-            }
+            "array" => self.list(coerce::list(value).ok_or_else(|| self.wrong("a list", &found))?, notes),
             "object" => {
-                let members = coerce::object(value, &notes.budget);
-                self.object(members.ok_or_else(|| self.wrong("an object", &found))?, notes)
+                self.object(coerce::object(value).ok_or_else(|| self.wrong("an object", &found))?, notes)
             }
             other => {
                 Err(Error::internal(format!("the schema of `{}` has the unknown type {other}", self.path)))
@@ -89,8 +78,9 @@ impl Node<'_> {
         }
         match self.schema["x-format"].as_str() {
             Some("path") => {
-                text = coerce::path(&text)
-                    .ok_or_else(|| self.wrong("a path of at most 4096 bytes", &quote(&text)))?
+                let fits = |text: &String| text.len() <= path::LONGEST;
+                let expanded = fits(&text).then(|| path::expand(&text)).filter(fits);
+                text = expanded.ok_or_else(|| self.wrong("a path of at most 4096 bytes", &quote(&text)))?;
             }
             Some("kubernetes-version") => text = self.kubernetes_version(text.trim(), notes),
             _ => {}

@@ -4,9 +4,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::journal::Entries;
+use crate::engine::journal::Journals;
 use crate::secrets::scrub;
-use crate::{Action, Diff, Error, Fields, Kind, Module, Result, args, fields};
+use crate::{Action, Diff, Error, Fields, Kind, Module, Report, Result, fields, input};
+
+/// What the caller has asked of a run.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mode {
+    pub check: bool,
+    pub diff: bool,
+}
 
 /// The keys that every result has.
 #[derive(Serialize, JsonSchema)]
@@ -32,6 +39,9 @@ struct Envelope {
     /// them: the settings that it was to have, also those carried over from the old one, under their arguments' names.
     #[serde(skip_serializing_if = "Option::is_none")]
     carried_over: Option<Fields>,
+    /// In the plan of a creation: the fields that are null only because AWS has yet to choose their values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unknown: Vec<String>,
     /// On failure, what went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Failure>,
@@ -53,8 +63,8 @@ struct Failure {
 
 /// The schema of `M`'s result.
 pub(crate) fn schema<M: Module>() -> Value {
-    let mut schema = args::schema_of_type::<Envelope>();
-    let mut properties = fields::of(args::schema_of_type::<M::Returns>()["properties"].take());
+    let mut schema = input::schema_of_type::<Envelope>();
+    let mut properties = fields::of(input::schema_of_type::<M::Returns>()["properties"].take());
     properties.values_mut().for_each(open);
     properties.extend(fields::of(schema["properties"].take()));
     schema["title"] = json!(M::NAME);
@@ -75,7 +85,19 @@ fn open(schema: &mut Value) {
 }
 
 /// The result and the exit status of a run that ended so.
-pub(crate) fn render(mut entries: Entries, outcome: Result<Fields>) -> (Value, u8) {
+pub(crate) fn render(journals: &Journals, outcome: Result<Report>, mode: Mode) -> (Value, u8) {
+    let (mut entries, parts) = journals.take();
+    let mut diff = Diff::default();
+    entries.diffs.drain(..).for_each(|own| diff.merge(None, own));
+    for part in parts {
+        part.diffs.into_iter().for_each(|own| diff.merge(Some(&part.resource), own));
+        entries.warnings.extend(part.warnings.iter().map(|warning| format!("{}: {warning}", part.title)));
+        entries.actions.extend(part.actions);
+        entries.unanswered.extend(part.unanswered);
+        entries.implies_change |= part.implies_change;
+        entries.unconverged |= part.unconverged;
+    }
+    entries.actions.sort_by_key(|(place, _)| *place);
     for (_, action) in &entries.unanswered {
         let Action { operation, summary } = action;
         entries.warnings.push(format!("{operation} ({summary}) got no answer, and may have taken effect"));
@@ -83,14 +105,12 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Fields>) -> (Value, u
     let changed = !entries.actions.is_empty() || entries.implies_change;
     let converged = outcome.is_ok() && !entries.unconverged;
     let has_written = !entries.actions.is_empty() || !entries.unanswered.is_empty();
-    let mut diff = Diff::default();
-    entries.diffs.into_iter().filter(|_| changed).for_each(|(key, part)| diff.merge(key.as_deref(), part));
-    let subject = &entries.subject;
+    let subject = &entries.title;
     let msg = match &outcome {
         Err(error) if error.message.is_some() || error.cause.ends_with('.') => format!("{subject}: {error}"),
         Err(error) => format!("{subject}: {error}."),
-        Ok(_) if changed && entries.check => format!("{subject} would change."),
-        Ok(_) if !converged && entries.check => format!("{subject} is not as wanted yet."),
+        Ok(_) if changed && mode.check => format!("{subject} would change."),
+        Ok(_) if !converged && mode.check => format!("{subject} is not as wanted yet."),
         Ok(_) if entries.running => format!("{subject} has an operation still running."),
         Ok(_) if !converged => format!("{subject} is not as wanted; see the warnings."),
         Ok(_) if changed => format!("{subject} has changed and is as wanted."),
@@ -102,10 +122,11 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Fields>) -> (Value, u
         failed: outcome.is_err(),
         msg: scrub(&msg),
         converged,
-        actions: entries.actions,
+        actions: entries.actions.into_iter().map(|(_, action)| action).collect(),
         warnings: entries.warnings.iter().map(|warning| scrub(warning)).collect(),
-        diff: entries.wants_diff.then_some(diff),
+        diff: mode.diff.then(|| if changed { diff } else { Diff::default() }),
         carried_over: entries.carried_over.filter(|_| has_written).map(fields::of),
+        unknown: outcome.as_ref().map(|report| report.unknown.clone()).unwrap_or_default(),
         error: outcome.as_ref().err().map(|error| Failure {
             kind: error.kind,
             code: error.code.clone(),
@@ -115,7 +136,7 @@ pub(crate) fn render(mut entries: Entries, outcome: Result<Fields>) -> (Value, u
         }),
     };
     let mut result = fields::of(json!(envelope));
-    for (name, value) in outcome.unwrap_or_default() {
+    for (name, value) in outcome.unwrap_or_default().fields {
         result.entry(name).or_insert(value);
     }
     (Value::Object(result), status)

@@ -44,7 +44,7 @@ pub(crate) fn init() -> Option<String> {
             "CONVERGE_LOG is ignored: it must be off, error, warn, info, debug or trace".to_owned()
         });
     };
-    crate::logger::init(level);
+    super::logger::init(level);
     None
 }
 

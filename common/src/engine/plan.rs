@@ -63,7 +63,7 @@ pub enum Recurrence {
     Expected,
 }
 
-/// For a reconciler that only reads.
+/// For a kind of write that a resource does not have.
 impl Write for std::convert::Infallible {
     type Key = Self;
 
@@ -151,15 +151,20 @@ pub struct Plan<W, P> {
     pub implies_change: bool,
     /// The resource is not as wanted, and no step can help. The run succeeds with `converged: false`.
     pub unconverged: bool,
-    /// Settings that a delete leaves on record nowhere but in this run. A failure reports them.
+    pub recovery: Recovery,
+}
+
+/// What a replacement needs in order to fail safely.
+#[derive(Clone, Debug, Default)]
+pub struct Recovery {
+    /// Settings that a delete leaves on record nowhere but in this run. They are reported unless the
+    /// run ends converged, or with its last operation running.
     pub carried_over: Option<Value>,
-    /// A run that succeeds reports them too, since they have not all reached the resource.
-    pub reports_carried_over: bool,
     /// If AWS refuses a step or its operation fails, plan again with [`crate::Memory::failure`] set,
     /// so that the planner can clean up. The run then fails with that error, once no step is left.
-    pub recovers: bool,
+    pub cleans_up: bool,
     /// What the clean-up has left in place, for the failure's message.
-    pub recovered: Option<String>,
+    pub left: Option<String>,
 }
 
 impl<W, P> Default for Plan<W, P> {
@@ -173,10 +178,7 @@ impl<W, P> Default for Plan<W, P> {
             missing: None,
             implies_change: false,
             unconverged: false,
-            carried_over: None,
-            reports_carried_over: false,
-            recovers: false,
-            recovered: None,
+            recovery: Recovery::default(),
         }
     }
 }

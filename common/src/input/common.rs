@@ -26,7 +26,8 @@ pub(super) struct Params {
     #[schemars(extend("x-aliases" = ["resource_tags"]))]
     tags: Option<Tags>,
     /// Remove the tags that `tags` does not list. It has no effect while `tags` is omitted.
-    purge_tags: Option<bool>,
+    #[serde(default)]
+    purge_tags: bool,
     /// Wait for the last operation too. Earlier steps, and a turn in line, are always waited for.
     #[serde(default)]
     wait: bool,
@@ -49,15 +50,14 @@ pub struct Common {
 }
 
 impl Common {
-    pub(super) fn new(params: Params, purge_by_default: bool, warnings: &mut Vec<String>) -> Result<Self> {
+    pub(super) fn new(params: Params, warnings: &mut Vec<String>) -> Result<Self> {
         if params.tags.iter().flatten().any(|(key, _)| tags::is_reserved(key)) {
             warnings.push("keys in `tags` that start with aws: are ignored, since AWS owns them".to_owned());
         }
-        let purge = params.purge_tags.unwrap_or(purge_by_default);
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
         Ok(Self {
             state: params.state,
-            tags: tags::Wanted::new("tags", params.tags.as_ref(), purge)?,
+            tags: tags::Wanted::new("tags", params.tags.as_ref(), params.purge_tags)?,
             wait: params.wait,
             wait_timeout: params.wait_timeout.map(seconds),
             total_timeout: params.total_timeout.map(seconds),

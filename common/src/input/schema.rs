@@ -22,8 +22,6 @@ use crate::aws;
 #[derive(Clone, Copy)]
 pub struct Signature {
     pub name: &'static str,
-    /// The default of `purge_tags`.
-    pub purge_tags: bool,
     /// Shared arguments that have no effect on the module.
     pub ignores: &'static [&'static str],
 }
@@ -38,7 +36,6 @@ pub fn arguments<P: JsonSchema>(module: Signature) -> Value {
             properties.entry(name).or_insert(argument);
         }
     }
-    properties["purge_tags"]["default"] = json!(module.purge_tags);
     for name in module.ignores {
         properties[*name]["description"] = json!("Accepted, and has no effect on this module.");
     }

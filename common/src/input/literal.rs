@@ -2,13 +2,11 @@
 
 use serde_json::{Map, Value};
 
-use super::budget::Budget;
 use super::decode;
 
 /// JSON, or the Python spelling of it that Jinja renders.
-pub(super) fn parse(text: &str, budget: &Budget) -> Option<Value> {
-    let read = |json: &str| budget.attempt(|| decode::json(json, budget).ok());
-    read(text).or_else(|| read(&python_to_json(text)?))
+pub(super) fn parse(text: &str) -> Option<Value> {
+    decode::json(text).ok().or_else(|| decode::json(&python_to_json(text)?).ok())
 }
 
 fn python_to_json(text: &str) -> Option<String> {
@@ -59,7 +57,7 @@ fn code_point(letters: &mut impl Iterator<Item = char>, digits: usize) -> Option
 }
 
 /// `a=1, b="two words"`: split at commas and white space, with quotes and backslashes.
-pub(super) fn pairs(text: &str, budget: &Budget) -> Option<Map<String, Value>> {
+pub(super) fn pairs(text: &str) -> Option<Map<String, Value>> {
     let mut words = vec![String::new()];
     let mut quote = None;
     let mut letters = text.chars();
@@ -69,10 +67,7 @@ pub(super) fn pairs(text: &str, budget: &Budget) -> Option<Map<String, Value>> {
             ('\'' | '"', None) => quote = Some(letter),
             (_, Some(open)) if letter == open => quote = None,
             (',' | ' ' | '\t' | '\r' | '\n', None) if words.last()?.is_empty() => {}
-            (',' | ' ' | '\t' | '\r' | '\n', None) => {
-                budget.spend(1)?;
-                words.push(String::new());
-            }
+            (',' | ' ' | '\t' | '\r' | '\n', None) => words.push(String::new()),
             _ => words.last_mut()?.push(letter),
         }
     }

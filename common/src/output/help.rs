@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::args::types;
+use crate::input::types;
 
 const WIDTH: usize = 100;
 

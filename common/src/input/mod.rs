@@ -1,11 +1,11 @@
 //! From raw input to checked arguments. The schema is the only source of names, types and limits.
 
-mod budget;
 mod coerce;
 mod common;
 mod decode;
 mod literal;
 mod normalize;
+pub(crate) mod path;
 mod schema;
 
 use std::collections::BTreeSet;
@@ -34,7 +34,7 @@ pub struct Arguments<P> {
 /// Reads `input` as the arguments of a module whose own are `P`.
 pub fn parse<P: DeserializeOwned + JsonSchema>(input: &[u8], module: Signature) -> Result<Arguments<P>> {
     let mut notes = normalize::Notes::default();
-    let mut given = decode::object(input, &notes.budget)?;
+    let mut given = decode::object(input)?;
     if let Some(wrapped) = given.shift_remove("ANSIBLE_MODULE_ARGS") {
         let Value::Object(wrapped) = wrapped else {
             return Err(Error::invalid("`ANSIBLE_MODULE_ARGS` must be an object"));
@@ -56,7 +56,7 @@ pub fn parse<P: DeserializeOwned + JsonSchema>(input: &[u8], module: Signature) 
     }
     let blank: BTreeSet<String> = notes.blank;
     let aws = aws::Settings::new(typed(&checked)?, blank, &mut warnings);
-    let common = Common::new(typed(&checked)?, module.purge_tags, &mut warnings)?;
+    let common = Common::new(typed(&checked)?, &mut warnings)?;
     Ok(Arguments { params: typed(&checked)?, common, aws, check, diff, warnings })
 }
 

@@ -10,12 +10,14 @@ use std::sync::{Mutex, PoisonError};
 use lexopt::prelude::*;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::journal::{Entries, Journal};
+use super::stdio;
+use crate::engine::journal::Journals;
+use crate::engine::run::Shared;
+use crate::output::result::{self, Mode};
+use crate::output::{help, progress};
 use crate::secrets::scrub;
 use crate::text::quote;
-use crate::{
-    Error, Fields, Kind, Module, Result, Run, args, help, permissions, progress, result, retry, stdio,
-};
+use crate::{Error, Kind, Module, Report, Result, Run, input, permissions, retry};
 
 /// The exit status that `--detailed-exitcode` gives a run that changed something or found drift.
 const NOT_A_NO_OP: u8 = 3;
@@ -60,36 +62,39 @@ macro_rules! compiled_once {
 
 /// Runs `M` with these command-line arguments, the program's name left out.
 pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
-    let journal = Journal::default();
-    journal.with(|entries| entries.subject = M::NAME.to_owned());
-    let mut detailed = false;
-    let outcome = match read_flags(arguments) {
-        Ok(Request::Help) => return print(&help::render(&args::schema::<M::Params>(M::SIGNATURE)), 0),
+    let (journals, mut flags) = (Journals::default(), Flags::default());
+    journals.own.with(|entries| entries.title = M::NAME.to_owned());
+    let outcome = match read_flags(arguments, &mut flags) {
+        Ok(Request::Help) => return print(&help::render(&input::schema::<M::Params>(M::SIGNATURE)), 0),
         Ok(Request::Version) => return print(&format!("{} {}\n", M::NAME, env!("CARGO_PKG_VERSION")), 0),
-        Ok(Request::Schema) => return print(&format!("{:#}\n", args::schema::<M::Params>(M::SIGNATURE)), 0),
+        Ok(Request::Schema) => return print(&format!("{:#}\n", input::schema::<M::Params>(M::SIGNATURE)), 0),
         Ok(Request::ResultSchema) => return print(&format!("{:#}\n", result::schema::<M>()), 0),
         Ok(Request::IamPolicy { read_only }) => {
             return print(&format!("{:#}\n", permissions::policy(M::PERMISSIONS, read_only)), 0);
         }
-        Ok(Request::Run(flags)) => {
-            detailed = flags.detailed_exitcode;
-            journal.warn(progress::init());
-            guarded(converge::<M>(flags, &journal)).map_err(|error| with_last_wait(error, &journal))
+        Ok(Request::Run) => {
+            journals.own.warn(progress::init());
+            guarded(converge::<M>(&mut flags, &journals)).map_err(|error| match error.kind {
+                Kind::Interrupted => after_last_wait(error, &journals),
+                _ => error,
+            })
         }
         Err(error) => Err(Error::invalid(format!("{error}; see --help"))),
     };
-    finish(journal.take(), outcome, detailed)
+    finish(&journals, outcome, &flags)
 }
 
 /// Prints the result of a call that failed before any module could run.
 pub fn refuse(subject: &str, error: Error) -> ExitCode {
-    finish(Entries::about(subject), Err(error), false)
+    let journals = Journals::default();
+    journals.own.with(|entries| entries.title = subject.to_owned());
+    finish(&journals, Err(error), &Flags::default())
 }
 
-fn finish(entries: Entries, outcome: Result<Fields>, detailed_exitcode: bool) -> ExitCode {
+fn finish(journals: &Journals, outcome: Result<Report>, flags: &Flags) -> ExitCode {
     progress::clear();
-    let (result, mut status) = result::render(entries, outcome);
-    if detailed_exitcode && status == 0 && (result["changed"] == true || result["converged"] == false) {
+    let (result, mut status) = result::render(journals, outcome, flags.mode);
+    if flags.detailed_exitcode && status == 0 && (result["changed"] == true || result["converged"] == false) {
         status = NOT_A_NO_OP;
     }
     let for_a_person = io::stdout().is_terminal() && !progress::is_unattended();
@@ -114,24 +119,22 @@ enum Request {
     Schema,
     ResultSchema,
     IamPolicy { read_only: bool },
-    Run(Flags),
+    Run,
 }
 
 #[derive(Default)]
 struct Flags {
-    check: bool,
-    diff: bool,
+    mode: Mode,
     detailed_exitcode: bool,
     file: Option<OsString>,
 }
 
-fn read_flags(arguments: Vec<OsString>) -> Result<Request, lexopt::Error> {
-    let mut flags = Flags::default();
+fn read_flags(arguments: Vec<OsString>, flags: &mut Flags) -> Result<Request, lexopt::Error> {
     let mut parser = lexopt::Parser::from_args(arguments);
     while let Some(argument) = parser.next()? {
         match argument {
-            Long("check") => flags.check = true,
-            Long("diff") => flags.diff = true,
+            Long("check") => flags.mode.check = true,
+            Long("diff") => flags.mode.diff = true,
             Long("detailed-exitcode") => flags.detailed_exitcode = true,
             Long("iam-policy") => {
                 return match parser.value().ok() {
@@ -158,38 +161,37 @@ fn read_flags(arguments: Vec<OsString>) -> Result<Request, lexopt::Error> {
             other => return Err(other.unexpected()),
         }
     }
-    Ok(if flags.file.is_none() && io::stdin().is_terminal() { Request::Help } else { Request::Run(flags) })
+    Ok(if flags.file.is_none() && io::stdin().is_terminal() { Request::Help } else { Request::Run })
 }
 
-async fn converge<M: Module>(flags: Flags, journal: &Journal) -> Result<Fields> {
+async fn converge<M: Module>(flags: &mut Flags, journals: &Journals) -> Result<Report> {
+    let file = flags.file.take();
     // On another thread, so that a signal still ends a run whose input never arrives.
-    let input = tokio::task::spawn_blocking(|| read_input(flags.file)).await;
+    let input = tokio::task::spawn_blocking(|| read_input(file)).await;
     let input = input.map_err(|error| Error::internal(error.to_string()))??;
     // Over SSH, Ansible gives a module one terminal for both streams and reads the result from it.
     if String::from_utf8_lossy(&input).contains(r#""_ansible_module_name""#) {
         progress::set_unattended();
     }
-    let given = args::parse::<M::Params>(&input, M::SIGNATURE)?;
-    let check = flags.check || given.check;
-    journal.with(|entries| (entries.check, entries.wants_diff) = (check, flags.diff || given.diff));
-    journal.warn(given.warnings);
+    let given = input::parse::<M::Params>(&input, M::SIGNATURE)?;
+    flags.mode.check |= given.check;
+    flags.mode.diff |= given.diff;
+    journals.own.warn(given.warnings);
 
-    let run = Run { common: given.common, settings: &given.aws, journal, diff_key: None };
+    let shared =
+        Shared { check: flags.mode.check, settings: given.aws, connection: Default::default(), journals };
+    let run = Run::new(&shared, given.common);
     let work = Box::pin(M::run(given.params, &run));
-    let Some(limit) = run.common.total_timeout else { return work.await };
+    let Some(limit) = run.common().total_timeout else { return work.await };
     tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
         let ran_out = Error::new(Kind::Timeout, format!("`total_timeout` ({} s) ran out", limit.as_secs()));
-        Err(after_last_wait(ran_out, journal))
+        Err(after_last_wait(ran_out, journals))
     })
 }
 
-fn with_last_wait(error: Error, journal: &Journal) -> Error {
-    if error.kind == Kind::Interrupted { after_last_wait(error, journal) } else { error }
-}
-
 /// Adds what the run was doing to the error that cut it short.
-fn after_last_wait(cut: Error, journal: &Journal) -> Error {
-    match retry::take_last_retried().or_else(|| journal.with(|entries| entries.waiting.take())) {
+fn after_last_wait(cut: Error, journals: &Journals) -> Error {
+    match retry::take_last_retried().or_else(|| journals.last_wait()) {
         Some(doing) => doing.within(&cut.cause).with_kind(cut.kind),
         None => cut,
     }
@@ -197,7 +199,7 @@ fn after_last_wait(cut: Error, journal: &Journal) -> Error {
 
 fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
     let file = file.filter(|file| file != "-");
-    let limit = args::LARGEST as u64 + 1;
+    let limit = input::LARGEST as u64 + 1;
     let input = match &file {
         Some(path) => File::open(path).and_then(|file| stdio::read_all(file, limit)),
         None => stdio::read_all(io::stdin(), limit),
@@ -249,7 +251,8 @@ mod tests {
     fn a_panic_becomes_an_internal_error() {
         let outcome: Result<()> = guarded(async { panic!("out of bounds") });
         drop(panic::take_hook());
-        let (result, status) = result::render(Entries::default(), Err(outcome.unwrap_err()));
+        let (result, status) =
+            result::render(&Journals::default(), Err(outcome.unwrap_err()), Mode::default());
         assert_eq!((status, &result["error"]["kind"]), (1, &"internal".into()));
         assert!(result["msg"].as_str().unwrap().contains("out of bounds"));
     }

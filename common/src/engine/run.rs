@@ -1,0 +1,111 @@
+//! One run of a module, or one part of it: its shared arguments, and the way in to the engine.
+
+use std::fmt::Display;
+use std::rc::Rc;
+
+use futures_util::FutureExt;
+use tokio::sync::OnceCell;
+
+use super::budget::RetryBudget;
+use super::journal::{Journal, Journals};
+use super::state::Engine;
+use super::wait;
+use crate::aws::{self, Aws};
+use crate::{Common, Plan, Progress, Reconciled, Reconciler, Result, Timeout, Wait, Write};
+
+/// What all the parts of a run share.
+pub(crate) struct Shared<'a> {
+    pub check: bool,
+    pub settings: aws::Settings,
+    pub connection: OnceCell<Aws>,
+    pub journals: &'a Journals,
+}
+
+pub struct Run<'a> {
+    shared: &'a Shared<'a>,
+    common: Common,
+    journal: Rc<Journal>,
+}
+
+impl<'a> Run<'a> {
+    pub(crate) fn new(shared: &'a Shared<'a>, common: Common) -> Self {
+        Self { shared, common, journal: shared.journals.own.clone() }
+    }
+
+    /// The arguments that every module has.
+    pub fn common(&self) -> &Common {
+        &self.common
+    }
+
+    /// The connection arguments, for a module that may not need AWS at all.
+    pub fn settings(&self) -> &aws::Settings {
+        &self.shared.settings
+    }
+
+    /// The run's one connection, which the first caller opens.
+    pub async fn connect(&self) -> Result<Aws> {
+        self.shared.connection.get_or_try_init(|| Aws::connect(self.settings())).await.cloned()
+    }
+
+    pub fn is_check(&self) -> bool {
+        self.shared.check
+    }
+
+    /// Names the resource: by its path, such as `nodegroups/web`, and as messages do.
+    pub fn set_subject(&self, resource: impl Into<String>, title: String) {
+        self.journal.with(|entries| (entries.resource, entries.title) = (resource.into(), title));
+    }
+
+    pub fn warn(&self, warning: impl Into<String>) {
+        self.journal.warn([warning.into()]);
+    }
+
+    /// This run, for one of several resources, which are named as for [`Run::set_subject`]. A part has
+    /// a journal of its own and always waits. Parts may run side by side.
+    pub fn part(&self, resource: impl Into<String>, title: impl Display) -> Self {
+        let journal = self.shared.journals.part(resource.into(), title.to_string());
+        Self { shared: self.shared, common: Common { wait: true, ..self.common.clone() }, journal }
+    }
+
+    /// Brings one resource to `spec`, or in check mode records what that would take.
+    pub async fn converge<R: Reconciler>(&self, reconciler: &R, spec: &R::Spec) -> Result<Reconciled<R>> {
+        let engine = Engine::new(reconciler, spec, &self.common, &self.journal);
+        if self.is_check() {
+            engine.check().boxed_local().await
+        } else {
+            engine.converge().boxed_local().await
+        }
+    }
+
+    /// Polls `condition` until it is done, and says whether any poll found it unfinished. `what`
+    /// completes "waiting for ...". Check mode polls once, and reports unfinished work as not converged.
+    pub async fn wait_until(
+        &self,
+        timeout: Timeout,
+        what: &str,
+        mut condition: impl AsyncFnMut() -> Result<Progress>,
+    ) -> Result<bool> {
+        if !self.is_check() {
+            let (wait, limit) = (Wait::new(timeout, what, ()), self.common.limit(timeout));
+            return wait::until_done(&wait, limit, &self.journal, condition, |_| {}).boxed_local().await;
+        }
+        let is_unfinished = match condition().await? {
+            Progress::Failed(error) => return Err(error),
+            progress => matches!(progress, Progress::Waiting(_)),
+        };
+        self.journal.with(|entries| entries.unconverged |= is_unfinished);
+        Ok(is_unfinished)
+    }
+
+    /// Repeats `reads` while they fail as [`crate::Retry::Lag`] or [`crate::Retry::Conflict`], within
+    /// the limits that an observation has.
+    pub async fn read_through_lag<T>(&self, reads: impl AsyncFnMut() -> Result<T>) -> Result<T> {
+        RetryBudget::new(&self.common, &self.journal).read_through_lag(reads).boxed_local().await
+    }
+
+    /// In check mode, records a plan that was made for a state that earlier plans would lead to.
+    pub fn record_plan<W: Write, P>(&self, plan: &Plan<W, P>) {
+        self.journal.with(|entries| entries.diffs.push(plan.diff.clone()));
+        self.journal.record_plan(plan);
+    }
+}
