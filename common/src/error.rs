@@ -91,6 +91,9 @@ impl DerefMut for Error {
 }
 
 impl Error {
+    /// What AWS says, with status 403, of a call that a region lacks. GovCloud has no capabilities, for one.
+    pub(crate) const NO_SUCH_CALL: &str = "unable to determine service/operation name";
+
     pub fn new(kind: Kind, cause: impl Into<String>) -> Self {
         Self(Box::new(Details {
             kind,
@@ -166,6 +169,7 @@ impl Error {
     /// Whether the endpoint says that it has no such call.
     pub fn is_unimplemented(&self) -> bool {
         self.status == Some(501)
+            || self.says(Self::NO_SUCH_CALL)
             || self.is("UnknownOperationException")
             || (self.is("InvalidRequestException") && self.says("No route for"))
     }

@@ -13,10 +13,11 @@ mod output;
 mod process;
 
 pub use aws::{permissions, policy, tags};
+pub use engine::action::{Action, Effect};
 pub use engine::fact::{Fact, Stop};
 pub use engine::memory::{Fate, Memory, Record};
 pub use engine::observe::plan_with_facts;
-pub use engine::plan::{Action, Plan, Recovery, Recurrence, Step, Timeout, Wait, Write};
+pub use engine::plan::{Plan, Recovery, Recurrence, Step, Timeout, Wait, Write};
 pub use engine::reconciler::{Attempt, MemoryOf, Outcome, PlanOf, Progress, Reconciled, Reconciler};
 pub use engine::retry;
 pub use engine::run::Run;

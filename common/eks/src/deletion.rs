@@ -1,6 +1,6 @@
 //! Deleting a cluster or something in it. A delete is aimed at one incarnation, never at a name.
 
-use converge_common::{Action, Outcome, Plan, Result};
+use converge_common::{Action, Effect, Outcome, Plan, Result};
 
 use crate::{Eks, Incarnation, Lifecycle, Pending, Resource, fargate_queue};
 
@@ -33,7 +33,8 @@ impl Deletion {
             }
             Resource::Capability(_) => ("DeleteCapability", ""),
         };
-        Action::new(operation, format!("delete {}{rest}", self.resource))
+        Action::new(Effect::Delete, operation, format!("delete {}{rest}", self.resource))
+            .on(self.resource.path())
     }
 }
 

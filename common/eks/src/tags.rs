@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use converge_common::tags::{Change, Tags, Wanted, naming};
-use converge_common::{Action, Diff, Outcome, Result, Write};
+use converge_common::{Action, Diff, Effect, Outcome, Result, Write};
 
 use crate::Eks;
 
@@ -66,12 +66,16 @@ impl Write for TagWrite {
 
     fn action(&self) -> Action {
         match &self.edit {
-            Edit::Remove(keys) => {
-                Action::new("UntagResource", format!("remove {} from {}", naming(keys), self.of))
-            }
-            Edit::Set(tags) => {
-                Action::new("TagResource", format!("set {} on {}", naming(tags.keys()), self.of))
-            }
+            Edit::Remove(keys) => Action::new(
+                Effect::Update,
+                "UntagResource",
+                format!("remove {} from {}", naming(keys), self.of),
+            ),
+            Edit::Set(tags) => Action::new(
+                Effect::Update,
+                "TagResource",
+                format!("set {} on {}", naming(tags.keys()), self.of),
+            ),
         }
     }
 }

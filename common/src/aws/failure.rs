@@ -8,6 +8,7 @@ use aws_smithy_runtime_api::client::orchestrator::HttpResponse;
 use aws_smithy_runtime_api::client::result::{ConnectorError, SdkError};
 use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 
+use super::bounded::TooLarge;
 use super::env::request_timeout;
 use super::verifier::NO_ROOTS;
 use crate::{Error, Kind, Result, Retry};
@@ -47,7 +48,6 @@ const NOT_A_PERMISSION: &[&str] = &[
     "request is not yet valid",
     "requires a valid date",
     "security token included in the request",
-    "unable to determine service/operation name",
 ];
 
 static EXPIRIES: AtomicU64 = AtomicU64::new(0);
@@ -100,13 +100,6 @@ pub(super) struct WebPage {
     pub status: u16,
     /// It is a 404 from the very server that answers the other calls: an emulator that lacks this one.
     pub is_unknown_path: bool,
-}
-
-/// A reply that was cut off at its size limit.
-#[derive(Debug, thiserror::Error)]
-#[error("the reply is larger than {} MiB", .limit >> 20)]
-pub(super) struct TooLarge {
-    pub limit: usize,
 }
 
 /// Gives an SDK call's result our error type.
@@ -178,6 +171,8 @@ pub fn refusal(operation: &str, status: u16, code: Option<&str>, message: Option
         || said.starts_with("signature not yet current")
     {
         (Kind::Credentials, Retry::Once)
+    } else if said.contains(Error::NO_SUCH_CALL) {
+        (Kind::Aws, Retry::Never)
     } else if among(BAD_CREDENTIALS)
         || status == 401
         || (among(DENIED) && NOT_A_PERMISSION.iter().any(|words| said.contains(words)))

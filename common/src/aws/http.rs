@@ -15,11 +15,11 @@ use aws_smithy_runtime_api::client::orchestrator::{HttpRequest, HttpResponse};
 use aws_smithy_runtime_api::client::result::ConnectorError;
 use aws_smithy_types::body::SdkBody;
 use aws_smithy_types::byte_stream::ByteStream;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use hyper_util::client::proxy::matcher::Intercept;
 
+use super::bounded::bounded;
 use super::env::request_timeout;
-use super::failure::{self, NoReply, Origin, Skewed, TooLarge, WebPage};
+use super::failure::{self, NoReply, Origin, Skewed, WebPage};
 use super::proxy::Proxies;
 use super::roots::Roots;
 use super::verifier::Verifier;
@@ -28,8 +28,8 @@ use crate::text::quote;
 use crate::{Error, Kind, Result};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
-/// The largest page of any list is a few MiB.
-const SERVICE_REPLY_LIMIT: usize = 32 << 20;
+/// The largest page of any list is S3's: 1,000 keys of 1,024 bytes, each up to three times that when escaped.
+const SERVICE_REPLY_LIMIT: usize = 4 << 20;
 /// For credentials and for Kubernetes, whose replies are a few KiB.
 const SMALL_REPLY_LIMIT: usize = 1 << 20;
 
@@ -84,7 +84,7 @@ impl Client {
     }
 
     pub(super) fn with_bundle(path: &str) -> Result<Self> {
-        let pem = std::fs::read(path).map_err(|error| error.to_string());
+        let pem = crate::input::file::read(path).map_err(|error| error.to_string());
         let unusable = |why| Error::invalid(format!("the CA bundle {} cannot be used: {why}", quote(path)));
         pem.and_then(Self::trusting).map_err(unusable)
     }
@@ -186,15 +186,6 @@ impl HttpConnector for Client {
         let reply = self.unbounded(request);
         HttpConnectorFuture::new(async move { Ok(bounded(reply.await?, SMALL_REPLY_LIMIT)) })
     }
-}
-
-/// Makes the reading of a body fail once it passes `limit` bytes.
-fn bounded(mut reply: HttpResponse, limit: usize) -> HttpResponse {
-    let body = Limited::new(reply.take_body(), limit);
-    let body = body
-        .map_err(move |error| if error.is::<LengthLimitError>() { TooLarge { limit }.into() } else { error });
-    *reply.body_mut() = SdkBody::from_body_1_x(body);
-    reply
 }
 
 #[derive(Debug)]

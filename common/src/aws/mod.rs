@@ -1,5 +1,6 @@
 //! The connection to AWS: region, credentials, endpoints and HTTP, with the SDK's surprises removed.
 
+mod bounded;
 mod call;
 mod clock;
 mod connection;

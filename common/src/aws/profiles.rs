@@ -77,7 +77,7 @@ pub(super) fn read(shown: &str) -> Result<Vec<(String, Section)>> {
     if !path.is_file() {
         return Ok(Vec::new());
     }
-    let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
+    let text = crate::input::file::read_text(path).map_err(|error| error.to_string());
     text.and_then(|text| ini::parse(&text)).map_err(|why| {
         Error::new(Kind::Credentials, format!("the AWS config file {} cannot be read: {why}", quote(shown)))
     })

@@ -1,13 +1,14 @@
 //! The certificates that a client trusts: a CA bundle's, or the system's.
 
 use std::env::split_paths;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustls::RootCertStore;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
 use super::env::variable;
+use crate::input;
 
 #[derive(Debug)]
 pub(super) struct Roots {
@@ -43,16 +44,20 @@ impl Roots {
 
     /// What the system trusts, or what `SSL_CERT_FILE` and `SSL_CERT_DIR` name in its place.
     pub fn of_system() -> Self {
-        let load = |file: Option<&Path>, folder: Option<&Path>| {
-            rustls_native_certs::load_certs_from_paths(file, folder).certs
-        };
         let (file, folders) = (variable(&["SSL_CERT_FILE"]), variable(&["SSL_CERT_DIR"]));
         let (file, folders) = match (file, folders) {
             (None, None) => system_paths(),
             (file, folders) => (file.map(PathBuf::from), folders.iter().flat_map(split_paths).collect()),
         };
-        let in_folders = folders.iter().flat_map(|folder| load(None, Some(folder)));
-        Self::new(load(file.as_deref(), None).into_iter().chain(in_folders).collect())
+        let pem = file.and_then(|file| input::file::read(file).ok()).unwrap_or_default();
+        let in_folder =
+            |folder: &PathBuf| rustls_native_certs::load_certs_from_paths(None, Some(folder)).certs;
+        Self::new(
+            CertificateDer::pem_slice_iter(&pem)
+                .flatten()
+                .chain(folders.iter().flat_map(in_folder))
+                .collect(),
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::text::{list, quote};
-use crate::{Diff, Error, Result};
+use crate::{Diff, Error, Result, secrets};
 
 pub type Tags = BTreeMap<String, String>;
 
@@ -56,23 +56,25 @@ impl Wanted {
     }
 
     /// The tags for a creation request: `None` rather than an empty map, which AWS refuses.
-    pub fn for_creation(&self) -> Option<Tags> {
-        self.tags.clone().filter(|tags| !tags.is_empty())
+    pub fn for_creation(&self) -> Result<Option<Tags>> {
+        Ok(Some(self.change(&Tags::new())?.set).filter(|tags| !tags.is_empty()))
     }
 
     /// The tags for the replacement of a resource that has the tags `old`.
-    pub fn over(&self, old: &Tags) -> Tags {
-        let mut tags = if self.purge && self.tags.is_some() { Tags::new() } else { editable(old) };
-        tags.extend(self.tags.clone().unwrap_or_default());
-        tags
+    pub fn over(&self, old: &Tags) -> Result<Tags> {
+        Ok(editable(&self.change(old)?.applied_to(old)))
     }
 
     /// What must change on a resource that has the tags `have`.
     pub fn change(&self, have: &Tags) -> Result<Change> {
         let Some(wanted) = &self.tags else { return Ok(Change::default()) };
         let mut change = Change::default();
-        for (key, value) in wanted.iter().filter(|(key, value)| have.get(*key) != Some(value)) {
-            change.set.insert(key.clone(), value.clone());
+        for (key, given) in wanted {
+            let there = have.get(key).map(String::as_str);
+            let value = secrets::unmask(&format!("tags.{key}"), given, there)?;
+            if there != Some(value) {
+                change.set.insert(key.clone(), value.to_owned());
+            }
         }
         if self.purge {
             change.remove = editable(have).into_keys().filter(|key| !wanted.contains_key(key)).collect();

@@ -71,8 +71,11 @@ impl Journals {
 }
 
 impl Entries {
-    fn list(&mut self, action: Action) {
+    fn list(&mut self, mut action: Action) {
         static LISTED: AtomicU64 = AtomicU64::new(0);
+        if action.resource.is_empty() {
+            action.resource.clone_from(&self.resource);
+        }
         self.actions.push((LISTED.fetch_add(1, Relaxed), action));
     }
 }

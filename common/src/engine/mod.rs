@@ -3,6 +3,7 @@
 //!
 //! A reconciler's futures are boxed: nested in the loop's, the SDK's exceed the compiler's depth limit.
 
+pub mod action;
 mod budget;
 mod converge;
 pub mod fact;

@@ -2,26 +2,9 @@
 
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Diff, Error};
-
-/// A write, as the result lists it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-pub struct Action {
-    /// AWS's name for the call.
-    pub operation: &'static str,
-    /// What the call does, in words.
-    pub summary: String,
-}
-
-impl Action {
-    pub fn new(operation: &'static str, summary: impl Into<String>) -> Self {
-        Self { operation, summary: summary.into() }
-    }
-}
+use crate::{Action, Diff, Error};
 
 /// One write, with every decision already made.
 pub trait Write: Clone + PartialEq {

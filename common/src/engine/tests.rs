@@ -48,7 +48,7 @@ impl Write for Put {
     fn key(&self) {}
 
     fn action(&self) -> Action {
-        Action::new("Put", "put it")
+        Action::new(Effect::Update, "Put", "put it")
     }
 }
 

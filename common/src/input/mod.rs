@@ -3,6 +3,7 @@
 mod coerce;
 mod common;
 mod decode;
+pub(crate) mod file;
 mod literal;
 mod normalize;
 pub(crate) mod path;

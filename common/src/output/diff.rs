@@ -1,5 +1,7 @@
 //! The values that a run changes, as `--diff` shows them. It is for people, and decides nothing.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -11,6 +13,19 @@ pub struct Diff {
     pub before: Map<String, Value>,
     /// The values as they are wanted.
     pub after: Map<String, Value>,
+    /// Under Ansible: the plan as text, which `--diff` shows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) prepared: Option<String>,
+    // The rest is only for the text.
+    #[serde(skip)]
+    pub(crate) forcing: BTreeSet<String>,
+    #[serde(skip)]
+    pub(crate) costs: Vec<String>,
+    /// The diffs of other resources that the plan writes to, by path.
+    #[serde(skip)]
+    pub(crate) others: BTreeMap<String, Diff>,
+    #[serde(skip)]
+    pub(crate) shown_by_others: BTreeSet<String>,
 }
 
 impl Diff {
@@ -26,6 +41,30 @@ impl Diff {
                 side.insert(name.to_owned(), value);
             }
         }
+    }
+
+    /// Records a value that only a replacement can change.
+    pub fn add_forcing(&mut self, name: &str, before: impl Serialize, after: impl Serialize) {
+        self.add(name, before, after);
+        self.forcing.insert(name.to_owned());
+    }
+
+    /// Says what the change costs, in words that follow "which", such as "ends 12 nodes".
+    pub fn cost(&mut self, cost: impl Into<String>) {
+        let cost = cost.into();
+        if !self.costs.contains(&cost) {
+            self.costs.push(cost);
+        }
+    }
+
+    /// The diff of another resource that the plan writes to, for that resource's block of the text.
+    pub fn of(&mut self, resource: impl Into<String>) -> &mut Self {
+        self.others.entry(resource.into()).or_default()
+    }
+
+    /// Leaves the value `name` out of the text, since the blocks of other resources show the same.
+    pub fn leave_to_others(&mut self, name: &str) {
+        self.shown_by_others.insert(name.to_owned());
     }
 
     /// Compares a setting with its argument, unless that is omitted. If they differ, records that
@@ -54,7 +93,11 @@ impl Diff {
     /// Adds `later`, which was planned after this one: a value keeps its first `before` and gets its
     /// last `after`. With a `key`, the values go under that name.
     pub fn merge(&mut self, key: Option<&str>, later: Self) {
-        if later == Self::default() {
+        self.forcing.extend(later.forcing);
+        self.shown_by_others.extend(later.shown_by_others);
+        later.costs.into_iter().for_each(|cost| self.cost(cost));
+        later.others.into_iter().for_each(|(resource, diff)| self.of(resource).merge(None, diff));
+        if later.before.is_empty() && later.after.is_empty() {
             return;
         }
         let [before, after] = [&mut self.before, &mut self.after].map(|side| match key {

@@ -14,13 +14,14 @@ pub(crate) fn render(schema: &Value) -> String {
         help.push('\n');
     }
     help += &format!(
-        "Usage: {name} [--check] [--diff] [--detailed-exitcode] [FILE | -]
+        "Usage: {name} [--check] [--diff] [--output text] [--detailed-exitcode] [FILE | -]
 
 Reads one JSON object of arguments from FILE or standard input, and prints one JSON result.
 Exit status: 0 success, 1 failure, 2 invalid input.
 
   --check              plan only: no write, no lock, no wait
   --diff               add the values that differ to the result
+  --output json|text   `text` prints the plan or the result for a person, in place of the JSON
   --detailed-exitcode  exit with 3 instead of 0 if `changed` is true or `converged` is false
   --schema [result]    print the JSON Schema of the arguments, or of the result
   --iam-policy [read]  print the IAM policy that the module needs, or that check mode needs

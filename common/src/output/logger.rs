@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use aws_smithy_types::DateTime;
 use log::{LevelFilter, Log, Metadata, Record};
 
-use crate::secrets::scrub;
+use crate::text::printable;
 
 pub(crate) fn init(level: LevelFilter) {
     let _ = log::set_logger(&Scrubbed);
@@ -24,8 +24,8 @@ impl Log for Scrubbed {
     fn log(&self, record: &Record<'_>) {
         if self.enabled(record.metadata()) {
             let now = DateTime::from(SystemTime::now());
-            let line = format!("{now} {:>5} {}\n", record.level(), record.args());
-            let _ = stderr().write_all(scrub(&line).as_bytes());
+            let line = format!("{now} {:>5} {}\n", record.level(), printable(&record.args().to_string()));
+            let _ = stderr().write_all(line.as_bytes());
         }
     }
 

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use log::LevelFilter;
 use rustix::fs::{FileType, Mode, OFlags};
 
-use crate::secrets::scrub;
+use crate::text::printable;
 
 static ON_TERMINAL: AtomicBool = AtomicBool::new(false);
 static UNATTENDED: AtomicBool = AtomicBool::new(false);
@@ -87,7 +87,7 @@ fn report(text: &str) {
     static PIPE: OnceLock<Option<OwnedFd>> = OnceLock::new();
     log::info!("{text}");
     if let Some(pipe) = PIPE.get_or_init(open_pipe) {
-        let _ = rustix::io::write(pipe, (printable(text, usize::MAX) + "\n").as_bytes());
+        let _ = rustix::io::write(pipe, (printable(text) + "\n").as_bytes());
     }
 }
 
@@ -96,11 +96,6 @@ fn open_pipe() -> Option<OwnedFd> {
     let pipe = rustix::fs::open(std::env::var_os("CONVERGE_PROGRESS_PIPE")?, flags, Mode::empty()).ok()?;
     let kind = FileType::from_raw_mode(rustix::fs::fstat(&pipe).ok()?.st_mode);
     (kind == FileType::Fifo).then_some(pipe)
-}
-
-/// One line of at most `length` characters, with no secret and nothing that a terminal would obey.
-fn printable(text: &str, length: usize) -> String {
-    scrub(text).chars().filter(|c| !c.is_control()).take(length).collect()
 }
 
 pub(crate) fn clear() {
@@ -117,7 +112,7 @@ fn draw(text: &str, end: &str) {
     // A line that wraps cannot be rewritten.
     let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| usize::from(size.ws_col));
     let room = if end.is_empty() && columns > 0 { columns - 1 } else { usize::MAX };
-    let text = printable(text, room);
+    let text: String = printable(text).chars().take(room).collect();
     let _ = stderr().write_all(format!("\r\x1b[2K{text}{end}").as_bytes());
 }
 

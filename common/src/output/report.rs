@@ -10,6 +10,8 @@ pub struct Report {
     /// The paths of the fields whose values AWS has yet to choose. They are null in `fields`, where
     /// any other null means that there will be no value.
     pub(crate) unknown: Vec<String>,
+    /// The fields that are printed with their secrets, since they were asked for.
+    pub(crate) exported: &'static [&'static str],
 }
 
 impl From<Fields> for Report {
@@ -19,6 +21,11 @@ impl From<Fields> for Report {
 }
 
 impl Report {
+    /// Prints these fields unmasked. The module must say so if they hold a secret.
+    pub fn exporting(self, exported: &'static [&'static str]) -> Self {
+        Self { exported, ..self }
+    }
+
     /// For a resource that is still to be created. `fields` are those that its arguments determine, and
     /// every other that `M` returns is unknown. So is a null at a path in `left_to_aws`.
     pub fn predicted<M: Module>(mut fields: Fields, left_to_aws: &[&str]) -> Self {

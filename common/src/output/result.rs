@@ -4,16 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::engine::journal::Journals;
-use crate::secrets::scrub;
-use crate::{Action, Diff, Error, Fields, Kind, Module, Report, Result, fields, input};
-
-/// What the caller has asked of a run.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Mode {
-    pub check: bool,
-    pub diff: bool,
-}
+use super::blocks::Block;
+use super::ending::Ending;
+use crate::secrets::{mask_urls_in, scrub};
+use crate::{Action, Diff, Error, Fields, Kind, Module, fields, input};
 
 /// The keys that every result has.
 #[derive(Serialize, JsonSchema)]
@@ -23,13 +17,16 @@ struct Envelope {
     changed: bool,
     /// Whether the run failed.
     failed: bool,
-    /// One sentence that names the resource and the outcome. AWS's own message, if any, ends it.
+    /// One sentence that names the resource and the outcome, with the gravest effect. AWS's own message, if any, ends it.
     msg: String,
     /// The resource was seen in the wanted state. It is false when an operation was left running,
     /// and when check mode found work.
     converged: bool,
     /// The writes that were made, or in check mode planned, in order.
     actions: Vec<Action>,
+    /// In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    disruptions: Vec<String>,
     /// Things worth knowing that did not stop the run.
     warnings: Vec<String>,
     /// With `--diff`, the managed values that differ.
@@ -84,62 +81,41 @@ fn open(schema: &mut Value) {
     schema.get_mut("items").map(open);
 }
 
-/// The result and the exit status of a run that ended so.
-pub(crate) fn render(journals: &Journals, outcome: Result<Report>, mode: Mode) -> (Value, u8) {
-    let (mut entries, parts) = journals.take();
-    let mut diff = Diff::default();
-    entries.diffs.drain(..).for_each(|own| diff.merge(None, own));
-    for part in parts {
-        part.diffs.into_iter().for_each(|own| diff.merge(Some(&part.resource), own));
-        entries.warnings.extend(part.warnings.iter().map(|warning| format!("{}: {warning}", part.title)));
-        entries.actions.extend(part.actions);
-        entries.unanswered.extend(part.unanswered);
-        entries.implies_change |= part.implies_change;
-        entries.unconverged |= part.unconverged;
-    }
-    entries.actions.sort_by_key(|(place, _)| *place);
-    for (_, action) in &entries.unanswered {
-        let Action { operation, summary } = action;
-        entries.warnings.push(format!("{operation} ({summary}) got no answer, and may have taken effect"));
-    }
-    let changed = !entries.actions.is_empty() || entries.implies_change;
-    let converged = outcome.is_ok() && !entries.unconverged;
-    let has_written = !entries.actions.is_empty() || !entries.unanswered.is_empty();
-    let subject = &entries.title;
-    let msg = match &outcome {
-        Err(error) if error.message.is_some() || error.cause.ends_with('.') => format!("{subject}: {error}"),
-        Err(error) => format!("{subject}: {error}."),
-        Ok(_) if changed && mode.check => format!("{subject} would change."),
-        Ok(_) if !converged && mode.check => format!("{subject} is not as wanted yet."),
-        Ok(_) if entries.running => format!("{subject} has an operation still running."),
-        Ok(_) if !converged => format!("{subject} is not as wanted; see the warnings."),
-        Ok(_) if changed => format!("{subject} has changed and is as wanted."),
-        Ok(_) => format!("{subject} needed no change."),
-    };
-    let status = outcome.as_ref().err().map_or(0, exit_status);
-    let envelope = Envelope {
+/// The result of a run that ended so. A diff that is `prepared` holds the text for people too.
+pub(crate) fn render(ending: Ending, with_diff: bool, prepared: bool) -> Value {
+    let (changed, converged, msg) = (ending.has_changed(), ending.has_converged(), ending.message());
+    let prepared = (prepared && changed).then(|| ending.text(false, false));
+    let disruptions =
+        ending.blocks().iter().filter(|_| ending.is_plan).filter_map(Block::disruption).collect();
+    let Ending { outcome, entries, actions, diff, .. } = ending;
+    let error = outcome.as_ref().err().map(|error| Failure {
+        kind: error.kind,
+        code: error.code.as_deref().map(scrub),
+        message: scrub(error.message.as_ref().unwrap_or(&error.cause)),
+        operation: error.operation.clone(),
+        request_id: error.request_id.as_deref().map(scrub),
+    });
+    let report = outcome.unwrap_or_default();
+    let mut result = fields::of(json!(Envelope {
         changed,
-        failed: outcome.is_err(),
-        msg: scrub(&msg),
+        failed: error.is_some(),
+        msg,
         converged,
-        actions: entries.actions.into_iter().map(|(_, action)| action).collect(),
-        warnings: entries.warnings.iter().map(|warning| scrub(warning)).collect(),
-        diff: mode.diff.then(|| if changed { diff } else { Diff::default() }),
-        carried_over: entries.carried_over.filter(|_| has_written).map(fields::of),
-        unknown: outcome.as_ref().map(|report| report.unknown.clone()).unwrap_or_default(),
-        error: outcome.as_ref().err().map(|error| Failure {
-            kind: error.kind,
-            code: error.code.clone(),
-            message: scrub(error.message.as_ref().unwrap_or(&error.cause)),
-            operation: error.operation.clone(),
-            request_id: error.request_id.clone(),
-        }),
-    };
-    let mut result = fields::of(json!(envelope));
-    for (name, value) in outcome.unwrap_or_default().fields {
+        actions,
+        disruptions,
+        warnings: entries.warnings,
+        diff: with_diff.then(|| if changed { Diff { prepared, ..diff } } else { Diff::default() }),
+        carried_over: entries.carried_over.map(fields::of),
+        unknown: report.unknown,
+        error,
+    }));
+    for (name, value) in report.fields {
         result.entry(name).or_insert(value);
     }
-    (Value::Object(result), status)
+    for (_, value) in result.iter_mut().filter(|(name, _)| !report.exported.contains(&name.as_str())) {
+        mask_urls_in(value);
+    }
+    Value::Object(result)
 }
 
 pub(crate) fn exit_status(error: &Error) -> u8 {

@@ -23,9 +23,29 @@ pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// `1 node` or `12 nodes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// `text` on one line, with no secret, and with escapes for all that a terminal would obey.
+pub(crate) fn printable(text: &str) -> String {
+    // Beside the control characters: line separators, and the marks that reverse the order of text.
+    let is_obeyed = |letter: char| {
+        letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    let mut shown = String::new();
+    for letter in crate::secrets::scrub(text).chars() {
+        if is_obeyed(letter) { shown.extend(letter.escape_default()) } else { shown.push(letter) }
+    }
+    shown
+}
+
 /// The user's own text, quoted and cut to a length that fits in a sentence.
 pub fn quote(text: &str) -> String {
     const LONGEST: usize = 120;
+    // Once cut, a URL might not be known for one.
+    let text = crate::secrets::mask_urls(text);
     match text.char_indices().nth(LONGEST) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),

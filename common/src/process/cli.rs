@@ -7,16 +7,15 @@ use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 
-use lexopt::prelude::*;
 use tokio::signal::unix::{SignalKind, signal};
 
+use super::flags::{Flags, Request};
 use super::stdio;
 use crate::engine::journal::Journals;
 use crate::engine::run::Shared;
-use crate::output::result::{self, Mode};
-use crate::output::{help, progress};
-use crate::secrets::scrub;
-use crate::text::quote;
+use crate::output::ending::Ending;
+use crate::output::{help, progress, result};
+use crate::text::{printable, quote};
 use crate::{Error, Kind, Module, Report, Result, Run, input, permissions, retry};
 
 /// The exit status that `--detailed-exitcode` gives a run that changed something or found drift.
@@ -64,7 +63,7 @@ macro_rules! compiled_once {
 pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
     let (journals, mut flags) = (Journals::default(), Flags::default());
     journals.own.with(|entries| entries.title = M::NAME.to_owned());
-    let outcome = match read_flags(arguments, &mut flags) {
+    let outcome = match flags.read(arguments) {
         Ok(Request::Help) => return print(&help::render(&input::schema::<M::Params>(M::SIGNATURE)), 0),
         Ok(Request::Version) => return print(&format!("{} {}\n", M::NAME, env!("CARGO_PKG_VERSION")), 0),
         Ok(Request::Schema) => return print(&format!("{:#}\n", input::schema::<M::Params>(M::SIGNATURE)), 0),
@@ -93,12 +92,18 @@ pub fn refuse(subject: &str, error: Error) -> ExitCode {
 
 fn finish(journals: &Journals, outcome: Result<Report>, flags: &Flags) -> ExitCode {
     progress::clear();
-    let (result, mut status) = result::render(journals, outcome, flags.mode);
-    if flags.detailed_exitcode && status == 0 && (result["changed"] == true || result["converged"] == false) {
+    let ending = Ending::new(journals, outcome, flags.check);
+    let mut status = ending.exit_status();
+    if flags.detailed_exitcode && status == 0 && (ending.has_changed() || !ending.has_converged()) {
         status = NOT_A_NO_OP;
     }
-    let for_a_person = io::stdout().is_terminal() && !progress::is_unattended();
-    print(&if for_a_person { format!("{result:#}\n") } else { format!("{result}\n") }, status)
+    let is_watched = io::stdout().is_terminal() && !progress::is_unattended();
+    if flags.text {
+        let has_colour = is_watched && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        return print(&ending.text(has_colour, true), status);
+    }
+    let result = result::render(ending, flags.diff || flags.prepared_diff, flags.prepared_diff);
+    print(&if is_watched { format!("{result:#}\n") } else { format!("{result}\n") }, status)
 }
 
 /// Runs a subcommand whose output is not a module's result: its text goes to standard output, and
@@ -107,61 +112,10 @@ pub fn run_plain(name: &str, work: impl Future<Output = Result<String>>) -> Exit
     match guarded(work) {
         Ok(output) => print(&output, 0),
         Err(error) => {
-            let _ = writeln!(io::stderr(), "{name}: {}", scrub(&error.to_string()));
+            let _ = writeln!(io::stderr(), "{name}: {}", printable(&error.to_string()));
             ExitCode::from(result::exit_status(&error))
         }
     }
-}
-
-enum Request {
-    Help,
-    Version,
-    Schema,
-    ResultSchema,
-    IamPolicy { read_only: bool },
-    Run,
-}
-
-#[derive(Default)]
-struct Flags {
-    mode: Mode,
-    detailed_exitcode: bool,
-    file: Option<OsString>,
-}
-
-fn read_flags(arguments: Vec<OsString>, flags: &mut Flags) -> Result<Request, lexopt::Error> {
-    let mut parser = lexopt::Parser::from_args(arguments);
-    while let Some(argument) = parser.next()? {
-        match argument {
-            Long("check") => flags.mode.check = true,
-            Long("diff") => flags.mode.diff = true,
-            Long("detailed-exitcode") => flags.detailed_exitcode = true,
-            Long("iam-policy") => {
-                return match parser.value().ok() {
-                    Some(which) if which != "read" => {
-                        Err("--iam-policy takes nothing, or the word read".into())
-                    }
-                    which => Ok(Request::IamPolicy { read_only: which.is_some() }),
-                };
-            }
-            Long("help") | Short('h') => return Ok(Request::Help),
-            Long("version") | Short('V') => return Ok(Request::Version),
-            Long("schema") => {
-                return match parser.value().ok() {
-                    None => Ok(Request::Schema),
-                    Some(which) if which == "result" => Ok(Request::ResultSchema),
-                    Some(_) => Err("--schema takes nothing, or the word result".into()),
-                };
-            }
-            // Neither is echoed: arguments that were put on the command line may hold a secret.
-            Value(file) if flags.file.is_some() || file.to_string_lossy().trim_start().starts_with('{') => {
-                return Err("the arguments go on standard input or in one file, as a JSON object".into());
-            }
-            Value(file) => flags.file = Some(file),
-            other => return Err(other.unexpected()),
-        }
-    }
-    Ok(if flags.file.is_none() && io::stdin().is_terminal() { Request::Help } else { Request::Run })
 }
 
 async fn converge<M: Module>(flags: &mut Flags, journals: &Journals) -> Result<Report> {
@@ -174,12 +128,11 @@ async fn converge<M: Module>(flags: &mut Flags, journals: &Journals) -> Result<R
         progress::set_unattended();
     }
     let given = input::parse::<M::Params>(&input, M::SIGNATURE)?;
-    flags.mode.check |= given.check;
-    flags.mode.diff |= given.diff;
+    flags.check |= given.check;
+    flags.prepared_diff = given.diff;
     journals.own.warn(given.warnings);
 
-    let shared =
-        Shared { check: flags.mode.check, settings: given.aws, connection: Default::default(), journals };
+    let shared = Shared { check: flags.check, settings: given.aws, connection: Default::default(), journals };
     let run = Run::new(&shared, given.common);
     let work = Box::pin(M::run(given.params, &run));
     let Some(limit) = run.common().total_timeout else { return work.await };
@@ -251,8 +204,8 @@ mod tests {
     fn a_panic_becomes_an_internal_error() {
         let outcome: Result<()> = guarded(async { panic!("out of bounds") });
         drop(panic::take_hook());
-        let (result, status) =
-            result::render(&Journals::default(), Err(outcome.unwrap_err()), Mode::default());
+        let ending = Ending::new(&Journals::default(), Err(outcome.unwrap_err()), false);
+        let (status, result) = (ending.exit_status(), result::render(ending, false, false));
         assert_eq!((status, &result["error"]["kind"]), (1, &"internal".into()));
         assert!(result["msg"].as_str().unwrap().contains("out of bounds"));
     }

@@ -1,5 +1,6 @@
 //! A module as a process: its flags, its streams and its signals.
 
 pub mod cli;
+mod flags;
 pub mod module;
 mod stdio;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use converge_common::{Action, Fact, Write};
+use converge_common::{Action, Effect, Fact, Write};
 use converge_eks::Resource;
 use converge_eks::child::{ChildTypes, InPlaceUpdate};
 use schemars::JsonSchema;
@@ -133,7 +133,7 @@ impl Write for Update {
     fn action(&self) -> Action {
         let version =
             self.target.as_ref().map(|version| format!(", with version {version}")).unwrap_or_default();
-        Action::new("UpdateAddon", format!("update add-on {}{version}", self.name))
+        Action::new(Effect::Update, "UpdateAddon", format!("update add-on {}{version}", self.name))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
 use converge_common::text::list;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 use converge_eks::access::AccessWrite;
 use converge_eks::cluster::{ControlPlaneScaling, RemoteNetworks};
 use converge_eks::deletion::Deletion;
@@ -139,16 +139,24 @@ impl Update {
             }
             Self::ScalingTier(tier) => format!("move the control plane to the tier {tier}"),
             Self::Encryption(key) => {
-                return Action::new("AssociateEncryptionConfig", format!("encrypt with {key}"));
+                return Action::new(
+                    Effect::Update,
+                    "AssociateEncryptionConfig",
+                    format!("encrypt with {key}"),
+                );
             }
             Self::Upgrade(version) => {
-                return Action::new("UpdateClusterVersion", format!("upgrade to {version}"));
+                return Action::new(Effect::Update, "UpdateClusterVersion", format!("upgrade to {version}"));
             }
             Self::Rollback(version) => {
-                return Action::new("UpdateClusterVersion", format!("roll back to {version}"));
+                return Action::new(
+                    Effect::Update,
+                    "UpdateClusterVersion",
+                    format!("roll back to {version}"),
+                );
             }
         };
-        Action::new("UpdateClusterConfig", summary)
+        Action::new(Effect::Update, "UpdateClusterConfig", summary)
     }
 }
 
@@ -186,7 +194,7 @@ impl Write for ClusterWrite {
     fn action(&self) -> Action {
         match self {
             Self::Create(creation) => {
-                Action::new("CreateCluster", format!("create cluster {}", creation.name))
+                Action::new(Effect::Create, "CreateCluster", format!("create cluster {}", creation.name))
             }
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),

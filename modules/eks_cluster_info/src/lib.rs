@@ -58,7 +58,7 @@ impl Module for ClusterInfo {
         if spec.export {
             fields.insert("tasks".to_owned(), found.tasks.into());
         }
-        Ok(fields.into())
+        Ok(Report::from(fields).exporting(&["tasks"]))
     }
 }
 

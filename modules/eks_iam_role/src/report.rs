@@ -39,7 +39,7 @@ pub fn planned(spec: &Spec, have: &Observed, plan: &Plan) -> Fields {
         "description": spec.description,
         "permissions_boundary": spec.boundary,
         "inline_policies": spec.inline,
-        "tags": spec.tags.for_creation().unwrap_or_default(),
+        "tags": spec.tags.tags.clone().unwrap_or_default(),
     });
     let is_serving =
         have.cluster.known().and_then(Option::as_ref).is_some_and(|it| it.lifecycle.is_serving());

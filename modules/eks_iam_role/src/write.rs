@@ -2,7 +2,7 @@
 
 use converge_common::aws::Query;
 use converge_common::tags::Tags;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 use converge_iam::call;
 use converge_iam::tags::Retag;
 
@@ -112,7 +112,12 @@ impl Write for RoleWrite {
             Change::Retag(retag) => ("UntagRole", retag.summary(&role)),
             Change::Delete => ("DeleteRole", format!("delete {role}")),
         };
-        Action::new(operation, summary)
+        let effect = match self.change {
+            Change::Create { .. } => Effect::Create,
+            Change::Delete => Effect::Delete,
+            _ => Effect::Update,
+        };
+        Action::new(effect, operation, summary)
     }
 
     fn recurrence(&self) -> Recurrence {

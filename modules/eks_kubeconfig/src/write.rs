@@ -2,7 +2,7 @@
 
 use std::mem::{Discriminant, discriminant};
 
-use converge_common::{Action, Error, Result, Write};
+use converge_common::{Action, Effect, Error, Result, Write};
 
 use crate::command::Command;
 use crate::disk::Place;
@@ -68,10 +68,12 @@ impl Write for FileWrite {
 
     fn action(&self) -> Action {
         match self {
-            Self::Copy(command) => {
-                Action::new("InstallCommand", format!("copy this program to {}", command.path))
-            }
-            Self::Update { summary, .. } => Action::new("UpdateKubeconfig", summary),
+            Self::Copy(command) => Action::new(
+                Effect::Update,
+                "InstallCommand",
+                format!("copy this program to {}", command.path),
+            ),
+            Self::Update { summary, .. } => Action::new(Effect::Update, "UpdateKubeconfig", summary),
         }
     }
 }

@@ -17,6 +17,11 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// The name in a plan of the one with this id.
+    pub fn path(self, id: &str) -> String {
+        format!("{}s/{id}", self.noun().replace(' ', "_"))
+    }
+
     pub fn noun(self) -> &'static str {
         match self {
             Self::Instance => "instance",

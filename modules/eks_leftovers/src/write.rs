@@ -2,7 +2,7 @@
 
 use converge_common::aws::{Query, Service};
 use converge_common::text::list;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 
 use crate::inventory::{Group, Kind, Rule, Target};
 
@@ -100,7 +100,8 @@ impl Write for Removal {
                     Kind::NetworkInterface => ("DeleteNetworkInterface", "delete"),
                     Kind::SecurityGroup => ("DeleteSecurityGroup", "delete"),
                 };
-                Action::new(operation, format!("{verb} {target}"))
+                Action::new(Effect::Delete, operation, format!("{verb} {target}"))
+                    .on(target.kind.path(&target.id))
             }
             Self::Revoke { holder, peer, egress, rules } => {
                 let (operation, way) = if *egress {
@@ -109,7 +110,8 @@ impl Write for Removal {
                     ("RevokeSecurityGroupIngress", "from")
                 };
                 let traffic = list(rules.iter().map(Rule::to_string));
-                Action::new(operation, format!("in {holder}, revoke {traffic} {way} {peer}"))
+                Action::new(Effect::Update, operation, format!("in {holder}, revoke {traffic} {way} {peer}"))
+                    .on(Kind::SecurityGroup.path(holder))
             }
         }
     }

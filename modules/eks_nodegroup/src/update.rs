@@ -1,7 +1,7 @@
 //! The two calls that change a node group in place.
 
 use converge_common::text::list;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 use converge_eks::child::InPlaceUpdate;
 
 use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
@@ -56,10 +56,13 @@ impl Write for Update {
     fn action(&self) -> Action {
         let (group, about) = (&self.group, list(&self.about));
         match self.call {
-            Call::Configure(_) => {
-                Action::new("UpdateNodegroupConfig", format!("set {about} of node group {group}"))
-            }
+            Call::Configure(_) => Action::new(
+                Effect::Update,
+                "UpdateNodegroupConfig",
+                format!("set {about} of node group {group}"),
+            ),
             Call::Roll(_) => Action::new(
+                Effect::Roll,
                 "UpdateNodegroupVersion",
                 format!("roll every node of node group {group} to {about}"),
             ),

@@ -39,7 +39,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan> {
 fn present(spec: &Spec, cluster: &str, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>> {
     let issuer = issuer::require(cluster, have.cluster.as_ref(), plan)?;
     let Some(provider) = &have.provider else {
-        let (url, tags) = (issuer.map(|issuer| issuer.url()), spec.tags.for_creation());
+        let (url, tags) = (issuer.map(|issuer| issuer.url()), spec.tags.for_creation()?);
         plan.diff.create(json!({"url": url, "client_ids": [AUDIENCE], "tags": tags}));
         return Ok(vec![Change::Create(tags.unwrap_or_default())]);
     };

@@ -4,7 +4,7 @@ use std::mem::{Discriminant, discriminant};
 
 use converge_common::aws::Query;
 use converge_common::tags::Tags;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 use converge_iam::call;
 use converge_iam::issuer::AUDIENCE;
 use converge_iam::tags::Retag;
@@ -55,16 +55,23 @@ impl Write for ProviderWrite {
     fn action(&self) -> Action {
         let title = format!("the {}", self.title);
         match &self.change {
-            Change::Create(_) => Action::new("CreateOpenIDConnectProvider", format!("create {title}")),
+            Change::Create(_) => {
+                Action::new(Effect::Create, "CreateOpenIDConnectProvider", format!("create {title}"))
+            }
             Change::AddAudience => Action::new(
+                Effect::Update,
                 "AddClientIDToOpenIDConnectProvider",
                 format!("add client id {AUDIENCE} to {title}"),
             ),
             Change::Retag(retag @ Retag::Set(_)) => {
-                Action::new("TagOpenIDConnectProvider", retag.summary(&title))
+                Action::new(Effect::Update, "TagOpenIDConnectProvider", retag.summary(&title))
             }
-            Change::Retag(retag) => Action::new("UntagOpenIDConnectProvider", retag.summary(&title)),
-            Change::Delete { .. } => Action::new("DeleteOpenIDConnectProvider", format!("delete {title}")),
+            Change::Retag(retag) => {
+                Action::new(Effect::Update, "UntagOpenIDConnectProvider", retag.summary(&title))
+            }
+            Change::Delete { .. } => {
+                Action::new(Effect::Delete, "DeleteOpenIDConnectProvider", format!("delete {title}"))
+            }
         }
     }
 

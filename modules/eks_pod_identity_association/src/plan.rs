@@ -109,7 +109,7 @@ fn create(spec: &Spec, have: &Observed) -> Result<Plan, Stop<NeedCluster>> {
         missing.instead_of_creation(spec.title(), &mut plan)?;
     }
     if let Some(settings) = spec.for_creation() {
-        let tags = spec.tags.for_creation();
+        let tags = spec.tags.for_creation()?;
         plan.diff.create(
             json!({"namespace": spec.namespace, "service_account": spec.service_account, "tags": tags}),
         );

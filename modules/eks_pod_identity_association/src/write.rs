@@ -2,7 +2,7 @@
 
 use converge_common::tags::Tags;
 use converge_common::text::list;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 use converge_eks::tags::{TagKey, TagWrite};
 
 use crate::settings::Settings;
@@ -55,13 +55,19 @@ impl Write for AssociationWrite {
         match self {
             Self::Create { title, settings, .. } => {
                 let role = &settings.role_arn;
-                Action::new("CreatePodIdentityAssociation", format!("create {title} with role {role}"))
+                Action::new(
+                    Effect::Create,
+                    "CreatePodIdentityAssociation",
+                    format!("create {title} with role {role}"),
+                )
             }
-            Self::Update { title, about, .. } => {
-                Action::new("UpdatePodIdentityAssociation", format!("set {} of {title}", list(about)))
-            }
+            Self::Update { title, about, .. } => Action::new(
+                Effect::Update,
+                "UpdatePodIdentityAssociation",
+                format!("set {} of {title}", list(about)),
+            ),
             Self::Delete { title, .. } => {
-                Action::new("DeletePodIdentityAssociation", format!("delete {title}"))
+                Action::new(Effect::Delete, "DeletePodIdentityAssociation", format!("delete {title}"))
             }
             Self::Tags(write) => write.action(),
         }

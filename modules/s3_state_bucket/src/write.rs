@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::rc::Rc;
 
 use converge_common::tags::Tags;
-use converge_common::{Action, Recurrence};
+use converge_common::{Action, Effect, Recurrence};
 
 use crate::bucket::Setting;
 use crate::contents::Clearance;
@@ -94,7 +94,12 @@ impl converge_common::Write for Write {
     }
 
     fn action(&self) -> Action {
-        Action::new(self.operation(), &self.summary)
+        let effect = match self.request {
+            Request::Create(_) => Effect::Create,
+            Request::Empty(..) | Request::Delete(_) => Effect::Delete,
+            _ => Effect::Update,
+        };
+        Action::new(effect, self.operation(), &self.summary)
     }
 
     fn recurrence(&self) -> Recurrence {

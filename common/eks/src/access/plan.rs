@@ -27,7 +27,7 @@ pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
             EntryPlanner { spec, queue: &have.queue, changes: &mut changes, diff: Diff::default() };
         let writes_before = planner.changes.writes.len();
         match (spec.state, have.found.get(&spec.principal)) {
-            (State::Present, None) => planner.create(),
+            (State::Present, None) => planner.create()?,
             (State::Present, Some(found)) => planner.update(found)?,
             (State::Absent, Some(found)) => planner.delete(found),
             (State::Absent, None) => {}
@@ -56,14 +56,15 @@ struct EntryPlanner<'a> {
 }
 
 impl EntryPlanner<'_> {
-    fn create(&mut self) {
+    fn create(&mut self) -> Result<(), Error> {
         let EntrySpec { kind, username, groups, .. } = self.spec;
-        let tags = self.spec.tags.for_creation();
+        let tags = self.spec.tags.for_creation()?;
         self.diff
             .create(json!({"type": kind, "username": username, "kubernetes_groups": groups, "tags": tags}));
         let (groups, tags) = (groups.clone().unwrap_or_default(), tags.unwrap_or_default());
         self.push(Edit::Create { kind: kind.clone(), username: username.clone(), groups, tags }, false);
         self.policies(&Policies::new());
+        Ok(())
     }
 
     fn update(&mut self, found: &Found) -> Result<(), Stop<Need>> {

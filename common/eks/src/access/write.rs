@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
 use converge_common::text::list;
-use converge_common::{Action, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Write};
 
-use super::entry::policy_name;
+use super::entry::{path, policy_name};
 use crate::Incarnation;
 use crate::tags::{TagKey, TagWrite};
 
@@ -74,28 +74,36 @@ impl Write for AccessWrite {
 
     fn action(&self) -> Action {
         let principal = &self.principal;
-        match &self.edit {
-            Edit::Create { .. } => {
-                Action::new("CreateAccessEntry", format!("create the access entry of {principal}"))
-            }
-            Edit::Update { .. } => {
-                Action::new("UpdateAccessEntry", format!("set the username and groups of {principal}"))
-            }
+        let action = match &self.edit {
+            Edit::Create { .. } => Action::new(
+                Effect::Create,
+                "CreateAccessEntry",
+                format!("create the access entry of {principal}"),
+            ),
+            Edit::Update { .. } => Action::new(
+                Effect::Update,
+                "UpdateAccessEntry",
+                format!("set the username and groups of {principal}"),
+            ),
             Edit::Associate { policy, namespaces, .. } => {
                 let scope =
                     if namespaces.is_empty() { "the whole cluster".to_owned() } else { list(namespaces) };
                 let summary = format!("grant {} on {scope} to {principal}", policy_name(policy));
-                Action::new("AssociateAccessPolicy", summary)
+                Action::new(Effect::Update, "AssociateAccessPolicy", summary)
             }
             Edit::Disassociate { policy } => Action::new(
+                Effect::Update,
                 "DisassociateAccessPolicy",
                 format!("revoke {} from {principal}", policy_name(policy)),
             ),
-            Edit::Delete(_) => {
-                Action::new("DeleteAccessEntry", format!("delete the access entry of {principal}"))
-            }
+            Edit::Delete(_) => Action::new(
+                Effect::Delete,
+                "DeleteAccessEntry",
+                format!("delete the access entry of {principal}"),
+            ),
             Edit::Tags(write) => write.action(),
-        }
+        };
+        action.on(path(principal))
     }
 
     fn has_token(&self) -> bool {

@@ -88,7 +88,7 @@ impl<K: ChildKind> Context<'_, K> {
         let settings = K::new_settings(self, None, plan)?;
         self.require_cluster(plan)?;
         self.await_free_name(plan);
-        let tags = self.spec.tags.for_creation().unwrap_or_default();
+        let tags = self.spec.tags.for_creation()?.unwrap_or_default();
         let creation = self.creation(self.spec.name.clone(), settings, tags)?;
         plan.diff.create(creation.arguments());
         plan.write(ChildWrite::Create(creation));

@@ -62,7 +62,7 @@ impl<K: ChildKind> Context<'_, K> {
         let mut inherited = old.tags.clone();
         inherited.remove(STAND_IN_TAG);
         self.spec.tags.change(&inherited)?.record(&inherited, &mut plan.diff);
-        self.creation(self.spec.name.clone(), settings, self.spec.tags.over(&inherited))
+        self.creation(self.spec.name.clone(), settings, self.spec.tags.over(&inherited)?)
     }
 
     /// Plans the delete of `child`, once EKS has finished whatever it is doing to it.

@@ -1,7 +1,7 @@
 //! The writes that a plan for something in a cluster can hold.
 
 use converge_common::tags::Tags;
-use converge_common::{Action, Recurrence, Write, fields};
+use converge_common::{Action, Effect, Recurrence, Write, fields};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -85,7 +85,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
                     _ => "CreateAddon",
                 };
                 let how = if new.restores { " again as it was" } else { "" };
-                Action::new(operation, format!("create {}{how}", new.resource))
+                Action::new(Effect::Create, operation, format!("create {}{how}", new.resource))
             }
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),

@@ -240,7 +240,8 @@ fn keys_in(section: Option<&Section>) -> Result<Option<Source>> {
 fn boto2_keys() -> Result<Option<Source>> {
     if let Some(file) = variable(&["AWS_CREDENTIAL_FILE"]) {
         let unreadable = |why: String| format!("AWS_CREDENTIAL_FILE {} cannot be used: {why}", quote(&file));
-        let text = std::fs::read_to_string(expand(&file)).map_err(|error| unreadable(error.to_string()))?;
+        let text =
+            crate::input::file::read_text(expand(&file)).map_err(|error| unreadable(error.to_string()))?;
         let pairs = || text.lines().rev().filter_map(|line| line.split_once('='));
         let find = |wanted| pairs().find(|(name, _)| name.trim() == wanted).map(|(_, value)| value.trim());
         if let Some(key) = find("AWSAccessKeyId") {

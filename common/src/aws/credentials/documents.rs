@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 pub(super) type Document = Map<String, Value>;
 
 pub(super) fn read(path: &Path) -> Result<Document, String> {
-    let bytes = std::fs::read(path).map_err(|error| error.to_string())?;
+    let bytes = crate::input::file::read(path).map_err(|error| error.to_string())?;
     serde_json::from_slice(&bytes).map_err(|_| "it is not a JSON object".to_owned())
 }
 

@@ -58,7 +58,7 @@ impl Sources {
                 let failed =
                     |why: String| format!("the web identity in {} failed: {why}", quote(&token_file));
                 let token =
-                    std::fs::read_to_string(&token_file).map_err(|error| failed(error.to_string()))?;
+                    crate::input::file::read_text(&token_file).map_err(|error| failed(error.to_string()))?;
                 secrets::register(token.trim());
                 let query =
                     sts::assume_role_with_web_identity(&role_arn, &or_generated(session_name), &token);

@@ -70,6 +70,6 @@ fn creation(spec: &Spec) -> Result<Creation> {
             .scaling_tier
             .clone()
             .map(|tier| ControlPlaneScaling { tier: Some(tier) }),
-        tags: spec.tags.for_creation(),
+        tags: spec.tags.for_creation()?,
     })
 }

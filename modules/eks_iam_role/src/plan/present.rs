@@ -22,7 +22,7 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
         missing.instead_of_creation(format!("role {}", spec.name), plan)?;
         return Ok(Vec::new());
     }
-    let tags = spec.tags.for_creation();
+    let tags = spec.tags.for_creation()?;
     plan.diff.create(json!({
         "trust_statements": statements, "path": spec.path, "description": spec.description,
         "permissions_boundary": spec.boundary, "max_session_duration": spec.max_session_duration, "tags": tags,

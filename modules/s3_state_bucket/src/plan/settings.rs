@@ -36,7 +36,7 @@ pub fn create(spec: &Spec, have: &Observed) -> Result<Plan, Stop<Need>> {
     let Planner { plan: settings, bucket, .. } = Planner::for_settings(spec, have, &Bucket::default())?;
     let mut plan = Plan { warnings: settings.warnings, ..Plan::default() };
     let summary = format!("create the bucket in {}", have.store.region);
-    plan.write(Write::new(Request::Create(spec.tags.for_creation()), summary));
+    plan.write(Write::new(Request::Create(spec.tags.for_creation()?), summary));
     plan.steps.extend(settings.steps);
     plan.diff.create(report::promised(spec, &have.store, &bucket));
     Ok(plan)
@@ -129,7 +129,7 @@ impl<'a> Planner<'a> {
         if change.is_empty() {
             return Ok(());
         }
-        let summary = match (self.spec.tags.for_creation(), self.spec.tags.purge) {
+        let summary = match (self.spec.tags.for_creation()?, self.spec.tags.purge) {
             (None, _) => "remove the tags".to_owned(),
             (Some(tags), true) => format!("set the {} and remove any others", tags::naming(tags.keys())),
             (Some(tags), false) => format!("set the {}", tags::naming(tags.keys())),
