@@ -37,10 +37,22 @@ checked_text!(RoleArn, "^arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+$", "the ARN o
 checked_text!(SubnetId, "^subnet-[0-9A-Za-z-]+$", "a subnet id such as subnet-0a1b2c3d");
 checked_text!(
     KubernetesVersion,
-    "^1\\.[1-9][0-9]{1,2}$",
-    "a Kubernetes minor version such as \"1.33\"",
+    "^( *>= *)?1\\.[1-9][0-9]{1,2} *$",
+    "a Kubernetes minor version such as \"1.33\", or a minimum such as \">=1.33\"",
     "x-format" = "kubernetes-version"
 );
+
+impl KubernetesVersion {
+    /// The version itself, or the lowest one that meets a minimum: `1.33` for `>=1.33`.
+    pub fn floor(&self) -> &str {
+        self.0.trim_start_matches(['>', '=', ' ']).trim_end()
+    }
+
+    /// Whether any newer version will do as well.
+    pub fn is_minimum(&self) -> bool {
+        self.0.contains(">=")
+    }
+}
 
 /// How far Kubernetes lets nodes trail their control plane.
 pub const MOST_MINORS_BEHIND: u32 = 3;
