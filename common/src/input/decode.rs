@@ -9,7 +9,7 @@ use crate::{Error, Result};
 
 pub(crate) const LARGEST: usize = 1 << 20;
 /// Two bytes of JSON can take hundreds in memory, so the size alone is no bound.
-const MOST_VALUES: usize = 20_000;
+const MOST_VALUES: usize = 50_000;
 const DEEPEST: usize = 64;
 
 pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
@@ -23,7 +23,7 @@ pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
     }
     if most_values(&text) > MOST_VALUES {
         return Err(Error::invalid(
-            "the input holds more than 20,000 values, counting those inside its strings",
+            "the input holds more than 50,000 values, counting those inside its strings",
         ));
     }
     if text.trim().is_empty() {
@@ -49,7 +49,7 @@ pub(super) fn json(text: &str) -> serde_json::Result<Value> {
 
 /// How many values `text` can turn into, as JSON and as the JSON, YAML or `key=value` pairs in its strings.
 /// Each value follows one of these marks, or an escape that may hide one.
-fn most_values(text: &str) -> usize {
+pub(super) fn most_values(text: &str) -> usize {
     [",", "[", "{", "=", "- ", r"\n", r"\r", r"\\", r"\u00"]
         .iter()
         .map(|mark| text.matches(mark).count())

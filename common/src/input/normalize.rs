@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use serde_json::{Map, Value};
 
 use super::schema::types;
-use super::{coerce, path};
+use super::{coerce, decode, path};
 use crate::text::{nearest, quote};
 use crate::{Error, Result, secrets};
 
@@ -35,6 +35,10 @@ impl Node<'_> {
         // With several types allowed the module tells them apart, so nothing is converted.
         let allowed = types(self.schema);
         let [kind] = allowed[..] else {
+            // A free-form document has a lower limit, since its module keeps several copies to compare.
+            if allowed.contains(&"object") && decode::most_values(&value.to_string()) > 10_000 {
+                return Err(Error::invalid(format!("`{}` holds more than 10,000 values", self.path)));
+            }
             return match allowed.is_empty() || allowed.contains(&type_name(&value)) {
                 true => Ok(value),
                 false => Err(self.wrong(&allowed.join(" or "), &self.found(&value))),

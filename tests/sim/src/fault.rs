@@ -29,6 +29,8 @@ pub enum Fault {
     TokenCycle,
     /// This error, in the service's format, without acting. See [`Fault::error`].
     Error { status: u16, code: String, message: String },
+    /// 200 with this JSON, without acting.
+    Body(String),
     /// Closes the connection without acting.
     Drop,
     /// Acts, then closes the connection without answering.

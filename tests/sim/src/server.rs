@@ -193,6 +193,7 @@ async fn act(
         Fault::Throttle => Some(Err(fault::throttled(request.service))),
         Fault::ServerError | Fault::ServerErrorAfter => Some(Err(fault::server_error(request.service))),
         Fault::Error { status, code, message } => Some(Err(Refusal::new(*status, code, message))),
+        Fault::Body(json) => Some(Ok(Reply::new(200, "application/json", json.clone()))),
         Fault::Drop | Fault::DropReply => None,
         Fault::ProxyHtml(status) => {
             let page = format!(

@@ -46,7 +46,7 @@ fn a_reply_that_never_ends_is_cut_off_and_asked_for_again() {
     world.inject(Fault::EndlessBody.on("DescribeCluster"));
     let run = world.module("eks_cluster").args(json!({"name": "prod"})).env("CONVERGE_LOG", "warn");
     let run = run.env("CONVERGE_REQUEST_TIMEOUT", "120").allow_stderr().run().assert_unchanged();
-    assert!(run.stderr.contains("the reply is larger than 32 MiB"), "{run}");
+    assert!(run.stderr.contains("the reply is larger than 4 MiB"), "{run}");
 }
 
 #[test]

@@ -74,7 +74,7 @@ fn an_endless_reply_is_cut_off_and_asked_for_again() {
         world.inject(Fault::EndlessBody.on_any());
         let run = world.module(module).args(harmless(json!({}))).env("CONVERGE_REQUEST_TIMEOUT", "120");
         let outcome = run.env("CONVERGE_LOG", "warn").allow_stderr().run().assert_unchanged();
-        assert!(outcome.stderr.contains("the reply is larger than 32 MiB"), "{outcome}");
+        assert!(outcome.stderr.contains("the reply is larger than 4 MiB"), "{outcome}");
     }
 }
 

@@ -92,12 +92,11 @@ fn input_comes_in_the_forms_that_people_save() {
     let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
         format!("{mark}{text}").encode_utf16().flat_map(bytes).collect()
     };
-    let forms: [Vec<u8>; 6] = [
+    let forms: [Vec<u8>; 5] = [
         text.into(),
         format!("\u{feff}{text}").into(),
         utf16("\u{feff}", u16::to_le_bytes),
         utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
         format!(r#"{{"ANSIBLE_MODULE_ARGS": {text}}}"#).into(),
     ];
     for form in forms {
@@ -107,6 +106,8 @@ fn input_comes_in_the_forms_that_people_save() {
             assert_eq!(run.check().diff().run().success()["diff"]["after"]["tags"], json!({"ü": "𝄞"}));
         }
     }
+    let unmarked: Vec<u8> = utf16("", u16::to_le_bytes);
+    world.module("eks_cluster").stdin(unmarked).run().failure("invalid_input").assert_msg("byte order mark");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Input past the limits, and the costliest input within them, under a memory cap.
 
 use converge_e2e::network::*;
-use converge_e2e::{Outcome, Run, World, binary};
+use converge_e2e::{Fault, Outcome, Run, World, binary};
 
 use super::*;
 
@@ -37,7 +37,7 @@ fn endless_input_is_refused_by_every_module() {
     for module in modules() {
         capped(&world, &module).flag("/dev/zero").run().failure("invalid_input").assert_msg("1 MiB");
         capped(&world, &module)
-            .stdin("[".repeat(1 << 20))
+            .stdin("[".repeat(40_000))
             .run()
             .failure("invalid_input")
             .assert_msg("64 levels");
@@ -65,9 +65,12 @@ fn tiny_values_are_counted_however_they_are_written() {
         ("eks_addon", "configuration", text(format!("a:\n{}", full("- - - 0\n")))),
     ];
     for (module, member, value) in cases {
-        let said = if member == "configuration" { "more than 10,000 values" } else { TOO_MANY };
-        run_with(&world, module, member, &value).failure("invalid_input").assert_msg(said);
+        run_with(&world, module, member, &value).failure("invalid_input").assert_msg(TOO_MANY);
     }
+    let hidden = format!("\"{}\"", r"a\u002c".repeat(60_000));
+    run_with(&world, "eks_cluster", "subnets", &hidden).failure("invalid_input").assert_msg(TOO_MANY);
+    let document = text("- 0\n".repeat(11_000));
+    run_with(&world, "eks_addon", "configuration", &document).assert_msg("more than 10,000 values");
 }
 
 #[test]
@@ -123,4 +126,37 @@ fn as_many_access_entries_as_a_cluster_may_have_are_accepted() {
         json!({"name": "prod", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS, "access_entries": entries});
     let plan = capped(&World::new(), "eks_cluster").args(args).run().assert_changed();
     assert!(plan.operations().len() > 3000);
+}
+
+#[test]
+fn a_large_reply_gives_a_result_or_a_refusal() {
+    let world = World::new();
+    world.active_cluster("prod");
+    let reply = |count, item: &str| format!(r#"{{"cluster": {{"new": [{}0]}}}}"#, item.repeat(count));
+    let long = format!("\"{}\",", "a".repeat(1000));
+    // A reply that is past a limit is asked for again, and the second is sound.
+    for (body, logged) in [
+        (reply(8000, &long), "larger than 4 MiB"),
+        (reply(1 << 20, "0,"), "more than 50,000 values"),
+        (reply(4000, &long), ""),
+        (reply(24_000, r#"{"a":0},"#), ""),
+    ] {
+        world.inject(Fault::Body(body).on("DescribeCluster"));
+        let run =
+            capped(&world, "eks_cluster_info").args(json!({"name": "prod"})).env("CONVERGE_LOG", "warn");
+        let run = run.allow_stderr().run().success();
+        assert!(run.stderr.contains(logged) && run.stderr.is_empty() == logged.is_empty(), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn a_setting_that_names_a_dead_pipe_or_an_endless_file_is_an_error() {
+    let world = World::with(converge_sim::Config { tls: true, ..converge_sim::Config::fast() });
+    assert!(world.command("mkfifo").arg("pipe").status().unwrap().success());
+    for file in ["pipe", "/dev/zero"] {
+        for (variable, said) in [("SSL_CERT_FILE", "SSL_CERT_FILE"), ("AWS_CA_BUNDLE", "CA bundle")] {
+            let run = capped(&world, "eks_cluster").args(harmless(json!({}))).env(variable, file).run();
+            assert!(run.assert_msg(said).failed());
+        }
+    }
 }

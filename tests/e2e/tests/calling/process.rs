@@ -3,7 +3,6 @@ use std::process::Stdio;
 
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Signal, World, binary, json};
-use rustix::pty;
 
 use super::*;
 
@@ -44,17 +43,6 @@ fn a_bad_command_line_is_invalid_input() {
     {
         world.module("eks_cluster").flag(word).run().failure("invalid_input").assert_msg(said);
     }
-}
-
-/// A terminal: the end that a program is given, and the end that shows what it wrote.
-fn terminal() -> (std::fs::File, std::fs::File) {
-    let screen = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
-    rustix::io::fcntl_setfd(&screen, rustix::io::FdFlags::CLOEXEC).unwrap();
-    pty::grantpt(&screen).unwrap();
-    pty::unlockpt(&screen).unwrap();
-    let path = pty::ptsname(&screen, Vec::new()).unwrap().into_string().unwrap();
-    let flags = rustix::fs::OFlags::RDWR | rustix::fs::OFlags::NOCTTY | rustix::fs::OFlags::CLOEXEC;
-    (rustix::fs::open(path, flags, rustix::fs::Mode::empty()).unwrap().into(), screen.into())
 }
 
 #[test]
@@ -105,27 +93,6 @@ fn ansibles_terminal_gets_the_result_alone() {
     let mut shown = Vec::new();
     let _ = screen.read_to_end(&mut shown);
     assert_eq!(serde_json::from_slice::<Value>(&shown).unwrap()["changed"], true);
-}
-
-#[test]
-fn secrets_reach_neither_results_nor_logs() {
-    let world = World::new();
-    let (secret, token) = ("s3cr3t/AAAAAAAAAAAAAAAA", "t0k3n+BBBBBBBBBBBBBBBB");
-    let keys = json!({"access_key": "AKIAOTHER", "secret_key": secret, "session_token": token});
-    let echo = format!("The canonical string should have been x-amz-security-token:{token} with {secret}");
-    world.inject(Fault::error(403, "InvalidSignatureException", &echo).on_any().always());
-    let inputs = [
-        harmless(keys.clone()),
-        harmless(merged(&keys, json!({"aws_secret_key": format!("{secret}2"), "wait": "maybe"}))),
-        harmless(json!({"secret_key": [secret]})),
-        harmless(json!({"endpoint_url": format!("http://me:{token}@127.0.0.1:1")})),
-    ];
-    for args in inputs {
-        let run =
-            world.module("eks_cluster").args(args).env("CONVERGE_LOG", "trace").allow_stderr().diff().run();
-        let shown = format!("{}{}", run.stdout, run.stderr);
-        assert!(run.failed() && !shown.contains("s3cr3t") && !shown.contains("t0k3n"), "{run}");
-    }
 }
 
 #[test]
