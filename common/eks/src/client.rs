@@ -110,16 +110,33 @@ impl Eks {
         })
     }
 
-    /// Reads one `member` of a reply, in snake_case. `None` is EKS saying that it does not exist.
+    /// Sends a request that is safe to repeat, and returns its whole reply in snake_case.
+    pub async fn read<T: DeserializeOwned, C: Call>(
+        &self,
+        operation: &str,
+        send: impl Fn() -> C,
+    ) -> Result<T> {
+        let reply = retry::read(|| async {
+            let reply = call(operation, send()).await?;
+            if reply.is_object() {
+                return Ok(reply);
+            }
+            let error = Error::new(Kind::Aws, format!("the reply to {operation} could not be read"));
+            Err(error.with_operation(operation).with_retry(Retry::Unsure))
+        });
+        parse(operation, "content", reply.await?)
+    }
+
+    /// Reads one `member` of a reply. `None` is EKS saying that it does not exist.
     pub async fn find<T: DeserializeOwned, C: Call>(
         &self,
         operation: &str,
         member: &str,
         send: impl Fn() -> C,
     ) -> Result<Option<T>> {
-        match retry::read(|| async { take(operation, &mut call(operation, send()).await?, member) }).await {
+        match self.read(operation, send).await {
             Err(error) if error.kind == Kind::NotFound => Ok(None),
-            other => other.map(Some),
+            reply => take(operation, &mut reply?, member).map(Some),
         }
     }
 
@@ -133,7 +150,7 @@ impl Eks {
     ) -> Result<Vec<T>> {
         let (mut items, mut pages, mut token) = (Vec::new(), Pages::new(operation), None);
         loop {
-            let mut page = retry::read(|| call(operation, send(token.clone()))).await?;
+            let mut page = self.read(operation, || send(token.clone())).await?;
             items.extend(take::<Option<Vec<T>>>(operation, &mut page, member)?.unwrap_or_default());
             token = pages.next(take(operation, &mut page, "next_token")?)?;
             if token.is_none() {
@@ -217,10 +234,14 @@ fn refine(error: Error, body: &Value) -> Error {
     }
 }
 
-fn take<T: DeserializeOwned>(operation: &str, reply: &mut Value, member: &str) -> Result<T> {
-    serde_json::from_value(reply.get_mut(member).map(Value::take).unwrap_or_default()).map_err(|why| {
-        Error::new(Kind::Aws, format!("the reply to {operation} has no usable `{member}`: {why}"))
+fn take<T: DeserializeOwned>(operation: &str, reply: &mut Fields, member: &str) -> Result<T> {
+    parse(operation, &format!("`{member}`"), reply.remove(member).unwrap_or_default())
+}
+
+/// A whole reply that lacks something would lack it the next time too, so this is never retried.
+pub(crate) fn parse<T: DeserializeOwned>(operation: &str, what: &str, value: Value) -> Result<T> {
+    serde_json::from_value(value).map_err(|why| {
+        Error::new(Kind::Aws, format!("the reply to {operation} has no usable {what}: {why}"))
             .with_operation(operation)
-            .with_retry(Retry::Unsure)
     })
 }

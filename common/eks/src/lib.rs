@@ -27,3 +27,4 @@ pub use cluster::Cluster;
 pub use pending::Pending;
 pub use resource::Resource;
 pub use status::{Health, Incarnation, Issue, Lifecycle, Status};
+pub use waiters::wait_out;

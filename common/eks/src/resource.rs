@@ -117,7 +117,7 @@ impl Eks {
         self.describe_capabilities(cluster).await
     }
 
-    /// Describes every capability of a cluster as `T`.
+    /// Describes every capability of a cluster as `T`. A region without the call, such as GovCloud's, has none.
     pub async fn describe_capabilities<T: DeserializeOwned>(
         &self,
         cluster: &str,
@@ -127,7 +127,10 @@ impl Eks {
             capability_name: String,
         }
         let send = |token| self.sdk.list_capabilities().cluster_name(cluster).set_next_token(token).send();
-        let listed: Vec<Summary> = self.list("ListCapabilities", "capabilities", send).await?;
+        let listed: Vec<Summary> = match self.list("ListCapabilities", "capabilities", send).await {
+            Err(error) if error.is_unimplemented() => Vec::new(),
+            listed => listed?,
+        };
         self.describe_all(
             cluster,
             listed.into_iter().map(|found| Resource::Capability(found.capability_name)),

@@ -1,8 +1,25 @@
 //! What each poll makes of what it sees.
 
-use converge_common::{Error, Kind, Progress, Result, Retry};
+use converge_common::{Error, Kind, Progress, Result, Retry, Run, Timeout};
 
 use crate::{Eks, Incarnation, Lifecycle, Pending, Resource, Status};
+
+/// Waits for work that a read has just `seen`. That read counts as the first poll, so a caller that
+/// reads again afterwards cannot spin if reads and polls disagree. Check mode does not wait.
+pub async fn wait_out(
+    run: &Run<'_>,
+    timeout: Timeout,
+    what: &str,
+    seen: String,
+    poll: impl AsyncFn() -> Result<Progress>,
+) -> Result<()> {
+    let mut seen = Some(seen);
+    let condition = async || match seen.take() {
+        Some(status) => Ok(Progress::Waiting(status)),
+        None => poll().await,
+    };
+    run.wait_until(timeout, what, condition).await.map(drop)
+}
 
 impl Eks {
     pub async fn poll(&self, cluster: &str, pending: &Pending) -> Result<Progress> {

@@ -68,7 +68,7 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
             have.children = Fact::Known([profiles, nodegroups].concat());
         }
         Need::Capabilities => {
-            have.capabilities = Fact::from_optional_lookup(eks.capabilities(name).await.map_err(as_lag))?
+            have.capabilities = Fact::from_lookup(eks.capabilities(name).await.map_err(as_lag))?
         }
         Need::CapabilityRoles => {
             have.capability_roles = Fact::from_lookup(capability_roles(eks, name).await)?

@@ -46,21 +46,6 @@ impl ClusterReconciler<'_> {
             child.is_some_and(|child| child.incarnation == deletion.incarnation && !child.is_deleting());
         Ok(is_unchanged && is_idle && is_same_child)
     }
-
-    async fn delete(&self, spec: &Spec, deletion: &Deletion) -> Result<Outcome<Pending>> {
-        let outcome = self.0.delete(&spec.name, deletion).await;
-        // EKS's refusal reads like a passing conflict. If capabilities are in the way and the caller
-        // may not read them, no later plan would remove them, so the denial ends the run.
-        if let Err(error) = &outcome
-            && error.code.as_deref() == Some("ResourceInUseException")
-            && error.message.as_ref().is_some_and(|message| message.to_lowercase().contains("capabilit"))
-            && let Err(denial) = self.0.capabilities(&spec.name).await
-            && denial.kind == Kind::AccessDenied
-        {
-            return Err(denial.within("capabilities block the delete, and cannot be read"));
-        }
-        outcome
-    }
 }
 
 impl Reconciler for ClusterReconciler<'_> {
@@ -129,7 +114,7 @@ impl Reconciler for ClusterReconciler<'_> {
             ClusterWrite::Tags(write) => eks.write_tags(write).await?,
             ClusterWrite::Access(write) => eks.write_access(name, write, attempt).await?,
             ClusterWrite::Delete(deletion) => {
-                match (self.delete(spec, deletion).await?, &deletion.resource) {
+                match (eks.delete(name, deletion).await?, &deletion.resource) {
                     // The plan waits for these together, once all have been started.
                     (_, Resource::Nodegroup(_) | Resource::Capability(_)) => Outcome::Done,
                     (outcome, _) => outcome,

@@ -42,7 +42,7 @@ impl Module for ClusterInfo {
         let eks = Eks::new(run.connect().await?)?;
 
         if let Some(name) = spec.name.as_ref().filter(|_| spec.wait_until_settled) {
-            run.converge(&settle::Settling(&eks), name).await?;
+            Box::pin(settle::wait(run, &eks, name)).await?;
         }
         let parts = spec.parts_to_read();
         let found = if parts.is_empty() {

@@ -1,31 +1,25 @@
-//! `wait_until_settled`: a reconciler that only waits.
+//! `wait_until_settled`.
 //!
 //! It reads the whole cluster once, polls just what is unsettled, and then reads the whole again,
 //! since more may have been started meanwhile.
 
-use std::convert::Infallible;
-
 use converge_common::text::list;
-use converge_common::{
-    Attempt, Error, Fact, Kind, MemoryOf, Outcome, Plan, PlanOf, Progress, Reconciler, Result, Stop, Timeout,
-    Wait,
-};
+use converge_common::{Error, Fact, Kind, Progress, Result, Run, Timeout};
 use converge_eks::updates::{History, Update};
-use converge_eks::{Eks, FAN_OUT, Issue, Lifecycle, Resource};
+use converge_eks::{Eks, FAN_OUT, Issue, Lifecycle, Resource, wait_out};
 use futures_util::future::try_join4;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-pub struct Settling<'a>(pub &'a Eks);
-
 /// The cluster or something in it, as it was read.
-pub struct Seen {
+#[derive(Clone)]
+struct Seen {
     resource: Resource,
     lifecycle: Lifecycle,
     history: Fact<History>,
 }
 
 /// Something that is not settled yet.
-pub struct Watched {
+struct Watched {
     resource: Resource,
     /// The id of its update in flight. The status may not show one, and never shows that it failed.
     update: Option<String>,
@@ -34,130 +28,99 @@ pub struct Watched {
 /// Something that has failed, in our words and AWS's.
 struct Failure(String, Vec<Issue>);
 
-impl Reconciler for Settling<'_> {
-    /// The cluster's name.
-    type Spec = String;
-    type Observed = Vec<Seen>;
-    type Need = ();
-    type Write = Infallible;
-    type Pending = Vec<Watched>;
-
-    async fn observe(&self, cluster: &String, _: &MemoryOf<Self>) -> Result<Vec<Seen>> {
-        let Some(own) = self.0.describe::<Lifecycle>(cluster, &Resource::Cluster).await? else {
-            return Ok(Vec::new());
-        };
-        let mut all = if own.is_serving() { Box::pin(self.children(cluster)).await? } else { Vec::new() };
-        all.insert(0, (Resource::Cluster, own));
-        let with_history = stream::iter(all).map(|(resource, lifecycle)| async move {
-            let has_updates =
-                matches!(resource, Resource::Cluster | Resource::Nodegroup(_) | Resource::Addon(_));
-            let history = if has_updates && !lifecycle.is_creating() {
-                Fact::from_optional_lookup(Box::pin(self.0.history(cluster, &resource)).await)?
-            } else {
-                Fact::Known(History::default())
-            };
-            Ok(Seen { resource, lifecycle, history })
-        });
-        with_history.buffered(FAN_OUT).try_collect().await
-    }
-
-    /// Every observation is complete.
-    async fn read(&self, _: &String, (): &(), _: &mut Vec<Seen>) -> Result<()> {
-        Ok(())
-    }
-
-    fn plan(_: &String, have: &Vec<Seen>, memory: &MemoryOf<Self>) -> Result<PlanOf<Self>, Stop<()>> {
-        let first = memory.observations().next().unwrap_or(have);
-        let failures = have.iter().filter_map(|seen| {
+pub async fn wait(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
+    let mut first = None;
+    loop {
+        let all = look(eks, cluster).await?;
+        let first = first.get_or_insert_with(|| all.clone());
+        let failures = all.iter().filter_map(|seen| {
             failed_status(&seen.resource, &seen.lifecycle).or_else(|| failed_since(first, seen))
         });
         if let Some(error) = name_each(failures.collect()) {
-            return Err(error.into());
+            return Err(error);
         }
-        let mut plan = Plan::default();
-        let mut watched = Vec::new();
-        for Seen { resource, lifecycle, history } in have {
-            let update = History::of(history, (), &mut plan.warnings)?.in_progress();
-            if update.is_some() || is_unsettled(resource, lifecycle) {
+        let (mut watched, mut statuses, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
+        for Seen { resource, lifecycle, history } in &all {
+            let update = History::of(history, (), &mut warnings).ok().and_then(History::in_progress);
+            if let Some(status) = unsettled(resource, lifecycle, update) {
                 watched.push(Watched { resource: resource.clone(), update: update.map(|it| it.id.clone()) });
+                statuses.push(status);
             } else if lifecycle.is_degraded() {
-                plan.warn(format!("{resource} is {}", lifecycle.describe()));
+                warnings.push(format!("{resource} is {}", lifecycle.describe()));
             }
         }
         if !watched.is_empty() {
             // Of all the limits, an update's is the longest.
-            plan.wait_and_replan(Wait::new(Timeout::Update, "the cluster to settle", watched));
+            let poll = async || poll(eks, cluster, &watched).await;
+            wait_out(run, Timeout::Update, "the cluster to settle", list(statuses), poll).await?;
         }
-        Ok(plan)
-    }
-
-    async fn confirm(&self, _: &String, write: &Infallible, _: &Vec<Seen>) -> Result<bool> {
-        match *write {}
-    }
-
-    async fn apply(&self, _: &String, write: &Infallible, _: &Attempt<'_>) -> Result<Outcome<Vec<Watched>>> {
-        match *write {}
-    }
-
-    async fn poll(&self, cluster: &String, watched: &Vec<Watched>) -> Result<Progress> {
-        let lookups = stream::iter(watched).map(|one| Box::pin(self.look_at(cluster, one)));
-        let now: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
-        let (mut failures, mut unsettled) = (Vec::new(), Vec::new());
-        for (Watched { resource, .. }, (lifecycle, update)) in watched.iter().zip(now) {
-            let Some(lifecycle) = lifecycle else { continue };
-            if let Some(update) = update.as_ref().filter(|update| update.has_failed()) {
-                failures.push(failed_update(resource, update));
-            } else if let Some(failure) = failed_status(resource, &lifecycle) {
-                failures.push(failure);
-            } else if let Some(update) = update.filter(|update| !update.is_over()) {
-                unsettled.push(format!("{resource} is in {} {}", update.kind, update.id));
-            } else if is_unsettled(resource, &lifecycle) {
-                unsettled.push(format!("{resource} is {}", lifecycle.describe()));
-            }
+        if watched.is_empty() || run.is_check() {
+            warnings.into_iter().for_each(|warning| run.warn(warning));
+            return Ok(());
         }
-        Ok(match name_each(failures) {
-            Some(error) => Progress::Failed(error),
-            None if unsettled.is_empty() => Progress::Done,
-            None => Progress::Waiting(list(unsettled)),
-        })
     }
 }
 
-impl Settling<'_> {
-    /// Everything in the cluster that has a status.
-    async fn children(&self, cluster: &str) -> Result<Vec<(Resource, Lifecycle)>> {
-        let eks = self.0;
-        let capabilities = async {
-            match eks.capabilities(cluster).await {
-                Err(error) if error.is_unimplemented() => Ok(Vec::new()),
-                found => found,
-            }
+/// The cluster, and everything in it that has a status.
+async fn look(eks: &Eks, cluster: &str) -> Result<Vec<Seen>> {
+    let Some(own) = eks.describe::<Lifecycle>(cluster, &Resource::Cluster).await? else {
+        return Ok(Vec::new());
+    };
+    let mut all = if own.is_serving() { Box::pin(children(eks, cluster)).await? } else { Vec::new() };
+    all.insert(0, (Resource::Cluster, own));
+    let with_history = stream::iter(all).map(|(resource, lifecycle)| async move {
+        let has_updates = matches!(resource, Resource::Cluster | Resource::Nodegroup(_) | Resource::Addon(_));
+        let history = if has_updates && !lifecycle.is_creating() {
+            Fact::from_optional_lookup(Box::pin(eks.history(cluster, &resource)).await)?
+        } else {
+            Fact::Known(History::default())
         };
-        let lookups = try_join4(
-            eks.nodegroups(cluster),
-            eks.fargate_profiles(cluster),
-            eks.addons(cluster),
-            capabilities,
-        );
-        match lookups.await {
-            Ok(found) => Ok(<[_; 4]>::from(found).concat()),
-            Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),
-            Err(error) => Err(error),
-        }
-    }
+        Ok(Seen { resource, lifecycle, history })
+    });
+    with_history.buffered(FAN_OUT).try_collect().await
+}
 
-    async fn look_at(&self, cluster: &str, watched: &Watched) -> Result<(Option<Lifecycle>, Option<Update>)> {
-        let update = match &watched.update {
-            Some(id) => self.0.find_update(cluster, &watched.resource, id).await?,
-            None => None,
-        };
-        Ok((self.0.describe(cluster, &watched.resource).await?, update))
+async fn children(eks: &Eks, cluster: &str) -> Result<Vec<(Resource, Lifecycle)>> {
+    let (groups, profiles) = (eks.nodegroups(cluster), eks.fargate_profiles(cluster));
+    match try_join4(groups, profiles, eks.addons(cluster), eks.capabilities(cluster)).await {
+        Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),
+        found => Ok(<[_; 4]>::from(found?).concat()),
     }
 }
 
-/// An add-on recovers once it has nodes. A node group stays DEGRADED until someone mends it.
-fn is_unsettled(resource: &Resource, lifecycle: &Lifecycle) -> bool {
-    lifecycle.is_busy() || (lifecycle.is_degraded() && matches!(resource, Resource::Addon(_)))
+async fn poll(eks: &Eks, cluster: &str, watched: &[Watched]) -> Result<Progress> {
+    let lookups = stream::iter(watched).map(|one| Box::pin(look_at(eks, cluster, one)));
+    let now: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+    let (mut failures, mut statuses) = (Vec::new(), Vec::new());
+    for (Watched { resource, .. }, (lifecycle, update)) in watched.iter().zip(now) {
+        let Some(lifecycle) = lifecycle else { continue };
+        let failed = update.as_ref().filter(|it| it.has_failed()).map(|it| failed_update(resource, it));
+        failures.extend(failed.or_else(|| failed_status(resource, &lifecycle)));
+        statuses.extend(unsettled(resource, &lifecycle, update.as_ref()));
+    }
+    Ok(match name_each(failures) {
+        Some(error) => Progress::Failed(error),
+        None if statuses.is_empty() => Progress::Done,
+        None => Progress::Waiting(list(statuses)),
+    })
+}
+
+async fn look_at(eks: &Eks, cluster: &str, watched: &Watched) -> Result<(Option<Lifecycle>, Option<Update>)> {
+    let update = match &watched.update {
+        Some(id) => eks.find_update(cluster, &watched.resource, id).await?,
+        None => None,
+    };
+    Ok((eks.describe(cluster, &watched.resource).await?, update))
+}
+
+/// What `resource` is still doing, if anything.
+fn unsettled(resource: &Resource, lifecycle: &Lifecycle, update: Option<&Update>) -> Option<String> {
+    if let Some(update) = update.filter(|update| !update.is_over()) {
+        return Some(format!("{resource} is in {} {}", update.kind, update.id));
+    }
+    // An add-on recovers once it has nodes. A node group stays DEGRADED until someone mends it.
+    let may_recover = lifecycle.is_degraded() && matches!(resource, Resource::Addon(_));
+    (lifecycle.is_busy() || may_recover).then(|| format!("{resource} is {}", lifecycle.describe()))
 }
 
 fn failed_status(resource: &Resource, lifecycle: &Lifecycle) -> Option<Failure> {

@@ -3,12 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
-use converge_common::{
-    Attempt, Error, Fact, Kind, MemoryOf, Outcome, Plan, PlanOf, Progress, Reconciler, Result, Retry, Stop,
-};
+use converge_common::{Error, Fact, Kind, Plan, Result, Retry, Run};
 use converge_eks::child::{Child, STAND_IN_TAG};
 use converge_eks::names::minor;
-use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Pending, Resource, cluster};
+use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Pending, Resource, cluster, wait_out};
 use eks_addon::catalogue::{Catalogue, rank};
 use futures_util::future::join5;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -18,12 +16,14 @@ use crate::params::Spec;
 
 /// The version of the control plane, of each node group and of each add-on.
 pub type Versions = BTreeMap<Resource, String>;
+type Addons = BTreeMap<Resource, Described<Child<eks_addon::Settings>>>;
+type Catalogues = BTreeMap<Resource, Fact<Catalogue>>;
 
 pub struct Survey {
     pub cluster: Described<Cluster>,
     pub nodegroups: BTreeMap<Resource, Described<Child<eks_nodegroup::Settings>>>,
-    pub addons: BTreeMap<Resource, Described<Child<eks_addon::Settings>>>,
-    pub catalogues: BTreeMap<Resource, Fact<Catalogue>>,
+    pub addons: Addons,
+    pub catalogues: Catalogues,
     pub profiles: Vec<(Resource, Lifecycle)>,
     pub insights: Fact<Vec<Described<Insight>>>,
     /// The Kubernetes versions that EKS offers. It is empty unless the control plane is to move.
@@ -48,6 +48,15 @@ impl Survey {
             .chain(groups)
             .chain(addons)
             .chain(profiles)
+    }
+
+    /// What has to be waited for. That includes a skipped node group, since its version limits the control plane's.
+    fn busy(&self, spec: &Spec) -> Vec<(&Resource, &Lifecycle)> {
+        let matters = |resource: &Resource| match resource {
+            Resource::Addon(_) => !spec.skipped.contains(resource),
+            other => !matches!(other, Resource::FargateProfile(_)),
+        };
+        self.lifecycles().filter(|(resource, lifecycle)| matters(resource) && lifecycle.is_busy()).collect()
     }
 
     /// `spec`, skipping the stand-ins of its skipped node groups too, since those run the same pods.
@@ -79,114 +88,83 @@ pub fn name_of(resource: &Resource) -> &str {
     }
 }
 
-pub struct Surveyor<'a>(pub &'a Eks);
-
-pub struct Wanted {
-    pub spec: Spec,
-    /// Where this run has moved things, which the survey must show.
-    pub reached: Versions,
-}
-
-impl Surveyor<'_> {
-    async fn cluster(&self, spec: &Spec) -> Result<Option<(Described<Cluster>, BTreeMap<String, bool>)>> {
-        let Some(cluster) = self.0.find_cluster(&spec.name).await? else { return Ok(None) };
-        let moves = spec.version.as_deref().and_then(minor) > minor(&cluster.version);
-        let offered = if moves { eks_cluster::offered_versions(self.0).await? } else { BTreeMap::new() };
-        Ok(Some((cluster, offered)))
-    }
-
-    async fn catalogues(&self, addons: Vec<Resource>) -> Result<BTreeMap<Resource, Fact<Catalogue>>> {
-        let read = async |addon: Resource| {
-            let catalogue = Fact::from_lookup(Box::pin(Catalogue::read(self.0, name_of(&addon))).await)?;
-            Ok::<_, Error>((addon, catalogue))
+/// Surveys the cluster once nothing in it is in flight, and it shows all that this run has `reached`.
+/// Check mode does not wait, and gets `None` for a cluster that an earlier task is still to create.
+pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, reached: &Versions) -> Result<Option<Survey>> {
+    loop {
+        let reads = async || {
+            let survey = Box::pin(read(eks, spec)).await?;
+            if let Some(idle) = survey.as_ref().filter(|it| it.busy(spec).is_empty()) {
+                require_reached(reached, &idle.versions())?;
+            }
+            Ok(survey)
         };
-        stream::iter(addons).map(read).buffered(FAN_OUT).try_collect().await
-    }
-}
-
-impl Reconciler for Surveyor<'_> {
-    type Spec = Wanted;
-    /// `None` is a cluster that does not exist, or is being deleted.
-    type Observed = Option<Survey>;
-    type Need = Infallible;
-    type Write = Infallible;
-    type Pending = Pending;
-
-    /// Three round trips: the lists, what they name, and the add-ons' catalogues.
-    async fn observe(&self, Wanted { spec, .. }: &Wanted, _: &MemoryOf<Self>) -> Result<Option<Survey>> {
-        let (eks, name) = (self.0, &spec.name);
-        let addons = async {
-            let addons: Vec<(Resource, _)> = eks.addons(name).await?;
-            let names = addons.iter().map(|(addon, _)| addon.clone()).collect();
-            self.catalogues(names).await.map(|catalogues| (addons, catalogues))
-        };
-        let (cluster, nodegroups, addons, profiles, insights) = join5(
-            Box::pin(self.cluster(spec)),
-            Box::pin(eks.nodegroups(name)),
-            Box::pin(addons),
-            Box::pin(eks.fargate_profiles(name)),
-            Box::pin(insights::read(eks, name)),
-        )
-        .await;
-        let Some((cluster, offered)) = cluster?.filter(|(cluster, _)| !cluster.lifecycle.is_deleting())
-        else {
-            return Ok(None);
-        };
-        let (addons, catalogues) = addons.map_err(as_lag)?;
-        Ok(Some(Survey {
-            nodegroups: nodegroups.map_err(as_lag)?.into_iter().collect(),
-            addons: addons.into_iter().collect(),
-            catalogues,
-            profiles: profiles.map_err(as_lag)?,
-            insights: Fact::from_optional_lookup(insights).map_err(as_lag)?,
-            cluster,
-            offered,
-        }))
-    }
-
-    async fn read(&self, _: &Wanted, need: &Infallible, _: &mut Option<Survey>) -> Result<()> {
-        match *need {}
-    }
-
-    fn plan(
-        wanted: &Wanted,
-        have: &Option<Survey>,
-        _: &MemoryOf<Self>,
-    ) -> Result<PlanOf<Self>, Stop<Infallible>> {
-        let (spec, mut plan) = (&wanted.spec, Plan::default());
-        let Some(survey) = have else {
+        let Some(survey) = run.read_through_lag(reads).await? else {
+            let mut plan = Plan::<Infallible, Pending> { implies_change: true, ..Plan::default() };
             cluster::require(&spec.name, None, &mut plan)?;
-            plan.implies_change = true;
-            return Ok(plan);
+            run.record_plan(&plan);
+            return plan.missing.filter(|_| !run.is_check()).map_or(Ok(None), Err);
         };
-        // A skipped node group is waited for too, since its version limits the control plane's.
-        let matters = |resource: &Resource| match resource {
-            Resource::Addon(_) => !spec.skipped.contains(resource),
-            other => !matches!(other, Resource::FargateProfile(_)),
-        };
-        for (resource, lifecycle) in
-            survey.lifecycles().filter(|(it, lifecycle)| matters(it) && lifecycle.is_busy())
-        {
-            plan.warn(format!("{resource} is {}, so what follows that may differ", lifecycle.status));
-            plan.wait(resource.until_settled(lifecycle));
+        let busy = survey.busy(spec);
+        for (resource, lifecycle) in &busy {
+            if run.is_check() {
+                run.warn(format!("{resource} is {}, so what follows that may differ", lifecycle.status));
+            }
+            let wait = resource.until_settled(lifecycle);
+            let poll = async || eks.poll(&spec.name, &wait.pending).await;
+            wait_out(run, wait.timeout, &wait.what, lifecycle.describe(), poll).await?;
         }
-        if plan.steps.is_empty() {
-            require_reached(&wanted.reached, &survey.versions())?;
+        if busy.is_empty() || run.is_check() {
+            return Ok(Some(survey));
         }
-        Ok(plan)
     }
+}
 
-    async fn confirm(&self, _: &Wanted, write: &Infallible, _: &Option<Survey>) -> Result<bool> {
-        match *write {}
-    }
+/// Three round trips: the lists, what they name, and the add-ons' catalogues. `None` is a cluster that
+/// does not exist, or is being deleted.
+async fn read(eks: &Eks, spec: &Spec) -> Result<Option<Survey>> {
+    let name = &spec.name;
+    let (cluster, nodegroups, addons, profiles, insights) = join5(
+        Box::pin(cluster_and_offers(eks, spec)),
+        Box::pin(eks.nodegroups(name)),
+        Box::pin(addons_and_catalogues(eks, name)),
+        Box::pin(eks.fargate_profiles(name)),
+        Box::pin(insights::read(eks, name)),
+    )
+    .await;
+    let Some((cluster, offered)) = cluster?.filter(|(cluster, _)| !cluster.lifecycle.is_deleting()) else {
+        return Ok(None);
+    };
+    let (addons, catalogues) = addons.map_err(as_lag)?;
+    Ok(Some(Survey {
+        nodegroups: nodegroups.map_err(as_lag)?.into_iter().collect(),
+        addons,
+        catalogues,
+        profiles: profiles.map_err(as_lag)?,
+        insights: Fact::from_optional_lookup(insights).map_err(as_lag)?,
+        cluster,
+        offered,
+    }))
+}
 
-    async fn apply(&self, _: &Wanted, write: &Infallible, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
-        match *write {}
-    }
+async fn cluster_and_offers(
+    eks: &Eks,
+    spec: &Spec,
+) -> Result<Option<(Described<Cluster>, BTreeMap<String, bool>)>> {
+    let Some(cluster) = eks.find_cluster(&spec.name).await? else { return Ok(None) };
+    let moves = spec.version.as_deref().and_then(minor) > minor(&cluster.version);
+    let offered = if moves { eks_cluster::offered_versions(eks).await? } else { BTreeMap::new() };
+    Ok(Some((cluster, offered)))
+}
 
-    async fn poll(&self, wanted: &Wanted, pending: &Pending) -> Result<Progress> {
-        self.0.poll(&wanted.spec.name, pending).await
-    }
+async fn addons_and_catalogues(eks: &Eks, cluster: &str) -> Result<(Addons, Catalogues)> {
+    let addons = Addons::from_iter(eks.addons(cluster).await?);
+    let read = async |addon: Resource| {
+        let catalogue = Fact::from_lookup(Box::pin(Catalogue::read(eks, name_of(&addon))).await)?;
+        Ok::<_, Error>((addon, catalogue))
+    };
+    let catalogues = stream::iter(addons.keys().cloned()).map(read).buffered(FAN_OUT).try_collect().await?;
+    Ok((addons, catalogues))
 }
 
 /// The cluster has come or gone between the reads.

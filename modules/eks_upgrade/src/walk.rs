@@ -19,7 +19,7 @@ use crate::refresh::refresh_insights;
 use crate::rehearsal::rehearse;
 use crate::report;
 use crate::route::{self, Move, Route};
-use crate::survey::{Survey, Surveyor, Versions, Wanted};
+use crate::survey::{self, Survey, Versions};
 
 /// When the insights were last refreshed by this run.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,13 +31,13 @@ enum Refreshed {
     JustNow,
 }
 
-pub async fn upgrade(run: &Run<'_>, eks: &Eks, spec: Spec) -> Result<Fields> {
-    let mut wanted = Wanted { spec, reached: Versions::new() };
+pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
+    let mut reached = Versions::new();
     let (mut start, mut refreshed) = (None, Refreshed::Never);
     loop {
-        let surveyed = run.part("cluster", "the cluster").converge(&Surveyor(eks), &wanted).await?.observed;
-        let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted.spec)) };
-        let spec = &survey.with_stand_ins_skipped(&wanted.spec);
+        let surveyed = survey::take(run, eks, &wanted, &reached).await?;
+        let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted)) };
+        let spec = &survey.with_stand_ins_skipped(&wanted);
         let start = start.get_or_insert_with(|| survey.versions());
 
         let mut route = route::plan(spec, survey)?;
@@ -64,7 +64,7 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, spec: Spec) -> Result<Fields> {
         let moves = if hop.preparation.is_empty() { &hop.moves } else { &hop.preparation };
         let walker = Walker { run, eks, spec, survey, overrides_insights: readiness.is_overridden };
         Box::pin(walker.make(moves)).await?;
-        wanted.reached.extend(moves.iter().map(|step| (step.resource.clone(), step.to.clone())));
+        reached.extend(moves.iter().map(|step| (step.resource.clone(), step.to.clone())));
         refreshed = match refreshed {
             _ if hop.preparation.is_empty() => Refreshed::BeforeLastHop,
             Refreshed::JustNow => Refreshed::BeforePreparation,

@@ -39,7 +39,7 @@ fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan
         plan.warn(format!("if the update in progress succeeds, {refusal}"));
         return Ok(());
     }
-    let (leaving, blockers) = children(spec, have, memory, plan)?;
+    let (leaving, blockers) = children(spec, have, memory)?;
     plan.diff.delete();
     let names: Vec<String> = blockers.iter().map(|(child, _)| child.to_string()).collect();
     plan.diff.add("contents", Some(names).filter(|names| !names.is_empty()), ());
@@ -94,14 +94,11 @@ fn children<'a>(
     spec: &Spec,
     have: &'a Observed,
     memory: &Memory,
-    plan: &mut Plan,
 ) -> Planned<(Vec<&'a Child>, Vec<&'a Child>)> {
     let children = have.children.require(Need::Children)?;
-    let check = "whether capabilities block the delete";
-    let capabilities =
-        have.capabilities.if_permitted(Need::Capabilities, "eks", check, &mut plan.warnings)?;
+    let capabilities = have.capabilities.require(Need::Capabilities)?;
     let (mut leaving, mut blockers) = (Vec::new(), Vec::new());
-    for child @ (resource, lifecycle) in children.iter().chain(capabilities.into_iter().flatten()) {
+    for child @ (resource, lifecycle) in children.iter().chain(capabilities) {
         let first = memory.observations().find_map(|earlier| {
             let all = [&earlier.children, &earlier.capabilities].into_iter().filter_map(|fact| fact.known());
             all.flatten().find(|(earlier, _)| earlier == resource)

@@ -54,20 +54,13 @@ pub(super) fn steps(
 /// An upgrade to the minor `target` leaves the nodes where they are. It waits out a roll in flight,
 /// since only then is it known where that is.
 fn check_nodes(have: &Observed, target: u32, plan: &mut Plan) -> Planned<()> {
-    let check = "the node groups' versions";
-    let Some(groups) = have.nodegroups.if_permitted(Need::Nodegroups, "eks", check, &mut plan.warnings)?
-    else {
-        return Ok(());
-    };
+    let groups = have.nodegroups.require(Need::Nodegroups)?;
     if groups.is_empty() {
         return Ok(());
     }
-    let need = Need::NodegroupHistories;
-    let histories =
-        have.nodegroup_histories.if_permitted(need, "eks", "node rolls in flight", &mut plan.warnings)?;
+    let histories = have.nodegroup_histories.require(Need::NodegroupHistories)?;
     let (mut too_far, mut behind) = (Vec::new(), Vec::new());
-    for (index, (resource, group)) in groups.iter().enumerate() {
-        let history = histories.and_then(|histories| histories.get(index)).cloned().unwrap_or_default();
+    for ((resource, group), history) in groups.iter().zip(histories) {
         let roll = history
             .in_flight(resource, &group.lifecycle)
             .filter(|it| it.may_be(|kind| kind == "VersionUpdate"));

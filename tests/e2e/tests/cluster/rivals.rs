@@ -101,13 +101,11 @@ fn a_refusal_after_the_cascade_reports_what_was_deleted() {
 }
 
 #[test]
-fn capabilities_that_block_the_delete_and_cannot_be_read_end_the_run() {
+fn capabilities_that_cannot_be_read_stop_a_cascade_before_its_first_delete() {
     let world = with_prod(json!({}));
-    world.active_capability("prod", "argo");
+    world.active_nodegroup("prod", "web", json!({}));
     world.inject(Fault::Deny.on("ListCapabilities").always());
-    let run = world.run(MODULE, deleting(json!({"cascade": true}))).failure("access_denied");
-    run.assert_msg("capabilities block the delete");
-    assert_eq!(world.calls_to("DeleteCluster").len(), 1);
+    world.refuses(MODULE, deleting(json!({"cascade": true})), "access_denied");
 }
 
 #[test]

@@ -80,14 +80,12 @@ fn a_node_roll_that_starts_between_two_tries_is_waited_out() {
 }
 
 #[test]
-fn node_versions_may_be_denied_but_not_unreadable() {
-    let world = with_nodes();
-    world.inject(Fault::ProxyHtml(404).on("ListNodegroups").always());
-    world.refuses(MODULE, to("1.32"), "unreachable");
-    world.clear_faults();
-    world.inject(Fault::Deny.on("ListNodegroups").always());
-    world.check(MODULE, to("1.32")).assert_warning("eks:ListNodegroups");
-    world.converges(MODULE, to("1.32")).assert_warning("eks:ListNodegroups");
+fn node_versions_that_cannot_be_read_start_no_upgrade() {
+    for (fault, kind) in [(Fault::ProxyHtml(404), "unreachable"), (Fault::Deny, "access_denied")] {
+        let world = with_nodes();
+        world.inject(fault.on("ListNodegroups").always());
+        world.refuses(MODULE, to("1.32"), kind);
+    }
 }
 
 #[test]
