@@ -87,6 +87,13 @@ impl World {
         world
     }
 
+    /// The same world, seeding and running in another region. `us-gov-west-1` is GovCloud.
+    pub fn moved_to(mut self, region: &str) -> Self {
+        self.sim = self.sim.in_region(region);
+        self.set_env("AWS_REGION", region);
+        self
+    }
+
     /// A path in the world's temporary folder, which is also where its programs run.
     pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(relative)

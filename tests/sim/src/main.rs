@@ -17,6 +17,7 @@ Prints shell lines that point AWS clients at it, then `# ready`, and serves unti
 Usage: converge-sim [OPTIONS]
 
   --port N         the port; a free one by default
+  --region NAME    the region to export, us-east-1 by default; us-gov-west-1 plays GovCloud
   --scale X        multiply AWS's durations by X; at the default of 0.01 a cluster takes 5.4 seconds
   --latency-ms N   delay every call by N milliseconds
   --rate-limit N   throttle calls beyond N a second
@@ -44,6 +45,7 @@ const UNSET: &str = "AWS_PROFILE AWS_DEFAULT_PROFILE AWS_SESSION_TOKEN AWS_SECUR
 
 struct Options {
     config: Config,
+    region: String,
     ca_file: Option<PathBuf>,
     rate_limit: Option<u32>,
     key_pairs: Vec<String>,
@@ -61,12 +63,14 @@ fn read_json(file: &Path) -> Result<serde_json::Value, String> {
 /// None if the help was asked for.
 fn options() -> Result<Option<Options>, lexopt::Error> {
     let mut config = Config { scale: 0.01, ..Config::default() };
+    let mut region = REGION.to_owned();
     let (mut ca_file, mut rate_limit) = (None, None);
     let (mut key_pairs, mut keys, mut policies) = (vec![], vec![], vec![]);
     let mut parser = lexopt::Parser::from_env();
     while let Some(argument) = parser.next()? {
         match argument {
             Long("port") => config.port = parser.value()?.parse()?,
+            Long("region") => region = parser.value()?.string()?,
             Long("scale") => config.scale = parser.value()?.parse()?,
             Long("latency-ms") => config.latency = Duration::from_millis(parser.value()?.parse()?),
             Long("rate-limit") => rate_limit = Some(parser.value()?.parse()?),
@@ -97,7 +101,7 @@ fn options() -> Result<Option<Options>, lexopt::Error> {
     config.tls = ca_file.is_some();
     let policy = (!policies.is_empty()).then(|| Policy::parse(&policies.into())).transpose();
     let policy = policy.map_err(|problem| format!("--iam-policy: {problem}"))?;
-    Ok(Some(Options { config, ca_file, rate_limit, key_pairs, keys, policy }))
+    Ok(Some(Options { config, region, ca_file, rate_limit, key_pairs, keys, policy }))
 }
 
 /// A word that a shell reads back as it is.
@@ -106,10 +110,10 @@ fn quoted(word: &str) -> String {
     if plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
 
-fn exports(sim: &Sim, ca_file: Option<&Path>) -> String {
-    let mut variables = sim.env();
+fn exports(sim: &Sim, region: &str, ca_file: Option<&Path>) -> String {
+    let mut variables = sim.in_region(region).env();
     // boto3 reads only this one.
-    variables.push(("AWS_DEFAULT_REGION", REGION.into()));
+    variables.push(("AWS_DEFAULT_REGION", region.into()));
     variables.extend(ca_file.map(|file| ("AWS_CA_BUNDLE", file.display().to_string())));
     for name in ["no_proxy", "NO_PROXY"] {
         let others = env::var("no_proxy").or(env::var("NO_PROXY")).unwrap_or_default();
@@ -131,7 +135,7 @@ fn serve(options: Options) -> Result<(), Box<dyn Error>> {
     if let (Some(file), Some(ca)) = (&ca_file, sim.ca_pem()) {
         fs::write(file, ca).map_err(|error| format!("cannot write {}: {error}", file.display()))?;
     }
-    println!("unset {UNSET}\n{}# ready", exports(&sim, ca_file.as_deref()));
+    println!("unset {UNSET}\n{}# ready", exports(&sim, &options.region, ca_file.as_deref()));
     loop {
         thread::park();
     }

@@ -4,6 +4,7 @@ mod access;
 mod create;
 mod drift;
 mod endpoint;
+mod govcloud;
 mod hybrid;
 mod peers;
 mod property;

@@ -155,7 +155,8 @@ impl Sim {
         self.access_entry(cluster, principal).unwrap_or_default()
     }
 
-    fn local(&self, arn: &str) -> String {
+    /// One of the ARNs in [`network`](crate::network), in this region's partition.
+    pub fn local(&self, arn: &str) -> String {
         arn.replacen("aws", partition(&self.region), 1)
     }
 }

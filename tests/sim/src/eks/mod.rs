@@ -114,6 +114,11 @@ pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller, stal
         let message = format!("The simulator does not know {} {}", request.method, request.path);
         return Err(Refusal::new(400, "UnknownOperationException", message).unknown());
     };
+    require!(
+        route.exists_in(&request.region),
+        |message| Refusal::new(403, "AccessDeniedException", message),
+        "Unable to determine service/operation name to be authorized"
+    );
     let body = route.read_input(request)?;
     let mut cx = Cx { state, request, caller, body: &body, path: &path, arn: String::new() };
     cx.arn = cx.arn_of("cluster", if route.name == "CreateCluster" { body["name"].text() } else { &path[0] });
@@ -244,7 +249,12 @@ impl Cx<'_> {
 
     /// Checks a role that the caller passes to EKS, and says whether IAM shows it yet.
     fn role_is_visible(&mut self, member: &str, arn: &str) -> Result<bool> {
-        require!(is_iam(arn, "role"), invalid, "The {member} is not a valid IAM role ARN: {arn}");
+        // No role reaches across partitions (IAM user guide, "Identify AWS resources with ARNs").
+        require!(
+            is_iam(arn, "role") && arn_part(arn, 1) == self.partition(),
+            invalid,
+            "The {member} is not a valid IAM role ARN: {arn}"
+        );
         require!(
             arn_part(arn, 4) == self.caller.account,
             |message| Refusal::new(403, "AccessDeniedException", message),

@@ -23,6 +23,9 @@ fn kind_in(path: &str) -> Option<Kind> {
 /// The call's own action comes first.
 pub(crate) fn permissions(eks: &Eks, request: &Request, caller: &Caller) -> Vec<Permission> {
     let Some((route, [cluster_name, child_name, _])) = routes::find(request) else { return vec![] };
+    if !route.exists_in(&request.region) {
+        return vec![];
+    }
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
     let cluster_name = if route.name == "CreateCluster" { body["name"].text() } else { &cluster_name };
     let prefix = format!("arn:{}:eks:{}:{}", partition(&request.region), request.region, caller.account);

@@ -6,6 +6,7 @@ use super::{
     Cx, Json, Kind, access, addon, capability, catalog, children, cluster, cluster_update, fargate, insights,
     invalid, nodegroup, nodegroup_update, pod_identity, tags, update, versions,
 };
+use crate::network::partition;
 use crate::wire::{Refusal, Request, Result, decode, require};
 
 type Handler = fn(&mut Cx) -> Result<Value>;
@@ -140,6 +141,11 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
 }
 
 impl Route {
+    /// Only commercial regions have capabilities (eksctl #8630).
+    pub fn exists_in(&self, region: &str) -> bool {
+        !self.pattern.contains("/capabilities") || partition(region) == "aws"
+    }
+
     /// A create names its resource in the body, by the first member of its input.
     pub fn created_name<'a>(&self, body: &'a Value) -> Option<&'a str> {
         let member = self.input.split(' ').next().filter(|_| self.name.starts_with("Create"))?;
