@@ -19,6 +19,7 @@ pub use engine::memory::{Fate, Memory, Record};
 pub use engine::observe::plan_with_facts;
 pub use engine::plan::{Plan, Recovery, Recurrence, Step, Timeout, Wait, Write};
 pub use engine::reconciler::{Attempt, MemoryOf, Outcome, PlanOf, Progress, Reconciled, Reconciler};
+pub use engine::request::Request;
 pub use engine::retry;
 pub use engine::run::Run;
 pub use error::{Error, Kind, Result, Retry};

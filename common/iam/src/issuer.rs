@@ -24,7 +24,7 @@ impl Issuer {
     /// Stands in a plan for the issuer of a cluster that is not there yet. It is never sent to AWS,
     /// since such a plan either waits and is made again, or is only printed.
     pub fn unknown() -> Self {
-        Self("ISSUER".to_owned())
+        Self("(known after apply)".to_owned())
     }
 
     pub fn url(&self) -> String {

@@ -2,7 +2,7 @@
 
 use converge_common::aws::{Query, Xml};
 use converge_common::tags::{Tags, Wanted, naming};
-use converge_common::{Diff, Result};
+use converge_common::{Action, Diff, Effect, Result};
 
 /// The `Tags` member of a description.
 pub fn read(description: &Xml) -> Result<Tags> {
@@ -26,11 +26,13 @@ pub fn plan(wanted: &Wanted, have: &Tags, diff: &mut Diff) -> Result<Vec<Retag>>
 }
 
 impl Retag {
-    pub fn summary(&self, owner: &str) -> String {
-        match self {
-            Self::Set(tags) => format!("set {} on {owner}", naming(tags.keys())),
-            Self::Remove(keys) => format!("remove {} from {owner}", naming(keys)),
-        }
+    /// `operations` are the calls that set and remove the tags of this kind of `owner`.
+    pub fn action(&self, [set, remove]: [&'static str; 2], owner: &str) -> Action {
+        let (operation, summary) = match self {
+            Self::Set(tags) => (set, format!("set {} on {owner}", naming(tags.keys()))),
+            Self::Remove(keys) => (remove, format!("remove {} from {owner}", naming(keys))),
+        };
+        Action::new(Effect::Update, operation, summary)
     }
 
     /// Completes a call that names the tags' owner.

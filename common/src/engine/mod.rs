@@ -13,6 +13,7 @@ pub mod observe;
 pub mod plan;
 mod queue;
 pub mod reconciler;
+pub(crate) mod request;
 pub mod retry;
 pub mod run;
 mod state;

@@ -35,7 +35,10 @@ pub trait Reconciler {
     async fn observe(&self, spec: &Self::Spec, memory: &MemoryOf<Self>) -> Result<Self::Observed>;
 
     /// Reads a fact that the planner has asked for into `have`.
-    async fn read(&self, spec: &Self::Spec, need: &Self::Need, have: &mut Self::Observed) -> Result<()>;
+    /// A planner that asks for none needs no such method.
+    async fn read(&self, _spec: &Self::Spec, _need: &Self::Need, _have: &mut Self::Observed) -> Result<()> {
+        Ok(())
+    }
 
     /// Decides, with no client and no clock. What cannot be reached fails here, before any write.
     fn plan(

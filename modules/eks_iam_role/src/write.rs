@@ -108,8 +108,7 @@ impl Write for RoleWrite {
             Change::DeleteInline(name) => {
                 ("DeleteRolePolicy", format!("delete inline policy {name} of {role}"))
             }
-            Change::Retag(retag @ Retag::Set(_)) => ("TagRole", retag.summary(&role)),
-            Change::Retag(retag) => ("UntagRole", retag.summary(&role)),
+            Change::Retag(retag) => return retag.action(["TagRole", "UntagRole"], &role),
             Change::Delete => ("DeleteRole", format!("delete {role}")),
         };
         let effect = match self.change {

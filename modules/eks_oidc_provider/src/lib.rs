@@ -6,7 +6,6 @@ mod plan;
 mod reconciler;
 #[cfg(test)]
 mod tests;
-mod write;
 
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, State, fields};

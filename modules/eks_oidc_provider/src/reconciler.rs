@@ -2,8 +2,8 @@
 
 use std::convert::Infallible;
 
-use converge_common::aws::partition;
-use converge_common::{Attempt, Outcome, Progress, Reconciler, Result, State, Stop};
+use converge_common::aws::{Query, partition};
+use converge_common::{Attempt, Effect, Outcome, Progress, Reconciler, Request, Result, State, Stop};
 use converge_eks::names::account;
 use converge_eks::{Cluster, Described, Eks, Pending};
 use converge_iam::{Iam, Issuer, call};
@@ -11,7 +11,6 @@ use converge_iam::{Iam, Issuer, call};
 use crate::observed::{Address, Observed, Provider};
 use crate::params::Spec;
 use crate::plan::{self, Memory, Plan};
-use crate::write::{Change, ProviderWrite};
 
 pub struct ProviderReconciler<'a>(pub &'a Eks);
 
@@ -37,7 +36,7 @@ impl Reconciler for ProviderReconciler<'_> {
     type Spec = Spec;
     type Observed = Observed;
     type Need = Infallible;
-    type Write = ProviderWrite;
+    type Write = Request<Query>;
     type Pending = Pending;
 
     async fn observe(&self, spec: &Spec, memory: &Memory) -> Result<Observed> {
@@ -58,21 +57,17 @@ impl Reconciler for ProviderReconciler<'_> {
         Ok(have)
     }
 
-    async fn read(&self, _: &Spec, need: &Infallible, _: &mut Observed) -> Result<()> {
-        match *need {}
-    }
-
     fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Infallible>> {
         Ok(plan::plan(spec, have, memory)?)
     }
 
-    async fn confirm(&self, _: &Spec, write: &ProviderWrite, _: &Observed) -> Result<bool> {
-        let Change::Delete { incarnation } = &write.change else { return Ok(true) };
-        Ok(self.find(&write.address).await?.is_some_and(|now| now.create_date == *incarnation))
+    async fn confirm(&self, spec: &Spec, _: &Request<Query>, then: &Observed) -> Result<bool> {
+        let (State::Absent, Some(address)) = (spec.state, &then.address) else { return Ok(true) };
+        Ok(self.find(address).await?.map(|now| now.create_date).as_ref() == then.incarnation())
     }
 
-    async fn apply(&self, _: &Spec, write: &ProviderWrite, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
-        Iam(&self.0.aws).write(&write.query()).await?;
+    async fn apply(&self, _: &Spec, write: &Request<Query>, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
+        Iam(&self.0.aws).write(&write.body).await?;
         Ok(Outcome::Done)
     }
 
@@ -80,8 +75,8 @@ impl Reconciler for ProviderReconciler<'_> {
         self.0.poll(spec.cluster.as_deref().unwrap_or_default(), pending).await
     }
 
-    fn can_show(write: &ProviderWrite, then: &Observed, have: &Observed) -> bool {
-        let is_edit = matches!(write.change, Change::AddAudience | Change::Retag(_));
+    fn can_show(write: &Request<Query>, then: &Observed, have: &Observed) -> bool {
+        let is_edit = write.action.effect == Effect::Update;
         have.address == then.address && (!is_edit || have.incarnation() == then.incarnation())
     }
 }

@@ -7,7 +7,6 @@ mod reconciler;
 mod settings;
 #[cfg(test)]
 mod tests;
-mod write;
 
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, State, fields};

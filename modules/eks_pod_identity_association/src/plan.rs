@@ -1,16 +1,33 @@
 //! Decides what an association needs.
 
-use converge_common::{Diff, Error, Fact, State, Stop};
+use converge_common::tags::Tags;
+use converge_common::text::list;
+use converge_common::{Action, Diff, Effect, Error, Fact, Request, State, Stop, Write};
 use converge_eks::creation::MissingArguments;
+use converge_eks::tags::TagWrite;
 use converge_eks::{Cluster, Described, Pending, cluster, deletion, tags};
 use serde_json::json;
 
 use crate::params::Spec;
 use crate::settings::{Association, Settings};
-use crate::write::AssociationWrite;
 
-pub type Plan = converge_common::Plan<AssociationWrite, Pending>;
-pub type Memory = converge_common::Memory<AssociationWrite, Observed>;
+pub type Plan = converge_common::Plan<Request<Edit>, Pending>;
+pub type Memory = converge_common::Memory<Request<Edit>, Observed>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Edit {
+    Create(Settings, Tags),
+    /// EKS does not say what becomes of an omitted member, and losing the policy would widen the pods'
+    /// access. So what was set elsewhere is sent back as it is. An empty target role or policy removes it.
+    Update(Settings),
+    Delete,
+    Tags(TagWrite),
+}
+
+fn request(id: &str, action: Action, body: Edit) -> Request<Edit> {
+    let has_token = matches!(body, Edit::Create(..) | Edit::Update(_));
+    Request { action, target: id.to_owned(), body, has_token }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -36,22 +53,25 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     let Some(association) = have.association.as_deref() else {
         return if spec.state == State::Absent { Ok(plan) } else { create(spec, have) };
     };
-    let id = association.association_id.clone();
+    let id = &association.association_id;
     if spec.state == State::Present {
         let (settings, about) = update(spec, &association.settings, &mut plan.diff)?;
         if !about.is_empty() {
             cluster::require(&spec.cluster, have.cluster()?, &mut plan)?;
-            plan.write(AssociationWrite::Update { title: title.clone(), id, settings, about });
+            let summary = format!("set {} of {title}", list(about));
+            let action = Action::new(Effect::Update, "UpdatePodIdentityAssociation", summary);
+            plan.write(request(id, action, Edit::Update(settings)));
         }
         let retags =
             tags::plan(&spec.tags, &association.association_arn, title, &association.tags, &mut plan.diff)?;
-        retags.into_iter().for_each(|write| plan.write(AssociationWrite::Tags(write)));
-    } else if memory.observations().find_map(Observed::id).is_some_and(|first| *first != id) {
+        retags.into_iter().for_each(|write| plan.write(request(id, write.action(), Edit::Tags(write))));
+    } else if memory.observations().find_map(Observed::id).is_some_and(|first| first != id) {
         deletion::spare_successor(title, &mut plan);
     } else {
         cluster::wait_if_busy(have.cluster()?, &mut plan);
         plan.diff.delete();
-        plan.write(AssociationWrite::Delete { title, id });
+        let action = Action::new(Effect::Delete, "DeletePodIdentityAssociation", format!("delete {title}"));
+        plan.write(request(id, action, Edit::Delete));
     }
     match association.owner_arn.as_deref().filter(|owner| !owner.is_empty()) {
         Some(owner) if !plan.steps.is_empty() => {
@@ -114,11 +134,9 @@ fn create(spec: &Spec, have: &Observed) -> Result<Plan, Stop<NeedCluster>> {
             json!({"namespace": spec.namespace, "service_account": spec.service_account, "tags": tags}),
         );
         plan.diff.create(&settings);
-        plan.write(AssociationWrite::Create {
-            title: spec.title(),
-            settings,
-            tags: tags.unwrap_or_default(),
-        });
+        let summary = format!("create {} with role {}", spec.title(), settings.role_arn);
+        let action = Action::new(Effect::Create, "CreatePodIdentityAssociation", summary);
+        plan.write(request("", action, Edit::Create(settings, tags.unwrap_or_default())));
     }
     Ok(plan)
 }

@@ -1,13 +1,12 @@
 //! The requests that read and write an association.
 
-use converge_common::{Attempt, Fact, Kind, Outcome, Progress, Reconciler, Result, Stop, Write};
+use converge_common::{Attempt, Fact, Kind, Outcome, Progress, Reconciler, Request, Result, Stop};
 use converge_eks::{Described, Eks, Pending, tags};
 use serde::Deserialize;
 
 use crate::params::Spec;
-use crate::plan::{self, Memory, NeedCluster, Observed, Plan};
+use crate::plan::{self, Edit, Memory, NeedCluster, Observed, Plan};
 use crate::settings::Association;
-use crate::write::AssociationWrite;
 
 pub struct AssociationReconciler<'a>(pub &'a Eks);
 
@@ -57,7 +56,7 @@ impl Reconciler for AssociationReconciler<'_> {
     type Spec = Spec;
     type Observed = Observed;
     type Need = NeedCluster;
-    type Write = AssociationWrite;
+    type Write = Request<Edit>;
     type Pending = Pending;
 
     async fn observe(&self, spec: &Spec, _: &Memory) -> Result<Observed> {
@@ -74,21 +73,21 @@ impl Reconciler for AssociationReconciler<'_> {
     }
 
     /// A delete needs no check: it names the association's id, so it cannot hit a successor.
-    async fn confirm(&self, spec: &Spec, write: &AssociationWrite, then: &Observed) -> Result<bool> {
-        let AssociationWrite::Update { id, .. } = write else { return Ok(true) };
-        let now = self.describe(spec, id).await?;
+    async fn confirm(&self, spec: &Spec, write: &Request<Edit>, then: &Observed) -> Result<bool> {
+        let Edit::Update(_) = write.body else { return Ok(true) };
+        let now = self.describe(spec, &write.target).await?;
         Ok(now.as_ref().map(|now| &now.settings) == then.association.as_ref().map(|then| &then.settings))
     }
 
     async fn apply(
         &self,
         spec: &Spec,
-        write: &AssociationWrite,
+        write: &Request<Edit>,
         attempt: &Attempt<'_>,
     ) -> Result<Outcome<Pending>> {
-        let (eks, operation) = (self.0, write.action().operation);
-        match write {
-            AssociationWrite::Create { settings, tags, .. } => {
+        let (eks, operation, id) = (self.0, write.action.operation, &write.target);
+        match &write.body {
+            Edit::Create(settings, tags) => {
                 let request = eks
                     .sdk
                     .create_pod_identity_association()
@@ -103,7 +102,7 @@ impl Reconciler for AssociationReconciler<'_> {
                     .client_request_token(attempt.token());
                 eks.write(operation, request.send()).await?
             }
-            AssociationWrite::Update { id, settings, .. } => {
+            Edit::Update(settings) => {
                 let request = eks
                     .sdk
                     .update_pod_identity_association()
@@ -116,11 +115,11 @@ impl Reconciler for AssociationReconciler<'_> {
                     .client_request_token(attempt.token());
                 eks.write(operation, request.send()).await?
             }
-            AssociationWrite::Delete { id, .. } => {
+            Edit::Delete => {
                 let request = eks.sdk.delete_pod_identity_association().cluster_name(&spec.cluster);
                 eks.write(operation, request.association_id(id).send()).await?
             }
-            AssociationWrite::Tags(write) => return eks.write_tags(write).await,
+            Edit::Tags(write) => return eks.write_tags(write).await,
         };
         Ok(Outcome::Done)
     }
@@ -129,8 +128,7 @@ impl Reconciler for AssociationReconciler<'_> {
         self.0.poll(&spec.cluster, pending).await
     }
 
-    fn can_show(write: &AssociationWrite, then: &Observed, have: &Observed) -> bool {
-        matches!(write, AssociationWrite::Create { .. } | AssociationWrite::Delete { .. })
-            || have.id() == then.id()
+    fn can_show(write: &Request<Edit>, then: &Observed, have: &Observed) -> bool {
+        matches!(write.body, Edit::Create(..) | Edit::Delete) || have.id() == then.id()
     }
 }
