@@ -20,6 +20,7 @@ pub mod tags;
 pub mod testing;
 pub mod token;
 pub mod updates;
+pub mod uses;
 mod waiters;
 
 pub use client::{Described, Eks, FAN_OUT};

@@ -29,6 +29,7 @@ pub const ACCESS_ENTRIES: &[Permission] = &[
         &[ACCESS_ENTRY],
     ),
     Permission::read("GuardAgainstLockout", &["eks:ListAccessEntries"], &[CLUSTER]),
+    Permission::read("NoticeDeadEntries", &["iam:GetRole", "iam:GetUser"], &[ROLE, "arn:*:iam::*:user/*"]),
     Permission::read("CheckPolicyNames", &["eks:ListAccessPolicies"], &["*"]),
     Permission::write("CreateAccessEntries", &["eks:CreateAccessEntry"], &[CLUSTER]),
     Permission::write(
@@ -38,4 +39,18 @@ pub const ACCESS_ENTRIES: &[Permission] = &[
     ),
     Permission::write("TagAccessEntries", TAGGING, &[CLUSTER, ACCESS_ENTRY]),
     Permission::asked_by_aws("ForEntriesOfNodes", &["iam:PassRole"], &[ROLE]),
+];
+
+/// For [`crate::uses::Via::ENTRY`].
+pub const USES_OF_ENTRIES: &[Permission] = &[
+    Permission::read(
+        "ListNodesAndCapabilities",
+        &["eks:ListNodegroups", "eks:ListFargateProfiles", "eks:ListCapabilities"],
+        &[CLUSTER],
+    ),
+    Permission::read(
+        "ReadNodesAndCapabilities",
+        &["eks:DescribeNodegroup", "eks:DescribeFargateProfile", "eks:DescribeCapability"],
+        &[NODEGROUP, FARGATE_PROFILE, CAPABILITY],
+    ),
 ];

@@ -84,7 +84,7 @@ fn note_reply() {
 /// Runs `reads`, and says whether all their replies are still fresh. They are not if one reply has
 /// aged while another read was being retried. Reads that are merely slow count as fresh, since
 /// repeating them would give no younger replies.
-pub(crate) async fn with_freshness<T>(reads: impl Future<Output = T>) -> (T, bool) {
+pub async fn with_freshness<T>(reads: impl Future<Output = T>) -> (T, bool) {
     let tracked = async {
         let outcome = reads.await;
         let has_aged = |reads: &Reads| reads.first_reply.get().is_some_and(|at| at.elapsed() > FRESH);

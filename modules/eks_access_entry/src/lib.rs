@@ -11,7 +11,7 @@ use converge_common::permissions::Permission;
 use converge_common::{Fields, Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::access::{Found, STANDARD};
-use converge_eks::permissions::{ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY};
+use converge_eks::permissions::{ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY, USES_OF_ENTRIES};
 use serde_json::json;
 
 pub use params::Spec;
@@ -30,7 +30,7 @@ converge_common::entry_point!(AccessEntry);
 impl Module for AccessEntry {
     const NAME: &'static str = "eks_access_entry";
     const PERMISSIONS: &'static [&'static [Permission]] =
-        &[DESCRIBE_CLUSTER, ACCESS_ENTRIES, OWN_PERMISSIONS];
+        &[DESCRIBE_CLUSTER, ACCESS_ENTRIES, USES_OF_ENTRIES, OWN_PERMISSIONS];
     type Params = params::Params;
     type Returns = params::Returns;
 

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 /// Let an IAM role or user into an EKS cluster, with its Kubernetes groups and access policies.
 ///
 /// An entry that exists is adopted, also one that EKS made, and keeps whatever is not given. Taking
-/// cluster admin from the caller, or from the last principal who has it, is refused without `force`.
+/// cluster admin from the caller or from the last principal who has it, or an entry from the nodes that
+/// use it, is refused without `force`. An entry that is older than its role is dead, and is made anew.
 /// The cluster's authentication mode must be `API` or `API_AND_CONFIG_MAP`. A run waits while the
 /// cluster is being created or updated, and always finishes its work.
 #[derive(Deserialize, JsonSchema)]
@@ -29,7 +30,8 @@ pub struct Params {
     cluster_name: ClusterName,
     #[serde(flatten)]
     entry: EntryParams,
-    /// Go ahead even if this takes cluster admin from the caller, or from the last who has it.
+    /// Go ahead even if this takes cluster admin from the caller or from the last who has it, or the
+    /// entry from a node group, Fargate profile or capability that uses it.
     #[serde(default)]
     force: bool,
 }

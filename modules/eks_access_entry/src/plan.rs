@@ -40,6 +40,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         return Ok(plan);
     }
     let changes = access::plan(spec.entries(), &have.access).map_err(|stop| stop.map(Need::Access))?;
+    plan.warnings = changes.warnings;
     if changes.writes.is_empty() && have.access.availability == Availability::Now {
         return Ok(plan);
     }
@@ -56,7 +57,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     // An entry that is to be absent may only show once the cluster is ready.
     plan.implies_wait = true;
     plan.diff = changes.diffs.into_values().next().unwrap_or_default();
-    plan.warnings.extend(changes.warnings);
+    changes.waits.into_iter().for_each(|wait| plan.wait(wait));
     changes.writes.into_iter().for_each(|write| plan.write(write));
     Ok(plan)
 }

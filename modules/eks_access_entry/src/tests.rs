@@ -27,6 +27,7 @@ fn without_entry(edits: Value) -> Observed {
         caller: Fact::Known(OTHER.to_owned()),
         admins: Fact::Known([OTHER.to_owned()].into()),
         offered: Fact::Known([ADMIN, VIEW].map(policy_arn).into()),
+        uses: Fact::Known(Vec::new()),
         ..Access::default()
     };
     Observed { cluster: Some(cluster), cluster_history: Fact::Known(History::default()), access }

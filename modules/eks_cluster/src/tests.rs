@@ -24,6 +24,7 @@ fn prod(edits: Value) -> Observed {
             caller: Fact::Known(CALLER.to_owned()),
             principals: Fact::Known([].into()),
             others: Fact::Known(()),
+            uses: Fact::Known(Vec::new()),
             ..Access::default()
         },
         cluster: Some(cluster),

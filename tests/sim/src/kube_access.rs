@@ -52,7 +52,8 @@ fn entry_of(state: &mut State, arn: &str, caller: &Caller) -> Option<Value> {
     };
     let entry =
         state.eks.clusters.get(arn)?.all(Kind::Entry).find(|(principal, _)| same(principal))?.1.clone();
-    state.spell(Op::AccessEntryLag, entry["accessEntryArn"].as_str()?).is_none().then_some(entry)
+    let has_arrived = state.spell(Op::AccessEntryLag, entry["accessEntryArn"].as_str()?).is_none();
+    (has_arrived && !crate::iam::entry_is_dead(state, &entry)).then_some(entry)
 }
 
 /// Resources by API group, as the user guide lists them in "Review access policy permissions".

@@ -118,7 +118,7 @@ pub(crate) struct State {
     pub calls_forgotten: usize,
     pub finished: Vec<Finished>,
     pub unknown_calls: Vec<String>,
-    last_creation: f64,
+    pub last_creation: f64,
     pub key_pairs: BTreeSet<String>,
     pub releases: Releases,
     rng: fastrand::Rng,

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use aws_sdk_eks::types::{AccessScope, AccessScopeType};
 use converge_common::{Attempt, Outcome, Result, Retry, Write};
-use futures_util::future::try_join;
+use futures_util::future::try_join3;
 
-use super::entry::{ADMIN_POLICY, Access, Found, is_admin, policy_name};
+use super::entry::{ADMIN_POLICY, Access, Found, STANDARD, is_admin, policy_name};
+use super::guard::shuts_out_users;
 use super::spec::EntrySpec;
 use super::write::{AccessWrite, Edit};
+use crate::uses::Via;
 use crate::{Eks, tags};
 
 impl AccessWrite {
@@ -38,20 +40,29 @@ impl Eks {
         planned_from: &Access,
     ) -> Result<bool> {
         let (principal, is_update) = (&write.principal, matches!(write.edit, Edit::Update { .. }));
-        let Some(then) =
-            planned_from.found.get(principal).filter(|_| is_update || write.revocation.is_some())
-        else {
+        let takes_away = write.revocation.is_some() || matches!(write.edit, Edit::Delete(_));
+        let Some(then) = planned_from.found.get(principal).filter(|_| is_update || takes_away) else {
             return Ok(true);
         };
         let spec = specs.iter().find(|spec| spec.principal == *principal);
+        let is_forced = spec.is_some_and(|spec| spec.force);
         let another_admin_remains = async {
-            if !write.takes_admin(then) || spec.is_some_and(|spec| spec.force) {
+            if !write.takes_admin(then) || is_forced || planned_from.is_dead(principal) {
                 return Ok(true);
             }
             Box::pin(self.has_another_admin(cluster, principal)).await
         };
-        let entry = Box::pin(self.find_access_entry(cluster, principal, !is_update));
-        let (Some(now), true) = try_join(entry, another_admin_remains).await? else { return Ok(false) };
+        // No nodes can come to use an entry that is not for nodes, so a long purge need not look each time.
+        let is_unused = async {
+            if !shuts_out_users(write, then) || is_forced || then.entry.kind == STANDARD {
+                return Ok(true);
+            }
+            Ok(!Box::pin(self.uses_in(cluster, Via::ENTRY)).await?.iter().any(|it| it.is_of(principal)))
+        };
+        let entry = Box::pin(self.find_access_entry(cluster, principal, then.policies.known().is_some() && !is_update));
+        let (Some(now), true, true) = try_join3(entry, another_admin_remains, is_unused).await? else {
+            return Ok(false);
+        };
 
         let scope = |found: &Found, policy: &str| found.policies.known()?.get(policy).cloned();
         let is_unchanged = match &write.edit {

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::Fact;
 use converge_common::tags::Tags;
+use converge_common::{Error, Fact};
 use serde::Deserialize;
 
+use super::standing::Standing;
+use crate::uses::Use;
 use crate::{Cluster, Described, Incarnation};
 
 /// The type of an entry for a person or a workload. Every other type is for nodes.
@@ -43,23 +45,43 @@ pub struct Access {
     pub availability: Availability,
     /// Those of the wanted entries that exist, by principal.
     pub found: BTreeMap<String, Found>,
+    /// The standing of each of `found` that is to stay, or that holds cluster admin.
+    pub standings: BTreeMap<String, Standing>,
     /// The principal of every entry in the cluster.
     pub principals: Fact<BTreeSet<String>>,
     /// Whether `found` also holds the entries that [`Need::Entries`] asked for.
     pub others: Fact<()>,
     /// The ARN of who is calling.
     pub caller: Fact<String>,
-    /// Everyone who has cluster admin over the whole cluster.
+    /// Everyone whose live entry gives cluster admin over the whole cluster. It is denied if the only
+    /// candidates are principals that the caller may not read.
     pub admins: Fact<BTreeSet<String>>,
+    /// Why a candidate is not among `admins`, if the caller may not read one.
+    pub hidden_admin: Option<Error>,
+    /// The nodes and capabilities that get in by an entry.
+    pub uses: Fact<Vec<Use>>,
     /// The ARNs of the policies that EKS offers.
     pub offered: Fact<BTreeSet<String>>,
     /// The queue that this cluster's revocations take turns in.
     pub queue: String,
 }
 
+impl Access {
+    /// Whether the principal has an entry that is known to let nobody in.
+    pub fn is_dead(&self, principal: &str) -> bool {
+        self.standings.get(principal).is_some_and(Standing::is_dead)
+    }
+
+    /// Whether the principal is known to be gone, so that no grant to it can work.
+    pub fn is_deleted(&self, principal: &str) -> bool {
+        matches!(self.standings.get(principal), Some(Standing::Deleted))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     Caller,
+    Uses,
     Admins,
     Catalogue,
     PoliciesOf(String),
@@ -98,6 +120,17 @@ pub fn path(principal: &str) -> String {
 /// A policy's name, from its ARN.
 pub fn policy_name(arn: &str) -> &str {
     arn.rsplit('/').next().unwrap_or(arn)
+}
+
+/// The username that EKS gives a `STANDARD` entry: a user's ARN, or a role's sessions without its path.
+pub fn generated_username(principal: &str) -> String {
+    match principal.split_once(":role/") {
+        Some((account, path_and_name)) => {
+            let name = path_and_name.rsplit('/').next().unwrap_or_default();
+            format!("{}:assumed-role/{name}/{{{{SessionName}}}}", account.replacen(":iam:", ":sts:", 1))
+        }
+        None => principal.to_owned(),
+    }
 }
 
 pub fn is_service_linked(principal: &str) -> bool {

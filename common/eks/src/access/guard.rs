@@ -1,10 +1,12 @@
-//! The lockout guard: cluster admin is not taken from the caller, nor from the last who has it.
+//! Nobody is cut off: not the caller, not the last cluster admin, and not the nodes.
 
-use converge_common::{Error, State, Stop};
+use converge_common::{Error, State, Stop, Wait};
 
-use super::entry::{ADMIN_POLICY, Access, Need, is_admin};
+use super::entry::{ADMIN_POLICY, Access, Found, Need, STANDARD, is_admin};
 use super::spec::EntrySpec;
+use super::write::{AccessWrite, Edit};
 use crate::names::account;
+use crate::{Pending, uses};
 
 /// Whether the entry would end without cluster admin, whatever it has now.
 fn ends_without_admin(spec: &EntrySpec) -> bool {
@@ -12,7 +14,7 @@ fn ends_without_admin(spec: &EntrySpec) -> bool {
 }
 
 fn loses_admin(spec: &EntrySpec, have: &Access) -> Result<bool, Stop<Need>> {
-    if !ends_without_admin(spec) {
+    if !ends_without_admin(spec) || have.is_dead(&spec.principal) {
         return Ok(false);
     }
     match have.found.get(&spec.principal) {
@@ -22,7 +24,7 @@ fn loses_admin(spec: &EntrySpec, have: &Access) -> Result<bool, Stop<Need>> {
     }
 }
 
-pub(super) fn check(specs: &[EntrySpec], have: &Access) -> Result<(), Stop<Need>> {
+pub(super) fn check_admins(specs: &[EntrySpec], have: &Access) -> Result<(), Stop<Need>> {
     let mut losers = Vec::new();
     for spec in specs {
         if loses_admin(spec, have)? {
@@ -30,14 +32,20 @@ pub(super) fn check(specs: &[EntrySpec], have: &Access) -> Result<(), Stop<Need>
         }
     }
     let keeps = |admin: &String| !losers.iter().any(|loser| loser.principal == *admin);
-    let gains =
-        |spec: &EntrySpec| spec.state == State::Present && spec.policies.as_ref().is_some_and(is_admin);
+    let gains = |spec: &EntrySpec| {
+        spec.state == State::Present
+            && spec.policies.as_ref().is_some_and(is_admin)
+            && !have.is_deleted(&spec.principal)
+    };
+    // The check before the revocation looks at such a grant again, once it is made.
     let another_is_granted = specs.iter().any(gains);
     for loser in losers.iter().filter(|loser| !loser.force) {
         let who = if is_caller(&loser.principal, have)? {
             "who is making this call"
         } else if another_is_granted || have.admins.require(Need::Admins)?.iter().any(keeps) {
             continue;
+        } else if let Some(denial) = &have.hidden_admin {
+            return Err(denial.clone().into());
         } else {
             "the last who has it"
         };
@@ -49,6 +57,20 @@ pub(super) fn check(specs: &[EntrySpec], have: &Access) -> Result<(), Stop<Need>
         return Err(Error::refused(cause).into());
     }
     Ok(())
+}
+
+/// Whether `write` would shut out any nodes or capabilities that use the entry `found`.
+pub(super) fn shuts_out_users(write: &AccessWrite, found: &Found) -> bool {
+    let is_whole = matches!(write.edit, Edit::Delete(_));
+    write.revocation.is_some() && write.principal.contains(":role/") && (is_whole || found.entry.kind != STANDARD)
+}
+
+/// Refuses to shut out what lives on, and returns the deletions to wait for first.
+pub(super) fn check_users(spec: &EntrySpec, have: &Access) -> Result<Vec<Wait<Pending>>, Stop<Need>> {
+    let uses = have.uses.require(Need::Uses)?.iter().filter(|it| it.is_of(&spec.principal));
+    let what = format!("the access entry of {}", spec.principal);
+    let waits = uses::guard(&what, uses, "keep it, or use eks_access_entry with `force: true`")?;
+    Ok(waits.into_iter().map(|(_, wait)| wait).collect())
 }
 
 fn is_caller(principal: &str, have: &Access) -> Result<bool, Stop<Need>> {

@@ -2,18 +2,21 @@
 
 mod apply;
 mod entry;
+mod costs;
 mod guard;
 mod observe;
 mod plan;
 mod review;
 mod spec;
+mod standing;
 mod write;
 
 pub use entry::{
-    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, is_service_linked, path, policy_name,
+    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username, is_service_linked, path, policy_name,
 };
 pub use guard::same_identity;
 pub use plan::{Changes, plan};
 pub use review::{Review, no_entry};
 pub use spec::{EntryParams, EntrySpec};
+pub use standing::Standing;
 pub use write::{AccessWrite, Edit, EditKey};

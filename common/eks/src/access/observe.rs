@@ -10,7 +10,9 @@ use serde::Deserialize;
 
 use super::entry::{ADMIN_POLICY, Access, Availability, Found, Need, Policies, is_admin, is_service_linked};
 use super::spec::EntrySpec;
+use super::standing::Standing;
 use crate::cluster::as_lag;
+use crate::uses::Via;
 use crate::{Eks, FAN_OUT};
 
 #[derive(Deserialize)]
@@ -48,6 +50,10 @@ impl Eks {
             };
             let wanted = specs.iter().map(|spec| (&spec.principal, with_policies(spec))).collect();
             access.found = self.find_access_entries(cluster, wanted).await?;
+            let staying = specs.iter().filter(|spec| spec.state == State::Present);
+            let staying: BTreeSet<&String> = staying.map(|spec| &spec.principal).collect();
+            let judged = access.found.iter().filter(|(it, found)| staying.contains(it) || holds_admin(found));
+            access.standings = self.standings(judged).await?;
         }
         Ok(access)
     }
@@ -55,7 +61,8 @@ impl Eks {
     pub async fn read_access_fact(&self, cluster: &str, need: &Need, have: &mut Access) -> Result<()> {
         match need {
             Need::Caller => have.caller = Fact::Known(self.aws.caller().await?.arn),
-            Need::Admins => have.admins = Fact::from_lookup(Box::pin(self.admins(cluster)).await)?,
+            Need::Admins => have.admins = Fact::from_lookup(Box::pin(self.admins(cluster, have)).await)?,
+            Need::Uses => have.uses = Fact::from_lookup(Box::pin(self.uses_in(cluster, Via::ENTRY)).await)?,
             Need::Catalogue => {
                 let send = |token| self.sdk.list_access_policies().set_next_token(token).send();
                 let offered =
@@ -72,7 +79,9 @@ impl Eks {
             Need::Principals => have.principals = Fact::from_lookup(self.principals(cluster).await)?,
             Need::Entries(principals) => {
                 let wanted = principals.iter().map(|principal| (principal, true)).collect();
-                have.found.extend(self.find_access_entries(cluster, wanted).await?);
+                let found = self.find_access_entries(cluster, wanted).await?;
+                have.standings.extend(self.standings(found.iter().filter(|(_, it)| holds_admin(it))).await?);
+                have.found.extend(found);
                 have.others = Fact::Known(());
             }
         }
@@ -147,24 +156,52 @@ impl Eks {
         Ok(holders)
     }
 
+    /// The standing of a principal's entry, if that gives cluster admin over the whole cluster.
+    async fn standing_as_admin(&self, cluster: &str, principal: &str) -> Result<Option<Standing>> {
+        match Box::pin(self.find_access_entry(cluster, principal, true)).await?.filter(holds_admin) {
+            Some(found) => self.standing(principal, &found).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
     /// Whether anyone but `principal` is cluster admin. It stops at the first, since it is asked before
     /// each revocation, and reading every admin each time would take quadratically many requests.
     pub(super) async fn has_another_admin(&self, cluster: &str, principal: &str) -> Result<bool> {
-        for holder in self.admin_policy_holders(cluster).await? {
-            if holder != principal && is_admin(&self.access_policies(cluster, &holder).await?) {
-                return Ok(true);
+        let mut denial = None;
+        for holder in self.admin_policy_holders(cluster).await?.iter().filter(|it| *it != principal) {
+            match self.standing_as_admin(cluster, holder).await? {
+                Some(Standing::Live) => return Ok(true),
+                Some(Standing::Hidden(error)) => denial = Some(error),
+                _ => {}
             }
         }
-        Ok(false)
+        denial.map_or(Ok(false), |denial| Err(unverified(denial)))
     }
 
-    /// The principals that hold cluster admin over the whole cluster.
-    async fn admins(&self, cluster: &str) -> Result<BTreeSet<String>> {
-        let holders = self.admin_policy_holders(cluster).await?;
-        let lookups = stream::iter(holders).map(|principal| async move {
-            Ok::<_, Error>(is_admin(&self.access_policies(cluster, &principal).await?).then_some(principal))
+    /// The value of [`Access::admins`]. It also sets [`Access::hidden_admin`].
+    async fn admins(&self, cluster: &str, have: &mut Access) -> Result<BTreeSet<String>> {
+        let lookups = stream::iter(self.admin_policy_holders(cluster).await?).map(async |principal| {
+            Ok::<_, Error>((self.standing_as_admin(cluster, &principal).await?, principal))
         });
-        let admins: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
-        Ok(admins.into_iter().flatten().collect())
+        let mut admins = BTreeSet::new();
+        for (standing, principal) in lookups.buffered(FAN_OUT).try_collect::<Vec<_>>().await? {
+            match standing {
+                Some(Standing::Live) => drop(admins.insert(principal)),
+                Some(Standing::Hidden(error)) => have.hidden_admin = Some(unverified(error)),
+                _ => {}
+            }
+        }
+        match &have.hidden_admin {
+            Some(denial) if admins.is_empty() => Err(denial.clone()),
+            _ => Ok(admins),
+        }
     }
+}
+
+fn holds_admin(found: &Found) -> bool {
+    found.policies.known().is_some_and(is_admin)
+}
+
+fn unverified(denial: Error) -> Error {
+    denial.within("no remaining admin's entry can be shown to be live")
 }

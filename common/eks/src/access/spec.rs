@@ -59,7 +59,7 @@ pub struct EntrySpec {
     pub groups: Option<BTreeSet<String>>,
     pub policies: Option<Policies>,
     pub tags: tags::Wanted,
-    /// Lifts the lockout guard.
+    /// Lifts the guards of admins and of nodes.
     pub force: bool,
     /// Read the policies even when they are unmanaged, to report them.
     pub report_policies: bool,

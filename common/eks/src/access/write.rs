@@ -18,6 +18,8 @@ pub struct AccessWrite {
     /// Set if the write takes something away. Such writes take turns in this queue, so that two runs
     /// cannot each take away what the other counts on.
     pub revocation: Option<String>,
+    /// It is a step in making a dead entry anew.
+    pub replaces: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,11 +101,12 @@ impl Write for AccessWrite {
             Edit::Delete(_) => Action::new(
                 Effect::Delete,
                 "DeleteAccessEntry",
-                format!("delete the access entry of {principal}"),
+                format!("delete the {}access entry of {principal}", if self.replaces { "dead " } else { "" }),
             ),
             Edit::Tags(write) => write.action(),
         };
-        action.on(path(principal))
+        let effect = if self.replaces { Effect::Replace } else { action.effect };
+        Action { effect, ..action.on(path(principal)) }
     }
 
     fn has_token(&self) -> bool {

@@ -68,5 +68,6 @@ pub(super) fn writes(
     }
     plan.diff.add("access_entries", before, after);
     plan.warnings.extend(changes.warnings);
+    changes.waits.into_iter().for_each(|wait| plan.wait(wait));
     Ok(changes.writes.into_iter().map(ClusterWrite::Access).collect())
 }

@@ -64,6 +64,27 @@ impl Sim {
         self.state().iam.role_named(&account, name).map(|role| json!(role))
     }
 
+    /// Deletes a role with its policies, and takes it out of its instance profiles first.
+    #[track_caller]
+    pub fn delete_role(&self, name: &str) {
+        let arn = self.role_arn(name);
+        {
+            let mut state = self.state();
+            let profiles = iam::instance_profiles(&state, &arn);
+            state.iam.instance_profiles.retain(|_, held| *held != arn);
+            state.iam.emptied_profiles.extend(profiles);
+            let role = state.iam.roles.get_mut(&arn).expect("no such role");
+            role.attached.clear();
+            role.inline.clear();
+        }
+        self.iam("DeleteRole", &[("RoleName", name)]);
+    }
+
+    /// Whether a principal has an entry that lets it in: one whose role has not been deleted since.
+    pub fn has_live_entry(&self, cluster: &str, principal: &str) -> bool {
+        self.access_entry(cluster, principal).is_some_and(|entry| !iam::entry_is_dead(&self.state(), &entry))
+    }
+
     /// Makes a managed policy exist, the account's own or AWS's.
     pub fn add_managed_policy(&self, arn: &str) {
         self.state().iam.policies.insert(arn.into());

@@ -10,7 +10,7 @@ mod use_by_eks;
 
 use call::{Answer, Cx, arn_of};
 pub(crate) use store::Iam;
-pub(crate) use use_by_eks::{cluster_deleted, role_is_visible, role_trusts};
+pub(crate) use use_by_eks::{cluster_deleted, entry_is_dead, instance_profiles, role_is_visible, role_trusts};
 
 use crate::iam_policy::Permission;
 use crate::network::partition;
@@ -30,6 +30,7 @@ const ROUTES: &[Route] = &[
     ("CreateRole", "RoleName Path AssumeRolePolicyDocument Description MaxSessionDuration PermissionsBoundary Tags",
         roles::create),
     ("GetRole", "RoleName", roles::get),
+    ("GetUser", "UserName", roles::get_user),
     ("ListRoles", "PathPrefix Marker MaxItems", roles::list),
     ("UpdateRole", "RoleName Description MaxSessionDuration", roles::update),
     ("UpdateRoleDescription", "RoleName Description", roles::update_description),
@@ -40,6 +41,7 @@ const ROUTES: &[Route] = &[
     ("UntagRole", "RoleName TagKeys", roles::untag),
     ("ListRoleTags", "RoleName Marker MaxItems", roles::list_tags),
     ("ListInstanceProfilesForRole", "RoleName Marker MaxItems", roles::list_instance_profiles),
+    ("RemoveRoleFromInstanceProfile", "InstanceProfileName RoleName", roles::remove_from_instance_profile),
     ("DeleteRole", "RoleName", roles::delete),
     ("GetPolicy", "PolicyArn", policies::get),
     ("ListPolicies", "Scope PathPrefix Marker MaxItems", policies::list),
@@ -104,7 +106,11 @@ pub(crate) fn target(request: &Request) -> &str {
 /// Resources are as in the service authorization reference. Tags on a create need the tagging action too.
 pub(crate) fn permissions(iam: &Iam, request: &Request, caller: &Caller) -> Vec<Permission> {
     let action = query::action(request);
-    let resource = if let Some(name) = request.param("RoleName") {
+    let resource = if let Some(name) = request.param("InstanceProfileName") {
+        arn_of(request, caller, &format!("instance-profile/{name}"))
+    } else if let Some(name) = request.param("UserName") {
+        arn_of(request, caller, &format!("user/{name}"))
+    } else if let Some(name) = request.param("RoleName") {
         let existing = iam.role_named(&caller.account, name).filter(|_| action != "CreateRole");
         let path = request.param("Path").unwrap_or("/");
         existing

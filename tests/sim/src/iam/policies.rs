@@ -9,7 +9,8 @@ use crate::wire::{Result, element, encode, require};
 
 /// AWS's own policies, with their paths: those that the EKS user guide names, and a few common ones.
 const AWS_POLICIES: &str = "AdministratorAccess AmazonEC2ContainerRegistryPullOnly \
-    AmazonEC2ContainerRegistryReadOnly AmazonEKSBlockStoragePolicy AmazonEKSClusterPolicy AmazonEKSComputePolicy \
+    AmazonEC2ContainerRegistryReadOnly AmazonEKSBlockStoragePolicy AmazonEKSBlockStoragePolicyV2 \
+    AmazonEKSClusterPolicy AmazonEKSComputePolicy \
     AmazonEKSFargatePodExecutionRolePolicy AmazonEKSLoadBalancingPolicy AmazonEKSNetworkingPolicy \
     AmazonEKSServicePolicy AmazonEKSVPCResourceController AmazonEKSWorkerNodeMinimalPolicy \
     AmazonEKSWorkerNodePolicy AmazonEKS_CNI_Policy AmazonS3FullAccess AmazonS3ReadOnlyAccess \

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::call::{Answer, Cx, Keys, already_exists, check_name, constrain, within};
+use super::call::{Answer, Cx, Keys, already_exists, check_name, constrain, no_such_entity, within};
 use super::store::Role;
 use super::{documents, policies, use_by_eks};
 use crate::network::partition;
@@ -68,6 +68,10 @@ pub(super) fn create(cx: &mut Cx) -> Answer {
     constrain("path", is_path && path.len() <= 512, "begin and end with / and have at most 512 characters")?;
     let boundary = cx.request.param("PermissionsBoundary");
     boundary.map(|arn| policies::check_attachable(cx, arn)).transpose()?;
+    // IAM's dates are in whole seconds. In AWS, deleting a role and making it again takes longer than that.
+    if cx.state.iam.deleted_at.keys().any(|arn| arn.ends_with(&format!("/{name}"))) {
+        cx.state.last_creation = cx.state.creation_time().floor() + 1.0;
+    }
     let mut role = Role {
         name: name.into(),
         path: path.into(),
@@ -93,12 +97,31 @@ pub(super) fn create(cx: &mut Cx) -> Answer {
 }
 
 pub(super) fn get(cx: &mut Cx) -> Answer {
-    let mut role = cx.role()?.clone();
+    let mut role = match use_by_eks::presumed(cx, "role", cx.required("RoleName")?) {
+        Some(role) => role,
+        None => cx.role()?.clone(),
+    };
     // Terraform's provider reads a new role again for this reason (internal/service/iam/role.go).
     if cx.lags(Op::RoleArnLag, &role.arn) {
         role.arn = role.id.clone();
     }
     describe(&role)
+}
+
+/// Users are not stored: only those exist that an access entry names.
+pub(super) fn get_user(cx: &mut Cx) -> Answer {
+    let name = cx.required("UserName")?;
+    let user = use_by_eks::presumed(cx, "user", name);
+    let user = user.ok_or_else(|| no_such_entity(format!("The user with name {name} cannot be found.")))?;
+    Ok(Some(format!("<User>{}</User>", summary_of_user(&user))))
+}
+
+fn summary_of_user(user: &Role) -> String {
+    element("Path", &user.path)
+        + &element("UserName", &user.name)
+        + &element("UserId", &user.id)
+        + &element("Arn", &user.arn)
+        + &element("CreateDate", timestamp(user.created_at))
 }
 
 pub(super) fn list(cx: &mut Cx) -> Answer {
@@ -170,6 +193,16 @@ pub(super) fn list_instance_profiles(cx: &mut Cx) -> Answer {
     cx.page("InstanceProfiles", members.collect())
 }
 
+pub(super) fn remove_from_instance_profile(cx: &mut Cx) -> Answer {
+    let (name, arn) = (cx.required("InstanceProfileName")?, cx.role()?.arn.clone());
+    let holds_it = use_by_eks::instance_profiles(cx.state, &arn).iter().any(|profile| profile == name);
+    require!(holds_it, no_such_entity, "Instance Profile {name} cannot be found.");
+    if cx.state.iam.instance_profiles.remove(name).is_none() {
+        cx.state.iam.emptied_profiles.insert(name.into());
+    }
+    Ok(None)
+}
+
 /// The texts are from eksctl's issue 4318 and awslabs/eksdemo's issue 148.
 pub(super) fn delete(cx: &mut Cx) -> Answer {
     let role = cx.role()?.clone();
@@ -183,7 +216,9 @@ pub(super) fn delete(cx: &mut Cx) -> Answer {
         "detach all policies"
     );
     require!(role.inline.is_empty(), conflict, "delete policies");
+    let now = cx.state.creation_time();
     let iam = &mut cx.state.iam;
+    iam.deleted_at.insert(role.arn.clone(), now);
     iam.roles.remove(&role.arn);
     // A deleted principal shows as its unique id (IAM user guide, "AWS JSON policy elements: Principal").
     let statements =

@@ -47,6 +47,10 @@ pub(crate) struct Iam {
     pub roles: BTreeMap<String, Role>,
     /// The ARNs of roles that were deleted and not made again.
     pub deleted_roles: BTreeSet<String>,
+    /// When each role that has been deleted was last deleted, by ARN.
+    pub deleted_at: BTreeMap<String, f64>,
+    /// The instance profiles of EKS's whose role has been taken out.
+    pub emptied_profiles: BTreeSet<String>,
     pub providers: BTreeMap<String, Provider>,
     /// The ARNs of the managed policies that a test has added.
     pub policies: BTreeSet<String>,

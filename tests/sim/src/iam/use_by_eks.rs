@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
+use super::call::Cx;
 use super::documents;
+use super::store::Role;
 use crate::eks::Kind;
 use crate::state::State;
 use crate::sts::arn_part;
@@ -13,6 +15,36 @@ pub(crate) fn role_is_visible(state: &mut State, arn: &str, direct: bool) -> boo
     state.identities.role_is_visible(arn)
         && !state.iam.deleted_roles.contains(arn)
         && (direct || state.spell(Op::RoleLag, arn).is_none())
+}
+
+/// A role or a user that IAM was never told about, and that an access entry names. EKS takes only a
+/// principal that exists, so it is older than the entry.
+pub(super) fn presumed(cx: &Cx, kind: &str, name: &str) -> Option<Role> {
+    let (iam, start) = (&cx.state.iam, cx.arn_of(kind));
+    if kind == "role" && iam.role_named(&cx.caller.account, name).is_some() {
+        return None;
+    }
+    let mut principals = cx.state.eks.clusters.values().flat_map(|cluster| cluster.all(Kind::Entry));
+    let (arn, path) = principals.find_map(|(arn, _)| {
+        let path = arn.strip_prefix(&start)?.strip_suffix(name).filter(|path| path.ends_with('/'))?;
+        (!iam.deleted_roles.contains(arn)).then_some((arn, path))
+    })?;
+    Some(Role {
+        name: name.into(),
+        path: path.into(),
+        arn: arn.clone(),
+        id: format!("AROA{:017X}", crc32fast::hash(arn.as_bytes())),
+        trust: serde_json::json!({"Statement": []}),
+        max_session_duration: 3600,
+        ..Role::default()
+    })
+}
+
+/// An entry holds its role's unique id, so it stops working for good when the role is deleted (EKS user
+/// guide, "Grant IAM users access to Kubernetes with EKS access entries").
+pub(crate) fn entry_is_dead(state: &State, entry: &Value) -> bool {
+    let deleted_at = entry["principalArn"].as_str().and_then(|arn| state.iam.deleted_at.get(arn));
+    deleted_at.zip(entry["createdAt"].as_f64()).is_some_and(|(deleted_at, made_at)| made_at < *deleted_at)
 }
 
 pub(super) fn trust_key(arn: &str) -> String {
@@ -46,7 +78,7 @@ fn auto_mode_profile(cluster: &Value) -> Option<(String, &str)> {
 
 /// The names of the instance profiles that hold a role. EKS makes one for each node group and for Auto Mode
 /// (the policies of its service-linked roles).
-pub(super) fn instance_profiles(state: &State, role: &str) -> Vec<String> {
+pub(crate) fn instance_profiles(state: &State, role: &str) -> Vec<String> {
     let stored = state.iam.instance_profiles.iter().filter(|(_, held)| *held == role);
     let mut names: Vec<_> = stored.map(|(name, _)| name.clone()).collect();
     for cluster in state.eks.clusters.values() {
@@ -54,6 +86,7 @@ pub(super) fn instance_profiles(state: &State, role: &str) -> Vec<String> {
         let groups = cluster.all(Kind::Nodegroup).filter(|(_, group)| group["nodeRole"] == role);
         names.extend(groups.map(|(_, group)| format!("eks-{}", digest(&group["nodegroupArn"]))));
     }
+    names.retain(|name| !state.iam.emptied_profiles.contains(name));
     names
 }
 
