@@ -27,6 +27,16 @@ impl Issuer {
         Self("(known after apply)".to_owned())
     }
 
+    /// Whether it is the issuer of an EKS cluster in this region, going by its host.
+    pub fn is_in(&self, region: &str) -> bool {
+        ["oidc.eks", "oidc-eks"].iter().any(|host| self.0.starts_with(&format!("{host}.{region}.")))
+    }
+
+    /// The issuer that a provider's ARN names.
+    pub fn of_provider(arn: &str) -> Option<Self> {
+        arn.split_once(":oidc-provider/").map(|(_, issuer)| Self::new(issuer))
+    }
+
     pub fn url(&self) -> String {
         format!("https://{}", self.0)
     }

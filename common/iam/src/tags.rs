@@ -2,7 +2,8 @@
 
 use converge_common::aws::{Query, Xml};
 use converge_common::tags::{Tags, Wanted, naming};
-use converge_common::{Action, Diff, Effect, Result};
+use converge_common::text::quote;
+use converge_common::{Action, Diff, Effect, Error, Result};
 
 /// The `Tags` member of a description.
 pub fn read(description: &Xml) -> Result<Tags> {
@@ -16,9 +17,30 @@ pub enum Retag {
     Remove(Vec<String>),
 }
 
+/// IAM allows fewer characters than EKS, and would say so only after the writes that come before.
+fn check(tags: &Tags) -> Result<()> {
+    let is_allowed = |it: char| {
+        it.is_alphanumeric() || (it.is_whitespace() && !it.is_control()) || "_.:/=+-@".contains(it)
+    };
+    match tags.iter().find(|(key, value)| !key.chars().chain(value.chars()).all(is_allowed)) {
+        Some((key, _)) => Err(Error::invalid(format!(
+            "the tag {} in `tags` may have only letters, digits, spaces and _.:/=+-@ in IAM",
+            quote(key)
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub fn for_creation(wanted: &Wanted) -> Result<Option<Tags>> {
+    let tags = wanted.for_creation()?;
+    tags.iter().try_for_each(check)?;
+    Ok(tags)
+}
+
 /// Removals come first, so that the count never passes IAM's limit on the way.
 pub fn plan(wanted: &Wanted, have: &Tags, diff: &mut Diff) -> Result<Vec<Retag>> {
     let change = wanted.change(have)?;
+    check(&change.set)?;
     change.record(have, diff);
     let remove = (!change.remove.is_empty()).then_some(Retag::Remove(change.remove));
     let set = (!change.set.is_empty()).then_some(Retag::Set(change.set));

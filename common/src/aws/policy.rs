@@ -43,6 +43,11 @@ pub fn texts(value: &Value) -> BTreeSet<String> {
     items(value).iter().map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned)).collect()
 }
 
+/// The statements of a document that deny something.
+pub fn denials(document: &Value) -> impl Iterator<Item = &Value> {
+    items(&document["Statement"]).iter().filter(|statement| statement["Effect"] == "Deny")
+}
+
 /// Whether a statement's `Action` covers `action`, by name or by a pattern, in any letter case.
 pub fn covers_action(statement: &Value, action: &str) -> bool {
     let action = action.to_lowercase();

@@ -11,7 +11,9 @@ use converge_common::permissions::Permission;
 use converge_common::{Fields, Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::access::{Found, STANDARD};
-use converge_eks::permissions::{ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY, USES_OF_ENTRIES};
+use converge_eks::permissions::{
+    ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY, USES_OF_ENTRIES,
+};
 use serde_json::json;
 
 pub use params::Spec;

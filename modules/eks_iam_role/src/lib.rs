@@ -5,6 +5,7 @@ mod params;
 mod permissions;
 mod plan;
 mod purpose;
+mod quotas;
 mod reads;
 mod reconciler;
 mod report;
@@ -17,7 +18,7 @@ mod write;
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, State};
 use converge_eks::Eks;
-use converge_eks::permissions::DESCRIBE_CLUSTER;
+use converge_eks::permissions::{DESCRIBE_CLUSTER, USES_OF_ENTRIES};
 
 pub use reconciler::RoleReconciler;
 pub use spec::Spec;
@@ -28,7 +29,8 @@ converge_common::entry_point!(IamRole);
 
 impl Module for IamRole {
     const NAME: &'static str = "eks_iam_role";
-    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];
+    const PERMISSIONS: &'static [&'static [Permission]] =
+        &[DESCRIBE_CLUSTER, USES_OF_ENTRIES, permissions::OWN];
     type Params = params::Params;
     type Returns = params::Returns;
 

@@ -7,8 +7,11 @@ use converge_common::policy::Document;
 use converge_common::tags::Tags;
 use converge_common::{Fact, Stop};
 use converge_eks::names::account;
-use converge_eks::{Cluster, Described, Lifecycle, Resource};
+use converge_eks::uses::Use;
+use converge_eks::{Cluster, Described};
 use serde_json::Value;
+
+use crate::quotas::Quotas;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -22,7 +25,12 @@ pub struct Observed {
     pub account: Fact<String>,
     /// The ARN of each of `managed_policies` that is not attached yet and exists.
     pub policy_arns: Fact<BTreeMap<String, String>>,
-    pub uses: Fact<Uses>,
+    pub quotas: Fact<Quotas>,
+    /// Those of the policies that [`Need::Denying`] asked about that have a Deny.
+    pub denying: Fact<BTreeSet<String>>,
+    /// What would break if the role, or the purpose's trust, went.
+    pub uses: Fact<Vec<Use>>,
+    pub instance_profiles: Fact<Vec<String>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -31,7 +39,17 @@ pub enum Need {
     Account,
     /// These of `managed_policies`.
     PolicyArns(Vec<String>),
-    Uses,
+    Quotas,
+    Denying(Vec<String>),
+    Uses(Removal),
+    InstanceProfiles,
+}
+
+/// What `absent` takes away.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Removal {
+    Trust,
+    Role,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,14 +82,6 @@ pub struct Settings {
 
 /// IAM's default for a role's longest session, in seconds.
 pub const ONE_HOUR: u32 = 3600;
-
-/// What would break if the role went.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Uses {
-    pub instance_profiles: Vec<String>,
-    /// The cluster of `cluster_name` and the things in it, as far as they use the role.
-    pub in_cluster: Vec<(Resource, Lifecycle)>,
-}
 
 impl Observed {
     pub fn id(&self) -> Option<&String> {

@@ -15,8 +15,9 @@ use crate::purpose::Purpose;
 ///
 /// `purpose` decides the trust statement and the AWS policies that are attached. Other trust
 /// statements stay, so two clusters can share a role. An existing role that trusts no principal of
-/// the purpose's kind is refused, since it may be an unrelated one. A role is not deleted while
-/// it is in an instance profile, or the cluster of `cluster_name` runs as it.
+/// the purpose's kind is refused, since it may be an unrelated one. `absent` takes out the purpose's
+/// trust, and deletes the role if it then lets nobody in. It is refused while any cluster of the region,
+/// a part of one, or an instance profile uses the role.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [
     {"name": "prod-cluster", "purpose": "cluster"},
@@ -36,15 +37,25 @@ pub struct Params {
     /// What the role is for.
     pub purpose: Purpose,
     /// `fargate` and `irsa` need it, and trust that cluster alone; `absent` then removes only that
-    /// cluster's trust, and deletes the role if no other statement remains. It does not narrow the
-    /// trust of other purposes. A role that this cluster, its node groups or its Fargate profiles use
-    /// is not deleted.
+    /// cluster's trust. It does not narrow the trust of other purposes.
     pub cluster_name: Option<ClusterName>,
-    /// For `irsa`: the exact set of this cluster's service accounts that may assume the role, whoever
-    /// wrote the statements. Creation needs it.
-    #[schemars(length(min = 1), extend("x-keep-empty" = true, "x-expects" = "at least one service account"))]
+    /// For `irsa`: the exact set of this cluster's service accounts that our statement lets in.
+    /// Creation needs it.
+    #[schemars(length(min = 1, max = 300), extend("x-keep-empty" = true, "x-expects" = "at least one service account, and at most 300"))]
     pub service_accounts: Option<Vec<ServiceAccount>>,
+    /// Remove every Allow of the trust policy that Converge did not write, and undo edits to ours.
+    /// Denies stay, and so do Converge's statements for other clusters and purposes.
+    #[serde(default)]
+    pub purge_trust: bool,
+    /// For `node`: whether `AmazonEKS_CNI_Policy` is attached. It is `true` for a new role, and unmanaged
+    /// for one that exists. Give `false` if the VPC CNI has a role of its own.
+    pub cni_policy: Option<bool>,
+    /// For `absent`: go ahead though the role is in use, and take it out of its instance profiles. The
+    /// whole role goes, whoever else it trusts; for `fargate` and `irsa`, all its trust in the cluster.
+    #[serde(default)]
+    pub force: bool,
     /// Further policies to attach: ARNs, or the names of AWS's own.
+    #[schemars(length(max = 100))]
     pub managed_policies: Option<Vec<ManagedPolicy>>,
     /// Inline policies by name, each an object or JSON text. They are compared by meaning.
     pub inline_policies: Option<BTreeMap<String, InlinePolicy>>,

@@ -1,7 +1,7 @@
 //! The IAM permissions that the module needs.
 
 use converge_common::permissions::Permission;
-use converge_eks::permissions::{CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE};
+use converge_eks::permissions::{ADDON, ASSOCIATION, CLUSTER, ROLE};
 
 pub const OWN: &[Permission] = &[
     Permission::read(
@@ -15,12 +15,23 @@ pub const OWN: &[Permission] = &[
         ],
         &[ROLE],
     ),
-    Permission::read("LookUpManagedPolicies", &["iam:GetPolicy"], &["arn:*:iam::*:policy/*"]),
-    Permission::read("ListWhatUsesARole", &["eks:ListNodegroups", "eks:ListFargateProfiles"], &[CLUSTER]),
+    Permission::read(
+        "LookUpManagedPolicies",
+        &["iam:GetPolicy", "iam:GetPolicyVersion"],
+        &["arn:*:iam::*:policy/*"],
+    ),
+    Permission::read("LookUpQuotas", &["iam:GetAccountSummary"], &["*"]),
+    Permission::read("ListClusters", &["eks:ListClusters"], &["*"]),
+    Permission::read("ListWhatUsesARole", &["eks:ListAddons", "eks:ListPodIdentityAssociations"], &[CLUSTER]),
     Permission::read(
         "ReadWhatUsesARole",
-        &["eks:DescribeNodegroup", "eks:DescribeFargateProfile"],
-        &[NODEGROUP, FARGATE_PROFILE],
+        &["eks:DescribeAddon", "eks:DescribePodIdentityAssociation"],
+        &[ADDON, ASSOCIATION],
+    ),
+    Permission::write(
+        "ForceADelete",
+        &["iam:RemoveRoleFromInstanceProfile"],
+        &["arn:*:iam::*:instance-profile/*"],
     ),
     Permission::write(
         "CreateChangeAndDeleteRoles",

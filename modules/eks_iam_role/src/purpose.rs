@@ -1,5 +1,6 @@
 //! What a role can be for, and what the EKS user guide asks of each kind.
 
+use converge_eks::uses::Via;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,21 +16,23 @@ pub enum Purpose {
     PodIdentity,
 }
 
+pub const CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
+/// Auto Mode needs either of these. The first is the narrower, and the second beside it would undo that.
+pub const BLOCK_STORAGE_POLICIES: [&str; 2] =
+    ["AmazonEKSBlockStoragePolicyV2", "AmazonEKSBlockStoragePolicy"];
+
 impl Purpose {
-    /// The names of the policies of AWS's that such a role needs.
+    /// The names of the policies of AWS's that every such role needs.
     pub fn policies(self) -> &'static [&'static str] {
         match self {
             Self::Cluster => &["AmazonEKSClusterPolicy"],
             Self::AutoModeCluster => &[
                 "AmazonEKSClusterPolicy",
                 "AmazonEKSComputePolicy",
-                "AmazonEKSBlockStoragePolicy",
                 "AmazonEKSLoadBalancingPolicy",
                 "AmazonEKSNetworkingPolicy",
             ],
-            Self::Node => {
-                &["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly", "AmazonEKS_CNI_Policy"]
-            }
+            Self::Node => &["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
             Self::AutoModeNode => &["AmazonEKSWorkerNodeMinimalPolicy", "AmazonEC2ContainerRegistryPullOnly"],
             Self::Fargate => &["AmazonEKSFargatePodExecutionRolePolicy"],
             Self::Irsa | Self::PodIdentity => &[],
@@ -56,6 +59,17 @@ impl Purpose {
             Self::AutoModeCluster | Self::PodIdentity => &["sts:AssumeRole", "sts:TagSession"],
             Self::Irsa => &["sts:AssumeRoleWithWebIdentity"],
             _ => &["sts:AssumeRole"],
+        }
+    }
+
+    /// The users that depend on this purpose's trust.
+    pub fn ways(self) -> &'static [Via] {
+        match self {
+            Self::Cluster | Self::AutoModeCluster => &[Via::ControlPlane],
+            Self::Node | Self::AutoModeNode => &[Via::Nodegroup, Via::AutoMode],
+            Self::Fargate => &[Via::FargateProfile],
+            Self::Irsa => &[Via::Addon],
+            Self::PodIdentity => &[Via::PodIdentity],
         }
     }
 

@@ -1,36 +1,26 @@
 //! The requests that read a role, its policies and what uses it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::aws::{Query, Xml};
-use converge_common::policy::Document;
+use converge_common::aws::{Query, Xml, partition};
+use converge_common::policy::{self, Document};
 use converge_common::{Error, Fact, Kind, Result, Retry, State};
-use converge_eks::{Eks, FAN_OUT, Lifecycle, Resource};
+use converge_eks::uses::{Use, Via};
+use converge_eks::{Eks, FAN_OUT};
 use converge_iam::{Iam, call, tags};
-use futures_util::future::{OptionFuture, try_join, try_join3, try_join5};
+use futures_util::future::try_join5;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use percent_encoding::percent_decode_str;
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::observed::{ONE_HOUR, Observed, Role, Settings, Trust, Uses, candidate_arns};
+use crate::observed::{ONE_HOUR, Observed, Removal, Role, Settings, Trust, candidate_arns};
 use crate::purpose::Purpose;
+use crate::quotas::Quotas;
 use crate::spec::Spec;
 
 pub struct Reader<'a> {
     pub eks: &'a Eks,
     pub spec: &'a Spec,
-}
-
-/// A cluster, a node group or a Fargate profile, with the roles that it runs as.
-#[derive(Deserialize)]
-struct User {
-    #[serde(flatten)]
-    lifecycle: Lifecycle,
-    #[serde(alias = "node_role", alias = "pod_execution_role_arn")]
-    role_arn: Option<String>,
-    #[serde(default)]
-    compute_config: converge_eks::cluster::ComputeConfig,
 }
 
 impl Reader<'_> {
@@ -143,42 +133,52 @@ impl Reader<'_> {
         Ok(names)
     }
 
-    pub async fn uses(&self, role: &Role) -> Result<Uses> {
-        let users = OptionFuture::from(self.spec.cluster.as_ref().map(|cluster| self.users(cluster)));
-        let (instance_profiles, users) =
-            try_join(self.instance_profiles(), async { users.await.transpose() }).await?;
-        let uses_role = |user: &User| {
-            let roles = [&user.role_arn, &user.compute_config.node_role_arn];
-            roles.into_iter().flatten().any(|arn| is_same_role(arn, &role.arn))
-        };
-        let users = users.into_iter().flatten().filter(|(_, user)| uses_role(user));
-        let in_cluster = users.map(|(resource, user)| (resource, user.lifecycle)).collect();
-        Ok(Uses { instance_profiles, in_cluster })
+    pub async fn uses(&self, role: &Role, removal: Removal) -> Result<Vec<Use>> {
+        let purpose = self.spec.purpose;
+        match removal {
+            Removal::Role => self.eks.uses_of(&role.arn, Via::ROLE).await,
+            Removal::Trust if purpose.is_per_cluster() => {
+                let uses = self.eks.uses_in(self.spec.cluster_name(), purpose.ways()).await?;
+                Ok(uses.into_iter().filter(|it| it.is_of(&role.arn)).collect())
+            }
+            Removal::Trust => self.eks.uses_of(&role.arn, purpose.ways()).await,
+        }
     }
 
-    /// The cluster's node groups and Fargate profiles, and then the cluster: the order in which they go.
-    async fn users(&self, cluster: &str) -> Result<Vec<(Resource, User)>> {
-        let none_if_gone = |listed: Result<Vec<(Resource, User)>>| match listed {
-            Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),
-            listed => listed,
-        };
-        let (groups, profiles, itself) = try_join3(
-            async { none_if_gone(self.eks.nodegroups(cluster).await) },
-            async { none_if_gone(self.eks.fargate_profiles(cluster).await) },
-            self.eks.describe_all(cluster, [Resource::Cluster]),
-        )
-        .await?;
-        Ok(groups.into_iter().chain(profiles).chain(itself).collect())
+    pub async fn quotas(&self) -> Result<Quotas> {
+        Ok(Quotas::read(&self.eks.aws.read(&call("GetAccountSummary")).await?))
     }
-}
 
-/// EKS keeps an ARN as it was given, perhaps without the role's path or in another letter case.
-fn is_same_role(a: &str, b: &str) -> bool {
-    let account_and_name = |arn: &str| {
-        let parts = arn.split_once('/').zip(arn.rsplit_once('/'));
-        parts.map(|((account, _), (_, name))| (account.to_owned(), name.to_lowercase()))
-    };
-    account_and_name(a) == account_and_name(b)
+    /// Those of these managed policies that have a Deny.
+    pub async fn denying(&self, arns: &[String]) -> Result<BTreeSet<String>> {
+        let about = |action, arn: &String| call(action).param("PolicyArn", arn);
+        let version = |reply: &Xml| reply.required("Policy/DefaultVersionId").map(str::to_owned);
+        let versions = self.find_each(arns.iter().map(|arn| (arn, about("GetPolicy", arn))), version).await?;
+        let lookups =
+            versions.iter().map(|(arn, id)| (arn, about("GetPolicyVersion", arn).param("VersionId", id)));
+        let only_allows = |reply: &Xml| {
+            let document = parsed(&decoded(reply.required("PolicyVersion/Document")?)?)?;
+            Ok(policy::denials(&document).count() == 0)
+        };
+        let harmless = self.find_each(lookups, only_allows).await?;
+        Ok(arns.iter().filter(|arn| harmless.get(*arn) != Some(&true)).cloned().collect())
+    }
+
+    /// IAM knows no path for a role that does not exist, so a caller who is limited to a path is denied
+    /// where others hear "not found". That cannot be told from a role that the caller may not see.
+    pub async fn explain_denial(&self, error: Error) -> Error {
+        let reads_role = error.operation.as_deref().is_some_and(|operation| operation.contains("Role"));
+        if error.kind != Kind::AccessDenied || !reads_role {
+            return error;
+        }
+        let account = self.eks.aws.caller().await.map_or("ACCOUNT".to_owned(), |caller| caller.account);
+        error.with_hint(&format!(
+            "a role that does not exist has no path or tags, so the reads must also be allowed on \
+             arn:{}:iam::{account}:role/{}",
+            partition(self.eks.aws.region()),
+            self.spec.name
+        ))
+    }
 }
 
 fn lagging(cause: &str) -> Error {

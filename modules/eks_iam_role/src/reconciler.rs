@@ -1,12 +1,12 @@
 //! Joins the reads, the plan and the writes for the engine.
 
 use converge_common::text::list;
-use converge_common::{Attempt, Fact, Outcome, Progress, Reconciler, Result, State, Stop, policy};
+use converge_common::{Attempt, Fact, Outcome, Progress, Reconciler, Result, State, Stop, policy, retry};
 use converge_eks::Eks;
 use converge_iam::Iam;
 use futures_util::future::try_join;
 
-use crate::observed::{Need, Observed, Role};
+use crate::observed::{Need, Observed, Removal, Role};
 use crate::plan::{self, Memory, Pending, Plan};
 use crate::reads::Reader;
 use crate::spec::Spec;
@@ -28,7 +28,10 @@ impl Reconciler for RoleReconciler<'_> {
     type Pending = Pending;
 
     async fn observe(&self, spec: &Spec, memory: &Memory) -> Result<Observed> {
-        let have = self.reader(spec).observe().await?;
+        let have = match self.reader(spec).observe().await {
+            Ok(have) => have,
+            Err(error) => return Err(self.reader(spec).explain_denial(error).await),
+        };
         // The lists of policies go by name and do not say whose they are. If the role was made again
         // while they were read, they may be its predecessor's.
         let last = memory.observations().rev().find_map(Observed::id);
@@ -46,11 +49,14 @@ impl Reconciler for RoleReconciler<'_> {
             Need::PolicyArns(given) => {
                 have.policy_arns = Fact::from_lookup(reader.policy_arns(have.partition(), given).await)?;
             }
-            Need::Uses => {
+            Need::Quotas => have.quotas = Fact::from_optional_lookup(reader.quotas().await)?,
+            Need::Denying(arns) => have.denying = Fact::from_lookup(reader.denying(arns).await)?,
+            Need::Uses(removal) => {
                 if let Some(role) = &have.role {
-                    have.uses = Fact::Known(reader.uses(role).await?);
+                    have.uses = Fact::from_lookup(reader.uses(role, *removal).await)?;
                 }
             }
+            Need::InstanceProfiles => have.instance_profiles = Fact::Known(reader.instance_profiles().await?),
         }
         Ok(())
     }
@@ -70,14 +76,18 @@ impl Reconciler for RoleReconciler<'_> {
             Change::Detach(_) | Change::DeleteInline(_) => &|_| true,
             _ => return Ok(true),
         };
-        let same_uses = async {
-            match planned_from.uses.known() {
-                Some(uses) => Ok(reader.uses(then).await? == *uses),
-                None => Ok(true),
-            }
+        let is_guarded = spec.state == State::Absent && !spec.force;
+        // While the trust is the same, only the purpose's own kind of user can be new. A search of a
+        // large region is always throttled somewhere, so its retries do not make it stale.
+        if is_guarded && !retry::with_freshness(reader.uses(then, Removal::Trust)).await.0?.is_empty() {
+            return Ok(false);
+        }
+        let is_in_no_profile = async {
+            let matters = is_guarded && planned_from.instance_profiles.known().is_some();
+            Ok(!matters || reader.instance_profiles().await?.is_empty())
         };
-        let (now, same_uses) = try_join(reader.role(), same_uses).await?;
-        Ok(same_uses && now.is_some_and(|now| now.id == then.id && is_unchanged(&now)))
+        let (now, is_in_no_profile) = try_join(reader.role(), is_in_no_profile).await?;
+        Ok(is_in_no_profile && now.is_some_and(|now| now.id == then.id && is_unchanged(&now)))
     }
 
     async fn apply(&self, _: &Spec, write: &RoleWrite, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
@@ -88,17 +98,16 @@ impl Reconciler for RoleReconciler<'_> {
 
     async fn poll(&self, spec: &Spec, pending: &Pending) -> Result<Progress> {
         match pending {
-            Pending::Eks(pending) => self.0.poll(spec.cluster_name(), pending).await,
+            Pending::Eks(cluster, pending) => {
+                self.0.poll(cluster.as_deref().unwrap_or(spec.cluster_name()), pending).await
+            }
             Pending::InstanceProfiles(names) => {
                 let mut left = self.reader(spec).instance_profiles().await?;
                 left.retain(|name| names.contains(name));
                 Ok(if left.is_empty() {
                     Progress::Done
                 } else {
-                    Progress::Waiting(format!(
-                        "it is in {}; a node group or cluster may still use it",
-                        list(left)
-                    ))
+                    Progress::Waiting(format!("it is in {}", list(left)))
                 })
             }
         }

@@ -7,8 +7,9 @@ use converge_common::text::{quote, show};
 use converge_common::{Common, Error, Result, State, tags};
 use serde_json::Value;
 
-use crate::params::{Params, ServiceAccount};
-use crate::purpose::Purpose;
+use crate::params::{InlinePolicy, Params, ServiceAccount};
+use crate::purpose::{CNI_POLICY, Purpose};
+use crate::quotas::{self, MOST_INLINE_CHARACTERS};
 
 /// `None` leaves a setting unmanaged.
 #[derive(Clone, Debug)]
@@ -24,6 +25,9 @@ pub struct Spec {
     pub managed: BTreeSet<String>,
     pub inline: BTreeMap<String, Value>,
     pub purge_policies: bool,
+    pub purge_trust: bool,
+    pub cni_policy: Option<bool>,
+    pub force: bool,
     pub path: Option<String>,
     pub description: Option<String>,
     pub boundary: Option<String>,
@@ -43,11 +47,23 @@ impl Spec {
                 show(purpose)
             )));
         }
-        let inline = params.inline_policies.unwrap_or_default();
-        distinct_ignoring_case("inline_policies", inline.keys())?;
+        let needs_subjects = purpose == Purpose::Irsa && common.state == State::Present && params.purge_trust;
+        if needs_subjects && params.service_accounts.is_none() {
+            return Err(Error::invalid(
+                "`purge_trust` needs `service_accounts`, with those that are to stay",
+            ));
+        }
+        if purpose != Purpose::Node && params.cni_policy.is_some() {
+            return Err(Error::invalid("`cni_policy` is for the purpose node"));
+        }
+        let mut managed = params.managed_policies.iter().flatten();
+        if params.cni_policy == Some(false) && managed.any(|it| it.0.rsplit('/').next() == Some(CNI_POLICY)) {
+            return Err(Error::invalid(format!(
+                "`cni_policy` is false, but `managed_policies` has {CNI_POLICY}"
+            )));
+        }
         distinct_ignoring_case("tags", common.tags.tags.iter().flat_map(|tags| tags.keys()))?;
-        let inline =
-            inline.into_iter().map(|(name, given)| Ok((name.clone(), inline_policy(&name, given.0)?)));
+        let inline = inline_policies(params.inline_policies.unwrap_or_default())?;
         let subject = |it: ServiceAccount| format!("system:serviceaccount:{}:{}", it.namespace, it.name);
         Ok(Self {
             state: common.state,
@@ -56,8 +72,11 @@ impl Spec {
             cluster: params.cluster_name.map(Into::into),
             subjects: params.service_accounts.map(|all| all.into_iter().map(subject).collect()),
             managed: params.managed_policies.into_iter().flatten().map(|policy| policy.0).collect(),
-            inline: inline.collect::<Result<_>>()?,
+            inline,
             purge_policies: params.purge_policies,
+            purge_trust: params.purge_trust,
+            cni_policy: params.cni_policy,
+            force: params.force,
             path: params.path,
             description: params.description,
             boundary: params.permissions_boundary,
@@ -80,6 +99,32 @@ fn distinct_ignoring_case<'a>(argument: &str, mut names: impl Iterator<Item = &'
         ))),
         None => Ok(()),
     }
+}
+
+/// Each policy is measured before it is parsed, so that no input takes much memory.
+fn inline_policies(given: BTreeMap<String, InlinePolicy>) -> Result<BTreeMap<String, Value>> {
+    /// One character can be written as an escape of this many.
+    const LONGEST_ESCAPE: usize = 6;
+    distinct_ignoring_case("inline_policies", given.keys())?;
+    let too_large = || {
+        Error::invalid(format!(
+            "`inline_policies` have more than the {MOST_INLINE_CHARACTERS} characters that IAM allows a role; \
+             move some to a managed policy"
+        ))
+    };
+    let (mut policies, mut total) = (BTreeMap::new(), 0);
+    for (name, InlinePolicy(given)) in given {
+        if given.as_str().is_some_and(|text| quotas::size(text) > MOST_INLINE_CHARACTERS * LONGEST_ESCAPE) {
+            return Err(too_large());
+        }
+        let document = inline_policy(&name, given)?;
+        total += quotas::size(&document.to_string());
+        if total > MOST_INLINE_CHARACTERS {
+            return Err(too_large());
+        }
+        policies.insert(name, document);
+    }
+    Ok(policies)
 }
 
 const STATEMENT_MEMBERS: &[&str] =

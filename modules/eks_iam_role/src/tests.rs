@@ -4,10 +4,12 @@ use converge_common::Fact;
 use converge_common::policy::{self, Document};
 use converge_eks::Resource;
 use converge_eks::testing::{arguments, cluster, merged, outline, parse};
+use converge_eks::uses::{Use, Via};
 use serde_json::{Value, json};
 
-use crate::observed::{Observed, Role, Settings, Trust, Uses, aws_policy};
+use crate::observed::{Observed, Role, Settings, Trust, aws_policy};
 use crate::plan::{Memory, plan};
+use crate::quotas::Quotas;
 use crate::write::Change;
 use crate::{IamRole, Spec};
 
@@ -41,7 +43,10 @@ fn observed(statements: &[Value]) -> Observed {
         cluster: Fact::Known(Some(cluster(
             &json!({"identity": {"oidc": {"issuer": format!("https://{ISSUER}")}}}),
         ))),
-        uses: Fact::Known(Uses::default()),
+        uses: Fact::Known(Vec::new()),
+        instance_profiles: Fact::Known(Vec::new()),
+        quotas: Fact::Known(Quotas { attached: Some(10), trust_characters: Some(2048) }),
+        denying: Fact::Known([].into()),
         ..Observed::default()
     }
 }
@@ -65,10 +70,10 @@ fn theirs(operator: &str, names: &[&str]) -> Value {
 }
 
 /// What the trust policy becomes: for each statement, who wrote it and the names that it tests for.
-fn irsa_trust(wanted: &[&str], statements: &[Value]) -> String {
+fn irsa_trust(wanted: &[&str], purges: bool, statements: &[Value]) -> String {
     let accounts: Vec<Value> = wanted.iter().map(|name| json!({"namespace": "web", "name": name})).collect();
     let answer = plan(
-        &spec("irsa", &json!({"service_accounts": accounts})),
+        &spec("irsa", &json!({"service_accounts": accounts, "purge_trust": purges})),
         &observed(statements),
         &Memory::default(),
     );
@@ -86,7 +91,7 @@ fn irsa_trust(wanted: &[&str], statements: &[Value]) -> String {
 }
 
 #[test]
-fn service_accounts_end_as_the_exact_set() {
+fn our_statement_has_the_exact_set_and_others_stay() {
     let equals = |names| theirs("StringEquals", names);
     let like = |names| theirs("StringLike", names);
     let edited = |edits| merged(equals(&["a", "b"]), &edits);
@@ -98,33 +103,40 @@ fn service_accounts_end_as_the_exact_set() {
     };
     let mut all_but_sts = edited(json!({"NotAction": "sts:*"}));
     all_but_sts.as_object_mut().unwrap().remove("Action");
-    let (refused, changed) = ("fails as Refused", "ours(a)");
+    let mut misplaced = equals(&[]);
+    misplaced["Condition"] =
+        json!({"StringEquals": {format!("{ISSUER}:aud"): "system:serviceaccount:web:a"}});
+    let beside = "theirs(a b) ours(a)";
     for (wanted, statements, expected) in [
         (&["a", "b"][..], vec![equals(&["a"]), like(&["b"])], ""),
         (&["a*"], vec![like(&["a*"]), equals(&["ab"])], ""),
         (&["a"], vec![theirs("ForAnyValue:StringEqualsIfExists", &["a"])], ""),
         (&["a", "b"], vec![equals(&["a"])], "theirs(a) ours(b)"),
         (&["a*"], vec![equals(&["a*"])], "theirs(a*) ours(a*)"),
-        (&["a"], vec![equals(&["a", "b"])], changed),
-        (&["a"], vec![like(&["a*"])], changed),
-        (&["a?"], vec![like(&["a*"])], "ours(a?)"),
-        (&["a"], vec![edited(json!({"Condition": {}}))], changed),
+        (&["a"], vec![equals(&["a", "b"])], beside),
+        (&["a?"], vec![like(&["a*"])], "theirs(a*) ours(a?)"),
+        (&["a"], vec![edited(json!({"Condition": {}}))], "theirs() ours(a)"),
+        (&["a"], vec![edited(json!({"Sid": OUR_SID}))], "ours(a)"),
         // Ours must test the audience.
         (&["a", "b"], vec![edited(json!({"Sid": OUR_SID}))], "ours(a b)"),
+        (&["a"], vec![edited(json!({"Sid": OUR_SID, "Effect": "Deny"}))], "fails as Refused"),
         (&["a"], vec![service("pods.eks.amazonaws.com")], "theirs() ours(a)"),
-        (&["a"], vec![like(&["*"]), edited(json!({"Effect": "Deny"}))], "theirs(a b) ours(a)"),
+        (&["a"], vec![like(&["*"]), edited(json!({"Effect": "Deny"}))], "theirs(*) theirs(a b) ours(a)"),
+        // Ours could cancel whatever else these say.
         (&["a", "b"], vec![edited(two_providers.clone())], ""),
-        (&["a"], vec![edited(two_providers)], refused),
-        (&["a"], vec![edited(json!({"Action": "sts:*"}))], refused),
-        (&["a"], vec![edited(json!({"Unknown": 1}))], refused),
-        (&["a"], vec![theirs("StringNotEquals", &["b"])], refused),
-        // Neither of these lets a pod in.
-        (&["a", "b"], vec![for_audience("vault")], "theirs(a b) ours(a b)"),
-        (&["a"], vec![all_but_sts], "theirs(a b) ours(a)"),
+        (&["a"], vec![edited(two_providers)], ""),
+        (&["a"], vec![edited(json!({"Unknown": 1}))], ""),
+        (&["a"], vec![theirs("StringNotEquals", &["b"])], ""),
+        // None of these lets a pod in.
+        (&["a"], vec![for_audience("vault")], beside),
+        (&["a"], vec![misplaced], "theirs() ours(a)"),
+        (&["a"], vec![all_but_sts], beside),
         (&["a", "b"], vec![for_audience("sts.*")], ""),
     ] {
-        assert_eq!(irsa_trust(wanted, &statements), expected, "{wanted:?} {statements:?}");
+        assert_eq!(irsa_trust(wanted, false, &statements), expected, "{wanted:?} {statements:?}");
     }
+    let denial = edited(json!({"Effect": "Deny"}));
+    assert_eq!(irsa_trust(&["a"], true, &[like(&["*"]), denial]), beside);
 }
 
 #[test]
@@ -140,7 +152,7 @@ fn a_statement_that_grants_the_same_counts_as_ours() {
         ("cluster", service("eks.amazonaws.com"), false),
         ("auto_mode_cluster", service("eks.amazonaws.com"), true),
         ("auto_mode_cluster", any_action, false),
-        ("node", merged(service(""), &widened), true),
+        ("node", merged(service(""), &widened), false),
         ("pod_identity", theirs("StringEquals", &["a"]), true),
         ("fargate", fargate("ArnEquals", "prod"), false),
         ("fargate", fargate("ArnLike", "prod-2"), true),
@@ -174,7 +186,7 @@ fn a_replaced_inline_policy_is_counted_once_towards_the_quota() {
     let have = Observed { inline, ..observed(&[service("pods.eks.amazonaws.com")]) };
     for (name, expected) in [
         ("kept", "PutRolePolicy, DeleteRolePolicy"),
-        ("new", "DeleteRolePolicy, DeleteRolePolicy, PutRolePolicy"),
+        ("new", "DeleteRolePolicy, PutRolePolicy, DeleteRolePolicy"),
     ] {
         let args = json!({"purge_policies": true, "inline_policies": {name: large("s3:B")}});
         assert_eq!(
@@ -186,24 +198,44 @@ fn a_replaced_inline_policy_is_counted_once_towards_the_quota() {
 
 #[test]
 fn a_removal_is_guarded_by_what_uses_the_role() {
-    let group = |status| {
-        vec![(Resource::Nodegroup("web".into()), parse(json!({"status": status, "created_at": "t"})))]
+    let group = |is_going: bool| {
+        let resource = Resource::Nodegroup("web".into());
+        Fact::Known(vec![Use {
+            used: "arn:aws:iam::123456789012:role/app".into(),
+            via: Via::Nodegroup,
+            cluster: "other".into(),
+            user: resource.to_string(),
+            path: resource.path(),
+            ends_with: is_going.then(|| (resource, parse(json!("t")))),
+        }])
     };
-    let uses = |profile: Option<&str>, in_cluster| {
-        Fact::Known(Uses { instance_profiles: Vec::from_iter(profile.map(Into::into)), in_cluster })
-    };
-    let of_eks = Some("eks-12c3f4a5-0b1c-2d3e-4f50-6a7b8c9d0e1f");
-    for (uses, expected) in [
-        (Fact::NotRead, "needs Uses"),
-        (uses(None, vec![]), "DeleteRole"),
-        (uses(Some("eks-nodes"), vec![]), "fails as Refused"),
-        (uses(Some("eks-nodes-123456789012"), vec![]), "fails as Refused"),
-        (uses(of_eks, vec![]), "wait for EKS to delete its instance profile, DeleteRole"),
-        (uses(of_eks, group("DELETE_FAILED")), "fails as Refused"),
-        (uses(None, group("DELETING")), "wait for node group web to be deleted, DeleteRole"),
+    let (none, of_eks) = (|| Fact::Known(Vec::new()), Some("eks-12c3f4a5-0b1c-2d3e-4f50-6a7b8c9d0e1f"));
+    let waits = "wait for EKS to delete its instance profile, DeleteRole";
+    for (uses, profile, expected) in [
+        (Fact::NotRead, None, "needs Uses(Role)"),
+        (none(), None, "DeleteRole"),
+        (none(), Some("eks-nodes"), "fails as Refused"),
+        (none(), Some("eks-us-east-1-123456789012"), "fails as Refused"),
+        (none(), of_eks, "fails as Refused"),
+        (none(), Some("eks-us-east-1-prod-1234abcd"), waits),
+        (group(false), of_eks, "fails as Refused"),
+        (group(true), of_eks, &format!("wait for node group web to be deleted, {waits}")),
     ] {
-        let have = Observed { uses, ..observed(&[service("ec2.amazonaws.com")]) };
-        assert_eq!(planned(&spec("node", &json!({"state": "absent"})), &have), expected);
+        let instance_profiles = Fact::Known(Vec::from_iter(profile.map(Into::into)));
+        let have = Observed { uses, instance_profiles, ..observed(&[service("ec2.amazonaws.com")]) };
+        assert_eq!(planned(&spec("node", &json!({"state": "absent"})), &have), expected, "{profile:?}");
+    }
+}
+
+#[test]
+fn a_raised_quota_is_used_and_an_unknown_one_is_left_to_iam() {
+    let attached = (0..10).map(|number| aws_policy("aws", &number.to_string())).collect();
+    let full = Observed { attached, ..observed(&[service("eks.amazonaws.com")]) };
+    for (attached, expected) in
+        [(Some(10), "fails as Refused"), (Some(20), "AttachRolePolicy"), (None, "AttachRolePolicy")]
+    {
+        let have = Observed { quotas: Fact::Known(Quotas { attached, ..Quotas::default() }), ..full.clone() };
+        assert_eq!(planned(&spec("cluster", &json!({})), &have), expected);
     }
 }
 
@@ -218,12 +250,14 @@ fn absent_takes_out_only_what_is_known_to_be_this_clusters() {
         (vec![ours, service("pods.eks.amazonaws.com")], false, "UpdateAssumeRolePolicy"),
         (vec![unlabelled.clone()], true, "DeleteRole"),
         (vec![unlabelled], false, ""),
-        (vec![shared], true, "fails as Refused"),
+        (vec![shared], true, ""),
+        (vec![theirs("StringEquals", &["b"])], true, ""),
     ] {
         let mut have = observed(&statements);
         if !has_cluster {
             have.cluster = Fact::Known(None);
         }
-        assert_eq!(planned(&spec("irsa", &json!({"state": "absent"})), &have), expected, "{statements:?}");
+        let args = json!({"state": "absent", "service_accounts": [{"namespace": "web", "name": "a"}]});
+        assert_eq!(planned(&spec("irsa", &args), &have), expected, "{statements:?}");
     }
 }

@@ -7,6 +7,7 @@ use converge_iam::call;
 use converge_iam::tags::Retag;
 
 use crate::observed::Settings;
+use crate::quotas::in_latin1;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RoleWrite {
@@ -39,6 +40,7 @@ pub enum Change {
     },
     DeleteInline(String),
     Retag(Retag),
+    LeaveInstanceProfile(String),
     Delete,
 }
 
@@ -64,18 +66,10 @@ impl RoleWrite {
             }
             Change::DeleteInline(name) => query.param("PolicyName", name),
             Change::Retag(retag) => retag.added_to(query),
+            Change::LeaveInstanceProfile(name) => query.param("InstanceProfileName", name),
             Change::Delete => query,
         }
     }
-}
-
-/// IAM takes only Latin-1 in a document, so any other character is sent as JSON's escape for it.
-fn in_latin1(json: &str) -> String {
-    let escape = |unit: u16| match u8::try_from(unit) {
-        Ok(byte) => char::from(byte).to_string(),
-        Err(_) => format!("\\u{unit:04x}"),
-    };
-    json.encode_utf16().map(escape).collect()
 }
 
 impl Write for RoleWrite {
@@ -86,6 +80,7 @@ impl Write for RoleWrite {
         let target = match &self.change {
             Change::Attach(target)
             | Change::Detach(target)
+            | Change::LeaveInstanceProfile(target)
             | Change::PutInline { name: target, .. }
             | Change::DeleteInline(target) => Some(target.clone()),
             _ => None,
@@ -109,6 +104,9 @@ impl Write for RoleWrite {
                 ("DeleteRolePolicy", format!("delete inline policy {name} of {role}"))
             }
             Change::Retag(retag) => return retag.action(["TagRole", "UntagRole"], &role),
+            Change::LeaveInstanceProfile(name) => {
+                ("RemoveRoleFromInstanceProfile", format!("take {role} out of instance profile {name}"))
+            }
             Change::Delete => ("DeleteRole", format!("delete {role}")),
         };
         let effect = match self.change {

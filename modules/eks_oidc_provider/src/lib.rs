@@ -3,23 +3,32 @@
 mod observed;
 mod params;
 mod plan;
+mod reads;
 mod reconciler;
 #[cfg(test)]
 mod tests;
 
 use converge_common::permissions::Permission;
+use converge_common::tags::Tags;
 use converge_common::{Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
-use converge_eks::permissions::DESCRIBE_CLUSTER;
+use converge_eks::permissions::{CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY};
 use converge_iam::issuer::AUDIENCE;
 use serde_json::json;
 
+pub use observed::CLUSTER_TAG;
 pub use params::Spec;
 pub use reconciler::ProviderReconciler;
 
 const PROVIDER: &str = "arn:*:iam::*:oidc-provider/*";
 const OWN_PERMISSIONS: &[Permission] = &[
     Permission::read("ReadProviders", &["iam:GetOpenIDConnectProvider"], &[PROVIDER]),
+    Permission::read(
+        "FindWhatADeletedClusterLeft",
+        &["iam:ListOpenIDConnectProviders", "eks:ListClusters"],
+        &["*"],
+    ),
+    Permission::read("NoticeAChangeOfProtection", UPDATE_HISTORY, &[CLUSTER]),
     Permission::write(
         "CreateChangeAndDeleteProviders",
         &[
@@ -52,11 +61,15 @@ impl Module for OidcProvider {
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ProviderReconciler(&eks), &spec).await?;
 
-        let address = end.observed.address.as_ref();
-        let (arn, url) = (address.map(|at| &at.arn), address.map(|at| at.issuer.url()));
-        Ok(match &end.observed.provider {
+        let (arn, url) = (end.observed.arns.first(), end.observed.issuer().map(|issuer| issuer.url()));
+        // The result's tags can be handed to another resource, where ours would be wrong.
+        let theirs = |mut tags: Tags| {
+            tags.remove(CLUSTER_TAG);
+            tags
+        };
+        Ok(match end.observed.providers.first() {
             Some(provider) => fields::of(json!({
-                "arn": arn, "url": url, "client_ids": provider.client_ids, "tags": provider.tags,
+                "arn": arn, "url": url, "client_ids": provider.client_ids, "tags": theirs(provider.tags.clone()),
                 "create_date": provider.create_date,
             }))
             .into(),

@@ -10,8 +10,9 @@ use serde::Deserialize;
 /// Register a cluster's OIDC issuer with IAM, so that its service accounts can assume roles (IRSA).
 ///
 /// Pods on Fargate have no other way to get a role. A provider that exists is adopted: it gets the
-/// client id `sts.amazonaws.com`, and keeps its other client ids and its thumbprints. Remove the
-/// provider before its cluster, or keep the returned `url` to remove it afterwards.
+/// client id `sts.amazonaws.com`, and keeps its other client ids and its thumbprints. It is
+/// tagged with its cluster's ARN, by which `absent` finds it once the cluster is gone. While the cluster
+/// has deletion protection, `absent` is refused.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [
     {"cluster_name": "prod"},
@@ -20,7 +21,7 @@ use serde::Deserialize;
 pub struct Params {
     /// The cluster whose issuer is registered. `present` needs it, and waits while it is being created.
     cluster_name: Option<ClusterName>,
-    /// The issuer's URL, by which `absent` finds the provider once the cluster is gone. While the
+    /// The issuer's URL, by which `absent` finds a provider that has no cluster and no tag of ours. While the
     /// cluster exists, any URL but its own is refused.
     #[schemars(length(max = 255), extend(
         "pattern" = "^(https://)?oidc[.-]eks\\.[a-z0-9.-]+/id/[A-Za-z0-9]+$",
@@ -38,7 +39,7 @@ pub struct Returns {
     url: Option<String>,
     /// The audiences whose tokens the provider accepts.
     client_ids: Option<Vec<String>>,
-    /// The provider's tags.
+    /// The provider's tags, without `converge:cluster-arn`.
     tags: Option<Tags>,
     /// When the provider was created, in ISO 8601.
     create_date: Option<String>,

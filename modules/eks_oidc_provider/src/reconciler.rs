@@ -1,69 +1,58 @@
-//! The requests that read and write a provider.
+//! Joins the reads, the plan and the writes for the engine.
 
-use std::convert::Infallible;
+use converge_common::aws::Query;
+use converge_common::{Attempt, Effect, Fact, Outcome, Progress, Reconciler, Request, Result, State, Stop};
+use converge_eks::Eks;
+use converge_iam::Iam;
 
-use converge_common::aws::{Query, partition};
-use converge_common::{Attempt, Effect, Outcome, Progress, Reconciler, Request, Result, State, Stop};
-use converge_eks::names::account;
-use converge_eks::{Cluster, Described, Eks, Pending};
-use converge_iam::{Iam, Issuer, call};
-
-use crate::observed::{Address, Observed, Provider};
+use crate::observed::Observed;
 use crate::params::Spec;
-use crate::plan::{self, Memory, Plan};
+use crate::plan::{self, Memory, NeedOwner, Pending, Plan};
+use crate::reads;
 
 pub struct ProviderReconciler<'a>(pub &'a Eks);
-
-impl ProviderReconciler<'_> {
-    async fn find(&self, address: &Address) -> Result<Option<Provider>> {
-        let query = call("GetOpenIDConnectProvider").param("OpenIDConnectProviderArn", &address.arn);
-        Iam(&self.0.aws).find(&query).await?.as_ref().map(Provider::read).transpose()
-    }
-
-    /// A provider's ARN follows from its issuer and the account, so no list is needed.
-    async fn locate(&self, spec: &Spec, cluster: Option<&Described<Cluster>>) -> Result<Option<Address>> {
-        let given = spec.issuer.clone().filter(|_| spec.state == State::Absent);
-        let Some(issuer) = cluster.and_then(Issuer::of).or(given) else { return Ok(None) };
-        let account = match cluster.and_then(|cluster| account(&cluster.arn)) {
-            Some(account) => account.to_owned(),
-            None => self.0.aws.caller().await?.account,
-        };
-        Ok(Some(Address { arn: issuer.provider_arn(partition(self.0.aws.region()), &account), issuer }))
-    }
-}
 
 impl Reconciler for ProviderReconciler<'_> {
     type Spec = Spec;
     type Observed = Observed;
-    type Need = Infallible;
+    type Need = NeedOwner;
     type Write = Request<Query>;
     type Pending = Pending;
 
     async fn observe(&self, spec: &Spec, memory: &Memory) -> Result<Observed> {
-        let mut have = Observed::default();
-        // A delete keeps to the issuer that it first saw, though the cluster goes or is made again.
-        if spec.state == State::Absent {
-            have.address = memory.observations().find_map(|earlier| earlier.address.clone());
-        }
-        if have.address.is_none() {
-            if let Some(name) = &spec.cluster {
-                have.cluster = self.0.find_cluster(name).await?;
+        // A delete keeps to the providers that it first saw, though the cluster goes or is made again.
+        match memory.observations().next().filter(|_| spec.state == State::Absent) {
+            Some(Observed { arns, .. }) => {
+                let providers = reads::providers(self.0, arns).await?;
+                Ok(Observed { arns: arns.clone(), providers, ..Observed::default() })
             }
-            have.address = self.locate(spec, have.cluster.as_ref()).await?;
+            None => reads::observe(self.0, spec).await,
         }
-        if let Some(address) = &have.address {
-            have.provider = self.find(address).await?;
-        }
-        Ok(have)
     }
 
-    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Infallible>> {
-        Ok(plan::plan(spec, have, memory)?)
+    async fn read(&self, spec: &Spec, _: &NeedOwner, have: &mut Observed) -> Result<()> {
+        if let Some(issuer) = have.issuer() {
+            have.owner = Fact::Known(reads::owner(self.0, spec, &issuer).await?);
+        }
+        Ok(())
     }
 
-    async fn confirm(&self, spec: &Spec, _: &Request<Query>, then: &Observed) -> Result<bool> {
-        let (State::Absent, Some(address)) = (spec.state, &then.address) else { return Ok(true) };
-        Ok(self.find(address).await?.map(|now| now.create_date).as_ref() == then.incarnation())
+    fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<NeedOwner>> {
+        plan::plan(spec, have, memory)
+    }
+
+    async fn confirm(&self, _: &Spec, write: &Request<Query>, then: &Observed) -> Result<bool> {
+        if write.action.effect != Effect::Delete {
+            return Ok(true);
+        }
+        if let (Some(Some((owner, _))), Some(issuer)) = (then.owner.known(), then.issuer())
+            && let Some((owner, history)) = reads::cluster_with(self.0, &owner.name, &issuer).await?
+            && (owner.deletion_protection || plan::protection_in_flight(&owner, &history).is_some())
+        {
+            return Ok(false);
+        }
+        let now = reads::providers(self.0, std::slice::from_ref(&write.target)).await?;
+        Ok(now.first().map(|now| &now.create_date) == then.incarnation(&write.target))
     }
 
     async fn apply(&self, _: &Spec, write: &Request<Query>, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
@@ -71,12 +60,17 @@ impl Reconciler for ProviderReconciler<'_> {
         Ok(Outcome::Done)
     }
 
-    async fn poll(&self, spec: &Spec, pending: &Pending) -> Result<Progress> {
-        self.0.poll(spec.cluster.as_deref().unwrap_or_default(), pending).await
+    async fn poll(&self, spec: &Spec, Pending(cluster, pending): &Pending) -> Result<Progress> {
+        self.0.poll(cluster.as_deref().or(spec.cluster.as_deref()).unwrap_or_default(), pending).await
     }
 
     fn can_show(write: &Request<Query>, then: &Observed, have: &Observed) -> bool {
-        let is_edit = write.action.effect == Effect::Update;
-        have.address == then.address && (!is_edit || have.incarnation() == then.incarnation())
+        let is_same = have.incarnation(&write.target) == then.incarnation(&write.target);
+        have.arns == then.arns
+            && match write.action.effect {
+                Effect::Update => is_same,
+                Effect::Delete => !is_same,
+                _ => true,
+            }
     }
 }

@@ -12,7 +12,7 @@ use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub use params::Spec;
 pub use reconciler::AssociationReconciler;
@@ -49,7 +49,19 @@ impl Module for PodIdentityAssociation {
             "service_account": spec.service_account,
             "tags": spec.tags.tags.clone().unwrap_or_default(),
         }));
-        fields.extend(fields::of(json!(spec.for_creation())));
+        let settings = spec.for_creation();
+        fields.extend(fields::of(json!(settings)));
+        fields.insert("owner_arn".to_owned(), Value::Null);
+        if let Some(settings) = settings {
+            fields.insert(
+                "disable_session_tags".to_owned(),
+                settings.disable_session_tags.unwrap_or_default().into(),
+            );
+            // EKS makes an external id only for a target role.
+            if settings.target_role_arn.is_none() {
+                fields.insert("external_id".to_owned(), Value::Null);
+            }
+        }
         Ok(Report::predicted::<Self>(fields, &[]))
     }
 }

@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use crate::settings::Settings;
 
+/// Ten times what STS allows a session policy, which leaves room for any layout.
+const MOST_POLICY_BYTES: usize = 20_480;
+
 /// Give the pods of one Kubernetes service account an IAM role, through EKS Pod Identity.
 ///
 /// The association is found by namespace and service account, neither of which has to exist yet.
@@ -139,6 +142,10 @@ impl Spec {
         })
     }
 
+    pub fn pods(&self) -> String {
+        format!("the pods of {}/{}", self.namespace, self.service_account)
+    }
+
     /// The association, as summaries name it.
     pub fn title(&self) -> String {
         format!("pod identity association {}/{}", self.namespace, self.service_account)
@@ -160,6 +167,11 @@ fn purgeable(
 /// would let a template that rendered nothing widen the pods' access.
 fn policy_text(given: Value) -> Result<String> {
     let text = given.as_str().map_or_else(|| given.to_string(), str::to_owned);
+    if text.len() > MOST_POLICY_BYTES {
+        return Err(Error::invalid(format!(
+            "`policy` is over {MOST_POLICY_BYTES} bytes, far more than a session takes"
+        )));
+    }
     let document: Value =
         serde_json::from_str(&text).map_err(|why| Error::invalid(format!("`policy` is not JSON: {why}")))?;
     if !(document["Statement"].is_array() || document["Statement"].is_object()) {

@@ -2,7 +2,7 @@
 
 use converge_common::tags::Tags;
 use converge_common::text::list;
-use converge_common::{Action, Diff, Effect, Error, Fact, Request, State, Stop, Write};
+use converge_common::{Action, Diff, Effect, Error, Fact, Request, State, Stop, Write, secrets};
 use converge_eks::creation::MissingArguments;
 use converge_eks::tags::TagWrite;
 use converge_eks::{Cluster, Described, Pending, cluster, deletion, tags};
@@ -70,6 +70,8 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     } else {
         cluster::wait_if_busy(have.cluster()?, &mut plan);
         plan.diff.delete();
+        plan.diff.add("role_arn", &association.settings.role_arn, ());
+        plan.diff.cost(takes_role(spec, &association.settings));
         let action = Action::new(Effect::Delete, "DeletePodIdentityAssociation", format!("delete {title}"));
         plan.write(request(id, action, Edit::Delete));
     }
@@ -100,10 +102,20 @@ fn update(spec: &Spec, old: &Settings, diff: &mut Diff) -> Result<(Settings, Vec
         new.disable_session_tags = Some(*disable);
         about.push("disable_session_tags");
     }
-    let policy = spec.policy.as_ref().filter(|wanted| !wanted.as_ref().is_some_and(|it| old.has_policy(it)));
+    let mut policy = spec.policy.clone();
+    if let Some(Some(given)) = &mut policy {
+        *given = secrets::unmask("policy", given, old.policy.as_deref())?.to_owned();
+    }
+    let policy = policy.as_ref().filter(|wanted| !wanted.as_ref().is_some_and(|it| old.has_policy(it)));
     if let Some(policy) = diff.manage("policy", &old.policy, policy) {
         new.policy = Some(policy.clone().unwrap_or_default());
         about.push("policy");
+        if policy.is_none() {
+            diff.cost(format!("gives {} all that their role allows", spec.pods()));
+        }
+    }
+    if new.role_of_pods() != old.role_of_pods() {
+        diff.cost(takes_role(spec, old));
     }
     if about.is_empty() {
         return Ok((new, about));
@@ -122,6 +134,10 @@ fn update(spec: &Spec, old: &Settings, diff: &mut Diff) -> Result<(Settings, Vec
     Ok((new, about))
 }
 
+fn takes_role(spec: &Spec, old: &Settings) -> String {
+    format!("takes {} from {}", old.role_of_pods().rsplit(':').next().unwrap_or_default(), spec.pods())
+}
+
 fn create(spec: &Spec, have: &Observed) -> Result<Plan, Stop<NeedCluster>> {
     let mut plan = Plan::default();
     cluster::require(&spec.cluster, have.cluster()?, &mut plan)?;
@@ -129,6 +145,7 @@ fn create(spec: &Spec, have: &Observed) -> Result<Plan, Stop<NeedCluster>> {
         missing.instead_of_creation(spec.title(), &mut plan)?;
     }
     if let Some(settings) = spec.for_creation() {
+        secrets::unmask("policy", settings.policy.as_deref().unwrap_or_default(), None)?;
         let tags = spec.tags.for_creation()?;
         plan.diff.create(
             json!({"namespace": spec.namespace, "service_account": spec.service_account, "tags": tags}),

@@ -37,6 +37,11 @@ fn unless_empty<'de, D: Deserializer<'de>>(source: D) -> Result<Option<String>, 
 }
 
 impl Settings {
+    /// The role whose credentials the pods end up with.
+    pub fn role_of_pods(&self) -> &str {
+        self.target_role_arn.as_deref().filter(|target| !target.is_empty()).unwrap_or(&self.role_arn)
+    }
+
     /// Whether the session policy says the same as the JSON text `wanted`.
     pub fn has_policy(&self, wanted: &str) -> bool {
         let parse = |text: &str| serde_json::from_str::<Value>(text).ok();

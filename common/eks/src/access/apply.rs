@@ -59,7 +59,11 @@ impl Eks {
             }
             Ok(!Box::pin(self.uses_in(cluster, Via::ENTRY)).await?.iter().any(|it| it.is_of(principal)))
         };
-        let entry = Box::pin(self.find_access_entry(cluster, principal, then.policies.known().is_some() && !is_update));
+        let entry = Box::pin(self.find_access_entry(
+            cluster,
+            principal,
+            then.policies.known().is_some() && !is_update,
+        ));
         let (Some(now), true, true) = try_join3(entry, another_admin_remains, is_unused).await? else {
             return Ok(false);
         };

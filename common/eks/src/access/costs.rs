@@ -13,15 +13,21 @@ pub(super) fn of(write: &AccessWrite, live: Option<&Found>) -> Option<String> {
         Edit::Delete(_) if live?.entry.kind != STANDARD => format!("shuts out any nodes that run as {who}"),
         Edit::Delete(_) if was_admin => format!("shuts out the cluster admin {who}"),
         Edit::Delete(_) => format!("shuts out {who}"),
-        Edit::Associate { policy, namespaces, .. } if policy_name(policy) == ADMIN_POLICY && namespaces.is_empty() => {
+        Edit::Associate { policy, namespaces, .. }
+            if policy_name(policy) == ADMIN_POLICY && namespaces.is_empty() =>
+        {
             format!("makes {who} a cluster admin")
         }
-        Edit::Associate { policy, .. } | Edit::Disassociate { policy } if revokes => match policy_name(policy) {
-            ADMIN_POLICY if was_admin => format!("takes cluster admin from {who}"),
-            name if matches!(write.edit, Edit::Associate { .. }) => format!("narrows {name} for {who}"),
-            name => format!("takes {name} from {who}"),
-        },
-        Edit::Update { .. } if revokes => format!("takes from {who} what is bound to its old username or groups"),
+        Edit::Associate { policy, .. } | Edit::Disassociate { policy } if revokes => {
+            match policy_name(policy) {
+                ADMIN_POLICY if was_admin => format!("takes cluster admin from {who}"),
+                name if matches!(write.edit, Edit::Associate { .. }) => format!("narrows {name} for {who}"),
+                name => format!("takes {name} from {who}"),
+            }
+        }
+        Edit::Update { .. } if revokes => {
+            format!("takes from {who} what is bound to its old username or groups")
+        }
         _ => return None,
     })
 }

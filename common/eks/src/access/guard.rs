@@ -62,7 +62,9 @@ pub(super) fn check_admins(specs: &[EntrySpec], have: &Access) -> Result<(), Sto
 /// Whether `write` would shut out any nodes or capabilities that use the entry `found`.
 pub(super) fn shuts_out_users(write: &AccessWrite, found: &Found) -> bool {
     let is_whole = matches!(write.edit, Edit::Delete(_));
-    write.revocation.is_some() && write.principal.contains(":role/") && (is_whole || found.entry.kind != STANDARD)
+    write.revocation.is_some()
+        && write.principal.contains(":role/")
+        && (is_whole || found.entry.kind != STANDARD)
 }
 
 /// Refuses to shut out what lives on, and returns the deletions to wait for first.

@@ -1,8 +1,8 @@
 //! Access entries and their policies, for `eks_access_entry` and for `eks_cluster`'s `access_entries`.
 
 mod apply;
-mod entry;
 mod costs;
+mod entry;
 mod guard;
 mod observe;
 mod plan;
@@ -12,7 +12,8 @@ mod standing;
 mod write;
 
 pub use entry::{
-    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username, is_service_linked, path, policy_name,
+    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username,
+    is_service_linked, path, policy_name,
 };
 pub use guard::same_identity;
 pub use plan::{Changes, plan};

@@ -7,7 +7,9 @@ use converge_common::text::{list, nearest};
 use converge_common::{Diff, Error, Kind, State, Stop, Wait};
 use serde_json::{Value, json};
 
-use super::entry::{Access, Found, Need, Policies, STANDARD, generated_username, is_service_linked, policy_name};
+use super::entry::{
+    Access, Found, Need, Policies, STANDARD, generated_username, is_service_linked, policy_name,
+};
 use super::spec::EntrySpec;
 use super::standing::Standing;
 use super::write::{AccessWrite, Edit};
@@ -51,7 +53,8 @@ pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
             let cause = format!("only EKS can change the entry of {principal}, a service-linked role");
             return Err(Error::refused(cause).into());
         }
-        if !spec.force && found.is_some_and(|found| writes.iter().any(|it| guard::shuts_out_users(it, found))) {
+        if !spec.force && found.is_some_and(|found| writes.iter().any(|it| guard::shuts_out_users(it, found)))
+        {
             changes.waits.extend(guard::check_users(spec, have)?);
         }
         let live = found.filter(|_| !have.is_dead(principal));
@@ -68,7 +71,9 @@ pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
 fn doubt(principal: &str, standing: &Standing) -> Option<String> {
     match standing {
         Standing::Live | Standing::Remade => None,
-        Standing::Deleted => Some(format!("the entry of {principal} lets nobody in, since IAM has no such principal")),
+        Standing::Deleted => {
+            Some(format!("the entry of {principal} lets nobody in, since IAM has no such principal"))
+        }
         Standing::Hidden(denial) => Some(format!(
             "the check for dead entries was skipped, since iam:{} is denied",
             denial.operation.as_deref().unwrap_or("GetRole")
@@ -106,10 +111,14 @@ impl EntryPlanner<'_> {
         let unstated = [
             ("`type`", !is_standard && spec.kind.is_none()),
             ("`username`", is_standard && is_named && spec.username.is_none()),
-            ("`kubernetes_groups`", is_standard && !entry.kubernetes_groups.is_empty() && spec.groups.is_none()),
+            (
+                "`kubernetes_groups`",
+                is_standard && !entry.kubernetes_groups.is_empty() && spec.groups.is_none(),
+            ),
             ("`policies`", !policies.is_empty() && spec.policies.is_none()),
         ];
-        let unstated: Vec<_> = unstated.into_iter().filter_map(|(name, is_lost)| is_lost.then_some(name)).collect();
+        let unstated: Vec<_> =
+            unstated.into_iter().filter_map(|(name, is_lost)| is_lost.then_some(name)).collect();
         if !unstated.is_empty() {
             let cause = format!(
                 "{principal} was made again after its entry, which is therefore dead; a new entry would lose \
@@ -126,7 +135,11 @@ impl EntryPlanner<'_> {
         self.diff = Diff::default();
         self.diff.add_forcing("principal", "an earlier one of this name", principal);
         self.diff.manage("username", &entry.username, spec.username.as_ref());
-        self.diff.manage("kubernetes_groups", &entry.kubernetes_groups, spec.groups.as_ref().filter(|_| is_standard));
+        self.diff.manage(
+            "kubernetes_groups",
+            &entry.kubernetes_groups,
+            spec.groups.as_ref().filter(|_| is_standard),
+        );
         let wanted = spec.policies.as_ref().unwrap_or(policies);
         self.diff.add("policies", differing(policies, wanted), differing(wanted, policies));
         self.diff.add("tags", converge_common::tags::editable(&entry.tags), tags);

@@ -1,16 +1,17 @@
-//! Deleting a role, or taking one cluster's trust out of a shared one.
+//! Taking a purpose's trust out of a role, and deleting the role if it then lets nobody in.
 
 use converge_common::text::list;
-use converge_common::{Error, Result, Stop, Timeout, Wait};
-use converge_eks::deletion;
+use converge_common::{Error, Result, Stop, Timeout, Wait, policy};
+use converge_eks::{deletion, uses};
 use converge_iam::Issuer;
 use serde_json::Value;
 
-use super::types::{Memory, Pending, Plan, refuse_unrelated, set_trust, site, unrelated};
-use crate::observed::{Need, Observed, Role, Uses};
+use super::managed::may_be_a_guardrail;
+use super::types::{Memory, Pending, Plan, set_trust, site, unrelated};
+use crate::observed::{Need, Observed, Removal, Role};
 use crate::purpose::Purpose;
 use crate::spec::Spec;
-use crate::trust::{self, fargate, irsa};
+use crate::trust::{self, admitted, fargate, irsa, service};
 use crate::write::Change;
 
 pub fn remove(
@@ -26,10 +27,7 @@ pub fn remove(
     }
     let old = &role.trust.document.statements;
     if !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
-        if !spec.purpose.is_per_cluster() {
-            return Err(refuse_unrelated(spec).into());
-        }
-        // This is also how a shared role looks once the cluster's trust is out, so it is no failure.
+        // This is also how a shared role looks once the purpose's trust is out, so it is no failure.
         if memory.sent().next().is_none() {
             plan.warn(format!("role {} stays: {}", role.name, unrelated(spec)));
         }
@@ -37,25 +35,42 @@ pub fn remove(
     }
 
     let remaining = remaining_statements(spec, have, old, plan)?;
-    if !remaining.is_empty() {
-        let change = set_trust(role, remaining, plan)?;
-        if change.is_some() && spec.purpose == Purpose::Fargate {
-            guard_cluster(spec, have.uses.require(Need::Uses)?, plan)?;
+    if remaining.iter().any(trust::is_allow) || remaining == *old {
+        if !spec.purpose.is_per_cluster() {
+            plan.warn(format!(
+                "role {} stays, since it also lets in {}",
+                role.name,
+                admitted::naming(&remaining)
+            ));
+        }
+        let change = set_trust(have, role, remaining, plan)?;
+        if change.is_some() {
+            guard_users(spec, have, Removal::Trust, plan)?;
+        }
+        if change.is_some() && matches!(spec.purpose, Purpose::Node | Purpose::AutoModeNode) {
+            guard_instance_profiles(spec, have, role, memory, plan)?;
         }
         return Ok(Vec::from_iter(change));
     }
 
-    let uses = have.uses.require(Need::Uses)?;
-    guard_cluster(spec, uses, plan)?;
-    guard_instance_profiles(role, uses, plan)?;
+    guard_users(spec, have, Removal::Role, plan)?;
+    let mut changes = guard_instance_profiles(spec, have, role, memory, plan)?;
     plan.diff.delete();
+    admitted::costs(old, &[], &mut plan.diff);
     // The trust policy is not touched, so that the next run still knows the role if this one is killed.
-    let detach = have.attached.iter().cloned().map(Change::Detach);
-    let inline = have.inline.keys().cloned().map(Change::DeleteInline);
-    Ok(detach.chain(inline).chain([Change::Delete]).collect())
+    // The role can be assumed until the end, so what may limit it goes last.
+    let detach = have.attached.iter().map(|arn| (may_be_a_guardrail(arn), Change::Detach(arn.clone())));
+    let inline = have.inline.iter();
+    let inline =
+        inline.map(|(name, it)| (policy::denials(it).count() > 0, Change::DeleteInline(name.clone())));
+    let mut policies: Vec<_> = detach.chain(inline).collect();
+    policies.sort_by_key(|(may_deny, _)| *may_deny);
+    changes.extend(policies.into_iter().map(|(_, change)| change));
+    changes.push(Change::Delete);
+    Ok(changes)
 }
 
-/// The statements that keep the role in being.
+/// The statements that are not the purpose's to remove.
 fn remaining_statements(
     spec: &Spec,
     have: &Observed,
@@ -74,44 +89,71 @@ fn remaining_statements(
                 trust::warn_of_unlabelled(&others, &mut plan.warnings);
                 return Ok(others);
             };
-            Ok(irsa::Provider { site, issuer: &issuer }.revoke(&others)?)
+            let provider = irsa::Provider { site, issuer: &issuer };
+            if spec.force || spec.purge_trust {
+                return Ok(provider.revoke_all(&others)?);
+            }
+            Ok(provider.revoke(&spec.subjects.clone().unwrap_or_default(), &others, &mut plan.warnings))
         }
-        purpose => {
-            trust::warn_of_other_users(site, purpose, old, &mut plan.warnings);
-            Ok(Vec::new())
-        }
+        _ if spec.force => Ok(Vec::new()),
+        purpose => Ok(service::revoke(site, purpose, old)?),
     }
 }
 
-/// Refuses while the cluster needs the role, and waits for what is being deleted: EKS uses the role to clean up.
-fn guard_cluster(spec: &Spec, uses: &Uses, plan: &mut Plan) -> Result<()> {
-    let live = uses.in_cluster.iter().filter(|(_, lifecycle)| !lifecycle.is_deleting());
-    let live: Vec<String> = live.map(|(resource, _)| resource.to_string()).collect();
-    if !live.is_empty() {
-        let (users, cluster) = (list(live), spec.cluster_name());
-        return Err(Error::refused(format!("it is in use in cluster {cluster}; first delete {users}")));
+/// Refuses while a cluster needs the role, and waits for what is being deleted: EKS uses the role to clean up.
+fn guard_users(spec: &Spec, have: &Observed, removal: Removal, plan: &mut Plan) -> Result<(), Stop<Need>> {
+    let need = Need::Uses(removal);
+    if spec.force {
+        let found = have.uses.if_permitted(need, "eks", "what uses the role", &mut plan.warnings)?;
+        if let Some(found) = found.filter(|found| !found.is_empty()) {
+            plan.diff.cost(format!("takes the role from {}", uses::naming(found)));
+        }
+        return Ok(());
     }
-    for (resource, lifecycle) in &uses.in_cluster {
-        plan.wait(resource.until_deleted(&lifecycle.incarnation));
+    for (cluster, wait) in
+        uses::guard("it", have.uses.require(need)?, "delete its users first, or set `force: true`")?
+    {
+        plan.wait(wait.map(|pending| Pending::Eks(Some(cluster.clone()), pending)));
     }
     Ok(())
 }
 
-/// Taking a role out of an instance profile breaks the instances, so that is never done.
-fn guard_instance_profiles(role: &Role, uses: &Uses, plan: &mut Plan) -> Result<()> {
-    let (of_eks, of_others): (Vec<_>, Vec<_>) =
-        uses.instance_profiles.iter().cloned().partition(|name| is_made_by_eks(name) && *name != role.name);
-    if !of_others.is_empty() {
-        return Err(Error::refused(format!(
-            "instances may be using it through the instance profile {}; take it out of that first",
-            list(of_others)
-        )));
+/// Taking a role out of an instance profile breaks the instances, so only `force` gives such changes.
+fn guard_instance_profiles(
+    spec: &Spec,
+    have: &Observed,
+    role: &Role,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Result<Vec<Change>, Stop<Need>> {
+    let profiles = have.instance_profiles.require(Need::InstanceProfiles)?;
+    if profiles.is_empty() {
+        return Ok(Vec::new());
     }
-    if !of_eks.is_empty() {
-        let what = "EKS to delete its instance profile";
-        plan.wait(Wait::new(Timeout::Operation, what, Pending::InstanceProfiles(of_eks)));
+    if spec.force {
+        plan.diff.cost(format!("takes the role from the instances of {}", list(profiles)));
+        return Ok(profiles.iter().cloned().map(Change::LeaveInstanceProfile).collect());
     }
-    Ok(())
+    // EKS deletes a group's profile with the group, and Auto Mode's some time after the cluster. Any
+    // other of its profiles is that of a group in another region, which nobody may be deleting.
+    let had_users =
+        memory.observations().chain([have]).any(|it| it.uses.known().is_some_and(|uses| !uses.is_empty()));
+    let is_going = |name: &&String| {
+        let is_auto_modes = spec.purpose == Purpose::AutoModeNode || name.contains(&have.region);
+        is_made_by_eks(name) && **name != role.name && (had_users || is_auto_modes)
+    };
+    let staying: Vec<_> = profiles.iter().filter(|name| !is_going(name)).collect();
+    if !staying.is_empty() {
+        let cause = format!(
+            "instances may be using it through the instance profile {}, perhaps in another region; take it \
+             out of that first, or set `force: true`",
+            list(staying)
+        );
+        return Err(Error::refused(cause).into());
+    }
+    let what = "EKS to delete its instance profile";
+    plan.wait(Wait::new(Timeout::Operation, what, Pending::InstanceProfiles(profiles.clone())));
+    Ok(Vec::new())
 }
 
 /// EKS's names start with `eks` and end in a generated id, unlike one that a person chose, such as

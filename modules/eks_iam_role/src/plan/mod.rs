@@ -1,6 +1,8 @@
 //! Decides what a role needs.
 
 mod absent;
+mod inline;
+mod managed;
 mod policies;
 mod present;
 mod types;

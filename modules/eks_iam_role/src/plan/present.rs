@@ -2,13 +2,13 @@
 
 use converge_common::policy::Document;
 use converge_common::tags::{Tags, Wanted};
-use converge_common::{Error, Kind, Stop};
+use converge_common::{Error, Kind, Result, Stop, secrets};
 use converge_eks::creation::MissingArguments;
 use converge_iam::{Issuer, issuer, tags};
 use serde_json::{Value, json};
 
 use super::policies;
-use super::types::{Plan, refuse_unrelated, set_trust, site};
+use super::types::{Plan, refuse_unrelated, set_trust, site, trust_text};
 use crate::observed::{Need, ONE_HOUR, Observed, Role, Settings};
 use crate::purpose::Purpose;
 use crate::spec::Spec;
@@ -22,7 +22,7 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
         missing.instead_of_creation(format!("role {}", spec.name), plan)?;
         return Ok(Vec::new());
     }
-    let tags = spec.tags.for_creation()?;
+    let tags = tags::for_creation(&spec.tags)?;
     plan.diff.create(json!({
         "trust_statements": statements, "path": spec.path, "description": spec.description,
         "permissions_boundary": spec.boundary, "max_session_duration": spec.max_session_duration, "tags": tags,
@@ -31,8 +31,8 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
     trust.statements = statements;
     let mut changes = vec![Change::Create {
         path: spec.path.clone().unwrap_or_else(|| "/".to_owned()),
-        trust: trust.render()?,
-        settings: settings(spec, &Settings { description: None, max_session_duration: ONE_HOUR }),
+        trust: trust_text(have, &[], &trust, plan)?,
+        settings: settings(spec, &Settings { description: None, max_session_duration: ONE_HOUR })?,
         boundary: spec.boundary.clone(),
         tags: tags.unwrap_or_default(),
     }];
@@ -40,8 +40,8 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
     Ok(changes)
 }
 
-/// The boundary and the trust policy come first, so that a new policy never reaches a principal, or
-/// goes past a limit, that the same task takes away.
+/// A first boundary and the trust policy come first, so that a new policy never reaches a principal, or
+/// goes past a limit, that the same task takes away. An old boundary holds until the policies are done.
 pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
     let old = &role.trust.document.statements;
     if !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
@@ -52,19 +52,20 @@ pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Res
             Error::immutable("path", &role.path, path, "delete the role, or choose another name").into()
         );
     }
-    let mut changes = Vec::new();
-    if spec.boundary.is_some() && spec.boundary != role.boundary {
+    let mut boundary = spec.boundary.clone().filter(|_| spec.boundary != role.boundary).map(Change::Boundary);
+    if boundary.is_some() {
         plan.diff.add("permissions_boundary", &role.boundary, &spec.boundary);
-        changes.extend(spec.boundary.clone().map(Change::Boundary));
     }
+    let mut changes = Vec::from_iter(boundary.take_if(|_| role.boundary.is_none()));
     let statements = statements(spec, have, old, plan)?;
     if spec.purpose == Purpose::Irsa && spec.subjects.is_none() {
         require_some_service_account(spec, have, old, plan)?;
     }
-    changes.extend(set_trust(role, statements, plan)?);
+    changes.extend(set_trust(have, role, statements, plan)?);
     changes.extend(policies::changes(spec, have, plan)?);
+    changes.extend(boundary);
 
-    let (old, new) = (&role.settings, settings(spec, &role.settings));
+    let (old, new) = (&role.settings, settings(spec, &role.settings)?);
     if new != *old {
         plan.diff.add("description", &old.description, &new.description);
         plan.diff.add("max_session_duration", old.max_session_duration, new.max_session_duration);
@@ -82,21 +83,25 @@ fn statements(
     old: &[Value],
     plan: &mut Plan,
 ) -> Result<Vec<Value>, Stop<Need>> {
-    let site = site(spec, have)?;
-    Ok(match spec.purpose {
-        Purpose::Irsa => {
-            let issuer =
-                issuer::require(site.cluster, have.cluster()?, plan)?.unwrap_or_else(Issuer::unknown);
-            match &spec.subjects {
-                Some(subjects) => {
-                    irsa::Provider { site, issuer: &issuer }.grant(subjects, old, &mut plan.warnings)?
-                }
-                None => old.to_vec(),
-            }
-        }
-        Purpose::Fargate => fargate::grant(site, old, &mut plan.warnings),
-        purpose => service::grant(site, purpose, old, &mut plan.warnings)?,
-    })
+    let (site, purpose) = (site(spec, have)?, spec.purpose);
+    let issuer = match purpose {
+        Purpose::Irsa => issuer::require(site.cluster, have.cluster()?, plan)?,
+        _ => None,
+    };
+    let provider = irsa::Provider { site, issuer: &issuer.unwrap_or_else(Issuer::unknown) };
+    let grant = |old: &[Value], warnings: &mut Vec<String>| match (purpose, &spec.subjects) {
+        (Purpose::Irsa, Some(subjects)) => provider.grant(subjects, old, warnings),
+        (Purpose::Irsa, None) => Ok(old.to_vec()),
+        (Purpose::Fargate, _) => fargate::grant(site, old, warnings),
+        _ => service::grant(site, purpose, old, warnings),
+    };
+    let kept = match spec.purge_trust {
+        true => trust::purge(site, purpose, &grant(&[], &mut Vec::new())?, old),
+        false => old.to_vec(),
+    };
+    let statements = grant(&kept, &mut plan.warnings)?;
+    trust::warn_of_other_principals(site, purpose, &statements, &mut plan.warnings);
+    Ok(statements)
 }
 
 /// Without `service_accounts` the trust policy is left as it is, so it must let the cluster in already.
@@ -116,11 +121,13 @@ fn require_some_service_account(
     Ok(())
 }
 
-fn settings(spec: &Spec, old: &Settings) -> Settings {
-    Settings {
-        description: spec.description.clone().or_else(|| old.description.clone()),
+fn settings(spec: &Spec, old: &Settings) -> Result<Settings> {
+    let there = old.description.as_deref();
+    let given = spec.description.as_deref().map(|given| secrets::unmask("description", given, there));
+    Ok(Settings {
+        description: given.transpose()?.or(there).map(str::to_owned),
         max_session_duration: spec.max_session_duration.unwrap_or(old.max_session_duration),
-    }
+    })
 }
 
 /// A role's tag keys ignore letter case, so a key that it has keeps its spelling.

@@ -6,7 +6,7 @@ use converge_common::{Error, Result, policy};
 use serde_json::{Value, json};
 
 use super::service;
-use super::statement::{Site, has_only_principal, is_among, passing, rewritten, title};
+use super::statement::{Site, edited_too_far, has_only_principal, is_among, lets_in_more, passing, title};
 use crate::purpose::Purpose::Fargate;
 
 /// What one Allow for Fargate means for the cluster's profiles.
@@ -58,36 +58,33 @@ fn grant_of(site: Site<'_>, statement: &Value) -> Option<Grant> {
     })
 }
 
-pub fn grant(site: Site<'_>, have: &[Value], warnings: &mut Vec<String>) -> Vec<Value> {
-    let ours = statement(site);
-    let (mut kept, mut is_granted) = (Vec::new(), false);
-    for statement in have {
-        if site.is_ours(Fargate, statement) && !policy::same_effect(statement, &ours) {
-            warnings.push(rewritten(statement));
-            continue;
+pub fn grant(site: Site<'_>, have: &[Value], warnings: &mut Vec<String>) -> Result<Vec<Value>> {
+    let mut is_granted = false;
+    for statement in have.iter().filter(|it| !site.is_of_another_task(Fargate, it)) {
+        let Some(grant) = grant_of(site, statement) else { continue };
+        if !grant.is_confined {
+            let whose = if grant.names_others { "other clusters" } else { "every cluster" };
+            warnings.push(lets_in_more(statement, &format!("the Fargate profiles of {whose}")));
         }
-        match grant_of(site, statement).filter(|grant| grant.covers_cluster) {
-            // Ours beside it would cancel its conditions.
-            Some(grant) if grant.names_cluster => {
-                is_granted = true;
-                if grant.has_further_conditions {
-                    warnings.push(format!(
-                        "{} trusts the cluster's profiles only under conditions; they stay, and were not checked",
-                        title(statement)
-                    ));
-                }
-            }
-            Some(grant) if !grant.has_further_conditions => {
-                let whose = if grant.names_others { "other clusters too" } else { "every cluster" };
-                warnings
-                    .push(format!("{} stays, and trusts the Fargate profiles of {whose}", title(statement)));
-            }
-            _ => {}
+        // Ours beside a statement that limits the cluster's profiles would cancel its limits.
+        let reaches_cluster = grant.names_cluster || grant.covers_cluster;
+        let is_limit = reaches_cluster && (grant.has_further_conditions || !grant.covers_cluster);
+        if is_limit {
+            warnings.push(format!(
+                "{} trusts the cluster's profiles only under conditions; they stay, and were not checked",
+                title(statement)
+            ));
         }
-        kept.push(statement.clone());
+        is_granted |=
+            is_limit || grant.names_cluster || (reaches_cluster && site.is_ours(Fargate, statement));
     }
-    kept.extend((!is_granted).then_some(ours));
-    kept
+    if is_granted {
+        return Ok(have.to_vec());
+    }
+    match have.iter().find(|it| site.is_ours(Fargate, it)) {
+        Some(edited) => Err(edited_too_far(edited)),
+        None => Ok([have, &[statement(site)]].concat()),
+    }
 }
 
 /// Takes out every Allow that is for the cluster's profiles alone.

@@ -4,7 +4,7 @@ use converge_common::text::list;
 use converge_common::{Error, Result, policy};
 use serde_json::{Value, json};
 
-use super::statement::{Site, one_or_many, rewritten, title};
+use super::statement::{Site, edited_too_far, one_or_many, title};
 use crate::purpose::Purpose;
 
 pub fn statement(site: Site<'_>, purpose: Purpose) -> Value {
@@ -22,11 +22,8 @@ pub fn grant(
     have: &[Value],
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Value>> {
-    let ours = statement(site, purpose);
-    let is_edited = |it: &Value| site.is_ours(purpose, it) && !policy::same_effect(it, &ours);
-    let (edited, mut kept): (Vec<Value>, Vec<Value>) = have.iter().cloned().partition(is_edited);
-    warnings.extend(edited.iter().map(rewritten));
-    let (open, limited): (Vec<&Value>, Vec<&Value>) = kept
+    let mut kept = have.to_vec();
+    let (open, limited): (Vec<&Value>, Vec<&Value>) = have
         .iter()
         .filter(|it| site.allows_service(purpose, it))
         .partition(|it| policy::conditions(it).is_empty());
@@ -42,7 +39,10 @@ pub fn grant(
     let Some(limit) =
         limited.iter().find(|it| lacking.iter().any(|action| policy::covers_action(it, action)))
     else {
-        kept.push(ours);
+        if let Some(edited) = have.iter().find(|it| site.is_ours(purpose, it)) {
+            return Err(edited_too_far(edited));
+        }
+        kept.push(statement(site, purpose));
         return Ok(kept);
     };
     let (limit, service) = (title(limit), purpose.services(site.partition)[0]);
@@ -55,4 +55,19 @@ pub fn grant(
     }
     warnings.push(format!("{limit} trusts {service} only under conditions; they stay, and were not checked"));
     Ok(kept)
+}
+
+/// Takes out every Allow for the purpose's service.
+pub fn revoke(site: Site<'_>, purpose: Purpose, have: &[Value]) -> Result<Vec<Value>> {
+    let (named, kept): (Vec<_>, Vec<_>) =
+        have.iter().cloned().partition(|it| site.allows_service(purpose, it));
+    match named.iter().find(|it| !site.names_only_service(purpose, it)) {
+        Some(shared) => Err(Error::refused(format!(
+            "{} names other principals beside {}; move them to a statement of their own, or set \
+             `force: true` to delete the whole role",
+            title(shared),
+            purpose.services(site.partition)[0]
+        ))),
+        None => Ok(kept),
+    }
 }

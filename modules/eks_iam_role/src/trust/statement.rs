@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use converge_common::Error;
 use converge_common::policy::{self, Condition};
 use ring::digest::{SHA256, digest};
 use serde_json::{Value, json};
 
+use super::admitted;
 use crate::purpose::Purpose;
 
 /// Where the role is, and the cluster that the task names.
@@ -38,6 +40,26 @@ impl Site<'_> {
 
     pub fn is_ours(&self, purpose: Purpose, statement: &Value) -> bool {
         policy::sid(statement) == Some(&self.sid(purpose))
+    }
+
+    /// Whether Converge wrote a statement for another cluster or purpose, so that another task names it.
+    pub fn is_of_another_task(&self, purpose: Purpose, statement: &Value) -> bool {
+        let is_converges = |sid: &str| {
+            let hash = sid.strip_prefix("ConvergeIrsa").or(sid.strip_prefix("ConvergeFargate"));
+            hash.is_some_and(|hash| hash.len() == 16)
+                || matches!(
+                    sid,
+                    "ConvergeCluster" | "ConvergeAutoModeCluster" | "ConvergeNode" | "ConvergePodIdentity"
+                )
+        };
+        policy::sid(statement).is_some_and(is_converges) && !self.is_ours(purpose, statement)
+    }
+
+    /// Whether a statement names the purpose's service, and no other principal.
+    pub fn names_only_service(&self, purpose: Purpose, statement: &Value) -> bool {
+        let mut named = policy::principals(statement, "Service");
+        named.retain(|service| purpose.services(self.partition).contains(&service.as_str()));
+        !named.is_empty() && has_only_principal(statement, &json!({"Service": named}))
     }
 
     /// Whether a statement allows the purpose's service anything.
@@ -96,15 +118,34 @@ pub fn title(statement: &Value) -> String {
     }
 }
 
-/// The warning for a statement of ours whose edits are undone.
-pub fn rewritten(statement: &Value) -> String {
+/// The warning for a statement that stays, and lets in `whom` beyond the task.
+pub fn lets_in_more(statement: &Value, whom: &str) -> String {
     format!(
-        "{} has been edited, and the edits are dropped; keep your own under another Sid",
+        "{} stays, and lets in more than the task: {whom}; `purge_trust: true` removes that",
         title(statement)
     )
 }
 
-fn allows_an_eks_issuer(statement: &Value) -> bool {
+/// The refusal of a statement of ours whose edits cannot be kept.
+pub fn edited_too_far(statement: &Value) -> Error {
+    Error::refused(format!(
+        "{} has been edited so that it no longer grants what the task needs; mend it, or set \
+         `purge_trust: true` to drop the edits",
+        title(statement)
+    ))
+}
+
+/// What `purge_trust` leaves of `have`, given the statements that a new role would get.
+pub fn purge(site: Site<'_>, purpose: Purpose, ours: &[Value], have: &[Value]) -> Vec<Value> {
+    let stays = |statement: &&Value| {
+        ours.iter().any(|it| policy::same_effect(it, statement))
+            || site.is_of_another_task(purpose, statement)
+            || (!is_allow(statement) && !site.is_ours(purpose, statement))
+    };
+    have.iter().filter(stays).cloned().collect()
+}
+
+pub fn allows_an_eks_issuer(statement: &Value) -> bool {
     let is_eks =
         |arn: &String| arn.contains(":oidc-provider/oidc.eks.") || arn.contains(":oidc-provider/oidc-eks.");
     is_allow(statement) && policy::principals(statement, "Federated").iter().any(is_eks)
@@ -133,14 +174,25 @@ pub fn warn_of_unlabelled(statements: &[Value], warnings: &mut Vec<String>) {
     }
 }
 
-/// For the delete of a whole role: whoever else it trusts loses it too.
-pub fn warn_of_other_users(
+/// Names each Allow for a principal that is not the purpose's. Those for the purpose's own principal are
+/// judged where its statement is made.
+pub fn warn_of_other_principals(
     site: Site<'_>,
     purpose: Purpose,
     statements: &[Value],
     warnings: &mut Vec<String>,
 ) {
-    let others = statements.iter().filter(|it| is_allow(it) && !site.allows_service(purpose, it));
-    warnings
-        .extend(others.map(|it| format!("{} is for another principal, which loses the role too", title(it))));
+    for statement in statements.iter().filter(|it| is_allow(it) && !site.is_of_another_task(purpose, it)) {
+        let is_the_purposes = match purpose {
+            Purpose::Irsa => {
+                let first = policy::principals(statement, "Federated").pop_first();
+                let is_eks = allows_an_eks_issuer(statement) || site.is_ours(purpose, statement);
+                is_eks && has_only_principal(statement, &json!({"Federated": first}))
+            }
+            _ => site.names_only_service(purpose, statement),
+        };
+        if !is_the_purposes {
+            warnings.push(lets_in_more(statement, &admitted::naming(std::slice::from_ref(statement))));
+        }
+    }
 }

@@ -26,7 +26,8 @@ fn an_entry_is_created_changed_and_deleted() {
     world.unchanged(MODULE, entry(json!({"policies": made["policies"]})));
     assert_eq!(world.unchanged(MODULE, entry(json!({})))["policies"], policies);
 
-    let retagged = world.converges_as_planned(MODULE, entry(json!({"tags": {"team": "web"}})));
+    let retagged =
+        world.converges_as_planned(MODULE, entry(json!({"tags": {"team": "web"}, "purge_tags": true})));
     assert_eq!(retagged.operations(), ["UntagResource", "TagResource"]);
 
     let gone = world.converges_as_planned(MODULE, entry(json!({"state": "absent"})));
@@ -101,7 +102,7 @@ fn an_entry_that_eks_made_is_adopted() {
     world
         .refuses(MODULE, node(json!({"policies": [{"policy": VIEW}]})), "immutable")
         .assert_msg("`policies`");
-    world.converges(MODULE, node(json!({"state": "absent"})));
+    world.converges(MODULE, node(json!({"state": "absent", "force": true})));
     assert_eq!(world.converges(MODULE, node(json!({"type": "EC2_LINUX"})))["type"], "EC2_LINUX");
 }
 
@@ -153,11 +154,14 @@ fn bad_input_is_refused_before_any_request() {
 }
 
 #[test]
-fn a_no_op_makes_three_reads() {
+fn a_no_op_makes_four_reads() {
     let world = world();
     world.add_access_entry("prod", DEV, &[VIEW], json!({}));
     let run = world.unchanged(MODULE, entry(json!({"policies": [{"policy": VIEW}]})));
     let mut requests = run.requests();
     requests.sort_unstable();
-    assert_eq!(requests, ["DescribeAccessEntry", "DescribeCluster", "ListAssociatedAccessPolicies"]);
+    assert_eq!(
+        requests,
+        ["DescribeAccessEntry", "DescribeCluster", "GetRole", "ListAssociatedAccessPolicies"]
+    );
 }

@@ -1,6 +1,7 @@
 //! The lockout guard.
 
-use converge_e2e::network::USER_ARN;
+use converge_e2e::Op;
+use converge_e2e::network::{NODE_ROLE, POD_ROLE, USER_ARN};
 
 use crate::access::*;
 
@@ -100,10 +101,64 @@ fn two_runs_at_once_do_not_remove_the_last_two_admins() {
 }
 
 #[test]
-fn removing_the_entry_of_live_nodes_warns() {
+fn the_entry_of_live_nodes_stays_unless_forced() {
     let world = world();
     world.active_nodegroup("prod", "web", json!({}));
-    let args = entry(json!({"principal_arn": converge_e2e::network::NODE_ROLE, "state": "absent"}));
-    world.check(MODULE, &args).assert_warning("will drop out");
-    world.converges(MODULE, &args).assert_warning("will drop out");
+    world.active_fargate_profile("prod", "jobs", json!({}));
+    for (role, user) in [(NODE_ROLE, "node group web"), (POD_ROLE, "Fargate profile jobs")] {
+        let args = entry(json!({"principal_arn": role, "state": "absent"}));
+        world.refuses(MODULE, &args, "refused").assert_msg(user);
+        world.inject(converge_e2e::Fault::Deny.on("ListNodegroups").always());
+        world.refuses(MODULE, &args, "access_denied");
+        world.converges(MODULE, merged(args, json!({"force": true}))).assert_warning("will drop out");
+        world.clear_faults();
+    }
+}
+
+#[test]
+fn auto_modes_nodes_keep_their_policy() {
+    let world = world();
+    world.add_access_entry("prod", NODE_ROLE, &["AmazonEKSAutoNodePolicy"], json!({"type": "EC2"}));
+    let arn = world.cluster("prod").unwrap()["arn"].clone();
+    world.edit(arn.as_str().unwrap(), |doc| doc["computeConfig"] = json!({"nodeRoleArn": NODE_ROLE}));
+    world
+        .refuses(MODULE, entry(json!({"principal_arn": NODE_ROLE, "policies": []})), "refused")
+        .assert_msg("Auto Mode");
+}
+
+#[test]
+fn a_purge_does_not_take_the_entry_of_live_nodes() {
+    let world = world();
+    world.add_access_entry("prod", NODE_ROLE, &[], json!({}));
+    world.active_nodegroup("prod", "web", json!({}));
+    let purge =
+        json!({"name": "prod", "access_entries": [{"principal_arn": DEV}], "purge_access_entries": true});
+    world.refuses("eks_cluster", purge, "refused").assert_msg("node group web");
+}
+
+#[test]
+fn nodes_that_are_being_deleted_keep_their_entry_to_the_end() {
+    let world = world();
+    world.active_nodegroup("prod", "web", json!({}));
+    world.hold(Op::NodegroupDelete);
+    world.eks("DELETE", "/clusters/prod/node-groups/web", Value::Null);
+    let running =
+        world.module(MODULE).args(entry(json!({"principal_arn": NODE_ROLE, "state": "absent"}))).spawn();
+    world.wait_for_calls("DescribeNodegroup", 3);
+    assert!(world.access_entry("prod", NODE_ROLE).is_some());
+    world.release(Op::NodegroupDelete);
+    running.wait().assert_changed();
+}
+
+#[test]
+fn nodes_that_come_during_the_run_are_noticed() {
+    let world = world();
+    world.add_access_entry("prod", NODE_ROLE, &[], json!({"type": "EC2_LINUX"}));
+    let held = world.inject(converge_e2e::Fault::Hang.on("ListNodegroups").nth(2));
+    let running =
+        world.module(MODULE).args(entry(json!({"principal_arn": NODE_ROLE, "state": "absent"}))).spawn();
+    held.wait_for_hit();
+    world.active_nodegroup("prod", "web", json!({}));
+    held.release();
+    running.wait().failure("refused").assert_no_write();
 }

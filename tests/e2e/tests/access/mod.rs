@@ -1,6 +1,7 @@
 //! `eks_access_entry`, as a binary.
 
 mod cluster_states;
+mod dead;
 mod entries;
 mod faults;
 mod guard;

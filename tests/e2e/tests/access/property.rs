@@ -21,6 +21,7 @@ fn arguments(rng: &mut Rng) -> Value {
         "kubernetes_groups": maybe(rng, &[groups]),
         "policies": maybe(rng, &[policies]),
         "tags": maybe(rng, &[json!({}), json!({"a": "1"}), json!({"a": "2", "b": "1"})]),
+        "purge_tags": true,
         "force": rng.u8(..4) == 0,
     }))
 }

@@ -57,5 +57,16 @@ fn our_statement_with_a_cluster_added_by_hand_is_not_dropped_in_silence() {
     let sid = json!({"Sid": statements(&world)[0]["Sid"]});
     set_statements(&world, &[merged(for_profiles(&["prod/*", "dev/*"], Value::Null), sid)]);
     world.refuses(ROLE, absent(task()), "refused").assert_msg("more than cluster prod");
-    world.converges_as_planned(ROLE, task()).assert_warning("has been edited");
+    world.unchanged(ROLE, task()).assert_warning("the Fargate profiles of other clusters");
+    world.converges_as_planned(ROLE, merged(task(), json!({"purge_trust": true})));
+}
+
+#[test]
+fn a_limit_on_the_clusters_profiles_is_not_cancelled() {
+    for limited in
+        [for_profiles(&["prod/web/*"], Value::Null), for_profiles(&["*"], json!({"aws:SourceOrgID": "o-1"}))]
+    {
+        let adopted = with_role(limited).converges(ROLE, task()).assert_warning("only under conditions");
+        assert_eq!(adopted.operations(), ["AttachRolePolicy"]);
+    }
 }

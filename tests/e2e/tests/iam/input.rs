@@ -40,6 +40,15 @@ fn bad_input_is_named_and_nothing_is_asked_of_aws() {
         (ROLE, role("node", json!({"path": "eks"})), "starts and ends with /"),
         (ROLE, role("node", json!({"description": "€"})), "Latin-1"),
         (ROLE, role("node", json!({"max_session_duration": 60})), "at least 3600"),
+        (ROLE, role("cluster", json!({"cni_policy": true})), "`cni_policy` is for the purpose node"),
+        (
+            ROLE,
+            role("irsa", json!({"cluster_name": "prod", "purge_trust": true})),
+            "needs `service_accounts`",
+        ),
+        (ROLE, inline(allowing("a".repeat(10_240))), "the 10240 characters"),
+        (ROLE, inline(allowing(vec!["a"; 200_000]).to_string().into()), "the 10240 characters"),
+        (ROLE, irsa("prod", &["a"; 301]), "`service_accounts`"),
         (PROVIDER, json!({}), "`cluster_name` is required"),
         (PROVIDER, absent(json!({"url": "https://token.ci.example.com"})), "OIDC issuer of an EKS cluster"),
     ] {

@@ -35,7 +35,9 @@ fn both_modules_against_moto() {
         output.stdout
     };
     // A short limit turns an emulator that ignores a write into a prompt failure.
-    let converges = |module, args: &Value| world.converges(module, merged(args, json!({"wait_timeout": 20})));
+    let converges = |module, args: &Value| {
+        world.converges(module, merged(args, json!({"wait_timeout": 20, "purge_tags": true})))
+    };
     boto(SEED, &[CLUSTER_ROLE, S3_READER]);
 
     converges(PROVIDER, &json!({"cluster_name": "prod", "tags": {"old": "1"}}));

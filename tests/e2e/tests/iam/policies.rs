@@ -63,7 +63,7 @@ fn settings_and_tags_converge_and_omitted_ones_stay() {
     let made = world.converges(ROLE, role("pod_identity", first));
     assert_eq!(made["arn"], "arn:aws:iam::123456789012:role/eks/app");
 
-    let second = json!({"name": "APP", "description": "Café & <co>", "permissions_boundary": OWN_POLICY, "tags": {"env": "b"}});
+    let second = json!({"name": "APP", "description": "Café & <co>", "permissions_boundary": OWN_POLICY, "tags": {"env": "b"}, "purge_tags": true});
     let edited = world.converges_as_planned(ROLE, role("pod_identity", second));
     assert_eq!(edited.operations(), ["PutRolePermissionsBoundary", "UpdateRole", "UntagRole", "TagRole"]);
     let fields =
@@ -121,11 +121,11 @@ fn the_printed_iam_policy_is_enough() {
         let extra = json!({
             "managed_policies": [if number == 1 { S3_READER } else { "SecurityAudit" }], "purge_policies": true,
             "inline_policies": {format!("p{number}"): allowing("s3:A")}, "tags": {format!("t{number}"): ""},
-            "description": number, "permissions_boundary": (number == 2).then_some(S3_READER),
+            "purge_tags": true, "description": number, "permissions_boundary": (number == 2).then_some(S3_READER),
         });
         merged(irsa("prod", &[&format!("api-{number}")]), extra)
     };
-    let tagged = |key: &str| json!({"cluster_name": "prod", "tags": {key: ""}});
+    let tagged = |key: &str| json!({"cluster_name": "prod", "tags": {key: ""}, "purge_tags": true});
     for (module, tasks) in [
         (ROLE, [edit(1), edit(2), absent(edit(2))]),
         (PROVIDER, [tagged("a"), tagged("b"), absent(tagged("b"))]),
@@ -142,4 +142,71 @@ fn the_printed_iam_policy_is_enough() {
             world.run(module, &args).assert_changed();
         }
     }
+}
+
+fn has(world: &World, name: &str) -> bool {
+    let arn = json!(format!("arn:aws:iam::aws:policy/{name}"));
+    world.role("app").unwrap()["attached"].as_array().unwrap().contains(&arn)
+}
+
+#[test]
+fn the_cnis_policy_is_attached_only_to_a_new_role_or_when_asked() {
+    let (world, cni) = (World::new(), "AmazonEKS_CNI_Policy");
+    world.create_role("app", &document(&[trusting("ec2.amazonaws.com")]));
+    for (args, is_attached) in [
+        (json!({}), false),
+        (json!({"cni_policy": true}), true),
+        (json!({"purge_policies": true}), true),
+        (json!({"cni_policy": false}), false),
+        (json!({}), false),
+    ] {
+        world.run(ROLE, role("node", args.clone())).success();
+        assert_eq!(has(&world, cni), is_attached, "{args}");
+    }
+
+    // A creation that was cut short is finished by the next run.
+    for nth in [1, 2] {
+        let world = World::new();
+        world.inject(Fault::Deny.on("AttachRolePolicy").nth(nth));
+        world.run(ROLE, role("node", json!({}))).failure("access_denied");
+        world.converges(ROLE, role("node", json!({})));
+        assert!(has(&world, cni));
+    }
+}
+
+#[test]
+fn either_block_storage_policy_counts() {
+    let versions = ["AmazonEKSBlockStoragePolicy", "AmazonEKSBlockStoragePolicyV2"];
+    for version in versions {
+        let world = World::new();
+        world.converges(ROLE, role("auto_mode_cluster", json!({"managed_policies": [version]})));
+        world.unchanged(ROLE, role("auto_mode_cluster", json!({"purge_policies": true})));
+        assert_eq!(versions.map(|it| has(&world, it)), versions.map(|it| it == version));
+    }
+}
+
+#[test]
+fn a_caller_who_is_limited_to_a_path_is_told_which_arn_to_allow() {
+    let (world, args) = (World::new(), role("node", json!({"path": "/team/"})));
+    let allow = |roles: &[&str]| {
+        world.set_policy(&document(&[json!({"Effect": "Allow", "Action": "iam:*", "Resource": roles})]));
+    };
+    let (team, named) = ("arn:aws:iam::*:role/team/*", "arn:aws:iam::123456789012:role/app");
+    allow(&[team]);
+    world.refuses(ROLE, &args, "access_denied").assert_msg(named);
+    allow(&[team, named]);
+    world.converges(ROLE, &args);
+    world.converges(ROLE, absent(args));
+}
+
+#[test]
+fn a_masked_password_that_is_given_back_leaves_the_value() {
+    let (world, url) = (World::new(), "https://u:hunter2@host");
+    let policy = document(&[json!({"Effect": "Allow", "Action": "s3:A", "Resource": url})]);
+    let made =
+        world.converges(ROLE, role("node", json!({"description": url, "inline_policies": {"p": policy}})));
+    assert!(!made.stdout.contains("hunter2"));
+    let again = json!({"description": made["description"], "inline_policies": made["inline_policies"]});
+    world.unchanged(ROLE, role("node", again.clone()));
+    World::new().refuses(ROLE, role("node", again), "refused");
 }

@@ -15,7 +15,7 @@ fn each_purpose_has_its_statement_and_its_policies() {
         (
             "auto_mode_cluster",
             ours("ConvergeAutoModeCluster", "eks.amazonaws.com", tags_sessions()),
-            "EKSBlockStoragePolicy EKSClusterPolicy EKSComputePolicy EKSLoadBalancingPolicy EKSNetworkingPolicy",
+            "EKSBlockStoragePolicyV2 EKSClusterPolicy EKSComputePolicy EKSLoadBalancingPolicy EKSNetworkingPolicy",
         ),
         (
             "node",

@@ -21,8 +21,10 @@ fn is_created_changed_in_place_and_deleted_among_its_neighbours() {
 
     let created = world.converges_as_planned(ASSOCIATION, association(json!({"tags": {"appName": "web"}})));
     assert!(created.converged() && created["tags"] == json!({"appName": "web"}), "{created}");
-    let changed =
-        world.converges_as_planned(ASSOCIATION, association(json!({"role_arn": OTHER_ROLE, "tags": {}})));
+    let changed = world.converges_as_planned(
+        ASSOCIATION,
+        association(json!({"role_arn": OTHER_ROLE, "tags": {}, "purge_tags": true})),
+    );
     assert_eq!(changed.writes(), ["UpdatePodIdentityAssociation", "UntagResource"]);
     assert_eq!(
         (&changed["association_id"], &changed["role_arn"]),

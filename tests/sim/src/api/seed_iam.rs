@@ -90,6 +90,12 @@ impl Sim {
         self.state().iam.policies.insert(arn.into());
     }
 
+    /// [`Sim::add_managed_policy`], with this document.
+    pub fn add_managed_policy_with(&self, arn: &str, document: &Value) {
+        self.add_managed_policy(arn);
+        self.state().iam.policy_documents.insert(arn.into(), document.clone());
+    }
+
     /// Makes an instance profile that holds the role of this name.
     #[track_caller]
     pub fn add_instance_profile(&self, name: &str, role: &str) {

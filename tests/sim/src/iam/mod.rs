@@ -10,7 +10,9 @@ mod use_by_eks;
 
 use call::{Answer, Cx, arn_of};
 pub(crate) use store::Iam;
-pub(crate) use use_by_eks::{cluster_deleted, entry_is_dead, instance_profiles, role_is_visible, role_trusts};
+pub(crate) use use_by_eks::{
+    cluster_deleted, entry_is_dead, instance_profiles, role_is_visible, role_trusts,
+};
 
 use crate::iam_policy::Permission;
 use crate::network::partition;
@@ -44,6 +46,8 @@ const ROUTES: &[Route] = &[
     ("RemoveRoleFromInstanceProfile", "InstanceProfileName RoleName", roles::remove_from_instance_profile),
     ("DeleteRole", "RoleName", roles::delete),
     ("GetPolicy", "PolicyArn", policies::get),
+    ("GetPolicyVersion", "PolicyArn VersionId", policies::get_version),
+    ("GetAccountSummary", "", policies::account_summary),
     ("ListPolicies", "Scope PathPrefix Marker MaxItems", policies::list),
     ("AttachRolePolicy", "RoleName PolicyArn", policies::attach),
     ("DetachRolePolicy", "RoleName PolicyArn", policies::detach),

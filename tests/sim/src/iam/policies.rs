@@ -1,5 +1,7 @@
 //! A role's managed and inline policies.
 
+use serde_json::json;
+
 use super::call::{Answer, Cx, check_name, invalid_input, no_such_entity, within};
 use super::documents;
 use crate::network::partition;
@@ -45,6 +47,7 @@ fn describe(arn: &str) -> String {
     element("PolicyName", name)
         + &element("Arn", arn)
         + &element("Path", path)
+        + &element("DefaultVersionId", "v1")
         + &element("IsAttachable", true)
 }
 
@@ -52,6 +55,26 @@ pub(super) fn get(cx: &mut Cx) -> Answer {
     let arn = cx.required("PolicyArn")?;
     require!(all(cx).iter().any(|known| known == arn), no_such_entity, "Policy {arn} was not found.");
     Ok(Some(format!("<Policy>{}</Policy>", describe(arn))))
+}
+
+pub(super) fn get_version(cx: &mut Cx) -> Answer {
+    get(cx)?;
+    let (arn, version) = (cx.required("PolicyArn")?, cx.required("VersionId")?);
+    require!(version == "v1", no_such_entity, "Policy {arn} version {version} does not exist.");
+    let allowing = json!({"Statement": {"Effect": "Allow", "Action": "s3:GetObject", "Resource": "*"}});
+    let document = encode(&cx.state.iam.policy_documents.get(arn).unwrap_or(&allowing).to_string());
+    Ok(Some(format!(
+        "<PolicyVersion>{}{}</PolicyVersion>",
+        element("Document", document),
+        element("VersionId", version)
+    )))
+}
+
+/// The quotas of a role that can be raised, at their defaults (IAM API reference, GetAccountSummary).
+pub(super) fn account_summary(_: &mut Cx) -> Answer {
+    let entries = [("AttachedPoliciesPerRoleQuota", 10), ("AssumeRolePolicySizeQuota", 2048)]
+        .map(|(key, value)| format!("<entry>{}{}</entry>", element("key", key), element("value", value)));
+    Ok(Some(format!("<SummaryMap>{}</SummaryMap>", entries.concat())))
 }
 
 pub(super) fn list(cx: &mut Cx) -> Answer {

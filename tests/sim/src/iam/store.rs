@@ -54,6 +54,8 @@ pub(crate) struct Iam {
     pub providers: BTreeMap<String, Provider>,
     /// The ARNs of the managed policies that a test has added.
     pub policies: BTreeSet<String>,
+    /// The documents of those that a test has given one. Any other only allows.
+    pub policy_documents: BTreeMap<String, Value>,
     /// The ARN of the role in each instance profile, by the profile's name.
     pub instance_profiles: BTreeMap<String, String>,
 }

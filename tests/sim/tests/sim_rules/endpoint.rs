@@ -131,3 +131,17 @@ fn it_has_its_own_authority_and_follows_a_script() {
     let answers = ["/readyz", "/healthz", "/healthz", "/healthz"].map(|path| probe(&sim, "c", "c", path, ""));
     assert_eq!(answers, [Some(404), Some(403), None, Some(200)]);
 }
+
+#[test]
+fn an_entry_does_not_let_in_a_later_role_of_the_same_name() {
+    let sim = sim_with_cluster();
+    let trust = json!({"Statement": [{"Effect": "Allow", "Principal": {"AWS": ACCOUNT}, "Action": "sts:AssumeRole"}]});
+    let role = sim.create_role("dev", &trust);
+    sim.add_key("AKIADEV", &format!("arn:aws:sts::{ACCOUNT}:assumed-role/dev/ann"));
+    let dev = bearer(&Signer { key: "AKIADEV", ..Signer::new("sts") }, "c");
+    sim.add_access_entry("c", &role, &["AmazonEKSViewPolicy"], json!({}));
+    assert_eq!(can(&sim, &dev, "list pods web"), Some(true));
+    sim.delete_role("dev");
+    sim.create_role("dev", &trust);
+    assert_eq!(can(&sim, &dev, "list pods web"), None);
+}

@@ -76,7 +76,7 @@ pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
     };
     let statement = rival("adds its statement", described, add_statement);
     let statement = kept_in(statement.undone_by(&["UpdateAssumeRolePolicy"]), "trust", false);
-    let purges_tags = !args["tags"].is_null() && args["purge_tags"] != false;
+    let purges_tags = !args["tags"].is_null() && args["purge_tags"] == true;
     let tag = kept_in(rival("adds its tag", described, add_tag).narrow(), "tags", purges_tags);
     let policy = rival("attaches its policy", &["ListAttachedRolePolicies"], attach_policy).narrow();
     match (subject == PROVIDER, scenario.removes()) {
@@ -95,9 +95,7 @@ pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
                 (policies(scene.left) != policies(scene.end))
                     .then(|| format!("{name} lost a policy while in use"))
             });
-            // Only for these purposes does `absent` spare a role that trusts someone else.
-            let is_shared = ["fargate", "irsa"].contains(&text(&args["purpose"]));
-            [policy, profile].into_iter().chain(is_shared.then_some(statement)).collect()
+            vec![policy, profile, statement]
         }
     }
 }

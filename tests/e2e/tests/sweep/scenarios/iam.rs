@@ -1,13 +1,14 @@
-//! Roles and OIDC providers.
+//! Roles, OIDC providers, and the access entries that depend on a role.
 
 use converge_e2e::network::*;
 use converge_e2e::{Value, World, json, merged};
 
-use super::Scenario;
+use super::{Scenario, VIEW};
 use crate::sweep::state::PROVIDER;
 
 /// The same in every world, since it shows in trust policies and in a provider's name.
 const ISSUER: &str = "oidc.eks.us-east-1.amazonaws.com/id/0123456789ABCDEF0123456789ABCDEF";
+const APP: &str = "arn:aws:iam::123456789012:role/app";
 const READER: &str = "arn:aws:iam::aws:policy/AmazonS3ReadOnlyAccess";
 
 fn document(statements: &[Value]) -> Value {
@@ -72,6 +73,15 @@ fn of_a_group(world: &World) {
     world.active_nodegroup("prod", "web", json!({"nodeRole": world.role("app").unwrap()["arn"]}));
 }
 
+fn of_nodes_and_others(world: &World) {
+    with_role(world, &[trusting("ec2.amazonaws.com"), trusting("lambda.amazonaws.com")]);
+}
+
+fn of_another_clusters_addon(world: &World) {
+    of_nodes(world);
+    world.active_addon("prod-2", "kube-proxy", json!({"serviceAccountRoleArn": APP}));
+}
+
 pub fn role() -> Vec<Scenario> {
     let of = |name, seed: fn(&World), purpose: &str, args: Value| {
         let identity = json!({"name": "app", "purpose": purpose, "cluster_name": "prod"});
@@ -82,7 +92,7 @@ pub fn role() -> Vec<Scenario> {
         "managed_policies": ["service-role/AmazonEBSCSIDriverPolicy"], "inline_policies": {"new": inline_policy()}, "tags": {"a": "1"},
     });
     let created = merged(accounts("web"), policies);
-    let rest = json!({"purge_policies": true, "description": "web", "permissions_boundary": READER});
+    let rest = json!({"purge_policies": true, "purge_tags": true, "description": "web", "permissions_boundary": READER});
     let (named, absent) = (&["role/app"], || json!({"state": "absent"}));
     let (attach, detach, trust) = ("AttachRolePolicy", "DetachRolePolicy", "UpdateAssumeRolePolicy");
     let deleted = &[detach, "DeleteRolePolicy", "DeleteRole"];
@@ -105,9 +115,11 @@ pub fn role() -> Vec<Scenario> {
                 "TagRole",
             ],
         ),
-        of("leave a shared one", shared, "irsa", absent()).writes(named, &[trust]),
-        of("delete for pods", of_pods, "irsa", absent()).writes(named, deleted),
+        of("leave a shared one", shared, "irsa", merged(accounts("old"), absent())).writes(named, &[trust]),
+        of("delete for pods", of_pods, "irsa", merged(accounts("old"), absent())).writes(named, deleted),
         of("delete", of_nodes, "node", absent()).writes(named, deleted),
+        of("leave one that others use", of_nodes_and_others, "node", absent()).writes(named, &[trust]),
+        of("guard of another cluster", of_another_clusters_addon, "node", absent()).refused("refused"),
         of("guard of an unrelated role", of_nodes, "cluster", json!({})).refused("refused"),
         of("guard of an instance profile", in_a_profile, "node", absent()).refused("refused"),
         of("guard of a node group", of_a_group, "node", absent()).refused("refused"),
@@ -116,8 +128,25 @@ pub fn role() -> Vec<Scenario> {
 
 fn with_provider(world: &World, client_id: &str) {
     prod(world);
-    world.create_oidc_provider(&format!("https://{ISSUER}"), &[client_id]);
+    let arn = world.create_oidc_provider(&format!("https://{ISSUER}"), &[client_id]);
+    let cluster = world.cluster("prod").unwrap();
+    let tag = [
+        ("Tags.member.1.Key", "converge:cluster-arn"),
+        ("Tags.member.1.Value", cluster["arn"].as_str().unwrap()),
+    ];
+    world
+        .iam("TagOpenIDConnectProvider", &[&[("OpenIDConnectProviderArn", arn.as_str())], &tag[..]].concat());
     world.settle();
+}
+
+fn protected(world: &World) {
+    with_provider(world, "sts.amazonaws.com");
+    world.eks_now("POST", "/clusters/prod/update-config", json!({"deletionProtection": true}));
+}
+
+fn left_behind(world: &World) {
+    with_provider(world, "sts.amazonaws.com");
+    world.eks_now("DELETE", "/clusters/prod", Value::Null);
 }
 
 pub fn provider() -> Vec<Scenario> {
@@ -132,6 +161,36 @@ pub fn provider() -> Vec<Scenario> {
         of("adopt", |world| with_provider(world, "vault"), tagged())
             .writes(named, &["AddClientIDToOpenIDConnectProvider", "TagOpenIDConnectProvider"]),
         of("delete", ours, json!({"state": "absent"})).writes(named, &["DeleteOpenIDConnectProvider"]),
+        of("delete after its cluster", left_behind, json!({"state": "absent"}))
+            .writes(named, &["DeleteOpenIDConnectProvider"]),
+        of("guard of protection", protected, json!({"state": "absent"})).refused("refused"),
+    ]
+}
+
+/// The entry of `app`, which has been deleted and made again since.
+fn with_dead_entry(world: &World) {
+    of_nodes(world);
+    world.add_access_entry("prod", APP, &[VIEW], json!({}));
+    world.delete_role("app");
+    world.create_role("app", &document(&[trusting("ec2.amazonaws.com")]));
+    world.settle();
+}
+
+pub fn entries() -> Vec<Scenario> {
+    let of = |name, seed: fn(&World), args: Value| {
+        Scenario::new(
+            "eks_access_entry",
+            name,
+            seed,
+            merged(json!({"cluster_name": "prod", "principal_arn": APP}), args),
+        )
+    };
+    vec![
+        of("make a dead one anew", with_dead_entry, json!({"policies": [{"policy": VIEW}]})).writes(
+            &[format!("prod/access-entries/{APP}")],
+            &["DeleteAccessEntry", "CreateAccessEntry", "AssociateAccessPolicy"],
+        ),
+        of("guard of nodes", of_a_group, json!({"state": "absent"})).refused("refused"),
     ]
 }
 
@@ -139,6 +198,16 @@ pub fn for_permissions() -> Vec<Scenario> {
     let beside_a_profile = |world: &World| {
         of_nodes(world);
         world.active_fargate_profile("prod", "web", json!({}));
+        world.active_capability("prod", "argo");
+        world.add_access_entry("prod", APP, &[], json!({}));
+    };
+    let full = |world: &World| {
+        with_role(world, &[trusting("eks.amazonaws.com")]);
+        for number in 1..10 {
+            let arn = format!("arn:aws:iam::{ACCOUNT}:policy/p{number}");
+            world.add_managed_policy(&arn);
+            world.iam("AttachRolePolicy", &[("RoleName", "app"), ("PolicyArn", &arn)]);
+        }
     };
     let tagged = |world: &World| {
         with_provider(world, "sts.amazonaws.com");
@@ -148,10 +217,36 @@ pub fn for_permissions() -> Vec<Scenario> {
         world.settle();
     };
     let absent = json!({"name": "app", "purpose": "node", "cluster_name": "prod", "state": "absent"});
+    let kept: Vec<_> = (1..10).map(|number| format!("arn:aws:iam::{ACCOUNT}:policy/p{number}")).collect();
+    let swap = json!({"name": "app", "purpose": "cluster", "managed_policies": kept, "purge_policies": true});
+    let entry =
+        |principal, state| json!({"cluster_name": "prod", "principal_arn": principal, "state": state});
+    let entries =
+        json!({"name": "prod", "access_entries": [{"principal_arn": USER_ARN}, {"principal_arn": APP}]});
     vec![
+        Scenario::new("eks_iam_role", "make room", full, swap)
+            .writes(&["role/app"], &["DetachRolePolicy", "AttachRolePolicy", "DeleteRolePolicy"]),
+        Scenario::new("eks_iam_role", "force", in_a_profile, merged(&absent, json!({"force": true}))).writes(
+            &["role/app"],
+            &["RemoveRoleFromInstanceProfile", "DetachRolePolicy", "DeleteRolePolicy", "DeleteRole"],
+        ),
+        Scenario::new("eks_access_entry", "a user's", prod, entry(USER_ARN, "present")),
+        Scenario::new(
+            "eks_access_entry",
+            "delete beside a capability",
+            beside_a_profile,
+            entry(APP, "absent"),
+        )
+        .writes(&[format!("prod/access-entries/{APP}")], &["DeleteAccessEntry"]),
+        Scenario::new("eks_cluster", "entries that exist", beside_a_profile, entries),
         Scenario::new("eks_iam_role", "delete beside a Fargate profile", beside_a_profile, absent)
             .writes(&["role/app"], &["DetachRolePolicy", "DeleteRolePolicy", "DeleteRole"]),
-        Scenario::new("eks_oidc_provider", "untag", tagged, json!({"cluster_name": "prod", "tags": {}}))
-            .writes(&[PROVIDER], &["UntagOpenIDConnectProvider"]),
+        Scenario::new(
+            "eks_oidc_provider",
+            "untag",
+            tagged,
+            json!({"cluster_name": "prod", "tags": {}, "purge_tags": true}),
+        )
+        .writes(&[PROVIDER], &["UntagOpenIDConnectProvider"]),
     ]
 }

@@ -180,6 +180,7 @@ pub fn all() -> Vec<Scenario> {
         contents::association,
         iam::role,
         iam::provider,
+        iam::entries,
         bucket::bucket,
         leftovers::scenarios,
         nodes::scenarios,
