@@ -66,7 +66,11 @@ impl Journals {
 
     /// The task's own entries, and those of its parts.
     pub fn take(&self) -> (Entries, Vec<Entries>) {
-        (self.own.0.take(), self.parts.take().iter().map(|part| part.0.take()).collect())
+        // A panic can come while a journal is being written. The others are still worth reporting.
+        let take = |journal: &Rc<Journal>| {
+            journal.0.try_borrow_mut().map(|mut entries| std::mem::take(&mut *entries)).unwrap_or_default()
+        };
+        (take(&self.own), self.parts.take().iter().map(take).collect())
     }
 }
 

@@ -118,6 +118,16 @@ pub(crate) fn render(ending: Ending, with_diff: bool, prepared: bool) -> Value {
     Value::Object(result)
 }
 
+/// JSON lets Unicode's own line ends stand in a string, but Ansible cuts a module's output at them.
+pub(crate) fn escape_line_ends(mut json: String) -> String {
+    for (end, escape) in [('\u{85}', r"\u0085"), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")] {
+        if json.contains(end) {
+            json = json.replace(end, escape);
+        }
+    }
+    json
+}
+
 pub(crate) fn exit_status(error: &Error) -> u8 {
     if error.kind == Kind::InvalidInput { 2 } else { 1 }
 }

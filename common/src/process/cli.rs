@@ -1,15 +1,16 @@
 //! A module as a process: flags, input, signals, panics, and exactly one JSON object at the end.
 
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
-use std::sync::{Mutex, PoisonError};
+use std::rc::Rc;
 
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::{Flags, Request};
+use super::panics::{self, LastWords};
 use super::stdio;
 use crate::engine::journal::Journals;
 use crate::engine::run::Shared;
@@ -61,65 +62,82 @@ macro_rules! compiled_once {
 
 /// Runs `M` with these command-line arguments, the program's name left out.
 pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
-    let (journals, mut flags) = (Journals::default(), Flags::default());
-    journals.own.with(|entries| entries.title = M::NAME.to_owned());
-    let outcome = match flags.read(arguments) {
-        Ok(Request::Help) => return print(&help::render(&input::schema::<M::Params>(M::SIGNATURE)), 0),
-        Ok(Request::Version) => return print(&format!("{} {}\n", M::NAME, env!("CARGO_PKG_VERSION")), 0),
-        Ok(Request::Schema) => return print(&format!("{:#}\n", input::schema::<M::Params>(M::SIGNATURE)), 0),
-        Ok(Request::ResultSchema) => return print(&format!("{:#}\n", result::schema::<M>()), 0),
+    let call = Call::of(M::NAME);
+    let request = call.flags.borrow_mut().read(arguments);
+    ExitCode::from(match request {
+        Ok(Request::Help) => print(&help::render(&input::schema::<M::Params>(M::SIGNATURE)), 0),
+        Ok(Request::Version) => print(&format!("{} {}\n", M::NAME, env!("CARGO_PKG_VERSION")), 0),
+        Ok(Request::Schema) => print(&format!("{:#}\n", input::schema::<M::Params>(M::SIGNATURE)), 0),
+        Ok(Request::ResultSchema) => print(&format!("{:#}\n", result::schema::<M>()), 0),
         Ok(Request::IamPolicy { read_only }) => {
-            return print(&format!("{:#}\n", permissions::policy(M::PERMISSIONS, read_only)), 0);
+            print(&format!("{:#}\n", permissions::policy(M::PERMISSIONS, read_only)), 0)
         }
-        Ok(Request::Run) => {
-            journals.own.warn(progress::init());
-            guarded(converge::<M>(&mut flags, &journals)).map_err(|error| match error.kind {
-                Kind::Interrupted => after_last_wait(error, &journals),
-                _ => error,
-            })
-        }
-        Err(error) => Err(Error::invalid(format!("{error}; see --help"))),
-    };
-    finish(&journals, outcome, &flags)
+        Ok(Request::Run) => call.carry_out(converge::<M>(&call)),
+        Err(error) => call.finish(Err(Error::invalid(format!("{error}; see --help")))),
+    })
 }
 
 /// Prints the result of a call that failed before any module could run.
 pub fn refuse(subject: &str, error: Error) -> ExitCode {
-    let journals = Journals::default();
-    journals.own.with(|entries| entries.title = subject.to_owned());
-    finish(&journals, Err(error), &Flags::default())
+    Call::of(subject).finish(Err(error)).into()
 }
 
-fn finish(journals: &Journals, outcome: Result<Report>, flags: &Flags) -> ExitCode {
-    progress::clear();
-    let ending = Ending::new(journals, outcome, flags.check);
-    let mut status = ending.exit_status();
-    if flags.detailed_exitcode && status == 0 && (ending.has_changed() || !ending.has_converged()) {
-        status = NOT_A_NO_OP;
+/// What the result is made from, however the run ends.
+#[derive(Default)]
+struct Call {
+    flags: RefCell<Flags>,
+    journals: Journals,
+}
+
+impl Call {
+    fn of(subject: &str) -> Rc<Self> {
+        let call = Self::default();
+        call.journals.own.with(|entries| entries.title = subject.to_owned());
+        call.into()
     }
-    let is_watched = io::stdout().is_terminal() && !progress::is_unattended();
-    if flags.text {
-        let has_colour = is_watched && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        return print(&ending.text(has_colour, true), status);
+
+    /// Runs `work` and prints the result. Returns the exit status.
+    fn carry_out(self: &Rc<Self>, work: impl Future<Output = Result<Report>>) -> u8 {
+        self.journals.own.warn(progress::init());
+        let call = self.clone();
+        let outcome = guarded(work, Box::new(move |bug| call.finish(Err(bug))));
+        self.finish(outcome.map_err(|error| match error.kind {
+            Kind::Interrupted => after_last_wait(error, &self.journals),
+            _ => error,
+        }))
     }
-    let result = result::render(ending, flags.diff || flags.prepared_diff, flags.prepared_diff);
-    print(&if is_watched { format!("{result:#}\n") } else { format!("{result}\n") }, status)
+
+    fn finish(&self, outcome: Result<Report>) -> u8 {
+        progress::clear();
+        let flags = self.flags.borrow();
+        let ending = Ending::new(&self.journals, outcome, flags.check);
+        let mut status = ending.exit_status();
+        if flags.detailed_exitcode && status == 0 && (ending.has_changed() || !ending.has_converged()) {
+            status = NOT_A_NO_OP;
+        }
+        let is_watched = io::stdout().is_terminal() && !progress::is_unattended();
+        if flags.text {
+            let has_colour = is_watched && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+            return print(&ending.text(has_colour, true), status);
+        }
+        let result = result::render(ending, flags.diff || flags.prepared_diff, flags.prepared_diff);
+        let json = if is_watched { format!("{result:#}\n") } else { format!("{result}\n") };
+        print(&result::escape_line_ends(json), status)
+    }
 }
 
 /// Runs a subcommand whose output is not a module's result: its text goes to standard output, and
 /// a failure to standard error.
-pub fn run_plain(name: &str, work: impl Future<Output = Result<String>>) -> ExitCode {
-    match guarded(work) {
-        Ok(output) => print(&output, 0),
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "{name}: {}", printable(&error.to_string()));
-            ExitCode::from(result::exit_status(&error))
-        }
-    }
+pub fn run_plain(name: &'static str, work: impl Future<Output = Result<String>>) -> ExitCode {
+    let fail = move |error: Error| {
+        let _ = writeln!(io::stderr(), "{name}: {}", printable(&error.to_string()));
+        result::exit_status(&error)
+    };
+    guarded(work, Box::new(fail)).map_or_else(fail, |output| print(&output, 0)).into()
 }
 
-async fn converge<M: Module>(flags: &mut Flags, journals: &Journals) -> Result<Report> {
-    let file = flags.file.take();
+async fn converge<M: Module>(Call { flags, journals }: &Call) -> Result<Report> {
+    let file = flags.borrow_mut().file.take();
     // On another thread, so that a signal still ends a run whose input never arrives.
     let input = tokio::task::spawn_blocking(|| read_input(file)).await;
     let input = input.map_err(|error| Error::internal(error.to_string()))??;
@@ -128,11 +146,12 @@ async fn converge<M: Module>(flags: &mut Flags, journals: &Journals) -> Result<R
         progress::set_unattended();
     }
     let given = input::parse::<M::Params>(&input, M::SIGNATURE)?;
-    flags.check |= given.check;
-    flags.prepared_diff = given.diff;
+    flags.borrow_mut().check |= given.check;
+    flags.borrow_mut().prepared_diff = given.diff;
     journals.own.warn(given.warnings);
 
-    let shared = Shared { check: flags.check, settings: given.aws, connection: Default::default(), journals };
+    let check = flags.borrow().check;
+    let shared = Shared { check, settings: given.aws, connection: Default::default(), journals };
     let run = Run::new(&shared, given.common);
     let work = Box::pin(M::run(given.params, &run));
     let Some(limit) = run.common().total_timeout else { return work.await };
@@ -163,12 +182,9 @@ fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
     })
 }
 
-/// Runs `work` to its end, turning a signal or a panic into an error.
-fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    static PANIC: Mutex<String> = Mutex::new(String::new());
-    let last_panic = || PANIC.lock().unwrap_or_else(PoisonError::into_inner);
-    panic::set_hook(Box::new(move |info| *last_panic() = info.to_string().replace('\n', " ")));
-
+/// Runs `work` to its end, turning a signal into an error. A panic ends in an error too, or in `last_words`.
+fn guarded<T>(work: impl Future<Output = Result<T>>, last_words: LastWords) -> Result<T> {
+    let panic_elsewhere = panics::report(last_words);
     let broken = |error: io::Error| Error::internal(format!("the runtime could not start: {error}"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?;
     let interruptible = async {
@@ -176,37 +192,87 @@ fn guarded<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
         let mut terminate = signal(SignalKind::terminate()).map_err(broken)?;
         let name = tokio::select! {
             outcome = Box::pin(work) => return outcome,
+            Ok(bug) = panic_elsewhere => return Err(bug),
             _ = interrupt.recv() => "SIGINT",
             _ = terminate.recv() => "SIGTERM",
         };
         Err(Error::new(Kind::Interrupted, format!("the run was interrupted by {name}")))
     };
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| runtime.block_on(interruptible)));
+    let outcome = runtime.block_on(interruptible);
     // Dropping the runtime would wait for a thread that still reads input or looks up a name.
     runtime.shutdown_background();
-    outcome.unwrap_or_else(|_| Err(Error::internal(format!("this is a bug in Converge: {}", last_panic()))))
+    outcome
 }
 
-fn print(text: &str, status: u8) -> ExitCode {
+fn print(text: &str, status: u8) -> u8 {
     match stdio::print(text) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            ExitCode::from(if status == NOT_A_NO_OP { 1 } else { status.max(1) })
+            if status == NOT_A_NO_OP {
+                1
+            } else {
+                status.max(1)
+            }
         }
-        _ => ExitCode::from(status),
+        _ => status,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::process::{self, Command};
+    use std::{env, thread};
 
+    use serde_json::Value;
+
+    use super::*;
+    use crate::{Action, Effect};
+
+    const PLACE: &str = "CONVERGE_TEST_PANIC_IN";
+
+    /// Makes a test's binary end as the one that ships would, if a panic got past the hook.
+    struct NoUnwinding;
+
+    impl Drop for NoUnwinding {
+        fn drop(&mut self) {
+            process::abort();
+        }
+    }
+
+    fn out_of_bounds() -> Result<Report> {
+        let _guard = NoUnwinding;
+        panic!("out of bounds")
+    }
+
+    fn write_and_panic(place: &str) -> u8 {
+        let call = Call::of("a test");
+        call.carry_out(async {
+            call.journals.own.accept("token", &Action::new(Effect::Delete, "DeleteCluster", "delete it"));
+            match place {
+                "another thread" => tokio::task::spawn_blocking(out_of_bounds).await.unwrap(),
+                "the journal" => call.journals.part("part".into(), "part".into()).with(|_| out_of_bounds()),
+                _ => out_of_bounds(),
+            }
+        })
+    }
+
+    /// A panic ends the process, so the test runs itself in another.
     #[test]
-    fn a_panic_becomes_an_internal_error() {
-        let outcome: Result<()> = guarded(async { panic!("out of bounds") });
-        drop(panic::take_hook());
-        let ending = Ending::new(&Journals::default(), Err(outcome.unwrap_err()), false);
-        let (status, result) = (ending.exit_status(), result::render(ending, false, false));
-        assert_eq!((status, &result["error"]["kind"]), (1, &"internal".into()));
-        assert!(result["msg"].as_str().unwrap().contains("out of bounds"));
+    fn a_panic_ends_in_a_result_with_the_writes_so_far() {
+        if let Ok(place) = env::var(PLACE) {
+            process::exit(write_and_panic(&place).into());
+        }
+        for place in ["the module", "another thread", "the journal"] {
+            let mut again = Command::new(env::current_exe().unwrap());
+            let output = again
+                .args(["--exact", thread::current().name().unwrap()])
+                .env(PLACE, place)
+                .output()
+                .unwrap();
+            let stdout = String::from_utf8_lossy(&output.stdout);
+            let result: Value = serde_json::from_str(&stdout[stdout.find('{').expect(place)..]).unwrap();
+            assert_eq!((output.status.code(), &result["error"]["kind"]), (Some(1), &"internal".into()));
+            assert!(result["msg"].as_str().unwrap().contains("out of bounds"), "{result}");
+            assert_eq!(result["actions"][0]["operation"], "DeleteCluster", "{result}");
+        }
     }
 }

@@ -3,4 +3,5 @@
 pub mod cli;
 mod flags;
 pub mod module;
+mod panics;
 mod stdio;
