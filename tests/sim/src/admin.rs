@@ -10,7 +10,7 @@ use crate::network::VPC;
 use crate::s3::bucket_key;
 use crate::state::State;
 use crate::wire::{Reply, Request};
-use crate::{ec2, vpc};
+use crate::{Quota, ec2, vpc};
 
 pub(crate) fn handle(state: &mut State, request: &Request) -> Reply {
     match answer(state, request) {
@@ -38,6 +38,10 @@ fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
         ("POST", "/_sim/latency") => {
             state.config.latency =
                 Duration::from_millis(number(request, "ms")?.ok_or("ms is required")? as u64);
+        }
+        ("POST", "/_sim/quota") => {
+            let limit = number(request, "nodegroups")?.ok_or("nodegroups is required")?;
+            state.eks.quotas.insert(Quota::Nodegroups, limit);
         }
         ("POST", "/_sim/seed-objects") => {
             let (name, now) = (request.param("bucket").ok_or("bucket is required")?, state.epoch());

@@ -1,4 +1,4 @@
-//! The time and the peak memory of a whole process.
+//! The time, the CPU and the peak memory of a whole process.
 
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
@@ -9,7 +9,7 @@ use wait4::Wait4;
 
 use crate::workspace::output;
 
-pub const PEAK_FLAG: &str = "peak-memory-of";
+pub const USAGE_FLAG: &str = "usage-of";
 
 /// Runs a command that must succeed. Returns its seconds and its output.
 pub fn timed(command: &mut Command) -> Result<(f64, String)> {
@@ -23,11 +23,22 @@ pub fn median(mut samples: Vec<f64>) -> f64 {
     samples.get(samples.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
-/// Runs a command and returns its peak resident memory in MiB. The system counts the memory of the
-/// process that starts a program towards that peak, so a fresh, small one does it.
+pub struct Usage {
+    /// In the program and in the kernel.
+    pub cpu_seconds: f64,
+    /// Of resident memory.
+    pub peak_mib: f64,
+}
+
 pub fn peak_mib(command: &Command) -> Result<f64> {
+    Ok(usage(command)?.peak_mib)
+}
+
+/// Runs a command that must succeed. The system counts the memory of the process that starts a program
+/// towards that program's peak, so a fresh, small one does it.
+pub fn usage(command: &Command) -> Result<Usage> {
     let mut starter = Command::new(std::env::current_exe()?);
-    starter.args(["bench", &format!("--{PEAK_FLAG}")]).arg(command.get_program()).args(command.get_args());
+    starter.args(["bench", &format!("--{USAGE_FLAG}")]).arg(command.get_program()).args(command.get_args());
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => starter.env(name, value),
@@ -35,14 +46,15 @@ pub fn peak_mib(command: &Command) -> Result<f64> {
         };
     }
     starter.current_dir(command.get_current_dir().context("the command has no folder")?);
-    Ok(output(&mut starter)?.trim().parse::<f64>()? / f64::from(1 << 20))
+    let [cpu_seconds, peak_bytes]: [f64; 2] = serde_json::from_str(&output(&mut starter)?)?;
+    Ok(Usage { cpu_seconds, peak_mib: peak_bytes / f64::from(1 << 20) })
 }
 
-/// The other end of [`peak_mib`].
-pub fn print_peak(words: Vec<OsString>) -> Result<()> {
+/// The other end of [`usage`].
+pub fn print_usage(words: Vec<OsString>) -> Result<()> {
     let (program, arguments) = words.split_first().context("no program is named")?;
     let usage = Command::new(program).args(arguments).stdout(Stdio::null()).spawn()?.wait4()?;
     ensure!(usage.status.success(), "{} failed", program.display());
-    println!("{}", usage.rusage.maxrss);
+    println!("[{}, {}]", (usage.rusage.utime + usage.rusage.stime).as_secs_f64(), usage.rusage.maxrss);
     Ok(())
 }

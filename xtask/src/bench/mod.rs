@@ -2,6 +2,7 @@
 //! against the same simulator in one run. It prints Markdown tables.
 
 mod emptying;
+mod growth;
 mod measure;
 mod no_op;
 mod playbook;
@@ -18,7 +19,7 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
@@ -27,13 +28,14 @@ const PARTS: [(&str, Part); 8] = [
     ("platform", playbook::platform),
     ("together", playbook::together),
     ("emptying", emptying::scale),
+    ("growth", growth::compare),
 ];
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let (mut chosen, mut binaries) = (Vec::new(), None);
     while let Some(arg) = args.next()? {
         match arg {
-            Arg::Long(measure::PEAK_FLAG) => return measure::print_peak(args.raw_args()?.collect()),
+            Arg::Long(measure::USAGE_FLAG) => return measure::print_usage(args.raw_args()?.collect()),
             Arg::Long("binaries") => binaries = Some(std::fs::canonicalize(args.value()?)?),
             Arg::Value(name) => {
                 let name = name.string()?;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::measure::{median, peak_mib, timed};
 use super::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
 use super::table;
+use crate::workspace::modules;
 
 const ROUNDS: usize = 15;
 /// Ours is cheap and relatively noisier, so it runs this often for each run of the peer's.
@@ -21,7 +22,8 @@ struct Case {
     peer: Option<(&'static str, Value)>,
 }
 
-fn cases() -> Vec<Case> {
+/// A no-op of each module. A module without one is an error, so that a new one cannot go unmeasured.
+fn cases() -> Result<Vec<Case>> {
     let alone = |module, arguments| Case { module, arguments, peer: None };
     let same =
         |module, peer, arguments: Value| Case { module, peer: Some((peer, arguments.clone())), arguments };
@@ -39,7 +41,7 @@ fn cases() -> Vec<Case> {
     });
     let entry = json!({"cluster_name": "bench", "principal_arn": role("viewer"), "policies": [{"policy": "AmazonEKSViewPolicy"}]});
     let association = json!({"cluster_name": "bench", "namespace": "web", "service_account": "web", "role_arn": role("web")});
-    vec![
+    let cases = vec![
         same("eks_cluster", "community.aws.eks_cluster", cluster("bench")),
         same("fargate_profile", "community.aws.eks_fargate_profile", profile),
         same("eks_nodegroup", "community.aws.eks_nodegroup", nodes),
@@ -57,7 +59,11 @@ fn cases() -> Vec<Case> {
         alone("eks_iam_role", json!({"name": "bench-nodes", "purpose": "node"})),
         alone("eks_oidc_provider", json!({"cluster_name": "bench"})),
         alone("eks_leftovers", json!({"state": "absent", "cluster_name": "gone", "vpc_id": VPC})),
-    ]
+    ];
+    let mut missing = modules()?;
+    missing.retain(|module| cases.iter().all(|case| case.module != module));
+    ensure!(missing.is_empty(), "add a no-op to {} for: {}", file!(), missing.join(", "));
+    Ok(cases)
 }
 
 pub fn compare(programs: &Programs) -> Result<()> {
@@ -76,7 +82,7 @@ pub fn compare(programs: &Programs) -> Result<()> {
         "Peer",
     ];
     table("A no-op, whole process", &columns);
-    for case in cases() {
+    for case in cases()? {
         let mut cells = vec![format!("`{}`", case.module)];
         for rig in [&plain, &secure] {
             rig.prepare(case.module, &case.arguments)?;
@@ -114,7 +120,7 @@ pub fn round_trips(programs: &Programs) -> Result<()> {
     let entry = |number| json!({"principal_arn": role(&format!("team-{number}")), "policies": [{"policy": "AmazonEKSViewPolicy"}]});
     crowded["access_entries"] = (0..50).map(entry).collect();
     let mut cases: Vec<(String, Case)> =
-        cases().into_iter().map(|case| (format!("`{}`", case.module), case)).collect();
+        cases()?.into_iter().map(|case| (format!("`{}`", case.module), case)).collect();
     cases.push((
         "`eks_cluster`, 50 access entries".to_owned(),
         Case { module: "eks_cluster", arguments: crowded, peer: None },
@@ -160,9 +166,17 @@ fn no_op(command: &mut Command) -> Result<f64> {
 fn requests(rig: &Rig, command: &mut Command) -> Result<f64> {
     rig.control("DELETE", "calls")?;
     no_op(command)?;
-    Ok(rig.control("GET", "calls")?.as_array().map_or(0, Vec::len) as f64)
+    rig.requests()
 }
 
 fn whole(number: Option<f64>) -> String {
     number.map(|number| format!("{number:.0}")).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_module_has_a_no_op() {
+        super::cases().unwrap();
+    }
 }

@@ -28,11 +28,18 @@ pub fn task(programs: &Programs) -> Result<()> {
         ("ansible.builtin.debug", json!({"msg": "nothing"}), 100),
     ];
     let tasks = sides.clone().map(|(module, arguments, more)| (json!({module: arguments}), more));
+    // Has Python compile what Ansible imports.
+    time_play(&rig, "localhost", &[], vec![tasks[0].0.clone()])?;
+    let once = || time_play(&rig, "localhost", &[], vec![tasks[1].0.clone()]);
+    let unpacking = (once()? - once()?) * 1e3;
     let times = time_no_ops(&rig, "localhost", &[], &tasks)?;
     table("A no-op task in a playbook", &["Task", "ms", "Times faster than the peer"]);
     for ((module, ..), time) in sides.iter().zip(&times) {
         println!("| `{module}` | {time:.0} | {:.0} |", times[0] / time);
     }
+    println!(
+        "\nThe first task after an install takes {unpacking:.0} ms more, to unpack the binary (one sample)."
+    );
     Ok(())
 }
 
@@ -132,6 +139,7 @@ fn ansible(rig: &Rig, program: &str) -> Command {
     let mut command = rig.simulator.command(bin.join(program));
     command
         .env("ANSIBLE_HOME", rig.simulator.scratch())
+        .env("XDG_CACHE_HOME", rig.simulator.scratch().join("controller-cache"))
         .env("ANSIBLE_PIPELINING", "true")
         .env("LC_ALL", "C.UTF-8");
     command

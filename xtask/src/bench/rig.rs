@@ -97,8 +97,24 @@ impl<'a> Rig<'a> {
 
     /// Calls one of the simulator's `/_sim/` paths. It needs a rig without TLS.
     pub fn control(&self, method: &str, path: &str) -> Result<Value> {
+        self.call(method, &format!("/_sim/{path}"), &json!({}))
+    }
+
+    /// How many requests the simulator has had since its list of calls was last emptied.
+    pub fn requests(&self) -> Result<f64> {
+        Ok(self.control("GET", "calls")?.as_array().map_or(0, Vec::len) as f64)
+    }
+
+    /// Calls a `/_sim/` path or one of EKS's. The simulator asks for no signature from a key it does not know.
+    pub fn call(&self, method: &str, path: &str, body: &Value) -> Result<Value> {
+        let body = body.to_string();
+        let request = format!(
+            "{method} {path} HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: {}\r\n\
+             Authorization: AWS4-HMAC-SHA256 Credential=BENCH/20200101/us-east-1/eks/aws4_request\r\n\r\n{body}",
+            body.len()
+        );
         let mut stream = TcpStream::connect(self.simulator.url().trim_start_matches("http://"))?;
-        write!(stream, "{method} /_sim/{path} HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: 0\r\n\r\n")?;
+        stream.write_all(request.as_bytes())?;
         let mut reply = String::new();
         stream.read_to_string(&mut reply)?;
         let (head, body) = reply.split_once("\r\n\r\n").context("the simulator's reply has no body")?;
