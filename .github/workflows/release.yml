@@ -1,4 +1,4 @@
-# On a tag such as v0.2.0: build for every system, run the demo natively on each, and publish.
+# On a tag such as v0.3.0: build for every system, run the demo natively on each, and publish.
 name: Release
 
 on:

@@ -59,6 +59,7 @@ fn run_examples(simulator: &Simulator, collection: &Path) -> Result<()> {
         let path = tools::program("ansible-newest", program)?.context("Ansible is not installed")?;
         let mut command = simulator.command(path);
         command.env("ANSIBLE_HOME", simulator.scratch()).env("LC_ALL", "C.UTF-8");
+        command.env("XDG_CACHE_HOME", simulator.scratch());
         Ok(command)
     };
     // Through pipes, because Ansible refuses to start on a non-blocking terminal.

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
 from ansible.plugins.action import ActionBase
 
-from ..plugin_utils import local, remote
+from ..plugin_utils import local, plan, remote
 from ..plugin_utils.task import Task
 from ..plugin_utils.values import Result, plain
 
@@ -27,8 +28,14 @@ class ActionModule(ActionBase):
         module = self._module_name()
         arguments = plain({**self._borrowed_defaults(task_vars), **self._task.args})
         task = Task(self, module, arguments, task_vars)
-        result.update(local.run(task) if self._connection.transport == "local" else remote.run(task))
-        return result
+        run = local.run if self._connection.transport == "local" else remote.run
+        if task.is_async and plan.wants_disruptions(task):
+            # A job's result never passes through this plugin, and a second check costs only reads.
+            plan.show_disruptions(task, run(replace(task, ignores_async=True)))
+        result.update(run(task))
+        if plan.wants_disruptions(task):
+            plan.show_disruptions(task, result)
+        return plan.with_one_diff(task, result)
 
     def _module_name(self) -> str:
         """The module's own name. The task may use a short name, an alias or a redirect."""

@@ -1,4 +1,4 @@
-"""Runs a module on the controller: in place, unless `become` or `async` needs Ansible's own copy."""
+"""Runs a module on the controller: in place, unless `become` or `async` needs a copy."""
 
 from __future__ import annotations
 
@@ -16,21 +16,24 @@ from .values import Result, parse_result
 
 
 def run(task: Task) -> Result:
-    binary = Platform.of_controller().binaries() / task.module
+    folder = Platform.of_controller().folder()
+    binary = task.binary(folder)
     if task.is_async:
-        return task.execute(binary, {}, background=True)
+        return task.run_copy(binary, {})
     with progress.shown(task) as environment:
         if task.becomes or not os.access(binary, os.X_OK):
-            return task.execute(binary, environment, background=False)
-        return run_in_place(task, binary, environment)
+            return task.run_copy(binary, environment)
+        # What eks_kubeconfig stores if it has nowhere to keep a copy of itself.
+        lasting = {"CONVERGE_COLLECTION_COMMAND": str(folder.resolve() / "converge")}
+        return run_in_place(task, binary, {**environment, **lasting})
 
 
 def run_in_place(task: Task, binary: Path, environment: Mapping[str, str]) -> Result:
-    Display().vvv(f"EXEC {binary}", host=task.host)
+    Display().vvv(f"EXEC {binary} {task.module}", host=task.host)
     try:
         # On standard input, so that no secret reaches a file or a command line.
         done = subprocess.run(
-            [binary],
+            [binary, task.module],
             input=task.input(),
             capture_output=True,
             encoding="utf-8",

@@ -1,7 +1,6 @@
 """Which of the collection's binaries runs on a host.
 
-They lie in plugins/modules/__SYSTEM_CPU/, where Ansible's loader finds them and `ansible-doc --list`
-does not.
+They lie compressed in plugins/modules/__SYSTEM_CPU/, where `ansible-doc --list` does not look.
 """
 
 from __future__ import annotations
@@ -46,8 +45,8 @@ class Platform(NamedTuple):
         words = text.split()
         return cls(words[0], words[1], words[3] if len(words) > 3 else None) if len(words) >= 2 else None
 
-    def binaries(self) -> Path:
-        """The folder of the binaries that run here. Fails the task if there is none."""
+    def folder(self) -> Path:
+        """The folder of the binary that runs here. Fails the task if there is none."""
         name = f"{rust_name(self.system)}_{rust_name(self.cpu)}"
         folder = MODULES / f"__{name}"
         remedy = "run the task on another host with delegate_to, or build the collection for this one"
@@ -74,7 +73,7 @@ def rust_name(word: str) -> str:
 
 
 def folders() -> list[Path]:
-    return [binary.parent for binary in MODULES.glob("__*_*/converge")]
+    return [binary.parent for binary in MODULES.glob("__*_*/converge.xz")]
 
 
 def checksums() -> dict[str, str]:

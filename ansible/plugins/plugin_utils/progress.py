@@ -17,6 +17,7 @@ from contextlib import ExitStack, contextmanager
 from ansible.utils.display import Display
 
 from .task import Task
+from .values import printable
 
 # A task that ends sooner shows nothing. Its lines wait in the pipe until then.
 QUIET_SECONDS = 10
@@ -67,7 +68,7 @@ def relay(pipe: int, host: str, ended: threading.Event) -> None:
         if select.select([pipe], [], [], 0 if is_last_round else 0.1)[0]:
             *lines, unfinished = (unfinished + os.read(pipe, 1 << 16)).split(b"\n")
             for line in lines:
-                text = "".join(filter(str.isprintable, line.decode(errors="replace")))
+                text = printable(line.decode(errors="replace"))
                 # Not on standard output, which a callback such as `json` needs for itself.
                 Display().display(f"progress: [{host}] {text}", stderr=True)
         if is_last_round:

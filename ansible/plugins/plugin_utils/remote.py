@@ -17,6 +17,7 @@ from .task import Task
 from .values import Result, parse_result
 
 LAUNCHER = MODULES / "__host" / "launch.sh"
+LAUNCHER_AS_MODULE = "__host.launch"
 
 # The key of the launcher's own answers: `ready`, `missing` or `unusable`. No module's result has it.
 CACHE = "converge_cache"
@@ -30,18 +31,18 @@ PLATFORM_PROBE = "echo converge-platform $(uname -sm) $(getconf GNU_LIBC_VERSION
 
 
 def run(task: Task) -> Result:
-    if task.is_on_windows or not task.flag("converge_cache_binary", default=True):
-        return run_copy(task, binaries_for(probe_platform(task)))
+    if task.is_on_windows or not task.may_cache:
+        return task.run_copy(binary_for(task, probe_platform(task)), {})
 
     # A job in the background cannot ask for an upload, so the binary is made sure of beforehand.
     module = "" if task.is_async else task.module
     answer = launch(task, module)
     if answer.get(CACHE) == "missing":
-        answer = launch(task, module, upload=binaries_for(answer["platform"]) / "converge")
+        answer = launch(task, module, upload=binary_for(task, answer["platform"]))
     if answer.get(CACHE) == "unusable":
-        return run_copy(task, binaries_for(answer["platform"]))
+        return task.run_copy(binary_for(task, answer["platform"]), {})
     if answer.get(CACHE) == "ready":
-        return task.execute(LAUNCHER, launcher_environment(task.module), background=True)
+        return task.execute(LAUNCHER_AS_MODULE, launcher_environment(task.module), background=True)
     return answer
 
 
@@ -53,7 +54,7 @@ def launch(task: Task, module: str, upload: Path | None = None) -> Result:
             answer = parse_result(task.module, *task.shell(READ_SCRIPT, stdin=script(task, environment)))
             if answer != ON_A_TERMINAL:
                 return answer
-        return task.execute(LAUNCHER, environment, background=False)
+        return task.execute(LAUNCHER_AS_MODULE, environment, background=False)
     finally:
         task.clean_up()
 
@@ -75,10 +76,6 @@ def script(task: Task, environment: dict[str, str]) -> str:
     )
 
 
-def run_copy(task: Task, binaries: Path) -> Result:
-    return task.execute(binaries / task.module, {}, background=task.is_async)
-
-
 def probe_platform(task: Task) -> str:
     # Not from facts: gathering them needs Python on the host.
     _, stdout, _ = task.shell(PLATFORM_PROBE, become=False)
@@ -86,11 +83,11 @@ def probe_platform(task: Task) -> str:
     return stdout.partition("converge-platform ")[2].partition("\n")[0]
 
 
-def binaries_for(description: str) -> Path:
+def binary_for(task: Task, description: str) -> Path:
     platform = Platform.parse(description)
     if platform is None:
         raise AnsibleActionFail(
             "converge.aws runs on hosts with a POSIX shell, and `uname -sm` gave no answer on this one: "
             "run the task on another host with delegate_to."
         )
-    return platform.binaries()
+    return task.binary(platform.folder())

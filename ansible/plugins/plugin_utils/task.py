@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ansible import constants
+from ansible.errors import AnsibleActionFail
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 
+from .binary import UnpackError, unpacked
 from .values import Result, plain
 
 # Options of `ssh` that ask for a terminal: -t, -tt, -At, RequestTTY.
@@ -24,6 +27,7 @@ class Task:
     module: str
     arguments: dict[str, Any]
     variables: dict[str, Any]
+    ignores_async: bool = False
 
     @property
     def host(self) -> str:
@@ -39,7 +43,23 @@ class Task:
         return bool(self.action._task.no_log or self.action._play_context.no_log)
 
     @property
+    def is_check(self) -> bool:
+        return bool(self.action._task.check_mode)
+
+    @property
+    def shows_diff(self) -> bool:
+        return bool(self.action._task.diff)
+
+    @property
+    def may_read_diff(self) -> bool:
+        """Whether the playbook can. In newer cores, a task's conditions see its result unregistered."""
+        task = self.action._task
+        return bool(task.register) or "diff" in str([task.changed_when, task.failed_when, task.until])
+
+    @property
     def is_async(self) -> bool:
+        if self.ignores_async:
+            return False
         return bool(self.action._task.async_val) and not self.action._connection.has_native_async
 
     @property
@@ -50,12 +70,21 @@ class Task:
     def is_on_windows(self) -> bool:
         return bool(getattr(self.action._connection._shell, "_IS_WINDOWS", False))
 
-    def flag(self, name: str, default: bool) -> bool:
-        """A boolean variable of the host that the module runs on."""
+    @property
+    def may_cache(self) -> bool:
+        """The variable `converge_cache_binary` of the host that the module runs on."""
         variables = self.variables
         if self.action._task.delegate_to:
             variables = variables["ansible_delegated_vars"][self.action._task.delegate_to]
-        return bool(boolean(self.action._templar.template(variables.get(name, default))))
+        return bool(boolean(self.action._templar.template(variables.get("converge_cache_binary", True))))
+
+    def binary(self, folder: Path) -> Path:
+        """The binary of a platform's folder, unpacked on the controller."""
+        try:
+            # Ansible makes this folder for each playbook, and removes it at the end.
+            return unpacked(folder, scratch=Path(constants.DEFAULT_LOCAL_TMP), use_cache=self.may_cache)
+        except UnpackError as error:
+            raise AnsibleActionFail(str(error)) from None
 
     def environment(self) -> dict[str, str]:
         """What the keyword `environment` sets."""
@@ -87,23 +116,28 @@ class Task:
         done = self.action._low_level_execute_command(command, in_data=data, sudoable=become)
         return done["rc"], done["stdout"], done["stderr"]
 
-    def upload(self, file: Path) -> str:
-        """Copies a file to the host, where it stays until `clean_up`. Returns its path there."""
+    def upload(self, binary: Path) -> str:
+        """Copies a binary to the host, where it stays until `clean_up`. Returns its path there."""
         shell = self.action._connection._shell
         folder = shell.tmpdir or self.action._make_tmp_path()
-        path = str(shell.join_path(folder, file.name))
-        self.action._transfer_file(str(file), path)
+        path = str(shell.join_path(folder, "converge"))
+        self.action._transfer_file(str(binary), path)
         self.action._fixup_perms2([folder, path])
         return path
 
-    def execute(self, program: Path, environment: Mapping[str, str], background: bool) -> Result:
-        """Has Ansible copy one of the collection's programs to the host, and run it on the arguments."""
+    def run_copy(self, binary: Path, environment: Mapping[str, str]) -> Result:
+        """Runs the module from a copy of the binary, which is removed when the module ends."""
+        copy = {"CONVERGE_LAUNCH_COPY": self.upload(binary), "CONVERGE_LAUNCH_MODULE": self.module}
+        return self.execute(self.module, {**environment, **copy}, background=self.is_async)
+
+    def execute(self, script: str, environment: Mapping[str, str], background: bool) -> Result:
+        """Has Ansible copy a script of plugins/modules/ to the host, and run it on the arguments."""
         task = self.action._task
         environments = task.environment
         task.environment = [*(environments or []), dict(environment)]
         try:
             result: Result = self.action._execute_module(
-                module_name=f"converge.aws.{program.parent.name}.{program.stem}",
+                module_name=f"converge.aws.{script}",
                 module_args=dict(self.arguments),
                 task_vars=self.variables,
                 wrap_async=background,

@@ -29,6 +29,11 @@ def plain(value: object) -> Any:
     return str(value)
 
 
+def printable(text: str) -> str:
+    """`text` on one line, with escapes for all that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
 def parse_result(module: str, status: int, stdout: str, stderr: str) -> Result:
     """The result is one line. A login script may print others."""
     # Not `splitlines`, which also splits at characters that JSON leaves as they are.

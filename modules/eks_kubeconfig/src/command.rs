@@ -8,7 +8,7 @@ use std::path::{self, Path, PathBuf};
 
 use converge_common::{Error, Result};
 
-use crate::disk::{failed, replace};
+use crate::disk::{check_writable, failed, replace};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Command {
@@ -31,7 +31,7 @@ impl Command {
                 let own = env::current_exe().and_then(fs::canonicalize).map_err(|error| {
                     Error::invalid(format!("this program's own path is unknown ({error}); give `command`"))
                 })?;
-                if is_temporary(&own) { (lasting_path()?, Some(own)) } else { (own, None) }
+                if is_temporary(&own) { outlasting(own)? } else { (own, None) }
             }
         };
         let path = path.into_os_string().into_string().map_err(|path| {
@@ -52,12 +52,15 @@ impl Command {
     pub fn copy(&self) -> Result<()> {
         let Some(source) = &self.source else { return Ok(()) };
         let program = File::open(source).map_err(|error| failed(source, "copied", &error))?;
+        let modified = program.metadata().and_then(|found| found.modified());
         replace(self.path.as_ref(), 0o755, program)
+            // The source's time lets the next run know the copy without reading it.
+            .and_then(|()| File::open(&self.path)?.set_modified(modified?))
             .map_err(|error| failed(self.path.as_ref(), "written", &error))
     }
 }
 
-/// Where the Ansible collection caches its binary on a host. A later version clears old ones away.
+/// Where the Ansible collection caches its binary, on any host. A later version clears old ones away.
 const ANSIBLE_CACHE: &str = "converge-ansible";
 
 fn is_temporary(program: &Path) -> bool {
@@ -74,6 +77,20 @@ fn is_temporary(program: &Path) -> bool {
         || folders.any(|folder| folder.parent().is_some() && program.starts_with(folder))
 }
 
+/// The path to store in place of a temporary program's, and the program if that path is to be its copy.
+fn outlasting(own: PathBuf) -> Result<(PathBuf, Option<PathBuf>)> {
+    let lasting = lasting_path();
+    let can_write = lasting.as_ref().is_ok_and(|path| {
+        let nearest = path.ancestors().skip(1).find(|folder| folder.exists());
+        nearest.is_some_and(Path::is_dir) && check_writable(path).is_ok()
+    });
+    // On Ansible's controller, the collection has a script that unpacks and runs this program.
+    match env::var_os("CONVERGE_COLLECTION_COMMAND") {
+        Some(script) if !can_write => Ok((script.into(), None)),
+        _ => Ok((lasting?, Some(own))),
+    }
+}
+
 /// The name is the module's, because a program that holds all modules goes by its name.
 fn lasting_path() -> Result<PathBuf> {
     let absolute = |folder: &PathBuf| folder.is_absolute();
@@ -85,9 +102,13 @@ fn lasting_path() -> Result<PathBuf> {
 }
 
 fn is_copy(source: &Path, copy: &Path) -> io::Result<bool> {
-    let (found, mut left) = (fs::metadata(copy)?, fs::metadata(source)?.len());
+    let (found, original) = (fs::metadata(copy)?, fs::metadata(source)?);
+    let mut left = original.len();
     if !found.is_file() || found.len() != left || found.permissions().mode() & 0o100 == 0 {
         return Ok(false);
+    }
+    if found.modified()? == original.modified()? {
+        return Ok(true);
     }
     let (mut source, mut copy) = (File::open(source)?, File::open(copy)?);
     let (mut ours, mut theirs) = (vec![0; 1 << 16], vec![0; 1 << 16]);

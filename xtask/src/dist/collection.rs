@@ -6,19 +6,26 @@ use serde_json::{Value, json};
 
 use super::LICENCES;
 use super::platform::Platform;
-use super::tarball::{Content, Tarball, sha256};
+use super::tarball::{Compression, Content, Tarball, sha256};
+use super::xz;
 use crate::workspace::{VERSION, files_below, modules, root};
 
 /// For ansible-builder. It names the collection's tarball, so it gets the version filled in.
 const IMAGE_DEFINITION: &str = "execution-environment.yml";
 
-pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str) -> Result<Tarball> {
+pub fn contents(
+    platforms: &[Platform],
+    repository: Option<&str>,
+    notices: &str,
+    compression: Compression,
+) -> Result<Tarball> {
     let source = root().join("ansible");
-    // These two go into plugins/modules/, which in the checkout holds generated files alone.
-    let (stub, launcher) = (source.join("module-stub.sh"), source.join("launch.sh"));
+    // These go into plugins/modules/, which in the checkout holds generated files alone.
+    let scripts = ["module-stub.sh", "launch.sh", "in-collection.sh"].map(|name| source.join(name));
+    let [stub, launcher, in_collection] = &scripts;
     let mut collection = Tarball::default();
     collection.lists_folders = true;
-    for file in files_below(&source)?.iter().filter(|file| **file != stub && **file != launcher) {
+    for file in files_below(&source)?.iter().filter(|file| !scripts.contains(file)) {
         collection.add(file.strip_prefix(&source)?.to_string_lossy(), Content::file(file)?);
     }
     for name in LICENCES.into_iter().chain(["CHANGELOG.md"]) {
@@ -39,24 +46,21 @@ pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str)
         }
     }
 
-    let modules = modules()?;
-    for module in &modules {
-        collection.add(format!("plugins/modules/{module}"), Content::program(&stub)?);
+    for module in modules()? {
+        collection.add(format!("plugins/modules/{module}"), Content::program(stub)?);
     }
-    collection.add("plugins/modules/__host/launch.sh", Content::program(&launcher)?);
+    collection.add("plugins/modules/__host/launch.sh", Content::program(launcher)?);
     for platform in platforms {
         // `ansible-doc --list` chokes on a binary, but skips folders that start with two underscores.
         let folder = format!("plugins/modules/__{}_{}", platform.system, platform.cpu);
         // One binary for all modules: the tarball would not share the code that they have in common.
-        // Kubeconfigs hold this path, so it must stay the same from release to release.
         let path = platform.binaries.join("converge");
         let binary = std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        // What a host checks its cached copy against.
+        // What an unpacked copy is checked against.
         collection.add(format!("{folder}/sha256"), Content::File(format!("{}\n", sha256(&binary)).into()));
-        collection.add(format!("{folder}/converge"), Content::Program(binary));
-        for module in &modules {
-            collection.add(format!("{folder}/{module}"), Content::Link("converge"));
-        }
+        collection.add(format!("{folder}/converge"), Content::program(in_collection)?);
+        let packed = xz::compress(&binary, &platform.cpu, compression)?;
+        collection.add(format!("{folder}/converge.xz"), Content::File(packed));
         if let Some(glibc) = &platform.oldest_glibc {
             collection.add(format!("{folder}/oldest-glibc"), Content::File(format!("{glibc}\n").into()));
         }
@@ -68,7 +72,7 @@ pub fn contents(platforms: &[Platform], repository: Option<&str>, notices: &str)
 
 fn add_manifests(collection: &mut Tarball, repository: Option<&str>) -> Result<()> {
     let folders = std::iter::once(".").chain(collection.folders()).map(|name| entry(name, None));
-    let files = collection.checksums()?.into_iter().map(|(name, checksum)| entry(name, Some(checksum)));
+    let files = collection.checksums().into_iter().map(|(name, checksum)| entry(name, Some(checksum)));
     let listing = serde_json::to_vec_pretty(
         &json!({ "files": folders.chain(files).collect::<Vec<_>>(), "format": 1 }),
     )?;

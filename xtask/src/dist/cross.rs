@@ -25,7 +25,8 @@ pub fn cargo_for(target: &str, subcommand: &str) -> Result<Command> {
         command.env_remove(name);
     }
 
-    let mut flags = Vec::new();
+    // A panic aborts, so no function needs a table for unwinding. The whole-program link still writes most.
+    let mut flags = vec!["-Cforce-unwind-tables=no".to_owned()];
     if target.contains("-apple-") {
         flags.push(format!("-Lframework={}", empty_frameworks()?.display()));
         flags.push("-Clink-arg=-Wl,-dead_strip_dylibs".to_owned());
@@ -35,7 +36,7 @@ pub fn cargo_for(target: &str, subcommand: &str) -> Result<Command> {
         let compiler = tools::required("rust-source", "rustc")?;
         folders.extend(compiler.parent().map(Path::to_owned));
         command.env("CARGO", compiler.with_file_name("cargo")).env("RUSTC", &compiler);
-        command.env("RUSTC_BOOTSTRAP", "1").arg("-Zbuild-std");
+        command.env("RUSTC_BOOTSTRAP", "1").arg("-Zbuild-std=std,panic_abort");
         flags.push("-Clink-self-contained=no".to_owned());
     }
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));

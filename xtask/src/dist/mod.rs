@@ -7,6 +7,7 @@ mod notices;
 mod platform;
 mod repository;
 mod tarball;
+mod xz;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -111,7 +112,8 @@ pub fn package(builds: Builds, out: &Path, repository: Option<&str>) -> Result<P
     fs::create_dir_all(out)?;
 
     let collection = out.join(format!("converge-aws-{VERSION}.tar.gz"));
-    collection::contents(&platforms, repository.as_deref(), &notices)?.write(&collection, compression)?;
+    collection::contents(&platforms, repository.as_deref(), &notices, compression)?
+        .write(&collection, compression)?;
     if compression == Compression::Best {
         enforce_galaxy_limit(&collection)?;
         if repository.is_none() {

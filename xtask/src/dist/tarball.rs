@@ -20,8 +20,6 @@ pub enum Compression {
 pub enum Content {
     File(Vec<u8>),
     Program(Vec<u8>),
-    /// A symbolic link to a file in the same folder.
-    Link(&'static str),
     /// Another name for the file at this path, which must sort earlier. It can be copied alone.
     HardLink(String),
 }
@@ -61,22 +59,13 @@ impl Tarball {
         self.files.keys().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..end])).collect()
     }
 
-    /// The SHA-256 of each file. That of a link is its target's.
-    pub fn checksums(&self) -> Result<BTreeMap<&str, String>> {
-        let mut checksums = BTreeMap::new();
-        for (path, content) in &self.files {
-            if let Content::File(bytes) | Content::Program(bytes) = content {
-                checksums.insert(path.as_str(), sha256(bytes));
-            }
-        }
-        for (path, content) in &self.files {
-            if let Content::Link(name) = content {
-                let target = Path::new(path).with_file_name(name);
-                let checksum = checksums.get(&*target.to_string_lossy()).context("a link has no target")?;
-                checksums.insert(path.as_str(), checksum.clone());
-            }
-        }
-        Ok(checksums)
+    /// The SHA-256 of each file.
+    pub fn checksums(&self) -> BTreeMap<&str, String> {
+        let checksums = self.files.iter().filter_map(|(path, content)| match content {
+            Content::File(bytes) | Content::Program(bytes) => Some((path.as_str(), sha256(bytes))),
+            Content::HardLink(_) => None,
+        });
+        checksums.collect()
     }
 
     pub fn write(&self, path: &Path, compression: Compression) -> Result<()> {
@@ -90,9 +79,6 @@ impl Tarball {
                     let mode = if matches!(content, Content::Program(_)) { 0o755 } else { 0o644 };
                     tar.append_data(&mut header(EntryType::Regular, mode, bytes.len()), name, &bytes[..])?;
                 }
-                Content::Link(target) => {
-                    tar.append_link(&mut header(EntryType::Symlink, 0o755, 0), name, target)?
-                }
                 Content::HardLink(target) => {
                     tar.append_link(&mut header(EntryType::Link, 0o755, 0), name, target)?
                 }
@@ -103,7 +89,7 @@ impl Tarball {
     }
 }
 
-/// libdeflate's best level packs tighter than `gzip -9`, which counts against Galaxy's limit.
+/// libdeflate's best level packs tighter than `gzip -9`.
 fn gzip(bytes: &[u8], compression: Compression) -> Result<Vec<u8>> {
     let mut compressor = Compressor::new(match compression {
         Compression::Fast => CompressionLvl::new(1).unwrap_or_default(),

@@ -41,7 +41,7 @@ fn run(bastion: &Bastion, task: &Value, variables: &Value) -> String {
 /// How often the binary was sent, for the cache or as a copy.
 fn uploads(output: &str) -> usize {
     let puts = output.lines().filter(|line| line.contains("> PUT "));
-    puts.filter(|line| line.ends_with("/converge") || line.ends_with("/AnsiballZ_eks_cluster")).count()
+    puts.filter(|line| line.ends_with("/converge")).count()
 }
 
 /// The one file of a cache, which must be private and hold the binary under its SHA-256.

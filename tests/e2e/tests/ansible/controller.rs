@@ -1,5 +1,6 @@
 //! An Ansible controller with the collection installed, in a [`World`] of its own.
 
+use std::env::consts;
 use std::ffi::OsStr;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ impl Controller {
         let collections = dist::installed_by(tool, &galaxy);
         let mut world = World::new();
         world.set_env("ANSIBLE_COLLECTIONS_PATH", &collections);
+        world.set_env("XDG_CACHE_HOME", dist::cache_home());
         world.set_env("ANSIBLE_CONFIG", world.write("ansible.cfg", ""));
         // These two default to the account's real home, whatever HOME says.
         world.set_env("ANSIBLE_REMOTE_TMP", world.path("remote-tmp"));
@@ -64,6 +66,12 @@ impl Controller {
         command
     }
 
+    /// `ansible-playbook` for a play of these tasks on the controller.
+    pub fn local_play(&self, tasks: &Value, variables: &Value) -> Command {
+        let play = json!([{"hosts": "localhost", "gather_facts": false, "tasks": tasks}]);
+        self.playbook(self.write("play.json", play.to_string()), variables)
+    }
+
     /// Variables that make `become` run a stand-in for sudo, which changes the home and not the user.
     pub fn become_with_home(&self, home: &Path) -> Value {
         std::fs::create_dir_all(home).unwrap();
@@ -80,6 +88,20 @@ impl Controller {
     pub fn collection(&self) -> PathBuf {
         self.collections.join("ansible_collections/converge/aws")
     }
+
+    /// Switches to a copy of the collection that the test may edit, and returns its folder.
+    pub fn use_own_collection(&mut self) -> PathBuf {
+        let shared = self.collection();
+        self.collections = self.path("own");
+        copy_folder(&shared, &self.collection());
+        self.world.set_env("ANSIBLE_COLLECTIONS_PATH", &self.collections);
+        self.collection()
+    }
+}
+
+/// The folder of this machine's binary in a collection.
+pub fn platform_folder(collection: &Path) -> PathBuf {
+    collection.join(format!("plugins/modules/__{}_{}", consts::OS, consts::ARCH))
 }
 
 /// One of the playbooks beside these tests.

@@ -55,6 +55,11 @@ pub fn installed_by(tool: &str, galaxy: &Path) -> PathBuf {
     })
 }
 
+/// A cache folder that all controllers share, so that the binary is unpacked once.
+pub fn cache_home() -> PathBuf {
+    made_once("cache", |_| {})
+}
+
 /// A folder that tests share, filled again only when a binary or the collection's source has changed.
 fn made_once(name: &str, fill: impl FnOnce(&Path)) -> PathBuf {
     let inputs = all_programs().into_iter().chain([workspace_root().join("ansible")]);

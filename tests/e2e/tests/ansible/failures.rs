@@ -4,7 +4,7 @@ use std::{env, fs};
 
 use converge_e2e::json;
 
-use crate::ansible::controller::{Controller, assert_hides, assert_shows, copy_folder, fail};
+use crate::ansible::controller::{Controller, assert_hides, assert_shows, fail, platform_folder};
 
 on_both_cores!(a_bad_argument_gets_the_modules_sentence, a_host_without_a_binary_is_told_so);
 
@@ -28,11 +28,8 @@ fn a_bad_argument_gets_the_modules_sentence(ansible: Controller) {
 }
 
 fn a_host_without_a_binary_is_told_so(mut ansible: Controller) {
-    let copy = ansible.path("own/ansible_collections/converge/aws");
-    copy_folder(&ansible.collection(), &copy);
-    ansible.world.set_env("ANSIBLE_COLLECTIONS_PATH", ansible.path("own"));
     let platform = format!("{}_{}", env::consts::OS, env::consts::ARCH);
-    let binaries = copy.join(format!("plugins/modules/__{platform}"));
+    let binaries = platform_folder(&ansible.use_own_collection());
 
     fs::write(binaries.join("oldest-glibc"), "2.999\n").unwrap();
     assert_shows(&failed_task(&ansible, "{name: prod}", "-v"), "converge.aws needs glibc 2.999 or later");

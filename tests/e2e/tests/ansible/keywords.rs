@@ -12,7 +12,7 @@ fn task_keywords(ansible: Controller) {
     ansible.active_cluster("prod");
     ansible.in_region("eu-west-1").active_cluster("europe");
     let output = succeed(ansible.playbook(test_playbook("keywords.yml"), &json!({})).arg("--diff"));
-    assert_shows(&output, "+        \"Stage\": \"planned\"");
+    assert_shows(&output, "tags.Stage: (none) -> \"planned\"");
     assert_shows(&output, "[WARNING]: `validate_certs: false` has no effect");
     assert_hides(&output, "hidden-by-no-log");
     assert_eq!(

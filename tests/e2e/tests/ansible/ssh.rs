@@ -25,7 +25,7 @@ fn run_playbook(bastion: &Bastion, host_variables: &Value) -> String {
     let mut playbook = ansible.playbook(test_playbook("ssh.yml"), &variables);
     let output =
         succeed(playbook.args(["-vvvv", "--diff", &bastion.inventory(&["bastion"], host_variables)]));
-    assert_shows(&output, "+        \"From\": \"bastion\"");
+    assert_shows(&output, "tags.From: (none) -> \"bastion\"");
     assert_hides(&output, network::SECRET_KEY);
     assert_shows(&sshd.log(), "Accepted publickey for deploy");
     assert_eq!(ansible.cluster("prod").unwrap()["tags"], json!({"From": "bastion", "Background": "yes"}));
