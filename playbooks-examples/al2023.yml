@@ -20,4 +20,3 @@
         # For AL2_ARM_64 take AL2023_ARM_64_STANDARD.
         ami_type: AL2023_x86_64_STANDARD
         replace: true
-        replace_strategy: stand_in

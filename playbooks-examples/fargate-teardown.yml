@@ -8,12 +8,7 @@
     group/aws:
       region: "{{ aws_region }}"
   tasks:
-    # This comes first because only the cluster knows which provider is its own.
-    - name: Delete the OIDC provider
-      converge.aws.eks_oidc_provider:
-        cluster_name: "{{ fargate_cluster }}"
-        state: absent
-
+    # This comes first, so that deletion protection stops the playbook with nothing removed.
     - name: Delete the profile and the cluster
       converge.aws.eks_cluster:
         name: "{{ fargate_cluster }}"
@@ -26,6 +21,11 @@
       converge.aws.eks_leftovers:
         cluster_name: "{{ fargate_cluster }}"
         vpc_id: "{{ vpc_id }}"
+        state: absent
+
+    - name: Delete the OIDC provider, which a tag still ties to the cluster
+      converge.aws.eks_oidc_provider:
+        cluster_name: "{{ fargate_cluster }}"
         state: absent
 
     - name: Delete the roles

@@ -8,16 +8,10 @@
     group/aws:
       region: "{{ aws_region }}"
   tasks:
-    # Naming a version only for a new cluster keeps this playbook valid after upgrade.yml.
-    - name: Look for the cluster
-      converge.aws.eks_cluster_info:
-        name: "{{ cluster_name }}"
-      register: existing
-
+    # With no `version`, a new cluster gets EKS's default, and this playbook stays valid after upgrade.yml.
     - name: Create the cluster, let its administrators in, and wait until it answers
       converge.aws.eks_cluster:
         name: "{{ cluster_name }}"
-        version: "{{ omit if existing.clusters else kubernetes_version }}"
         role_arn: "{{ cluster_role }}"
         subnets: "{{ private_subnets }}"
         endpoint_private_access: true

@@ -11,7 +11,6 @@
     - name: Create the bucket, versioned, encrypted and private
       converge.aws.s3_state_bucket:
         name: "{{ state_bucket }}"
-        expected_bucket_owner: "{{ aws_account }}"
         noncurrent_version_days: 90
         tags:
           Project: "{{ cluster_name }}"

@@ -1,6 +1,6 @@
 # Removes the platform. Workloads go first, while kubectl still has access and the controllers still
 # run: a load balancer whose Service outlives the cluster is left behind, and blocks the VPC's removal.
-# The state bucket stays.
+# The state bucket stays. On a cluster with deletion protection it fails, with nothing removed.
 - name: Tear the platform down
   hosts: localhost
   gather_facts: false
@@ -17,6 +17,15 @@
     - name: Remove the workloads
       when: workload_namespaces | length > 0 and 'ACTIVE' in existing.clusters | map(attribute='status')
       block:
+        - name: Make sure that the cluster may go, before its workloads do
+          converge.aws.eks_cluster:
+            name: "{{ cluster_name }}"
+            state: absent
+            cascade: true
+          check_mode: true
+          diff: false
+          changed_when: false
+
         - name: Point the kubeconfig at the cluster
           converge.aws.eks_kubeconfig:
             name: "{{ cluster_name }}"

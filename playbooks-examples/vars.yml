@@ -2,23 +2,22 @@
 # here or override them with `-e @my-account.yml`.
 aws_account: "123456789012"
 aws_region: us-east-1
+aws_partition: aws # aws-us-gov in GovCloud
 vpc_id: vpc-0a000000000000001
 private_subnets: # in two zones at least
   - subnet-0a0000000000000a1
   - subnet-0a0000000000000b1
 
 # IAM roles, which must exist already. Only fargate.yml makes its own.
-cluster_role: arn:aws:iam::{{ aws_account }}:role/eks-cluster
-node_role: arn:aws:iam::{{ aws_account }}:role/eks-node
-fargate_role: arn:aws:iam::{{ aws_account }}:role/eks-fargate
-admin_role: arn:aws:iam::{{ aws_account }}:role/platform-admin
-developer_role: arn:aws:iam::{{ aws_account }}:role/developer
-web_role: arn:aws:iam::{{ aws_account }}:role/web-pods
+cluster_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/eks-cluster
+node_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/eks-node
+fargate_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/eks-fargate
+admin_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/platform-admin
+developer_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/developer
+web_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/web-pods
 
 state_bucket: platform-state-{{ aws_account }}
 cluster_name: platform
-kubernetes_version: "1.33" # of a new cluster
-upgrade_version: "1.34" # where upgrade.yml takes it
 fargate_namespaces: [batch, reports, previews]
 al2_nodegroup: system # the one that al2023.yml moves
 

@@ -1,28 +1,106 @@
 //! The playbooks of `playbooks-examples/`, from the installed tarball.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use converge_e2e::network::{TEMPLATE_CUSTOM_AMI, VPC};
 use converge_e2e::{Op, Value, World, binary, json, programs};
 
 use crate::ansible::controller::{
-    Controller, assert_hides, assert_shows, changed_tasks, copy_folder, example, succeed,
+    Controller, assert_hides, assert_shows, changed_tasks, copy_folder, example, fail, json_from, succeed,
 };
+use crate::ansible::dist;
+use crate::ansible::text::awkward_configuration;
 
-on_both_cores!(
+/// Makes two tests of a scenario, which between them cover both cores and both partitions.
+macro_rules! in_both_partitions {
+    ($($scenario:ident),+ $(,)?) => {$(
+        mod $scenario {
+            use crate::ansible::controller::Controller;
+
+            #[test]
+            fn commercial_region_and_newest_core() {
+                let Some(ansible) = Controller::new("ansible-newest") else { return };
+                super::$scenario(ansible);
+            }
+
+            #[test]
+            fn govcloud_and_oldest_core() {
+                let Some(mut ansible) = Controller::new("ansible-oldest") else { return };
+                ansible.world = ansible.world.moved_to(super::GOVCLOUD);
+                super::$scenario(ansible);
+            }
+        }
+    )+};
+}
+
+in_both_partitions!(
     state_bucket,
     the_life_of_a_platform,
     adopting_a_cluster,
-    all_pass_check_mode_in_an_empty_account
+    nodes_move_to_al2023_and_are_patched,
+    a_fargate_cluster_goes_up_and_down_and_leaves_a_vpc_that_deletes,
+    all_pass_check_mode_in_an_empty_account,
 );
 
-fn run(ansible: &Controller, name: &str, flags: &[&str]) -> String {
-    let output =
-        succeed(ansible.playbook(example(name), &json!({"output_dir": ansible.path("out")})).args(flags));
-    assert_hides(&output, "DEPRECATION");
+const GOVCLOUD: &str = "us-gov-west-1";
+
+fn region(ansible: &Controller) -> String {
+    ansible.env().into_iter().find(|(name, _)| *name == "AWS_REGION").unwrap().1
+}
+
+fn partition(ansible: &Controller) -> &'static str {
+    if region(ansible) == GOVCLOUD { "aws-us-gov" } else { "aws" }
+}
+
+fn role(ansible: &Controller, name: &str) -> String {
+    format!("arn:{}:iam::123456789012:role/{name}", partition(ansible))
+}
+
+fn playbook(ansible: &Controller, path: &Path) -> Command {
+    let variables = json!({
+        "output_dir": ansible.path("out"), "aws_region": region(ansible), "aws_partition": partition(ansible),
+        "upgrade_version": "1.35",
+    });
+    ansible.playbook(path, &variables)
+}
+
+/// Runs a playbook with no permission but those that its modules print: for check mode, the reads.
+fn run_file(ansible: &Controller, path: &Path, flags: &[&str]) -> String {
+    let text = fs::read_to_string(path).unwrap();
+    let used = dist::modules().into_iter().filter(|module| text.contains(&format!("converge.aws.{module}:")));
+    let only_reads = flags.contains(&"--check").then_some("read");
+    let policy =
+        |module: String| json_from(ansible.command(binary(&module)).arg("--iam-policy").args(only_reads));
+    ansible.set_policy(&used.map(policy).collect());
+    let output = succeed(playbook(ansible, path).args(flags));
+    ansible.enforce(None);
+    // A denied lookup that a module can do without becomes a warning.
+    ["DEPRECATION", "denied", "permission"].iter().for_each(|word| assert_hides(&output, word));
     output
+}
+
+fn run(ansible: &Controller, name: &str, flags: &[&str]) -> String {
+    run_file(ansible, &example(name), flags)
+}
+
+/// A teardown must fail on a protected cluster, before any write.
+#[track_caller]
+fn assert_protection_stops(ansible: &Controller, name: &str, cluster: &str) {
+    let protect = |on: bool| {
+        ansible.eks_now(
+            "POST",
+            &format!("/clusters/{cluster}/update-config"),
+            json!({"deletionProtection": on}),
+        )
+    };
+    protect(true);
+    let before = ansible.writes();
+    assert_shows(&fail(&mut playbook(ansible, &example(name))), "deletion protection");
+    assert_eq!(ansible.writes(), before);
+    protect(false);
 }
 
 /// In check mode, for real, and again. Returns what check mode printed.
@@ -53,8 +131,11 @@ fn state_bucket(ansible: Controller) {
     assert!(ansible.snapshot()["buckets"].get("platform-state-123456789012").is_some());
     assert_eq!(
         fs::read_to_string(ansible.path("out/backend.tfbackend")).unwrap(),
-        "key = \"platform/terraform.tfstate\"\nbucket = \"platform-state-123456789012\"\nencrypt = true\n\
-         region = \"us-east-1\"\nuse_lockfile = true\n"
+        format!(
+            "key = \"platform/terraform.tfstate\"\nbucket = \"platform-state-123456789012\"\nencrypt = true\n\
+             region = \"{}\"\nuse_lockfile = true\n",
+            region(&ansible)
+        )
     );
 }
 
@@ -69,10 +150,9 @@ fn the_life_of_a_platform(ansible: Controller) {
         ansible.release(Op::NodegroupCreate);
     });
     let cluster = ansible.cluster("platform").unwrap();
-    assert_eq!(cluster["version"], "1.33");
-    for role in ["platform-admin", "developer"] {
-        let principal = format!("arn:aws:iam::123456789012:role/{role}");
-        assert_eq!(ansible.access_policies("platform", &principal).len(), 1, "{role}");
+    assert_eq!(cluster["version"], "1.34");
+    for name in ["platform-admin", "developer"] {
+        assert_eq!(ansible.access_policies("platform", &role(&ansible, name)).len(), 1, "{name}");
     }
     for addon in ["vpc-cni", "kube-proxy", "coredns", "eks-pod-identity-agent"] {
         assert_eq!(ansible.addon("platform", addon).unwrap()["status"], "ACTIVE", "{addon}");
@@ -94,11 +174,11 @@ fn the_life_of_a_platform(ansible: Controller) {
     }
 
     let plan = converge(&ansible, "upgrade.yml");
-    assert_shows(&plan, "+        \"version\": \"1.34\"");
-    assert_eq!(ansible.cluster("platform").unwrap()["version"], "1.34");
-    assert_eq!(ansible.nodegroup("platform", "system").unwrap()["version"], "1.34");
+    assert_shows(&plan, "version: \"1.34\" -> \"1.35\"");
+    assert_eq!(ansible.cluster("platform").unwrap()["version"], "1.35");
+    assert_eq!(ansible.nodegroup("platform", "system").unwrap()["version"], "1.35");
     let proxy = ansible.addon("platform", "kube-proxy").unwrap();
-    assert_shows(proxy["addonVersion"].as_str().unwrap(), "v1.34.");
+    assert_shows(proxy["addonVersion"].as_str().unwrap(), "v1.35.");
     assert_no_change(&ansible, "platform.yml");
 
     converge(&ansible, "teardown.yml");
@@ -108,10 +188,8 @@ fn the_life_of_a_platform(ansible: Controller) {
 
 /// The cores differ in how they template, so each must bring awkward text through unchanged.
 fn adopting_a_cluster(ansible: Controller) {
-    let developers = "arn:aws:iam::123456789012:role/developers";
-    let notes = json!({"podAnnotations": {
-        "{{ key }}": "{{ a }} {% endraw %} {# b #}\n", "header": "#jinja2: x", "number": "1.30", "word": "no",
-    }});
+    let developers = &role(&ansible, "developers");
+    let notes = awkward_configuration();
     let extra = json!({"version": "1.30", "tags": {"costCenter": "007"}});
     ansible.active_cluster_with("platform", extra);
     ansible.add_access_entry("platform", developers, &[], json!({"username": "dev:{{SessionName}}"}));
@@ -122,7 +200,7 @@ fn adopting_a_cluster(ansible: Controller) {
     let tasks = export();
 
     run(&ansible, "adopt.yml", &[]);
-    let adopted = || succeed(&mut ansible.playbook(ansible.path("out/adopted.yml"), &json!({})));
+    let adopted = || run_file(&ansible, &ansible.path("out/adopted.yml"), &[]);
     let output = adopted();
     assert_shows(&output, "TASK [Manage add-on coredns]");
     assert_eq!((changed_tasks(&output), ansible.writes()), (0, vec![]), "{output}");
@@ -133,9 +211,7 @@ fn adopting_a_cluster(ansible: Controller) {
     assert_eq!(export(), tasks);
 }
 
-#[test]
-fn nodes_move_to_al2023_and_are_patched() {
-    let Some(ansible) = Controller::new("ansible-newest") else { return };
+fn nodes_move_to_al2023_and_are_patched(ansible: Controller) {
     ansible.active_cluster_with("platform", json!({"version": "1.32"}));
     ansible.active_nodegroup("platform", "system", json!({"amiType": "AL2_x86_64", "labels": {"pool": "a"}}));
     ansible.active_nodegroup("platform", "own-ami", json!({"launchTemplate": {"id": TEMPLATE_CUSTOM_AMI}}));
@@ -151,21 +227,20 @@ fn nodes_move_to_al2023_and_are_patched() {
     assert_eq!(group()["releaseVersion"], "1.32.99-20990101");
 }
 
-#[test]
-fn a_fargate_cluster_goes_up_and_down_and_leaves_a_vpc_that_deletes() {
-    let Some(ansible) = Controller::new("ansible-newest") else { return };
+fn a_fargate_cluster_goes_up_and_down_and_leaves_a_vpc_that_deletes(ansible: Controller) {
     converge(&ansible, "fargate.yml");
     assert_eq!(ansible.addon("serverless", "coredns").unwrap()["status"], "ACTIVE");
     let cluster = ansible.cluster("serverless").unwrap();
     let issuer = cluster["identity"]["oidc"]["issuer"].as_str().unwrap();
     assert!(ansible.oidc_provider(issuer).is_some());
-    let role = ansible.role("serverless-app").unwrap().to_string();
-    assert_shows(&role, issuer.trim_start_matches("https://"));
-    assert_shows(&role, "system:serviceaccount:default:app");
+    let app = ansible.role("serverless-app").unwrap().to_string();
+    assert_shows(&app, issuer.trim_start_matches("https://"));
+    assert_shows(&app, "system:serviceaccount:default:app");
     let manifest = fs::read_to_string(ansible.path("out/service-account.yml")).unwrap();
-    assert_shows(&manifest, "role-arn: arn:aws:iam::123456789012:role/serverless-app\n");
+    assert_shows(&manifest, &format!("role-arn: {}\n", role(&ansible, "serverless-app")));
 
     ansible.add_leftovers("serverless");
+    assert_protection_stops(&ansible, "fargate-teardown.yml", "serverless");
     converge(&ansible, "fargate-teardown.yml");
     ansible.try_delete_vpc(VPC).unwrap();
     assert_eq!((ansible.cluster("serverless"), ansible.oidc_provider(issuer)), (None, None));
@@ -208,12 +283,24 @@ fn no_playbook_sleeps_or_retries() {
     }
 }
 
+/// A version in an example goes out of support, and then costs whoever copies it.
+#[test]
+fn no_playbook_names_a_kubernetes_version() {
+    for entry in fs::read_dir(example(".")).unwrap() {
+        let path = entry.unwrap().path();
+        if path.extension().is_some_and(|it| it == "yml" || it == "sh") {
+            let text = fs::read_to_string(&path).unwrap();
+            let settings = text.lines().filter_map(|line| line.split('#').next());
+            let mut named = settings.filter(|line| line.contains("version") && line.contains("1."));
+            assert_eq!(named.find(|line| !line.contains(">=")), None, "{path:?}");
+        }
+    }
+}
+
 fn all_pass_check_mode_in_an_empty_account(ansible: Controller) {
     let later = "platform parallel-profiles upgrade patch al2023 adopt teardown fargate fargate-teardown";
     let later = later.split(' ').map(|name| example(&format!("{name}.yml")));
-    let mut playbook = ansible.tool("ansible-playbook");
-    playbook.args(["--check", "--extra-vars", &json!({"output_dir": ansible.path("out")}).to_string()]);
-    let output = succeed(playbook.arg(example("state-bucket.yml")).args(later));
+    let output = succeed(playbook(&ansible, &example("state-bucket.yml")).args(later).arg("--check"));
     assert!(changed_tasks(&output) > 0, "{output}");
     assert_eq!(ansible.writes(), [""; 0]);
     assert!(!ansible.path("out").exists());

@@ -7,7 +7,7 @@ use std::thread;
 use converge_e2e::programs::{self, KubeApiserver};
 use converge_e2e::{Sim, Value, json, network};
 
-use crate::ansible::controller::{Controller, changed_tasks, example, succeed};
+use crate::ansible::controller::{Controller, assert_shows, changed_tasks, example, fail, succeed};
 
 on_both_cores!(teardown_removes_workloads_before_access);
 
@@ -38,6 +38,14 @@ fn teardown_removes_workloads_before_access(mut ansible: Controller) {
     admin("create deployment front --image=front --namespace=web");
 
     let variables = json!({"output_dir": ansible.path("out"), "workload_namespaces": ["web"]});
+    let protect = |on: bool| {
+        ansible.eks_now("POST", "/clusters/platform/update-config", json!({"deletionProtection": on}))
+    };
+    protect(true);
+    assert_shows(&fail(&mut ansible.playbook(example("teardown.yml"), &variables)), "deletion protection");
+    assert_eq!(admin("get deployments --namespace=web --output=name"), "deployment.apps/front\n");
+    protect(false);
+
     let teardown = || succeed(&mut ansible.playbook(example("teardown.yml"), &variables));
     teardown();
     assert_eq!(admin("get services,deployments --namespace=web --output=name"), "");
