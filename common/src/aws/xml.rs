@@ -1,4 +1,4 @@
-//! A reply of the query protocol, as a tree that outlives the text it was read from.
+//! An XML reply, as a tree that outlives the text it was read from.
 
 use roxmltree::{Document, Node};
 
@@ -10,33 +10,44 @@ const DEEPEST: usize = 64;
 /// An element. A path names a descendant, as in `Role/Arn`; the empty path is the element itself.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Xml {
-    name: String,
-    text: String,
-    children: Vec<Xml>,
+    /// The name and the attributes as they were written, so that the element can be sent back.
+    pub start_tag: String,
+    pub text: String,
+    pub children: Vec<Xml>,
 }
 
 impl Xml {
-    /// The root element, if `text` is XML.
+    /// The root element, if `text` is XML in which no element holds both text and elements.
     pub fn parse(text: &str) -> Option<Self> {
         if is_too_deep(text) {
             return None;
         }
-        Some(Self::of(Document::parse(text).ok()?.root_element()))
+        Self::of(Document::parse(text).ok()?.root_element(), text)
     }
 
-    fn of(node: Node<'_, '_>) -> Self {
-        let children: Vec<_> = node.children().filter(Node::is_element).map(Self::of).collect();
-        let text = node.text().filter(|_| children.is_empty()).unwrap_or_default();
-        Self { name: node.tag_name().name().to_owned(), text: text.to_owned(), children }
+    fn of(node: Node<'_, '_>, source: &str) -> Option<Self> {
+        // An attribute's value may hold a `>`, so the tag's end is looked for after the last one.
+        let after = node.attributes().next_back().map_or(node.range().start, |last| last.range().end);
+        let start_tag =
+            source[node.range().start + 1..after + source[after..].find('>')?].trim_end_matches('/');
+        let children = node.children().filter(Node::is_element).map(|child| Self::of(child, source));
+        let children: Vec<Self> = children.collect::<Option<_>>()?;
+        let texts = node.children().filter(Node::is_text).filter_map(|piece| piece.text());
+        let text: String = texts.filter(|text| children.is_empty() || !text.trim().is_empty()).collect();
+        (children.is_empty() || text.is_empty()).then(|| Self {
+            start_tag: start_tag.trim_end().into(),
+            text,
+            children,
+        })
     }
 
     pub fn name(&self) -> &str {
-        &self.name
+        self.start_tag.split_ascii_whitespace().next().unwrap_or_default()
     }
 
     pub fn get(&self, path: &str) -> Option<&Self> {
         let mut names = path.split('/').filter(|name| !name.is_empty());
-        names.try_fold(self, |parent, name| parent.children.iter().find(|child| child.name == name))
+        names.try_fold(self, |parent, name| parent.children.iter().find(|child| child.name() == name))
     }
 
     /// The text at `path`. An element that is there and empty gives `""`.
@@ -46,7 +57,7 @@ impl Xml {
 
     /// The text at `path`, which AWS always sends.
     pub fn required(&self, path: &str) -> Result<&str> {
-        let missing = || Error::new(Kind::Aws, format!("AWS's reply has no {path} in its {}", self.name));
+        let missing = || Error::new(Kind::Aws, format!("AWS's reply has no {path} in its {}", self.name()));
         self.text(path).filter(|text| !text.is_empty()).ok_or_else(missing)
     }
 
@@ -58,7 +69,7 @@ impl Xml {
 
     /// The child of this name, or else this element.
     pub(super) fn into_child_or_self(mut self, name: &str) -> Self {
-        match self.children.iter().position(|child| child.name == name) {
+        match self.children.iter().position(|child| child.name() == name) {
             Some(at) => self.children.swap_remove(at),
             None => self,
         }

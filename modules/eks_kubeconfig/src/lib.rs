@@ -64,7 +64,7 @@ impl Module for Kubeconfig {
     async fn run(params: Params, run: &Run<'_>) -> Result<Report> {
         let spec = Spec::new(params, run.common())?;
         run.set_subject("kubeconfig", format!("The kubeconfig context of cluster {}", spec.name));
-        let end = run.converge(&ContextReconciler::new(run.settings()), &spec).await?;
+        let end = run.converge(&ContextReconciler::new(run), &spec).await?;
         Ok(report::report(&spec, &end, run.is_check()).into())
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use converge_common::aws::{Aws, Settings};
+use converge_common::aws::Aws;
 use converge_common::{
-    Attempt, Error, Fact, MemoryOf, Outcome, PlanOf, Progress, Reconciler, Result, Retry, State, Stop,
+    Attempt, Error, Fact, MemoryOf, Outcome, PlanOf, Progress, Reconciler, Result, Retry, Run, State, Stop,
 };
 use converge_eks::{Eks, token};
 use tokio::sync::OnceCell;
@@ -22,7 +22,7 @@ use crate::write::{Edit, FileWrite, revisions};
 use crate::{lock, plan};
 
 pub struct ContextReconciler<'a> {
-    settings: &'a Settings,
+    run: &'a Run<'a>,
     /// It connects on first use: a removal often needs no AWS at all.
     eks: OnceCell<Eks>,
     /// The connection that signs the tokens of `wait_for_access`.
@@ -30,12 +30,12 @@ pub struct ContextReconciler<'a> {
 }
 
 impl<'a> ContextReconciler<'a> {
-    pub fn new(settings: &'a Settings) -> Self {
-        Self { settings, eks: OnceCell::new(), signer: OnceCell::new() }
+    pub fn new(run: &'a Run<'a>) -> Self {
+        Self { run, eks: OnceCell::new(), signer: OnceCell::new() }
     }
 
     async fn eks(&self) -> Result<&Eks> {
-        self.eks.get_or_try_init(async || Eks::new(Aws::connect(self.settings).await?)).await
+        self.eks.get_or_try_init(async || Eks::new(self.run.connect().await?)).await
     }
 
     async fn lookup(&self, name: &str) -> Result<Lookup> {
@@ -51,7 +51,7 @@ impl<'a> ContextReconciler<'a> {
     async fn connect_as(&self, profile: Option<&str>) -> Result<Aws> {
         let own = &self.eks().await?.aws;
         match profile.filter(|profile| Some(*profile) != own.profile()) {
-            Some(profile) => Aws::connect(&self.settings.with_profile(own.region(), profile)).await,
+            Some(profile) => Aws::connect(&self.run.settings().with_profile(own.region(), profile)).await,
             None => Ok(own.clone()),
         }
     }

@@ -8,6 +8,7 @@ mod plan;
 mod read;
 mod reconciler;
 mod release;
+mod replies;
 #[cfg(test)]
 mod tests;
 mod write;

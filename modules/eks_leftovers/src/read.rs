@@ -10,9 +10,12 @@ use futures_util::future::try_join3;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::inventory::{
-    Balancer, Group, GroupUse, Holder, Instance, Interface, Inventory, Kind, Rule, Target, TargetGroup,
+    Balancer, Group, GroupUse, Instance, Interface, Inventory, Kind, Target, TargetGroup,
 };
 use crate::ownership;
+use crate::replies::{
+    classic_balancer, ec2_tags, group, group_uses, instance, interface, target_group, text, v2_balancer,
+};
 
 /// The most resources that DescribeTags takes.
 const TAGS_AT_ONCE: usize = 20;
@@ -45,14 +48,10 @@ impl Reader<'_> {
         Ok(Inventory { vpc_owner, instances, balancers, target_groups, interfaces, groups })
     }
 
-    async fn pages(self, query: &Query) -> Result<Vec<Xml>> {
-        self.aws.list(query, |page| Ok(vec![page])).await
-    }
-
     async fn vpc_owner(self) -> Result<Option<String>> {
-        let pages = self.pages(&self.ec2("DescribeVpcs", None)).await?;
-        let mut found = pages.iter().flat_map(|page| page.items("vpcSet"));
-        Ok(found.find(|vpc| vpc.text("vpcId") == Some(self.vpc)).map(|vpc| text(vpc, "ownerId")))
+        let owner = |vpc: &Xml| (vpc.text("vpcId") == Some(self.vpc)).then(|| text(vpc, "ownerId"));
+        let pick = |page: Xml| Ok(page.items("vpcSet").filter_map(owner).collect());
+        Ok(self.aws.list(&self.ec2("DescribeVpcs", None), pick).await?.pop())
     }
 
     fn ec2(self, action: &str, filter: Filter<'_>) -> Query {
@@ -64,69 +63,52 @@ impl Reader<'_> {
     }
 
     /// An account can hide the instances and interfaces that AWS's services manage. They still use groups.
-    async fn pages_with_managed(self, query: Query) -> Result<Vec<Xml>> {
-        match self.pages(&query.clone().param("IncludeManagedResources", true)).await {
+    async fn list_with_managed<T>(
+        self,
+        query: Query,
+        pick: impl Fn(Xml) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        match self.aws.list(&query.clone().param("IncludeManagedResources", true), &pick).await {
             // An endpoint that does not know the parameter hides nothing.
-            Err(error) if error.is("UnknownParameter") => self.pages(&query).await,
-            pages => pages,
+            Err(error) if error.is("UnknownParameter") => self.aws.list(&query, &pick).await,
+            listed => listed,
         }
     }
 
-    /// Parses the items that are in the VPC, in the order of their ids. `members` name their id and their VPC.
+    /// Parses the items of one page that are in the VPC. `id` and `vpc` are the members that name those.
     fn parse<'a, T>(
         self,
         items: impl Iterator<Item = &'a Xml>,
         (kind, [id, vpc]): (Kind, [&str; 2]),
         parse: impl Fn(&Xml, Target) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let mut sorted = BTreeMap::new();
-        for item in items.filter(|item| item.text(vpc) == Some(self.vpc)) {
-            let id = item.required(id)?;
-            sorted.insert(id, parse(item, Target::new(kind, id))?);
-        }
-        Ok(sorted.into_values().collect())
+        let here = items.filter(|item| item.text(vpc) == Some(self.vpc));
+        here.map(|item| parse(item, Target::new(kind, item.required(id)?))).collect()
     }
 
     pub async fn instances(self, filter: Filter<'_>) -> Result<Vec<Instance>> {
-        let pages = self.pages_with_managed(self.ec2("DescribeInstances", filter)).await?;
-        let items = items(&pages, "reservationSet").flat_map(|reservation| reservation.items("instancesSet"));
-        let items = items.filter(|item| item.text("instanceState/name") != Some("terminated"));
-        self.parse(items, (Kind::Instance, ["instanceId", "vpcId"]), |item, target| {
-            let is_shutting_down = item.required("instanceState/name")? == "shutting-down";
-            Ok(Instance { target, tags: ec2_tags(item), is_shutting_down, is_managed: is_managed(item) })
-        })
+        let pick = |page: Xml| {
+            let items =
+                page.items("reservationSet").flat_map(|reservation| reservation.items("instancesSet"));
+            let items = items.filter(|item| item.text("instanceState/name") != Some("terminated"));
+            self.parse(items, (Kind::Instance, ["instanceId", "vpcId"]), instance)
+        };
+        Ok(sorted(self.list_with_managed(self.ec2("DescribeInstances", filter), pick).await?, |one| {
+            &one.target
+        }))
     }
 
     pub async fn interfaces(self, filter: Filter<'_>) -> Result<Vec<Interface>> {
-        let pages = self.pages_with_managed(self.ec2("DescribeNetworkInterfaces", filter)).await?;
         let shape = (Kind::NetworkInterface, ["networkInterfaceId", "vpcId"]);
-        self.parse(items(&pages, "networkInterfaceSet"), shape, |item, target| {
-            Ok(Interface {
-                target,
-                tags: ec2_tags(item),
-                description: text(item, "description"),
-                account: text(item, "ownerId"),
-                groups: item.items("groupSet").map(|group| text(group, "groupId")).collect(),
-                holder: holder(item),
-            })
-        })
+        let pick = |page: Xml| self.parse(page.items("networkInterfaceSet"), shape, interface);
+        let query = self.ec2("DescribeNetworkInterfaces", filter);
+        Ok(sorted(self.list_with_managed(query, pick).await?, |one| &one.target))
     }
 
     pub async fn groups(self) -> Result<Vec<Group>> {
-        let pages = self.pages(&self.ec2("DescribeSecurityGroups", None)).await?;
-        self.parse(
-            items(&pages, "securityGroupInfo"),
-            (Kind::SecurityGroup, ["groupId", "vpcId"]),
-            |item, target| {
-                Ok(Group {
-                    target,
-                    tags: ec2_tags(item),
-                    name: text(item, "groupName"),
-                    account: text(item, "ownerId"),
-                    rules: rules(item)?,
-                })
-            },
-        )
+        let shape = (Kind::SecurityGroup, ["groupId", "vpcId"]);
+        let pick = |page: Xml| self.parse(page.items("securityGroupInfo"), shape, group);
+        Ok(sorted(self.aws.list(&self.ec2("DescribeSecurityGroups", None), pick).await?, |one| &one.target))
     }
 
     /// The interfaces that use any of these groups, in any VPC.
@@ -134,15 +116,11 @@ impl Reader<'_> {
         let mut uses = Vec::new();
         for batch in groups.chunks(VALUES_AT_ONCE) {
             let query = in_region("DescribeNetworkInterfaces").filter("group-id", batch);
-            let pages = self.pages_with_managed(query).await?;
-            for item in items(&pages, "networkInterfaceSet") {
-                let used = item.items("groupSet").map(|group| text(group, "groupId"));
-                uses.extend(used.filter(|group| batch.contains(group)).map(|group| GroupUse {
-                    group,
-                    interface: text(item, "networkInterfaceId"),
-                    vpc: text(item, "vpcId"),
-                }));
-            }
+            let pick = |page: Xml| {
+                let all = page.items("networkInterfaceSet").flat_map(group_uses);
+                Ok(all.filter(|one| batch.contains(&one.group)).collect())
+            };
+            uses.extend(self.list_with_managed(query, pick).await?);
         }
         Ok(uses)
     }
@@ -150,57 +128,38 @@ impl Reader<'_> {
     /// The region's other VPCs that hold a security group of a cluster with this name.
     pub async fn other_vpcs_of(self, cluster: &str) -> Result<BTreeSet<String>> {
         let query = in_region("DescribeSecurityGroups").filter("tag-key", ownership::claiming_keys(cluster));
-        let pages = self.pages(&query).await?;
-        let groups = items(&pages, "securityGroupInfo")
-            .filter(|group| ownership::by_tags(cluster, &ec2_tags(group)).is_cluster());
-        Ok(groups.map(|group| text(group, "vpcId")).filter(|vpc| vpc != self.vpc).collect())
+        let is_ours = |group: &&Xml| ownership::by_tags(cluster, &ec2_tags(group)).is_cluster();
+        let pick = |page: Xml| {
+            Ok(page.items("securityGroupInfo").filter(is_ours).map(|it| text(it, "vpcId")).collect())
+        };
+        Ok(self.aws.list(&query, pick).await?.into_iter().filter(|vpc| vpc != self.vpc).collect())
     }
 
     /// All of them, or the one of this name.
     pub async fn classic_balancers(self, name: Option<&str>) -> Result<Vec<Balancer>> {
         let query = Query::new(Service::ELB, "DescribeLoadBalancers").list("LoadBalancerNames", name);
-        let pages = self.pages(&query).await.map_err(|error| {
-            // This call alone has a code of its own for being throttled.
-            if error.is("DependencyThrottle") { error.with_retry(Retry::Lag) } else { replan_if_gone(error) }
-        })?;
         let shape = (Kind::LoadBalancer, ["LoadBalancerName", "VPCId"]);
-        self.parse(items(&pages, "LoadBalancerDescriptions"), shape, |item, target| {
-            let target = Target { created: Some(item.required("CreatedTime")?.to_owned()), ..target };
-            Ok(Balancer {
-                target,
-                tags: Tags::new(),
-                is_usual_type: true,
-                groups: texts(item, "SecurityGroups"),
-            })
-        })
+        let pick = |page: Xml| self.parse(page.items("LoadBalancerDescriptions"), shape, classic_balancer);
+        match self.aws.list(&query, pick).await {
+            Ok(listed) => Ok(sorted(listed, |one| &one.target)),
+            // This call alone has a code of its own for being throttled.
+            Err(error) if error.is("DependencyThrottle") => Err(error.with_retry(Retry::Lag)),
+            Err(error) => Err(replan_if_gone(error)),
+        }
     }
 
     async fn v2_balancers(self) -> Result<Vec<Balancer>> {
-        let pages = self.pages(&Query::new(Service::ELBV2, "DescribeLoadBalancers")).await?;
-        self.parse(
-            items(&pages, "LoadBalancers"),
-            (Kind::LoadBalancer, ["LoadBalancerArn", "VpcId"]),
-            |item, target| {
-                let is_usual_type = matches!(item.text("Type"), Some("application" | "network"));
-                Ok(Balancer {
-                    target,
-                    tags: Tags::new(),
-                    is_usual_type,
-                    groups: texts(item, "SecurityGroups"),
-                })
-            },
-        )
+        let query = Query::new(Service::ELBV2, "DescribeLoadBalancers");
+        let shape = (Kind::LoadBalancer, ["LoadBalancerArn", "VpcId"]);
+        let pick = |page: Xml| self.parse(page.items("LoadBalancers"), shape, v2_balancer);
+        Ok(sorted(self.aws.list(&query, pick).await?, |one| &one.target))
     }
 
     async fn target_groups(self) -> Result<Vec<TargetGroup>> {
-        let pages = self.pages(&Query::new(Service::ELBV2, "DescribeTargetGroups")).await?;
-        self.parse(
-            items(&pages, "TargetGroups"),
-            (Kind::TargetGroup, ["TargetGroupArn", "VpcId"]),
-            |item, target| {
-                Ok(TargetGroup { target, tags: Tags::new(), balancers: texts(item, "LoadBalancerArns") })
-            },
-        )
+        let query = Query::new(Service::ELBV2, "DescribeTargetGroups");
+        let shape = (Kind::TargetGroup, ["TargetGroupArn", "VpcId"]);
+        let pick = |page: Xml| self.parse(page.items("TargetGroups"), shape, target_group);
+        Ok(sorted(self.aws.list(&query, pick).await?, |one| &one.target))
     }
 
     /// Fills in the tags of the load balancers and target groups, which no list shows or filters by.
@@ -280,59 +239,9 @@ fn in_region(action: &str) -> Query {
     Query::new(Service::EC2, action).param("MaxResults", 1000)
 }
 
-fn is_managed(item: &Xml) -> bool {
-    item.text("operator/managed") == Some("true")
-}
-
-fn items<'a>(pages: &'a [Xml], list: &'a str) -> impl Iterator<Item = &'a Xml> {
-    pages.iter().flat_map(move |page| page.items(list))
-}
-
-fn text(item: &Xml, path: &str) -> String {
-    item.text(path).unwrap_or_default().to_owned()
-}
-
-fn texts(item: &Xml, list: &str) -> Vec<String> {
-    item.items(list).map(|member| text(member, "")).collect()
-}
-
-fn ec2_tags(item: &Xml) -> Tags {
-    item.items("tagSet").map(|tag| (text(tag, "key"), text(tag, "value"))).collect()
-}
-
-fn holder(interface: &Xml) -> Holder {
-    let member = |path| interface.text(path).filter(|text| !text.is_empty());
-    let is_detached = member("status") == Some("available");
-    if member("requesterManaged") == Some("true") || (is_detached && is_managed(interface)) {
-        let service = if is_detached { Holder::Service } else { Holder::Other };
-        let label = member("description").and_then(|text| text.strip_prefix("ELB "));
-        return label.map_or(service, |label| Holder::Balancer(label.to_owned()));
-    }
-    let is_same_account =
-        member("attachment/instanceOwnerId").is_none_or(|owner| Some(owner) == member("ownerId"));
-    match (member("status"), member("attachment/status"), member("attachment/instanceId")) {
-        (Some("available"), ..) => Holder::Nothing,
-        (Some("detaching"), ..) | (_, Some("detaching"), _) => Holder::Detaching,
-        (_, _, Some(id)) if is_same_account => Holder::Instance {
-            id: id.to_owned(),
-            deletes_it: member("attachment/deleteOnTermination") == Some("true"),
-        },
-        _ => Holder::Other,
-    }
-}
-
-fn rules(group: &Xml) -> Result<Vec<Rule>> {
-    let mut rules = Vec::new();
-    for (list, egress) in [("ipPermissions", false), ("ipPermissionsEgress", true)] {
-        for permission in group.items(list) {
-            let port = |name| permission.text(name).map(str::to_owned);
-            for peer in permission.items("groups") {
-                let protocol = permission.required("ipProtocol")?.to_owned();
-                let (from_port, to_port) = (port("fromPort"), port("toPort"));
-                rules.push(Rule { egress, protocol, from_port, to_port, peer: text(peer, "groupId") });
-            }
-        }
-    }
-    rules.sort();
-    Ok(rules)
+/// In the order of their ids, each once: a list that changes while it is paged can repeat an item.
+fn sorted<T>(mut items: Vec<T>, target: impl Fn(&T) -> &Target) -> Vec<T> {
+    items.sort_unstable_by(|a, b| target(a).id.cmp(&target(b).id));
+    items.dedup_by(|a, b| target(a).id == target(b).id);
+    items
 }

@@ -4,19 +4,19 @@ use converge_common::tags::Tags;
 
 use crate::encryption::Encryption;
 use crate::lifecycle::Lifecycle;
-use crate::xml::Element;
+use crate::xml::{self, Editable, Xml};
 
 /// The ownership setting that turns ACLs off.
 const OWNER_ENFORCED: &str = "BucketOwnerEnforced";
-const OWNERSHIP: &[&str] = &["Rule", "ObjectOwnership"];
+const OWNERSHIP: &str = "Rule/ObjectOwnership";
 const PUBLIC_ACCESS_FLAGS: [&str; 4] =
     ["BlockPublicAcls", "IgnorePublicAcls", "BlockPublicPolicy", "RestrictPublicBuckets"];
 
 /// A setting that is not configured, or that the store does not implement, is an empty document.
 #[derive(Clone, PartialEq)]
 pub struct Bucket {
-    pub public_access_block: Element,
-    pub ownership: Element,
+    pub public_access_block: Xml,
+    pub ownership: Xml,
     pub encryption: Encryption,
     pub versioning: bool,
     pub tags: Tags,
@@ -27,8 +27,8 @@ pub struct Bucket {
 impl Default for Bucket {
     fn default() -> Self {
         Self {
-            public_access_block: Element::root("PublicAccessBlockConfiguration"),
-            ownership: Element::root("OwnershipControls"),
+            public_access_block: xml::root("PublicAccessBlockConfiguration"),
+            ownership: xml::root("OwnershipControls"),
             encryption: Encryption::default(),
             versioning: false,
             tags: Tags::new(),
@@ -40,13 +40,13 @@ impl Default for Bucket {
 
 impl Bucket {
     pub fn blocks_public_access(&self) -> bool {
-        PUBLIC_ACCESS_FLAGS.iter().all(|flag| self.public_access_block.is_true(&[flag]))
+        PUBLIC_ACCESS_FLAGS.iter().all(|flag| self.public_access_block.is_true(flag))
     }
 
     /// Its public access block, with all four flags on.
-    pub fn with_public_access_blocked(&self) -> Element {
+    pub fn with_public_access_blocked(&self) -> Xml {
         let mut block = self.public_access_block.clone();
-        PUBLIC_ACCESS_FLAGS.iter().for_each(|flag| block.set(&[flag], true));
+        PUBLIC_ACCESS_FLAGS.iter().for_each(|flag| block.set(flag, true));
         block
     }
 
@@ -59,7 +59,7 @@ impl Bucket {
     }
 
     /// Its ownership controls, with ACLs turned off.
-    pub fn with_owner_enforced(&self) -> Element {
+    pub fn with_owner_enforced(&self) -> Xml {
         let mut ownership = self.ownership.clone();
         ownership.set(OWNERSHIP, OWNER_ENFORCED);
         ownership

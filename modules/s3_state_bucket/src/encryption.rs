@@ -1,6 +1,6 @@
 //! Default encryption: what a bucket has, and what it should have.
 
-use crate::xml::Element;
+use crate::xml::{self, Editable, Xml};
 
 const SSE_S3: &str = "AES256";
 const KMS: &str = "aws:kms";
@@ -9,18 +9,18 @@ const DUAL_LAYER_KMS: &str = "aws:kms:dsse";
 const AWS_MANAGED_KEY: &str = "alias/aws/s3";
 
 const DEFAULT: &str = "ApplyServerSideEncryptionByDefault";
-const ALGORITHM: &[&str] = &[DEFAULT, "SSEAlgorithm"];
-const KEY: &[&str] = &[DEFAULT, "KMSMasterKeyID"];
-const BUCKET_KEY: &[&str] = &["BucketKeyEnabled"];
+const ALGORITHM: &str = "ApplyServerSideEncryptionByDefault/SSEAlgorithm";
+const KEY: &str = "ApplyServerSideEncryptionByDefault/KMSMasterKeyID";
+const BUCKET_KEY: &str = "BucketKeyEnabled";
 
 /// The whole setting. What the arguments do not name, such as the blocked encryption types, is sent
 /// back as it was read.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Encryption(pub Element);
+pub struct Encryption(pub Xml);
 
 impl Default for Encryption {
     fn default() -> Self {
-        Self(Element::root("ServerSideEncryptionConfiguration"))
+        Self(xml::root("ServerSideEncryptionConfiguration"))
     }
 }
 
@@ -77,18 +77,18 @@ impl Encryption {
     /// Where the rule that sets the default is, or else the first rule, which will get it.
     fn rule_index(&self) -> Option<usize> {
         let rules = &self.0.children;
-        let with_default = rules.iter().position(|rule| rule.is("Rule") && rule.find(&[DEFAULT]).is_some());
+        let with_default = rules.iter().position(|rule| rule.is("Rule") && rule.get(DEFAULT).is_some());
         with_default.or_else(|| rules.iter().position(|rule| rule.is("Rule")))
     }
 
-    fn rule(&self) -> Option<&Element> {
+    fn rule(&self) -> Option<&Xml> {
         self.0.children.get(self.rule_index()?)
     }
 
-    fn set(&mut self, path: &[&str], value: impl ToString) {
+    fn set(&mut self, path: &str, value: impl ToString) {
         match self.rule_index() {
             Some(at) => self.0.children[at].set(path, value),
-            None => self.0.set(&[&["Rule"], path].concat(), value),
+            None => self.0.set(&format!("Rule/{path}"), value),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use converge_common::{Error, Result};
 
-use crate::xml::Element;
+use crate::xml::{self, Editable, Xml};
 
 /// Marks our rule in users' buckets, so it can never change.
 pub const RULE_ID: &str = "converge-expire-old-versions";
@@ -18,14 +18,14 @@ const OTHER_ACTIONS: [&str; 4] =
 /// No rules means no configuration.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lifecycle {
-    pub document: Element,
+    pub document: Xml,
     /// Governs other people's transitions, and a write without it may reset it.
     pub minimum_size: Option<String>,
 }
 
 impl Default for Lifecycle {
     fn default() -> Self {
-        Self { document: Element::root("LifecycleConfiguration"), minimum_size: None }
+        Self { document: xml::root("LifecycleConfiguration"), minimum_size: None }
     }
 }
 
@@ -38,18 +38,18 @@ pub struct Expiry {
 }
 
 impl Lifecycle {
-    pub fn rules(&self) -> impl Iterator<Item = &Element> {
+    pub fn rules(&self) -> impl Iterator<Item = &Xml> {
         self.document.children.iter().filter(|child| child.is("Rule"))
     }
 
     /// The rule with our id, whatever it says.
-    pub fn ours(&self) -> Option<&Element> {
+    pub fn ours(&self) -> Option<&Xml> {
         self.rules().find(|rule| is_ours(rule))
     }
 
     /// What our rule does, if it is in force.
     pub fn expiry(&self) -> Option<Expiry> {
-        self.ours().filter(|rule| rule.value(&["Status"]) == Some("Enabled")).and_then(expiry_of)
+        self.ours().filter(|rule| rule.value("Status") == Some("Enabled")).and_then(expiry_of)
     }
 }
 
@@ -80,53 +80,55 @@ pub fn merge(have: &Lifecycle, want: Expiry) -> Result<Option<Lifecycle>> {
 }
 
 /// Our rule, with whatever members of the `old` one we do not know.
-fn our_rule(old: Option<&Element>, expiry: Expiry) -> Element {
-    let mut rule = old.cloned().unwrap_or_else(|| Element::parent("Rule", [Element::leaf("ID", RULE_ID)]));
+fn our_rule(old: Option<&Xml>, expiry: Expiry) -> Xml {
+    let mut rule = old.cloned().unwrap_or_else(|| xml::element("Rule"));
+    rule.set("ID", RULE_ID);
     OTHER_ACTIONS.iter().chain(&["Prefix"]).for_each(|name| rule.remove(name));
     rule.children.iter_mut().filter(|child| child.is("Filter")).for_each(|filter| filter.children.clear());
     rule.children.iter_mut().filter(|child| child.is(EXPIRATION)).for_each(|action| action.remove(KEPT));
-    rule.set(&["Filter", "Prefix"], "");
-    rule.set(&["Status"], "Enabled");
-    rule.set(&[EXPIRATION, DAYS], expiry.days);
+    rule.set("Filter/Prefix", "");
+    rule.set("Status", "Enabled");
+    rule.set(&format!("{EXPIRATION}/{DAYS}"), expiry.days);
     if let Some(kept) = expiry.kept {
-        rule.set(&[EXPIRATION, KEPT], kept);
+        rule.set(&format!("{EXPIRATION}/{KEPT}"), kept);
     }
     rule
 }
 
-fn is_ours(rule: &Element) -> bool {
-    rule.is("Rule") && rule.find(&["ID"]).is_some_and(|id| id.text() == RULE_ID)
+fn is_ours(rule: &Xml) -> bool {
+    rule.is("Rule") && rule.text("ID") == Some(RULE_ID)
 }
 
-fn expiry_of(rule: &Element) -> Option<Expiry> {
-    let number = |name| rule.value(&[EXPIRATION, name])?.parse::<i32>().ok();
+fn expiry_of(rule: &Xml) -> Option<Expiry> {
+    let number = |name| rule.get(EXPIRATION)?.value(name)?.parse::<i32>().ok();
     Some(Expiry { days: number(DAYS)?, kept: number(KEPT).filter(|kept| *kept > 0) })
 }
 
 /// The rule covers the whole bucket and has no other action. Some stores add empty actions.
-fn does_nothing_else(rule: &Element) -> bool {
-    let acts = |action: &Element| action.children.iter().any(|member| !matches!(member.text(), "" | "false"));
+fn does_nothing_else(rule: &Xml) -> bool {
+    let acts =
+        |action: &Xml| action.children.iter().any(|member| !matches!(member.text.as_str(), "" | "false"));
     prefix(rule).is_none()
-        && rule.find(&["Filter"]).is_none_or(selects_all)
+        && rule.get("Filter").is_none_or(selects_all)
         && !rule.children.iter().any(|child| OTHER_ACTIONS.iter().any(|name| child.is(name)) && acts(child))
 }
 
 /// The top-level prefix of a rule in the old format, unless it is empty.
-fn prefix(rule: &Element) -> Option<&str> {
-    rule.find(&["Prefix"]).map(Element::text).filter(|prefix| !prefix.is_empty())
+fn prefix(rule: &Xml) -> Option<&str> {
+    rule.text("Prefix").filter(|prefix| !prefix.is_empty())
 }
 
-fn selects_all(filter: &Element) -> bool {
-    filter.children.iter().all(|test| test.is("Prefix") && test.text().is_empty())
+fn selects_all(filter: &Xml) -> bool {
+    filter.children.iter().all(|test| test.is("Prefix") && test.text.is_empty())
 }
 
 /// S3 refuses a document that mixes top-level prefixes with filters. The prefix must move rather
 /// than go: without it, the rule would apply to the whole bucket.
-fn move_prefix_into_filter(rule: &mut Element) {
-    match (prefix(rule).map(str::to_owned), rule.find(&["Filter"])) {
+fn move_prefix_into_filter(rule: &mut Xml) {
+    match (prefix(rule).map(str::to_owned), rule.get("Filter")) {
         (Some(_), Some(filter)) if !selects_all(filter) => return,
-        (Some(prefix), _) => rule.set(&["Filter", "Prefix"], prefix),
-        (None, None) => rule.set(&["Filter", "Prefix"], ""),
+        (Some(prefix), _) => rule.set("Filter/Prefix", prefix),
+        (None, None) => rule.set("Filter/Prefix", ""),
         (None, Some(_)) => {}
     }
     rule.remove("Prefix");

@@ -66,14 +66,4 @@ pub enum Incarnation {
     Created(i64),
     /// The caller's account does not list it: it is another account's, or has just been deleted.
     Unlisted,
-    /// The caller may not list the account's buckets. Deleting one has never needed that permission,
-    /// so the run goes by the name alone, with a warning.
-    Denied,
-}
-
-impl Incarnation {
-    /// Whether this is not known to be another bucket than `target`.
-    pub fn may_be(self, target: Self) -> bool {
-        self == target || self == Self::Denied || target == Self::Denied
-    }
 }

@@ -75,9 +75,7 @@ impl Reconciler for BucketReconciler {
                 Err(error) if error.is(NO_BUCKET) => have.found = Found::Nothing,
                 // What stopped the guard may lie in a bucket that has replaced this one meanwhile.
                 stopped => match s3.find_incarnation().await? {
-                    now @ Incarnation::Created(_)
-                        if !have.target.is_some_and(|target| now.may_be(target)) =>
-                    {
+                    now @ Incarnation::Created(_) if have.target != Some(now) => {
                         contents.incarnation = Fact::Known(now);
                     }
                     _ => contents.verdict = Fact::Known(s3.explain_read(stopped).await?),

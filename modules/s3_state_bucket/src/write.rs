@@ -11,7 +11,7 @@ use crate::contents::Clearance;
 use crate::encryption::Encryption;
 use crate::lifecycle::Lifecycle;
 use crate::observed::Incarnation;
-use crate::xml::Element;
+use crate::xml::Xml;
 
 pub type Plan = converge_common::Plan<Write, Infallible>;
 
@@ -33,8 +33,8 @@ pub enum Key {
 #[derive(Clone, PartialEq)]
 pub enum Request {
     Create(Option<Tags>),
-    BlockPublicAccess(Element),
-    EnforceOwnership(Element),
+    BlockPublicAccess(Xml),
+    EnforceOwnership(Xml),
     Encrypt(Encryption),
     EnableVersioning,
     PutTags(Tags),

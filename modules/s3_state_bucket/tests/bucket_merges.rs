@@ -6,7 +6,7 @@ use converge_common::Kind;
 use s3_state_bucket::lifecycle::{self, Expiry, Lifecycle, RULE_ID};
 use s3_state_bucket::policy::{self, Merged, SID};
 use s3_state_bucket::state::{Reason, judge};
-use s3_state_bucket::xml::Element;
+use s3_state_bucket::xml::Xml;
 use serde_json::{Value, json};
 
 const ARN: &str = "arn:aws:s3:::state";
@@ -122,7 +122,7 @@ fn under(prefix: &str) -> String {
 
 fn rules(rules: impl IntoIterator<Item = String>) -> Lifecycle {
     let mut lifecycle = Lifecycle::default();
-    lifecycle.document.children.extend(rules.into_iter().map(|rule| Element::parse(&rule).unwrap()));
+    lifecycle.document.children.extend(rules.into_iter().map(|rule| Xml::parse(&rule).unwrap()));
     lifecycle
 }
 

@@ -4,7 +4,7 @@
 #![no_main]
 
 use s3_state_bucket::lifecycle::{Expiry, Lifecycle, RULE_ID, merge};
-use s3_state_bucket::xml::Element;
+use s3_state_bucket::xml::{Editable, Xml};
 
 libfuzzer_sys::fuzz_target!(|input: (u8, Option<u8>, Vec<[u8; 6]>)| {
     let (days, kept, rules) = input;
@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Option<u8>, Vec<[u8; 6]>)| {
     let mut before = Lifecycle::default();
     // S3 keeps ids unique.
     let mut ids = std::collections::BTreeSet::new();
-    let is_new = |rule: &Element| rule.value(&["ID"]).is_none_or(|id| ids.insert(id.to_owned()));
+    let is_new = |rule: &Xml| rule.value("ID").is_none_or(|id| ids.insert(id.to_owned()));
     before.document.children.extend(rules.into_iter().take(20).map(rule).filter(is_new));
 
     let after = merge(&before, want).expect("there is room for a rule").unwrap_or_else(|| before.clone());
@@ -20,14 +20,14 @@ libfuzzer_sys::fuzz_target!(|input: (u8, Option<u8>, Vec<[u8; 6]>)| {
     assert_eq!(after.expiry().map_or(0, |expiry| expiry.days), want.days);
     assert_eq!(after.ours().is_some(), want.days > 0);
     assert!(
-        after.ours().is_none_or(|ours| ours.find(&["Expiration"]).is_none()),
+        after.ours().is_none_or(|ours| ours.get("Expiration").is_none()),
         "our rule would delete live state"
     );
     assert_eq!(foreign(&after), foreign(&before));
-    assert_eq!(Element::parse(&after.document.to_string()), Ok(after.document));
+    assert_eq!(Xml::parse(&after.document.render()), Some(after.document));
 });
 
-fn rule([id, status, scope, expires, days, kept]: [u8; 6]) -> Element {
+fn rule([id, status, scope, expires, days, kept]: [u8; 6]) -> Xml {
     let number = |byte: u8| (byte % 4 < 3).then_some(byte % 4);
     let scope = [
         "",
@@ -40,32 +40,32 @@ fn rule([id, status, scope, expires, days, kept]: [u8; 6]) -> Element {
         "<Filter><Unknown a='>'>1</Unknown></Filter><Unknown/>",
         "<Filter/>",
     ][usize::from(scope % 9)];
-    let mut rule = Element::parse(&format!("<Rule>{scope}</Rule>")).expect("each scope is XML");
+    let mut rule = Xml::parse(&format!("<Rule>{scope}</Rule>")).expect("each scope is XML");
     if let Some(id) = [None, Some(RULE_ID), Some("logs"), Some("tmp")][usize::from(id % 4)] {
-        rule.set(&["ID"], id);
+        rule.set("ID", id);
     }
-    rule.set(&["Status"], if status % 2 == 0 { "Enabled" } else { "Disabled" });
+    rule.set("Status", if status % 2 == 0 { "Enabled" } else { "Disabled" });
     for (path, byte) in [
-        (["Expiration", "Days"], expires),
-        (["NoncurrentVersionExpiration", "NoncurrentDays"], days),
-        (["NoncurrentVersionExpiration", "NewerNoncurrentVersions"], kept),
+        ("Expiration/Days", expires),
+        ("NoncurrentVersionExpiration/NoncurrentDays", days),
+        ("NoncurrentVersionExpiration/NewerNoncurrentVersions", kept),
     ] {
         if let Some(number) = number(byte) {
-            rule.set(&path, number);
+            rule.set(path, number);
         }
     }
     rule
 }
 
 /// The rules that are not ours: each one's prefix, wherever that was written, and all its other members.
-fn foreign(lifecycle: &Lifecycle) -> Vec<(String, Vec<&Element>)> {
-    let others = lifecycle.rules().filter(|rule| rule.value(&["ID"]) != Some(RULE_ID));
+fn foreign(lifecycle: &Lifecycle) -> Vec<(String, Vec<&Xml>)> {
+    let others = lifecycle.rules().filter(|rule| rule.value("ID") != Some(RULE_ID));
     others
         .map(|rule| {
-            let tests = rule.find(&["Filter"]).into_iter().flat_map(|filter| &filter.children);
+            let tests = rule.get("Filter").into_iter().flat_map(|filter| &filter.children);
             let members = rule.children.iter().filter(|member| !member.is("Filter")).chain(tests);
             let (prefixes, rest): (Vec<_>, Vec<_>) = members.partition(|member| member.is("Prefix"));
-            (prefixes.into_iter().map(Element::text).collect(), rest)
+            (prefixes.into_iter().map(|prefix| prefix.text.as_str()).collect(), rest)
         })
         .collect()
 }

@@ -20,13 +20,13 @@ pub fn delete(
     if let Some(target) = target {
         let is_deleted = || memory.sent().any(|record| matches!(record.write.request, Request::Delete(_)));
         match *contents.incarnation.require(Need::Incarnation)? {
-            now if now.may_be(target) => {}
+            now if now == target => {}
             Incarnation::Unlisted if is_deleted() => return Ok(plan),
             Incarnation::Unlisted => {
                 let cause = "ListBuckets no longer shows it, and yet its contents can be listed";
                 return Err(Error::new(Kind::Aws, cause).with_retry(Retry::Lag).into());
             }
-            Incarnation::Created(_) | Incarnation::Denied => {
+            Incarnation::Created(_) => {
                 plan.warn(
                     "the bucket's creation date changed during the run, so it may have been deleted and made \
                      again, and it is left alone; run again to delete the one that exists now",
@@ -45,11 +45,6 @@ pub fn delete(
         .into());
     }
     let incarnation = *contents.incarnation.require(Need::Incarnation)?;
-    if incarnation == Incarnation::Denied {
-        plan.warn(
-            "the check that it is still the same bucket was skipped, since s3:ListAllMyBuckets is denied",
-        );
-    }
     if incarnation == Incarnation::Unlisted {
         plan.warn(
             "ListBuckets gives this account no creation date for the bucket, so it cannot be told from a \

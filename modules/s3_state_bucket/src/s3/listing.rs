@@ -57,7 +57,11 @@ impl S3 {
             };
             let page = match retry::read(send).await {
                 Err(error) if self.lacks(&error) => return Ok((Incarnation::Unlisted, false)),
-                Err(error) if error.kind == Kind::AccessDenied => return Ok((Incarnation::Denied, false)),
+                Err(error) if error.kind == Kind::AccessDenied => {
+                    return Err(error.with_hint(
+                        "s3:ListAllMyBuckets is needed to tell the bucket from a later one of the same name",
+                    ));
+                }
                 page => page?,
             };
             let listed = page.buckets().iter().find(|bucket| bucket.name() == Some(&self.name));

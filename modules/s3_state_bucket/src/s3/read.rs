@@ -12,7 +12,7 @@ use crate::bucket::{Bucket, Setting};
 use crate::encryption::Encryption;
 use crate::lifecycle::Lifecycle;
 use crate::observed::Unsupported;
-use crate::xml::Element;
+use crate::xml::Xml;
 
 /// The codes for a setting that is not configured. A bare 404 could as well be a missing bucket.
 const NOT_CONFIGURED: [&str; 7] = [
@@ -27,8 +27,8 @@ const NOT_CONFIGURED: [&str; 7] = [
 
 /// One setting's value, as a reply gives it.
 enum Answer {
-    PublicAccessBlock(Element),
-    Ownership(Element),
+    PublicAccessBlock(Xml),
+    Ownership(Xml),
     Encryption(Encryption),
     Versioning(bool),
     Tags(Tags),
@@ -94,9 +94,8 @@ impl S3 {
             };
         }
         let document = || {
-            let text = str::from_utf8(body.bytes()).map_err(|error| error.to_string());
-            text.and_then(Element::parse).map_err(|why| {
-                let cause = format!("the reply with {} could not be read: {why}", setting.words());
+            str::from_utf8(body.bytes()).ok().and_then(Xml::parse).ok_or_else(|| {
+                let cause = format!("the reply with {} could not be read", setting.words());
                 Error::new(Kind::Aws, cause).with_retry(Retry::Unsure)
             })
         };

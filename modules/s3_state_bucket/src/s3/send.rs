@@ -10,6 +10,7 @@ use converge_common::{Attempt, Kind, Result};
 use super::client::{S3, built};
 use super::interceptors::XmlBody;
 use crate::write::{Request, Write};
+use crate::xml::Editable;
 
 impl S3 {
     pub async fn send(&self, write: &Write, attempt: &Attempt<'_>) -> Result<()> {
@@ -19,7 +20,7 @@ impl S3 {
             }};
             ($call:ident $(.$member:ident($value:expr))*, $document:expr) => {{
                 let request = request!(self, $call)$(.$member($value))*.customize();
-                request.interceptor(XmlBody($document.to_string())).send().await.during(write.operation())?;
+                request.interceptor(XmlBody($document.render())).send().await.during(write.operation())?;
             }};
         }
         match &write.request {

@@ -68,11 +68,14 @@ fn a_bucket_remade_just_before_the_delete_or_after_it_stays() {
 }
 
 #[test]
-fn a_policy_that_allowed_a_delete_in_the_first_release_still_does_with_a_warning() {
+fn a_bucket_whose_date_cannot_be_read_is_not_emptied() {
     let world = with_bucket();
     world.put_object(NAME, "a", "x");
     world.inject(Fault::Deny.on("ListBuckets").always());
-    world.converges(MODULE, force()).assert_warning("s3:ListAllMyBuckets");
+    for discard in [false, true] {
+        let args = merged(force(), json!({"discard_state": discard}));
+        world.refuses(MODULE, args, "access_denied").assert_msg("s3:ListAllMyBuckets");
+    }
 }
 
 #[test]
