@@ -37,7 +37,8 @@ pub enum Retry {
     Unsure,
     /// AWS disagrees with what was read, so the run observes again. Two minutes at most.
     Lag,
-    /// AWS does not see a new IAM role yet, so the same request is sent again. Two minutes at most.
+    /// AWS does not see an earlier write yet, such as a new IAM role, so the same request is sent again.
+    /// Two minutes at most.
     Propagation,
     /// Another operation is in flight. Bounded by `wait_timeout`.
     Conflict,

@@ -60,7 +60,7 @@ impl<R: Reconciler> Engine<'_, R> {
     async fn take_steps(&mut self) -> Result<Planned<R>> {
         loop {
             let (have, mut plan) = self.observe_until_consistent().await?;
-            self.memory.observed(have.clone());
+            self.memory.observed(have.clone(), R::OBSERVATIONS_KEPT);
             self.journal.with(|entries| entries.carried_over = plan.recovery.carried_over.take());
             if let Some(missing) = plan.missing.take() {
                 return Err(missing);
@@ -125,6 +125,10 @@ impl<R: Reconciler> Engine<'_, R> {
             }
             match self.write(write, have).await? {
                 Some(Outcome::Done) => continue,
+                Some(Outcome::Seen) => {
+                    self.memory.records.last_mut().into_iter().for_each(|record| record.seen = true);
+                    continue;
+                }
                 Some(Outcome::Started(wait)) if !waits && index + 1 == plan.steps.len() => {
                     return Ok(Next::EndWith(Box::new(self.leave_running(write, wait).await?)));
                 }

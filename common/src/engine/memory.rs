@@ -7,10 +7,6 @@ use std::rc::Rc;
 
 use crate::{Error, Write};
 
-/// How many observations are kept. Beyond this the middle ones go, since only the earliest and the
-/// latest are asked for, and a run can replan for an hour.
-const MOST_OBSERVATIONS: usize = 32;
-
 pub struct Memory<W, O> {
     pub(crate) records: Vec<Record<W, O>>,
     observations: Vec<Rc<O>>,
@@ -82,9 +78,10 @@ impl<W, O> Memory<W, O> {
         self.failure.as_ref()
     }
 
-    pub(crate) fn observed(&mut self, observation: Rc<O>) {
-        if self.observations.len() >= MOST_OBSERVATIONS {
-            self.observations.remove(MOST_OBSERVATIONS / 2);
+    /// Beyond `most` observations, the middle ones go.
+    pub(crate) fn observed(&mut self, observation: Rc<O>, most: usize) {
+        if self.observations.len() >= most {
+            self.observations.remove(most / 2);
         }
         self.observations.push(observation);
     }
@@ -93,13 +90,13 @@ impl<W, O> Memory<W, O> {
 /// Memories as the engine would have made them, for planners' tests and for planning ahead.
 impl<W: Write, O> Memory<W, O> {
     pub fn with_observation(mut self, observation: O) -> Self {
-        self.observed(Rc::new(observation));
+        self.observations.push(Rc::new(observation));
         self
     }
 
     pub fn with_write(mut self, write: W, planned_from: O, fate: Fate) -> Self {
         let planned_from = Rc::new(planned_from);
-        self.observed(planned_from.clone());
+        self.observations.push(planned_from.clone());
         let times_accepted = matches!(fate, Fate::Accepted).into();
         self.records.push(Record {
             write,

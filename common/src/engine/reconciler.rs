@@ -21,6 +21,10 @@ pub trait Reconciler {
     /// A first observation that finds nothing to do is always enough.
     const AGREEING_READS: u32 = 1;
 
+    /// How many earlier observations [`Memory::observations`] keeps, the first and the latest among them.
+    /// A run can replan for an hour, so a reconciler whose observations are large keeps just those two.
+    const OBSERVATIONS_KEPT: usize = 32;
+
     /// The wanted state.
     type Spec;
     /// What is known about the world. What only some plans need is a [`crate::Fact`].
@@ -81,6 +85,8 @@ pub trait Reconciler {
 pub enum Outcome<P> {
     /// It has taken effect, and the plan's next write may follow at once.
     Done,
+    /// As [`Outcome::Done`], and a read has shown it. If it is planned again, another writer has undone it.
+    Seen,
     /// It was accepted, and must be read back before the next write.
     ReadBack,
     /// It started an operation.
@@ -95,6 +101,7 @@ impl<P> Outcome<P> {
     pub fn map<Q>(self, wrap: impl Fn(P) -> Q) -> Outcome<Q> {
         match self {
             Self::Done => Outcome::Done,
+            Self::Seen => Outcome::Seen,
             Self::ReadBack => Outcome::ReadBack,
             Self::Skipped(answer) => Outcome::Skipped(answer),
             Self::Started(wait) => Outcome::Started(wait.map(wrap)),
