@@ -37,6 +37,8 @@ pub struct Call {
     pub took_effect: bool,
     /// None while unanswered, and for good if the connection was dropped.
     pub status: Option<u16>,
+    /// The size of the body of a reply that is no refusal.
+    pub reply_bytes: usize,
     pub error_code: Option<String>,
     pub error_message: Option<String>,
     /// The injected fault that hit it.
@@ -87,6 +89,7 @@ impl Call {
                 && request.param("DryRun") != Some("true"),
             took_effect: false,
             status: None,
+            reply_bytes: 0,
             error_code: None,
             error_message: None,
             fault: None,

@@ -79,6 +79,12 @@ impl Sim {
         self.with_bucket(name, |bucket| bucket.owner = OTHER_ACCOUNT.into());
     }
 
+    /// Gives a bucket to [`OTHER_ACCOUNT`], which lets everyone go on using it.
+    #[track_caller]
+    pub fn give_bucket_away(&self, name: &str) {
+        self.with_bucket(name, |bucket| (bucket.owner, bucket.lets_others_in) = (OTHER_ACCOUNT.into(), true));
+    }
+
     /// Writes an object under any key, however odd, and returns its version id.
     #[track_caller]
     pub fn put_object(&self, bucket: &str, key: &str, body: impl AsRef<[u8]>) -> String {

@@ -23,6 +23,35 @@ impl Sim {
         vpc::add_leftovers(&mut self.state(), &self.region, cluster, VPC).expect("the VPC exists")
     }
 
+    /// Puts this many detached interfaces in [`VPC`], at a cost that grows no faster than their number.
+    #[track_caller]
+    pub fn add_interfaces(&self, count: usize, tags: Value) {
+        let first = self.add_to_vpc(json!({"kind": "network_interface", "tags": tags}));
+        let mut state = self.state();
+        let network = state.networks.of_mut(&self.region);
+        for _ in 1..count {
+            network.serial += 1;
+            let id = format!("eni-0d{:015x}", network.serial);
+            network.resources.insert(id.clone(), vpc::Resource { id, ..network.resources[&first].clone() });
+        }
+    }
+
+    /// Puts in [`VPC`] the security group and the endpoint's interface that GuardDuty's runtime monitoring
+    /// adds beside a cluster, and leaves (terraform-provider-aws, issue 46747). Returns the ids of the group
+    /// and the endpoint.
+    #[track_caller]
+    pub fn add_guardduty(&self) -> [String; 2] {
+        let (name, endpoint) = (format!("GuardDutyManagedSecurityGroup-{VPC}"), "vpce-0d000000000000001");
+        let group = self.add_to_vpc(
+            json!({"kind": "security_group", "name": name, "tags": {"GuardDutyManaged": "true"}}),
+        );
+        self.add_to_vpc(json!({
+            "kind": "network_interface", "description": format!("VPC Endpoint Interface {endpoint}"),
+            "groups": [group], "attached_to": endpoint,
+        }));
+        [group, endpoint.into()]
+    }
+
     /// One resource in a VPC, as [`Sim::add_to_vpc`] takes it.
     pub fn in_vpc(&self, id: &str) -> Option<Value> {
         let all = vpc::contents(&self.state(), &self.region);

@@ -17,11 +17,9 @@ fn missing(id: &str) -> Refusal {
 }
 
 /// EC2 shows the rules of one protocol and port range as one permission with several peers.
-fn permissions(name: &str, all: &[Resource], group: &str, egress: bool) -> String {
+fn permissions(name: &str, rules: &[&Rule], group: &str, egress: bool) -> String {
     let mut by_port: BTreeMap<Option<u16>, Vec<&Rule>> = BTreeMap::new();
-    for rule in
-        all.iter().filter_map(Resource::rule).filter(|rule| rule.group == group && rule.egress == egress)
-    {
+    for rule in rules.iter().filter(|rule| rule.group == group && rule.egress == egress) {
         by_port.entry(rule.port).or_default().push(rule);
     }
     let permission = |(port, rules): (Option<u16>, Vec<&Rule>)| {
@@ -53,6 +51,7 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
         refusal("VPCIdNotSpecified"),
         "No default VPC for this user. GroupName is only supported for the default VPC."
     );
+    let rules: Vec<&Rule> = all.iter().filter_map(Resource::rule).collect();
     let items = all.iter().filter_map(|group| {
         let Kind::SecurityGroup { name } = &group.kind else { return None };
         let xml = [
@@ -61,17 +60,38 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
             element("groupName", name),
             element("groupDescription", name),
             element("vpcId", &group.vpc),
-            permissions("ipPermissions", all, &group.id, false),
-            permissions("ipPermissionsEgress", all, &group.id, true),
+            permissions("ipPermissions", &rules, &group.id, false),
+            permissions("ipPermissionsEgress", &rules, &group.id, true),
             tag_set(&group.tags),
         ];
         let mut fields =
             vec![("group-id", group.id.clone()), ("group-name", name.clone()), ("vpc-id", group.vpc.clone())];
         // The empty key makes the filter known for a group without tags.
         fields.extend(group.tags.keys().cloned().chain([String::new()]).map(|key| ("tag-key", key)));
+        for (filter, egress) in [("ip-permission.group-id", false), ("egress.ip-permission.group-id", true)] {
+            let own = rules.iter().filter(|rule| rule.group == group.id && rule.egress == egress);
+            fields
+                .extend(own.map(|rule| rule.peer.clone()).chain([String::new()]).map(|peer| (filter, peer)));
+        }
         Some(Item { fields, xml: xml.concat() })
     });
     select(request, items.collect(), &[Selector { parameter: "GroupId", field: "group-id", missing }])
+}
+
+/// The members and filters are from the EC2 API reference, DescribeSecurityGroupVpcAssociations.
+pub(super) fn associations(all: &[Resource], request: &Request) -> Result<Vec<Item>> {
+    let items = all.iter().filter_map(|association| {
+        let Kind::GroupAssociation { group } = &association.kind else { return None };
+        let vpc = &association.vpc;
+        let xml = [
+            element("groupId", group),
+            element("vpcId", vpc),
+            element("vpcOwnerId", ACCOUNT),
+            element("state", "associated"),
+        ];
+        Some(Item { fields: vec![("group-id", group.clone()), ("vpc-id", vpc.clone())], xml: xml.concat() })
+    });
+    select(request, items.collect(), &[])
 }
 
 pub(super) fn delete(state: &mut State, request: &Request, id: &str) -> Result<()> {

@@ -64,6 +64,9 @@ fn describe(state: &State, request: &Request) -> Result<String> {
         "DescribeSubnets" => ("subnetSet", fixed::subnets(network, request)?),
         "DescribeRouteTables" => ("routeTableSet", fixed::route_tables(network, request)?),
         "DescribeSecurityGroups" => ("securityGroupInfo", groups::describe(&all(), request)?),
+        "DescribeSecurityGroupVpcAssociations" => {
+            ("securityGroupVpcAssociationSet", groups::associations(&all(), request)?)
+        }
         "DescribeNetworkInterfaces" => ("networkInterfaceSet", interfaces::describe(&all(), request)?),
         "DescribeInstances" => ("reservationSet", instances::describe(&all(), request)?),
         "DescribeInstanceAttribute" => return instances::attribute(network, request),

@@ -222,9 +222,16 @@ impl Cx<'_> {
             return Err(Refusal::new(301, "PermanentRedirect", message).detail("Endpoint", endpoint));
         }
         require!(
-            bucket.owner == self.caller.account && expected.is_none_or(|id| id == bucket.owner),
+            (bucket.owner == self.caller.account || bucket.lets_others_in)
+                && expected.is_none_or(|id| id == bucket.owner),
             refusal(403, "AccessDenied"),
             "Access Denied"
+        );
+        // Whatever is granted, only the owner's account has the policy (S3 API reference, GetBucketPolicy).
+        require!(
+            bucket.owner == self.caller.account || !operation.ends_with("BucketPolicy"),
+            refusal(405, "MethodNotAllowed"),
+            "The specified method is not allowed against this resource."
         );
         Ok(())
     }

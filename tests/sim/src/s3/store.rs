@@ -83,6 +83,8 @@ pub(crate) struct Bucket {
     pub previous: HashMap<String, Option<String>>,
     pub transition_minimum: Option<String>,
     pub has_other_grantees: bool,
+    /// Its owner has granted other accounts every action.
+    pub lets_others_in: bool,
     /// Keys whose deletion fails: the error code, and how many more times.
     pub failing_deletes: HashMap<String, (String, usize)>,
     pub versions: BTreeMap<Place, Version>,
