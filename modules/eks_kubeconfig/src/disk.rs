@@ -10,7 +10,8 @@ use converge_common::{Error, Kind, Result};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 use tempfile::NamedTempFile;
 
-const LARGEST: u64 = 64 << 20;
+use crate::yaml::MOST_BYTES;
+
 const MOST_LINKS: usize = 40;
 
 /// One file's place.
@@ -29,8 +30,8 @@ pub fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
         found => found?,
     };
     let mut bytes = Vec::new();
-    File::open(path)?.take(LARGEST + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST { Err(io::Error::other("it is over 64 MiB")) } else { Ok(Some(bytes)) }
+    File::open(path)?.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MOST_BYTES { Err(io::Error::other("it is over 2 MiB")) } else { Ok(Some(bytes)) }
 }
 
 /// Like `canonicalize`, for a path whose end, or whose link's target, is still to be made.

@@ -1,6 +1,8 @@
 //! One kubeconfig's content: parsed, edited as a tree, and turned back into text that is proved right.
 
-use crate::yaml::{self, Node};
+use std::rc::Rc;
+
+use crate::yaml::{self, Node, Weight};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -29,21 +31,14 @@ impl List {
     }
 }
 
+/// Copies share their text, and their tree until one is edited.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
-    text: String,
+    text: Rc<str>,
     has_comments: bool,
     shadowing: Option<usize>,
-    original: Node,
-    root: Node,
-}
-
-/// A document's new text.
-#[derive(Debug)]
-pub struct Rendered {
-    pub text: String,
-    /// Its layout could not be edited in place, and its comments are gone.
-    pub lost_comments: bool,
+    original: Rc<Node>,
+    root: Rc<Node>,
 }
 
 impl Document {
@@ -52,17 +47,24 @@ impl Document {
         let text = str::from_utf8(bytes).map_err(|_| "is not UTF-8 text")?;
         let parsed = yaml::parse(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text))?;
         check_shape(&parsed.root).map_err(|why| format!("is not a kubeconfig: {why}"))?;
+        let root = Rc::new(parsed.root);
         Ok(Self {
-            text: text.to_owned(),
+            text: text.into(),
             has_comments: parsed.has_comments,
             shadowing: parsed.shadowing,
-            original: parsed.root.clone(),
-            root: parsed.root,
+            original: root.clone(),
+            root,
         })
     }
 
     pub fn root(&self) -> &Node {
         &self.root
+    }
+
+    /// The length of its text and its number of values, each with its aliases expanded where that is more.
+    pub fn weight(&self) -> Weight {
+        let tree = Weight::of(&self.root);
+        Weight { bytes: tree.bytes.max(self.text.len()), ..tree }
     }
 
     /// Whether it was read from a file with no bytes, or from none.
@@ -108,24 +110,30 @@ impl Document {
 
     pub(crate) fn remove(&mut self, list: List, name: &str) {
         if self.find(list, name).is_some() {
-            self.root.member(list.key()).items_mut().retain(|item| item.get("name").text() != Some(name));
+            self.opened().member(list.key()).items_mut().retain(|item| item.get("name").text() != Some(name));
         }
     }
 
     /// The root, which in an empty file starts as kubectl's would.
     fn opened(&mut self) -> &mut Node {
-        if self.root.members().is_empty() {
-            self.root.set("apiVersion", "v1");
-            self.root.set("kind", "Config");
+        let root = Rc::make_mut(&mut self.root);
+        if root.members().is_empty() {
+            root.set("apiVersion", "v1");
+            root.set("kind", "Config");
         }
-        &mut self.root
+        root
     }
 
     /// The text after the edits. It is parsed again, and returned only if it holds this tree.
     /// Only the order may differ: nothing can be added after a block scalar that ends the file.
-    pub fn render(&self) -> Result<Rendered, String> {
+    pub fn render(&self) -> Result<String, String> {
         if !self.is_edited() {
-            return Ok(Rendered { text: self.text.clone(), lost_comments: false });
+            return Ok(self.text.to_string());
+        }
+        let too_large = |excess| format!("would be too large, with {excess}; give another `path`");
+        let indented = Weight { bytes: yaml::indentation(&self.root, 1), values: 0 };
+        if let Some(excess) = self.weight().excess().or(indented.excess()) {
+            return Err(too_large(excess));
         }
         let mark = if self.text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
         let body = &self.text[mark.len()..];
@@ -133,9 +141,10 @@ impl Document {
         let body = if windows { body.replace("\r\n", "\n") } else { body.to_owned() };
         let proved = |text: String| {
             let text = format!("{mark}{}", if windows { text.replace('\n', "\r\n") } else { text });
-            Self::parse(text.as_bytes())
-                .is_ok_and(|again| again.root.sorted() == self.root.sorted())
-                .then_some(text)
+            let again = Some(&text)
+                .filter(|text| text.len() <= yaml::MOST_BYTES)
+                .and_then(|text| Self::parse(text.as_bytes()).ok());
+            (again.map(|again| again.root.sorted()) == Some(self.root.sorted())).then_some(text)
         };
 
         let is_json = self.original.is_map() && serde_json::from_str::<serde::de::IgnoredAny>(&body).is_ok();
@@ -143,18 +152,34 @@ impl Document {
             true if self.shadowing.is_none() => Some(yaml::to_json(&self.root)),
             _ => yaml::splice(&body, &self.original, &self.root),
         };
+        // The next run must be able to read it.
+        if let Some(excess) =
+            in_kind.as_ref().and_then(|text| Weight { bytes: text.len(), values: 0 }.excess())
+        {
+            return Err(too_large(excess));
+        }
         if let Some(text) = in_kind.and_then(proved) {
-            return Ok(Rendered { text, lost_comments: false });
+            return Ok(text);
         }
         if let Some(line) = self.shadowing {
             return Err(format!(
                 "has the same key twice at line {line}, and writing it anew would lose the first"
             ));
         }
-        let text =
-            proved(yaml::to_yaml(&self.root)).ok_or("has YAML that cannot be written back as it is")?;
-        Ok(Rendered { text, lost_comments: self.has_comments })
+        if self.has_comments {
+            return Err(
+                "has a layout that cannot be edited in place, such as an alias to a value that changes, and \
+                        writing it anew would lose its comments; write that value out, or give another `path`"
+                    .to_owned(),
+            );
+        }
+        proved(yaml::to_yaml(&self.root))
+            .ok_or_else(|| "has YAML that cannot be written back as it is".to_owned())
     }
+}
+
+pub fn weight_of(documents: &[Document]) -> Weight {
+    documents.iter().fold(Weight::default(), |sum, document| sum + document.weight())
 }
 
 /// Keeps a mistaken `path` from turning some other YAML file into half a kubeconfig.

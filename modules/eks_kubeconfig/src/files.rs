@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 use converge_common::{Error, Result};
 
 use crate::disk::{Place, failed, read, resolve};
-use crate::document::{Document, List};
+use crate::document::{Document, List, weight_of};
 use crate::lock;
 use crate::merge::Config;
 
@@ -60,6 +60,11 @@ impl Files {
                 lock::unless_kubectl_writes(&place, error)
             })?);
             places.push(place);
+            if let Some(excess) = weight_of(&documents).excess() {
+                return Err(Error::invalid(format!(
+                    "the files in KUBECONFIG are too large together, with {excess}; give `path`"
+                )));
+            }
         }
         let config = Config::new(documents, first_existing.unwrap_or(places.len().saturating_sub(1)));
         Ok(Self { places, config })

@@ -27,7 +27,7 @@ use std::process::ExitCode;
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run};
 use converge_eks::permissions::{ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER};
-pub use document::{Document, List, Rendered};
+pub use document::{Document, List};
 pub use login::Login;
 pub use merge::{Config, Entry};
 pub use params::{Params, Spec};

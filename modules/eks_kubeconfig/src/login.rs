@@ -2,6 +2,19 @@
 
 use crate::yaml::Node;
 
+/// The settings of a user that hold a login of their own.
+const STORED_LOGINS: [&str; 9] = [
+    "auth-provider",
+    "client-certificate",
+    "client-certificate-data",
+    "client-key",
+    "client-key-data",
+    "password",
+    "token",
+    "tokenFile",
+    "username",
+];
+
 /// The options of a token command that decide its identity.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Login {
@@ -28,9 +41,13 @@ impl Login {
     }
 }
 
-/// Whether `exec` runs this module's `token`.
+/// Whether `exec` runs this module's `token`, under whichever path. Another helper's words can start the
+/// same way, and may go on with a secret.
 pub fn is_ours(exec: &Node) -> bool {
-    words(exec).starts_with(&["token", "--cluster-name"])
+    let is_option =
+        |pair: &[&str]| matches!(pair, ["--cluster-name" | "--region" | "--profile" | "--role-arn", _]);
+    let words = words(exec);
+    words.starts_with(&["token", "--cluster-name"]) && words[1..].chunks(2).all(is_option)
 }
 
 /// Whether `exec` makes a token for EKS, with whichever program.
@@ -39,12 +56,16 @@ pub fn makes_token(exec: &Node) -> bool {
     words.contains(&"get-token") || words.first() == Some(&"token")
 }
 
-/// The name of the program that `exec` runs, unless all that decides its identity is in [`Login`]
-/// and `env`. A wrapper such as aws-vault has keys of its own.
-pub fn foreign_program(exec: &Node) -> Option<&str> {
+/// The setting or the program with which `user` logs in, unless it is this module's `token` or the AWS
+/// CLI's, which makes the same token. Such an entry is never edited or removed.
+pub fn foreign(user: &Node) -> Option<&str> {
+    if let Some(setting) = STORED_LOGINS.into_iter().find(|key| !user.get(key).is_null()) {
+        return Some(setting);
+    }
+    let exec = user.get("exec");
     let program = exec.get("command").text()?.rsplit(['/', '\\']).next()?;
-    let is_known = matches!(program.trim_end_matches(".exe"), "aws" | "aws-iam-authenticator");
-    (!is_known && !is_ours(exec)).then_some(program)
+    let is_aws_cli = program.trim_end_matches(".exe") == "aws" && makes_token(exec);
+    (!is_aws_cli && !is_ours(exec)).then_some(program)
 }
 
 /// The profile that `exec` names in its `env`, as the AWS CLI's entries do.

@@ -14,17 +14,6 @@ pub const EXEC_V1: &str = "client.authentication.k8s.io/v1";
 
 /// Settings that kubectl refuses beside ours, or would use in their place.
 const RIVAL_CA: [&str; 2] = ["certificate-authority", "insecure-skip-tls-verify"];
-const RIVAL_LOGINS: [&str; 9] = [
-    "auth-provider",
-    "client-certificate",
-    "client-certificate-data",
-    "client-key",
-    "client-key-data",
-    "password",
-    "token",
-    "tokenFile",
-    "username",
-];
 
 /// A context as it is wanted.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,7 +99,6 @@ impl Config {
             settings.set("user", &*user);
         });
         self.edit(List::Users, &user, |settings| {
-            RIVAL_LOGINS.iter().for_each(|key| settings.remove(key));
             let exec = settings.member("exec");
             if exec.get("apiVersion").text() != Some(EXEC_V1) {
                 exec.set("apiVersion", EXEC_BETA);
@@ -123,7 +111,7 @@ impl Config {
         });
         // A context of ours that moves to another cluster leaves no litter.
         if let Some((cluster, user)) = former
-            && user == own_user(context, &cluster)
+            && is_own_user(&user, context, &cluster)
         {
             self.remove_unused(List::Users, &user);
             self.remove_unused(List::Clusters, &cluster);
@@ -137,9 +125,10 @@ impl Config {
     }
 
     /// Removes `context` wherever it refers to the cluster `arn`, and then its cluster and user
-    /// unless another context uses them. A user that is not this cluster's own always stays.
+    /// unless another context uses them. A user that is not this cluster's own, or has another kind of login, stays.
     pub fn take_out(&mut self, context: &str, arn: &str) {
-        let mut users = vec![own_user(context, arn), arn.to_owned()];
+        let own = self.names(List::Users).filter(|user| is_own_user(user, context, arn));
+        let mut users: Vec<String> = own.chain([arn]).map(str::to_owned).collect();
         for document in &mut self.documents {
             let Some(found) = document.find(List::Contexts, context) else { continue };
             if found.get("cluster").text() == Some(arn) {
@@ -172,6 +161,8 @@ impl Config {
             "user": self.target(context, List::Users),
             "server": cluster.and_then(|cluster| cluster.get("server").text()).filter(|url| !url.contains('@')),
             "certificate_authority": cluster.and_then(|cluster| cluster.get("certificate-authority-data").text()),
+            "certificate_authority_file": cluster.and_then(|cluster| cluster.get("certificate-authority").text()),
+            "insecure_skip_tls_verify": cluster.and_then(|cluster| cluster.get("insecure-skip-tls-verify").text()),
             "command": exec.and_then(|exec| exec.get("command").text()),
             "args": exec.map(|exec| exec.get("args").items().iter().filter_map(Node::text).collect::<Vec<_>>()),
             "current": self.find(List::Contexts, context).map(|_| self.current_context() == Some(context)),
@@ -187,9 +178,7 @@ impl Config {
 
     /// The setting or the program with which `context` logs in, if [`Config::put`] cannot carry it over.
     pub(crate) fn foreign_login(&self, context: &str) -> Option<&str> {
-        let user = self.find(List::Users, self.target(context, List::Users)?)?;
-        let stored = RIVAL_LOGINS.into_iter().find(|key| !user.get(key).is_null());
-        stored.or_else(|| login::foreign_program(user.get("exec")))
+        login::foreign(self.find(List::Users, self.target(context, List::Users)?)?)
     }
 
     /// Who `context` logs in as. The profile may come from its `env`.
@@ -214,19 +203,28 @@ impl Config {
 
     /// Each context has a user of its own, so that two can reach one cluster with different profiles.
     /// The default context's is the ARN, as with the AWS CLI, unless that is another context's login.
+    /// A name whose entry holds another kind of login is passed over.
     fn user_for(&self, Entry { context, arn, .. }: &Entry) -> String {
-        let own = own_user(context, arn);
+        let is_free = |name: &str| self.find(List::Users, name).and_then(login::foreign).is_none();
+        let current = self.target(context, List::Users);
+        if let Some(own) = current.filter(|name| is_own_user(name, context, arn) && is_free(name)) {
+            return own.to_owned();
+        }
         let is_shared = || {
             self.find(List::Users, arn).is_none_or(|user| !login::is_ours(user.get("exec")))
                 && self
                     .contexts()
                     .any(|(name, other)| name != context && other.get("user").text() == Some(arn))
         };
-        if context != arn || self.target(context, List::Users) == Some(&own) || is_shared() {
-            own
-        } else {
-            arn.clone()
+        if context == arn && is_free(arn) && !is_shared() {
+            return arn.clone();
         }
+        let (mut name, mut number) = (own_user(context, arn), 1);
+        while !is_free(&name) {
+            number += 1;
+            name = format!("{}#{number}", own_user(context, arn));
+        }
+        name
     }
 
     fn contexts(&self) -> impl Iterator<Item = (&str, &Node)> {
@@ -240,7 +238,11 @@ impl Config {
 
     fn remove_unused(&mut self, list: List, name: &str) {
         if !self.contexts().any(|(_, context)| context.get(list.body()).text() == Some(name)) {
-            self.documents.iter_mut().for_each(|document| document.remove(list, name));
+            for document in &mut self.documents {
+                if list != List::Users || document.find(list, name).and_then(login::foreign).is_none() {
+                    document.remove(list, name);
+                }
+            }
         }
     }
 }
@@ -248,6 +250,13 @@ impl Config {
 /// A name that no entry of the user's own would have.
 fn own_user(context: &str, arn: &str) -> String {
     format!("{context}@{arn}")
+}
+
+fn is_own_user(name: &str, context: &str, arn: &str) -> bool {
+    let rest = name.strip_prefix(&own_user(context, arn));
+    rest.is_some_and(|rest| {
+        rest.is_empty() || rest.strip_prefix('#').is_some_and(|it| it.parse::<u32>().is_ok())
+    })
 }
 
 /// A `--profile` would override the profile in the entry's `env`, so none is added beside that.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use converge_common::text::{list, quote};
-use converge_common::{Error, Kind, Memory, Result, State, Stop};
+use converge_common::{Effect, Error, Kind, Memory, Result, State, Stop};
 use converge_eks::cluster;
 
 use crate::access;
@@ -87,7 +87,7 @@ fn plan_edit(spec: &Spec, have: &Observed, edit: Option<&Edit>) -> Result<Plan> 
         let context = spec.context.as_deref().unwrap_or_default();
         if spec.state == State::Present {
             plan.diff.create(serde_json::json!({"context": spec.context}));
-            plan.write(update(spec, None, vec![have.files.home(context).clone()]));
+            plan.write(update(spec, config, None, vec![have.files.home(context).clone()]));
         } else if config.find(List::Contexts, context).is_some() {
             plan.warn(format!(
                 "the context {} is not one of cluster {}, and stays",
@@ -104,19 +104,16 @@ fn plan_edit(spec: &Spec, have: &Observed, edit: Option<&Edit>) -> Result<Plan> 
         return Ok(plan);
     }
     record(edit, config, &outcome, &mut plan);
-    for revision in revisions.iter().filter(|revision| revision.lost_comments) {
-        let path = revision.place.path.display();
-        plan.warn(format!("{path} has a layout that cannot be edited in place, so it loses its comments"));
-    }
     plan.write(update(
         spec,
+        config,
         Some(edit.clone()),
         revisions.into_iter().map(|revision| revision.place).collect(),
     ));
     Ok(plan)
 }
 
-fn update(spec: &Spec, edit: Option<Edit>, places: Vec<Place>) -> FileWrite {
+fn update(spec: &Spec, before: &Config, edit: Option<Edit>, places: Vec<Place>) -> FileWrite {
     let paths = list(places.iter().map(|place| place.path.to_string_lossy()));
     let context =
         spec.context.as_ref().map_or_else(|| "the context".to_owned(), |name| format!("context {name}"));
@@ -124,7 +121,15 @@ fn update(spec: &Spec, edit: Option<Edit>, places: Vec<Place>) -> FileWrite {
         State::Present => format!("write {context} of cluster {} to {paths}", spec.name),
         State::Absent => format!("remove {context} of cluster {} from {paths}", spec.name),
     };
-    FileWrite::Update { summary, edit, places }
+    let name = edit.as_ref().map(Edit::context).or(spec.context.as_deref());
+    let effect = match spec.state {
+        State::Absent => Effect::Delete,
+        State::Present if name.is_some_and(|name| before.find(List::Contexts, name).is_some()) => {
+            Effect::Update
+        }
+        State::Present => Effect::Create,
+    };
+    FileWrite::Update { effect, summary, edit, places }
 }
 
 fn record(edit: &Edit, before: &Config, after: &Config, plan: &mut Plan) {
@@ -136,13 +141,24 @@ fn record(edit: &Edit, before: &Config, after: &Config, plan: &mut Plan) {
     for (name, value) in new.as_object().into_iter().flatten() {
         plan.diff.add(name, &old[name], value);
     }
+    if state(before) != state(after) {
+        // A screenful of base64 tells a reader nothing about a context that comes or goes.
+        plan.diff.leave_to_others("certificate_authority");
+    }
+    match (before.current_context(), after.current_context()) {
+        (Some(old), Some(new)) if old != new => {
+            plan.diff.cost(format!("points kubectl away from the context {}", quote(old)))
+        }
+        (Some(_), None) => plan.diff.cost("leaves kubectl with no current context"),
+        _ => {}
+    }
     if let (Edit::Put(_), Some(former)) =
         (edit, before.target(context, List::Clusters).filter(|name| *name != arn))
     {
         plan.warn(format!("the context {} referred to the cluster {} before", quote(context), quote(former)));
     } else if let (Edit::Put(_), Some(former)) = (edit, before.foreign_login(context)) {
         plan.warn(format!(
-            "the context {} logged in with {} before, which it no longer uses, so kubectl may act as another identity",
+            "the context {} logged in with {} before; that user entry stays, and the context now has ours, so kubectl may act as another identity",
             quote(context),
             quote(former)
         ));
@@ -239,7 +255,7 @@ mod tests {
     fn with_context(account: Option<&str>) -> Observed {
         let mut have = empty_file();
         let edit = edit(&spec(State::Present, None), &with_cluster(Some("ACTIVE"))).unwrap().unwrap();
-        let text = edit.applied_to(&have.files.config).documents()[0].render().unwrap().text;
+        let text = edit.applied_to(&have.files.config).documents()[0].render().unwrap();
         have.files.config = Document::parse(text.as_bytes()).unwrap().into();
         let scope = |account: &str| Scope { region: "eu-west-1".to_owned(), account: account.to_owned() };
         Observed { caller: account.map(scope).map_or(Fact::NotRead, Fact::Known), ..have }

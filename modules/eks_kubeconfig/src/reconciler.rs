@@ -74,6 +74,8 @@ impl<'a> ContextReconciler<'a> {
 }
 
 impl Reconciler for ContextReconciler<'_> {
+    const OBSERVATIONS_KEPT: usize = 2;
+
     type Spec = Spec;
     type Observed = Observed;
     type Need = Need;

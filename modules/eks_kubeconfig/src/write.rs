@@ -43,6 +43,7 @@ pub enum FileWrite {
     Copy(Command),
     /// The edit is made anew under the files' locks. A plan that waits for the cluster has none yet.
     Update {
+        effect: Effect,
         summary: String,
         edit: Option<Edit>,
         places: Vec<Place>,
@@ -72,8 +73,9 @@ impl Write for FileWrite {
                 Effect::Update,
                 "InstallCommand",
                 format!("copy this program to {}", command.path),
-            ),
-            Self::Update { summary, .. } => Action::new(Effect::Update, "UpdateKubeconfig", summary),
+            )
+            .on("token_command"),
+            Self::Update { effect, summary, .. } => Action::new(*effect, "UpdateKubeconfig", summary),
         }
     }
 }
@@ -82,7 +84,6 @@ impl Write for FileWrite {
 pub struct Revision {
     pub place: Place,
     pub text: String,
-    pub lost_comments: bool,
 }
 
 /// The files that differ in `outcome`.
@@ -91,8 +92,7 @@ pub fn revisions(places: &[Place], outcome: &Config) -> Result<Vec<Revision>> {
     edited
         .map(|(place, document)| {
             let unfit = |why| Error::refused(format!("the file {} {why}", place.path.display()));
-            let rendered = document.render().map_err(unfit)?;
-            Ok(Revision { place: place.clone(), text: rendered.text, lost_comments: rendered.lost_comments })
+            Ok(Revision { place: place.clone(), text: document.render().map_err(unfit)? })
         })
         .collect()
 }

@@ -1,6 +1,6 @@
 //! The merge, with no files: the traps of YAML, and a seeded property.
 
-use eks_kubeconfig::{Config, Document, Entry, List, Login, Rendered};
+use eks_kubeconfig::{Config, Document, Entry, List, Login};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ fn parse(text: &str) -> Document {
 }
 
 #[track_caller]
-fn edited(text: &str, edit: impl FnOnce(&mut Config)) -> Rendered {
+fn edited(text: &str, edit: impl FnOnce(&mut Config)) -> String {
     let mut config = Config::from(parse(text));
     edit(&mut config);
     config.documents()[0].render().unwrap_or_else(|why| panic!("the file {why}:\n{text}"))
@@ -34,12 +34,12 @@ fn edited(text: &str, edit: impl FnOnce(&mut Config)) -> Rendered {
 
 #[track_caller]
 fn put(text: &str, context: &str) -> String {
-    edited(text, |config| config.put(&entry(context))).text
+    edited(text, |config| config.put(&entry(context)))
 }
 
 #[track_caller]
 fn take_out(text: &str, context: &str) -> String {
-    edited(text, |config| config.take_out(context, ARN)).text
+    edited(text, |config| config.take_out(context, ARN))
 }
 
 /// The values, by a reader that is not ours.
@@ -85,9 +85,12 @@ fn an_anchor_in_our_entry_does_not_drag_its_aliases_along() {
     let text = format!(
         "# mine\nclusters:\n- name: {ARN}\n  cluster: &c {{server: old}}\n- name: b\n  cluster: *c\n"
     );
-    let rendered = edited(&text, |config| config.put(&entry(ARN)));
-    assert_eq!(values(&rendered.text)["clusters"][1]["cluster"], json!({"server": "old"}));
-    assert!(rendered.lost_comments);
+    let rendered = put(&text.replace("# mine\n", ""), ARN);
+    assert_eq!(values(&rendered)["clusters"][1]["cluster"], json!({"server": "old"}));
+
+    let mut config = Config::from(parse(&text));
+    config.put(&entry(ARN));
+    assert!(config.documents()[0].render().unwrap_err().contains("would lose its comments"));
 }
 
 #[test]
@@ -106,7 +109,7 @@ fn aws_cli_file(contexts: &[&str]) -> String {
     json!({
         "clusters": [{"name": ARN, "cluster": {"server": "old", "insecure-skip-tls-verify": true, "proxy-url": "p"}}],
         "contexts": contexts.iter().map(context).collect::<Vec<_>>(),
-        "users": [{"name": ARN, "user": {"exec": exec, "token": "stale"}}],
+        "users": [{"name": ARN, "user": {"exec": exec}}],
     })
     .to_string()
 }
@@ -118,7 +121,7 @@ fn the_aws_clis_entries_are_adopted() {
         json!({"server": "https://prod.example", "proxy-url": "p", "certificate-authority-data": "Q0E="});
     assert_eq!(after["clusters"], json!([{"name": ARN, "cluster": cluster}]));
     let user = &after["users"][0]["user"];
-    assert_eq!((&user["exec"]["command"], &user["token"]), (&json!("/bin/eks_kubeconfig"), &Value::Null));
+    assert_eq!(user["exec"]["command"], "/bin/eks_kubeconfig");
     assert_eq!(user["exec"]["env"][0]["value"], "p");
 }
 
@@ -145,7 +148,7 @@ fn a_user_of_the_users_own_outlives_the_context() {
 #[test]
 fn a_context_that_moves_leaves_no_litter() {
     let other = Entry { arn: ARN.replace("prod", "next"), ..entry("live") };
-    let moved = edited(&put("", "live"), |config| config.put(&other)).text;
+    let moved = edited(&put("", "live"), |config| config.put(&other));
     assert!(!moved.contains(ARN), "{moved}");
 }
 
@@ -182,7 +185,7 @@ users:
         .replace("aws #", "/bin/eks_kubeconfig #")
         .replace("old # which", "prod # which")
         + "      - --region\n      - us-east-1\n      apiVersion: client.authentication.k8s.io/v1beta1\n";
-    let after = edited(&before, |config| config.put(&Entry { set_current: Some(true), ..entry(ARN) })).text;
+    let after = edited(&before, |config| config.put(&Entry { set_current: Some(true), ..entry(ARN) }));
     assert_eq!(after, expected);
     let removed = take_out(&after, ARN);
     assert!(removed.starts_with("current-context: \"\"  # a comment\n"), "{removed}");
@@ -240,8 +243,8 @@ fn a_context_stays_who_it_was() {
             });
             let login = Login { profile: profile.map(str::to_owned), role_arn: role.map(str::to_owned) };
             let put = |config: &mut Config| config.put(&Entry { login: login.clone(), ..entry(context) });
-            let text = edited(&before.to_string(), put).text;
-            assert_eq!(edited(&text, put).text, text);
+            let text = edited(&before.to_string(), put);
+            assert_eq!(edited(&text, put), text);
             let users = values(&text)["users"].as_array().unwrap().clone();
             let exec = &users.last().unwrap()["user"]["exec"];
             let words: Vec<&str> = ours.into_iter().chain(expected.split_whitespace()).collect();
@@ -373,7 +376,7 @@ fn a_damaged_file_is_refused_or_merged_and_never_panics() {
         let Ok(document) = Document::parse(&bytes) else { continue };
         let mut config = Config::from(document);
         config.put(&entry(ARN));
-        let Ok(Rendered { text, .. }) = config.documents()[0].render() else { continue };
+        let Ok(text) = config.documents()[0].render() else { continue };
         assert_eq!(put(&text, ARN), text, "seed {seed}");
         merged += 1;
     }

@@ -40,7 +40,7 @@ fn edited(before: &Document, context: &str, edit: impl Fn(&mut Config)) -> Optio
         edit(&mut config);
         config.documents()[0].clone()
     };
-    let after = Document::parse(apply(before).render().ok()?.text.as_bytes()).expect("we read what we wrote");
+    let after = Document::parse(apply(before).render().ok()?.as_bytes()).expect("we read what we wrote");
     assert!(!apply(&after).is_edited(), "a second run would change the file");
 
     let former = before.find(List::Contexts, context).and_then(|found| found.get("cluster").text());

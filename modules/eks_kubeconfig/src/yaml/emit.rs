@@ -2,6 +2,12 @@
 
 use super::node::Node;
 
+/// The most that indenting a tree can add to its text. Deep nesting makes that far more than the text itself.
+pub fn indentation(node: &Node, depth: usize) -> usize {
+    let values = node.items().iter().chain(node.members().iter().map(|(_, value)| value));
+    values.map(|value| 4 * depth + indentation(value, depth + 1)).sum()
+}
+
 /// A whole document, or one member or list item that is given wrapped in its map or list.
 pub fn to_yaml(node: &Node) -> String {
     block(node).unwrap_or_else(|| vec![inline(node)]).iter().map(|line| format!("{line}\n")).collect()

@@ -5,8 +5,10 @@ mod layout;
 mod node;
 mod parse;
 mod splice;
+mod weight;
 
-pub use emit::{to_json, to_yaml};
+pub use emit::{indentation, to_json, to_yaml};
 pub use node::Node;
 pub use parse::parse;
 pub use splice::splice;
+pub use weight::{MOST_BYTES, Weight};

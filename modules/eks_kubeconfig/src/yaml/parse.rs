@@ -5,10 +5,9 @@ use std::collections::{HashMap, HashSet};
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::node::Node;
+use super::weight::Weight;
 
 const DEEPEST: usize = 64;
-/// How many bytes anchors and aliases may expand to, since nested ones multiply.
-const MOST_EXPANDED: usize = 64 << 20;
 
 pub struct Parsed {
     pub root: Node,
@@ -26,7 +25,7 @@ pub fn parse(text: &str) -> Result<Parsed, String> {
         parser: Parser::new_from_str_with_options(text, options),
         shadowing: None,
         anchors: HashMap::new(),
-        expanded: 0,
+        held: Weight::default(),
         line: 1,
         has_comments: false,
     };
@@ -56,7 +55,8 @@ pub fn parse(text: &str) -> Result<Parsed, String> {
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
-    expanded: usize,
+    /// The tree so far, with the copies that anchors and aliases make. Nested ones multiply.
+    held: Weight,
     line: usize,
     shadowing: Option<usize>,
     has_comments: bool,
@@ -90,6 +90,7 @@ impl<'a> Reader<'a> {
             return Err(self.fault("is nested too deeply"));
         }
         let (anchor, tag) = (event.anchor_id(), event.tag().map(spelling));
+        let is_alias = matches!(event, Event::Alias { .. });
         let node = match event {
             Event::Scalar { value, style: ScalarStyle::Plain { .. }, .. } => match Node::plain(&value) {
                 // A tag such as `!!str` makes the spelling of a null matter.
@@ -111,6 +112,12 @@ impl<'a> Reader<'a> {
             Some(tag) => Node::Tagged(tag, Box::new(node)),
             None => node,
         };
+        if !is_alias {
+            self.held = self.held + Weight::of_own(&node);
+        }
+        if let Some(excess) = self.held.excess() {
+            return Err(self.fault(&format!("is too large, with {excess}")));
+        }
         if let Some(anchor) = anchor {
             self.charge(&node, depth)?;
             self.anchors.insert(anchor, node.clone());
@@ -120,8 +127,8 @@ impl<'a> Reader<'a> {
 
     /// Counts a copy of `node` against the limits.
     fn charge(&mut self, node: &Node, depth: usize) -> Result<(), String> {
-        self.expanded += size_of::<Node>() + node.text().map_or(0, str::len);
-        if self.expanded > MOST_EXPANDED || depth > DEEPEST {
+        self.held = self.held + Weight::of_own(node);
+        if self.held.excess().is_some() || depth > DEEPEST {
             return Err(self.fault("has aliases that expand to too much"));
         }
         let members = node.members().iter().flat_map(|(key, value)| [key, value]);

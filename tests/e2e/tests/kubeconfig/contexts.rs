@@ -223,3 +223,53 @@ fn a_login_that_cannot_be_carried_over_is_named_in_a_warning() {
         }
     }
 }
+
+#[test]
+fn another_kind_of_login_stays_beside_ours_and_is_never_shown() {
+    let helper = |command: &str, args: &str| json!({"exec": {"command": command, "args": args.split(' ').collect::<Vec<_>>()}});
+    for login in [
+        json!({"token": "their-secret"}),
+        json!({"client-key-data": "their-secret", "client-certificate-data": "Q0E="}),
+        helper("kubelogin", "get-token --oidc-client-secret their-secret"),
+        helper("helper", "token --cluster-name prod --key their-secret"),
+    ] {
+        let world = world();
+        let users = json!([{"name": ARN, "user": login}, {"name": format!("{ARN}@{ARN}"), "user": login}]);
+        let cluster =
+            json!({"server": "https://u:their-secret@old", "proxy-url": "http://u:their-secret@proxy"});
+        let before = json!({
+            "clusters": [{"name": ARN, "cluster": cluster}], "users": users,
+            "contexts": [{"name": ARN, "context": {"cluster": ARN, "user": ARN}}],
+        });
+        let path = world.write("home/.kube/config", before.to_string());
+        let plan = || world.module(MODULE).args(prod(json!({}))).check().diff();
+        for shown in [plan().run(), plan().flag("--output").flag("text").raw().run()] {
+            assert!(!shown.stdout.contains("their-secret"), "{shown}");
+        }
+        assert_eq!(converges(&world, &prod(json!({})))["user"], format!("{ARN}@{ARN}#2"));
+        assert_eq!(load(&path)["users"].as_array().unwrap()[..2], users.as_array().unwrap()[..]);
+        converges(&world, &absent(json!({})));
+        assert_eq!(load(&path)["users"], users);
+    }
+}
+
+#[test]
+fn the_plan_says_whether_the_context_comes_changes_or_goes() {
+    let world = world();
+    world.write("home/.kube/config", THEIRS);
+    for (task, lines) in [
+        (
+            prod(json!({"set_current": true})),
+            ["+ kubeconfig: create", "! points kubectl away from the context \"lab\""],
+        ),
+        (
+            prod(json!({"command": "other"})),
+            ["~ kubeconfig: update", "command: \"eks_kubeconfig\" -> \"other\""],
+        ),
+        (absent(json!({})), ["- kubeconfig: delete", "! leaves kubectl with no current context"]),
+    ] {
+        let text = world.module(MODULE).args(task).flag("--output").flag("text").raw().run().stdout;
+        println!("{text}");
+        assert!(lines.iter().all(|line| text.contains(line)), "{text}");
+    }
+}

@@ -220,3 +220,18 @@ fn another_users_writable_file_is_written_in_place_and_stays_theirs() {
         (0, 1)
     );
 }
+
+#[test]
+fn a_file_with_an_alias_keeps_its_comments_or_is_refused() {
+    let world = world();
+    let harmless = format!("{THEIRS}x: &a [1]\ny: *a\n");
+    let path = world.write("home/.kube/config", &harmless);
+    converges(&world, &prod(json!({})));
+    assert!(text(&path).contains("# under the desk") && text(&path).ends_with("y: *a\n"));
+
+    let shared = format!(
+        "# mine\nclusters:\n- name: {ARN}\n  cluster: &c {{server: old}}\n- name: b\n  cluster: *c\n"
+    );
+    world.write("home/.kube/config", shared);
+    refuses(&world, &prod(json!({})), "refused").assert_msg("would lose its comments");
+}

@@ -4,6 +4,7 @@ mod command;
 mod contexts;
 mod files;
 mod kubectl;
+mod limits;
 mod locking;
 mod token;
 mod token_secrecy;
