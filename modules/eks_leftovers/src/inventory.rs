@@ -6,7 +6,7 @@ use converge_common::tags::Tags;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Instance,
@@ -34,7 +34,7 @@ impl Kind {
 }
 
 /// One incarnation of one resource.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Target {
     pub kind: Kind,
     /// EC2's id, the name of a classic load balancer, or else the ARN.
@@ -65,7 +65,7 @@ impl fmt::Display for Target {
     }
 }
 
-/// Each list is in the order of its ids.
+/// Each list is in the order of its ids, but for the load balancers, of which the classic ones come first.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     /// The account that the VPC belongs to, or `None` if there is no such VPC.
@@ -74,6 +74,7 @@ pub struct Inventory {
     pub instances: Vec<Instance>,
     pub balancers: Vec<Balancer>,
     pub target_groups: Vec<TargetGroup>,
+    /// An observation keeps only those that may bear on the cluster.
     pub interfaces: Vec<Interface>,
     pub groups: Vec<Group>,
 }
@@ -81,12 +82,30 @@ pub struct Inventory {
 impl Inventory {
     /// Whether `target` is there, and not on its way out.
     pub fn holds(&self, target: &Target) -> bool {
-        self.instances.iter().any(|one| one.target == *target && !one.is_shutting_down)
-            || self.balancers.iter().any(|one| one.target == *target)
-            || self.target_groups.iter().any(|one| one.target == *target)
-            || self.interfaces.iter().any(|one| one.target == *target)
-            || self.groups.iter().any(|one| one.target == *target)
+        match target.kind {
+            Kind::Instance => self.instance(&target.id).is_some_and(|one| !one.is_shutting_down),
+            Kind::LoadBalancer => self.balancers.iter().any(|one| one.target == *target),
+            Kind::TargetGroup => find(&self.target_groups, &target.id, |one| &one.target).is_some(),
+            Kind::NetworkInterface => find(&self.interfaces, &target.id, |one| &one.target).is_some(),
+            Kind::SecurityGroup => self.group(&target.id).is_some(),
+        }
     }
+
+    pub fn instance(&self, id: &str) -> Option<&Instance> {
+        find(&self.instances, id, |one| &one.target)
+    }
+
+    pub fn group(&self, id: &str) -> Option<&Group> {
+        find(&self.groups, id, |one| &one.target)
+    }
+
+    pub fn groups_of<'a>(&'a self, interface: &'a Interface) -> impl Iterator<Item = &'a Group> {
+        interface.groups.iter().filter_map(|id| self.group(id))
+    }
+}
+
+fn find<'a, T>(sorted: &'a [T], id: &str, target: impl Fn(&T) -> &Target) -> Option<&'a T> {
+    sorted.binary_search_by(|one| target(one).id.as_str().cmp(id)).ok().map(|at| &sorted[at])
 }
 
 #[derive(Clone, Debug)]
@@ -132,6 +151,13 @@ pub struct Interface {
 pub struct GroupUse {
     pub group: String,
     pub interface: String,
+    pub vpc: String,
+}
+
+/// Another VPC in which a security group may be used. EC2 deletes no group that has one.
+#[derive(Clone, Debug)]
+pub struct Association {
+    pub group: String,
     pub vpc: String,
 }
 

@@ -1,14 +1,17 @@
 //! `eks_leftovers`: what a deleted cluster left in its VPC.
 
+mod confirm;
 mod inventory;
 mod ownership;
 mod params;
 mod permissions;
 mod plan;
+mod planner;
 mod read;
 mod reconciler;
 mod release;
 mod replies;
+mod suspects;
 #[cfg(test)]
 mod tests;
 mod write;

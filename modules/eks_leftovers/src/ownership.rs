@@ -18,7 +18,18 @@ const OWNER_TAGS: [&str; 5] = [
 /// Tags that name a cluster too, but that people and other tools also set. They never give a resource
 /// to our cluster, and they do keep it for another.
 const USER_TAGS: [&str; 3] = ["KubernetesCluster", "eks:cluster-name", "alpha.eksctl.io/cluster-name"];
-const KARPENTER_TAGS: [&str; 2] = ["karpenter.sh/nodepool", "karpenter.sh/provisioner-name"];
+pub const KARPENTER_TAGS: [&str; 2] = ["karpenter.sh/nodepool", "karpenter.sh/provisioner-name"];
+/// Tags that Kubernetes' load balancer controllers set, and that name no cluster.
+pub const CONTROLLER_TAGS: [&str; 4] = [
+    "kubernetes.io/service-name",
+    "ingress.k8s.aws/stack",
+    "service.k8s.aws/stack",
+    "elbv2.k8s.aws/resource",
+];
+pub const GUARDDUTY_TAG: &str = "GuardDutyManaged";
+pub const NODEGROUP_TAG: &str = "eks:nodegroup-name";
+const SCALING_GROUP_TAG: &str = "aws:autoscaling:groupName";
+const NODE_TAG: &str = "node.k8s.amazonaws.com/instance_id";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Owner {
@@ -37,7 +48,7 @@ impl Owner {
         *self == Self::Cluster
     }
 
-    fn unless(self, doubt: bool, reason: &str) -> Self {
+    pub fn unless(self, doubt: bool, reason: &str) -> Self {
         if doubt && self.is_cluster() { Self::InDoubt(reason.to_owned()) } else { self }
     }
 }
@@ -45,6 +56,18 @@ impl Owner {
 /// The keys of the tags that can give a resource to `cluster`.
 pub fn claiming_keys(cluster: &str) -> Vec<String> {
     OWNER_TAGS.into_iter().map(String::from).chain([format!("{CLUSTER_KEY}{cluster}")]).collect()
+}
+
+/// Whether any rule looks at this tag. A VPC can hold very many others, which are not kept.
+pub fn is_telling(key: &str) -> bool {
+    let single = [GUARDDUTY_TAG, NODEGROUP_TAG, SCALING_GROUP_TAG, NODE_TAG];
+    let lists: [&[&str]; 5] = [&OWNER_TAGS, &USER_TAGS, &KARPENTER_TAGS, &CONTROLLER_TAGS, &single];
+    key.starts_with(CLUSTER_KEY) || lists.iter().any(|list| list.contains(&key))
+}
+
+/// Whether a tag that gives the resource to nobody names the cluster all the same.
+pub fn mentions(cluster: &str, tags: &Tags) -> bool {
+    USER_TAGS.iter().any(|key| tags.get(*key).is_some_and(|name| name == cluster))
 }
 
 /// Names are compared whole and in their letter case, as EKS does.
@@ -76,7 +99,7 @@ pub fn by_tags(cluster: &str, tags: &Tags) -> Owner {
 pub fn of_instance(cluster: &str, instance: &Instance) -> Owner {
     let has = |key: &&str| instance.tags.contains_key(*key);
     by_tags(cluster, &instance.tags)
-        .unless(has(&"aws:autoscaling:groupName"), "it is in an Auto Scaling group")
+        .unless(has(&SCALING_GROUP_TAG), "it is in an Auto Scaling group")
         .unless(!KARPENTER_TAGS.iter().any(has), "Karpenter did not launch it")
         .unless(instance.is_managed && !instance.is_shutting_down, "one of AWS's services manages it")
 }
@@ -88,6 +111,20 @@ pub fn of_balancer(cluster: &str, balancer: &Balancer) -> Owner {
 
 pub fn of_group(cluster: &str, group: &Group) -> Owner {
     by_tags(cluster, &group.tags).unless(group.name == "default", "it is the VPC's default group")
+}
+
+/// Whether the group is named as EKS and the load balancer controllers name theirs.
+pub fn has_controllers_name(cluster: &str, group: &Group) -> bool {
+    ["k8s-elb-", "k8s-traffic-", &format!("eks-cluster-sg-{cluster}-")]
+        .iter()
+        .any(|start| group.name.starts_with(start))
+}
+
+/// People put the `owned` tag on their own node groups, since controllers find a node's group by it. So
+/// beside that tag, a group needs a sign that a controller made it.
+pub fn is_made_by_controller(cluster: &str, group: &Group) -> bool {
+    has_controllers_name(cluster, group)
+        || OWNER_TAGS.iter().chain(&CONTROLLER_TAGS).any(|key| group.tags.contains_key(*key))
 }
 
 /// Whether it is the cluster security group, which EKS makes and tries to delete.
@@ -110,16 +147,13 @@ pub fn of_interface(cluster: &str, interface: &Interface, all: &Inventory) -> Ow
     if is_of_control_plane(cluster, interface) {
         return Owner::InDoubt("EKS has left it behind with no tag that names the cluster".into());
     }
-    let tagged_node = interface.tags.get("node.k8s.amazonaws.com/instance_id").map(String::as_str);
+    let tagged_node = interface.tags.get(NODE_TAG).map(String::as_str);
     let Some(node) = interface.description.strip_prefix("aws-K8S-").or(tagged_node) else { return owner };
     // Another cluster's node may use our group, and its new interface is detached for a moment.
-    let is_for_a_stranger = all.instances.iter().any(|instance| {
-        instance.target.id == node
-            && !instance.is_shutting_down
-            && !by_tags(cluster, &instance.tags).is_cluster()
-    });
-    let in_use = all.groups.iter().filter(|group| interface.groups.contains(&group.target.id));
-    let owners: Vec<Owner> = in_use.map(|group| of_group(cluster, group)).collect();
+    let is_for_a_stranger = all
+        .instance(node)
+        .is_some_and(|instance| !instance.is_shutting_down && !by_tags(cluster, &instance.tags).is_cluster());
+    let owners: Vec<Owner> = all.groups_of(interface).map(|group| of_group(cluster, group)).collect();
     let is_contested = owners.iter().any(|owner| matches!(owner, Owner::Others | Owner::InDoubt(_)));
     if owners.contains(&Owner::Cluster) {
         Owner::Cluster

@@ -4,7 +4,8 @@ use converge_eks::names::ClusterName;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::inventory::Kind;
+use crate::inventory::{Group, Kind};
+use crate::ownership::{self, Owner};
 
 /// Remove what a deleted EKS cluster left in its VPC, so that the VPC can be deleted next.
 ///
@@ -32,8 +33,10 @@ pub struct Params {
         "x-expects" = "a VPC id such as vpc-0a1b2c3d4e5f67890"
     ))]
     vpc_id: String,
-    /// What to remove: by default all but `instances`, which are Karpenter's. `load_balancers` are
-    /// classic, network and application ones, with the cluster's target groups.
+    /// What to remove: by default `load_balancers`, `network_interfaces` and `security_groups`.
+    /// `load_balancers` are classic, network and application ones, with the cluster's target groups.
+    /// `security_groups` are those that EKS or a controller made; `tagged_security_groups` are those and
+    /// any other that is tagged `owned`, such as your own for the nodes. `instances` are Karpenter's.
     #[schemars(length(min = 1), extend("x-keep-empty" = true, "x-expects" = "a list of at least one kind"))]
     kinds: Option<Vec<Kinds>>,
 }
@@ -50,6 +53,7 @@ enum Kinds {
     LoadBalancers,
     NetworkInterfaces,
     SecurityGroups,
+    TaggedSecurityGroups,
     Instances,
 }
 
@@ -86,7 +90,16 @@ impl Spec {
             Kind::Instance => Kinds::Instances,
             Kind::LoadBalancer | Kind::TargetGroup => Kinds::LoadBalancers,
             Kind::NetworkInterface => Kinds::NetworkInterfaces,
+            Kind::SecurityGroup if self.kinds.contains(&Kinds::TaggedSecurityGroups) => return true,
             Kind::SecurityGroup => Kinds::SecurityGroups,
         })
+    }
+
+    /// Whose a group is, where that decides whether it is deleted.
+    pub fn owner_of(&self, group: &Group) -> Owner {
+        let is_enough = self.kinds.contains(&Kinds::TaggedSecurityGroups)
+            || ownership::is_made_by_controller(&self.cluster, group);
+        let reason = "it has only the `owned` tag, and may be another tool's; `tagged_security_groups` in `kinds` deletes it";
+        ownership::of_group(&self.cluster, group).unless(!is_enough, reason)
     }
 }

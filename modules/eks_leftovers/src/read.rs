@@ -10,7 +10,7 @@ use futures_util::future::try_join3;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::inventory::{
-    Balancer, Group, GroupUse, Instance, Interface, Inventory, Kind, Target, TargetGroup,
+    Association, Balancer, Group, GroupUse, Instance, Interface, Inventory, Kind, Target, TargetGroup,
 };
 use crate::ownership;
 use crate::replies::{
@@ -105,10 +105,25 @@ impl Reader<'_> {
         Ok(sorted(self.list_with_managed(query, pick).await?, |one| &one.target))
     }
 
-    pub async fn groups(self) -> Result<Vec<Group>> {
+    async fn groups(self) -> Result<Vec<Group>> {
+        self.list_groups(&self.ec2("DescribeSecurityGroups", None)).await
+    }
+
+    pub async fn groups_with_ids(self, ids: &[String]) -> Result<Vec<Group>> {
+        self.list_groups(&self.ec2("DescribeSecurityGroups", None).filter("group-id", ids)).await
+    }
+
+    /// The groups that have a rule of this direction that names `peer`, or just `holder` if it has.
+    pub async fn groups_naming(self, peer: &str, egress: bool, holder: Option<&str>) -> Result<Vec<Group>> {
+        let filter = if egress { "egress.ip-permission.group-id" } else { "ip-permission.group-id" };
+        let query = self.ec2("DescribeSecurityGroups", holder.map(|id| ("group-id", id)));
+        self.list_groups(&query.filter(filter, [peer])).await
+    }
+
+    async fn list_groups(self, query: &Query) -> Result<Vec<Group>> {
         let shape = (Kind::SecurityGroup, ["groupId", "vpcId"]);
         let pick = |page: Xml| self.parse(page.items("securityGroupInfo"), shape, group);
-        Ok(sorted(self.aws.list(&self.ec2("DescribeSecurityGroups", None), pick).await?, |one| &one.target))
+        Ok(sorted(self.aws.list(query, pick).await?, |one| &one.target))
     }
 
     /// The interfaces that use any of these groups, in any VPC.
@@ -123,6 +138,30 @@ impl Reader<'_> {
             uses.extend(self.list_with_managed(query, pick).await?);
         }
         Ok(uses)
+    }
+
+    /// The other VPCs that any of these groups is associated with.
+    pub async fn associations_of(self, groups: &[String]) -> Result<Vec<Association>> {
+        let is_in_force = |item: &&Xml| {
+            item.text("vpcId") != Some(self.vpc)
+                && !matches!(item.text("state"), Some("disassociated" | "association-failed"))
+        };
+        let pick = |page: Xml| {
+            let items = page.items("securityGroupVpcAssociationSet").filter(is_in_force);
+            Ok(items
+                .map(|item| Association { group: text(item, "groupId"), vpc: text(item, "vpcId") })
+                .collect())
+        };
+        let mut associations = Vec::new();
+        for batch in groups.chunks(VALUES_AT_ONCE) {
+            let query = in_region("DescribeSecurityGroupVpcAssociations").filter("group-id", batch);
+            match self.aws.list(&query, pick).await {
+                // A region that lacks the call has no associations.
+                Err(error) if error.is_unimplemented() || error.is("InvalidAction") => break,
+                listed => associations.extend(listed?),
+            }
+        }
+        Ok(associations)
     }
 
     /// The region's other VPCs that hold a security group of a cluster with this name.
@@ -236,7 +275,13 @@ fn replan_if_gone(error: Error) -> Error {
 }
 
 fn in_region(action: &str) -> Query {
-    Query::new(Service::EC2, action).param("MaxResults", 1000)
+    // A reply is limited in size, and a node's interface lists each of its pods' addresses.
+    let page_size = match action {
+        "DescribeInstances" => 50,
+        "DescribeSecurityGroups" => 100,
+        _ => 250,
+    };
+    Query::new(Service::EC2, action).param("MaxResults", page_size)
 }
 
 /// In the order of their ids, each once: a list that changes while it is paged can repeat an item.

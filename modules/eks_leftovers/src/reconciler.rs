@@ -1,18 +1,17 @@
-//! Observing the VPC, looking again before each write, and sending it.
+//! Observing the VPC, and sending each write.
 
 use std::collections::BTreeSet;
 
-use converge_common::{Attempt, Error, Fact, Outcome, Progress, Reconciler, Result, Retry, Stop};
-use converge_eks::{Eks, FAN_OUT};
+use converge_common::{Attempt, Error, Fact, Outcome, Progress, Reconciler, Result, Retry, Stop, Write};
+use converge_eks::Eks;
 use futures_util::future::{join, try_join, try_join3};
-use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::inventory::{Holder, Inventory, Kind};
+use crate::inventory::Kind;
 use crate::params::Spec;
 use crate::plan::{self, Memory, Need, Observed, Pending, Plan};
 use crate::read::Reader;
 use crate::write::{Removal, revocations};
-use crate::{ownership, release};
+use crate::{confirm, release, suspects};
 
 /// What AWS answers while a delete of ours has yet to take effect everywhere, or when another writer was
 /// quicker. A fresh plan sorts out which.
@@ -40,63 +39,16 @@ impl LeftoversReconciler<'_> {
         Reader { aws: &self.0.aws, vpc: &spec.vpc }
     }
 
-    /// Whether the leftover is still the cluster's alone, and still free to go.
-    async fn is_still_due(&self, spec: &Spec, write: &Removal) -> Result<bool> {
-        let (reader, cluster, target) = (self.reader(spec), &spec.cluster, write.target());
-        let is_ours = async || Ok(ownership::by_tags(cluster, &reader.tags_of(target).await?).is_cluster());
-        Ok(match target.kind {
-            Kind::Instance => {
-                let found = reader.instances(Some(("instance-id", &target.id))).await?;
-                let mut found = found.iter().filter(|one| one.target == *target && !one.is_shutting_down);
-                found.any(|instance| ownership::of_instance(cluster, instance).is_cluster())
+    /// Having seen revoked rules gone, the engine can tell a rival who puts them back from a read that lags.
+    /// Only if this one read does not show that is the whole VPC read again.
+    async fn read_back(&self, spec: &Spec, write: &Removal, attempt: &Attempt<'_>) -> Outcome<Pending> {
+        let Removal::Revoke { holder, peer, egress, .. } = write else { return Outcome::Done };
+        attempt.advanced("revoked");
+        match self.reader(spec).groups_naming(&peer.id, *egress, Some(holder)).await {
+            Ok(groups) if !revocations(peer, &groups).iter().any(|due| due.key() == write.key()) => {
+                Outcome::Seen
             }
-            Kind::LoadBalancer if target.is_classic() => {
-                let (is_ours, found) =
-                    try_join(is_ours(), reader.classic_balancers(Some(&target.id))).await?;
-                is_ours && found.iter().any(|balancer| balancer.target == *target)
-            }
-            // AWS itself refuses to delete one that has become protected or used.
-            Kind::LoadBalancer | Kind::TargetGroup => is_ours().await?,
-            Kind::NetworkInterface => {
-                let filter = Some(("network-interface-id", target.id.as_str()));
-                let (found, groups) = try_join(reader.interfaces(filter), reader.groups()).await?;
-                // The plan has seen whose node it was made for, and that does not change.
-                let all = Inventory { groups, ..Inventory::default() };
-                let mut found =
-                    found.iter().filter(|one| one.target == *target && one.holder == Holder::Nothing);
-                found.any(|interface| ownership::of_interface(cluster, interface, &all).is_cluster())
-            }
-            Kind::SecurityGroup => {
-                let (users, groups) =
-                    try_join(reader.uses_of(std::slice::from_ref(&target.id)), reader.groups()).await?;
-                let (group, due) =
-                    (groups.iter().find(|one| one.target == *target), revocations(target, &groups));
-                group.is_some_and(|group| ownership::of_group(cluster, group).is_cluster())
-                    && users.is_empty()
-                    && if write.deleted().is_some() { due.is_empty() } else { due.contains(write) }
-            }
-        })
-    }
-
-    /// Rules are revoked only so that their group can go. So before the first is, EC2 is asked whether IAM
-    /// allows the other revocations and the delete.
-    async fn check_the_rest_is_allowed(&self, write: &Removal, have: &Observed) -> Result<()> {
-        let group = write.target();
-        if write.deleted().is_some() || have.unlinked.contains(group) {
-            return Ok(());
-        }
-        let others = revocations(group, &have.inventory.groups).into_iter().filter(|other| other != write);
-        let rest = others.chain([Removal::Delete(group.clone())]);
-        stream::iter(rest).map(|later| self.dry_run(later)).buffered(FAN_OUT).try_collect().await
-    }
-
-    async fn dry_run(&self, write: Removal) -> Result<()> {
-        match self.0.aws.read(&write.request().param("DryRun", true)).await {
-            // EC2 says yes with the error `DryRunOperation`. Any refusal but a denial is for the real call to meet.
-            Err(error) if error.kind != converge_common::Kind::Aws || error.retry != Retry::Never => {
-                Err(error.within(&format!("{} stays, with the rules that name it", write.target())))
-            }
-            _ => Ok(()),
+            _ => Outcome::ReadBack,
         }
     }
 
@@ -107,6 +59,8 @@ impl LeftoversReconciler<'_> {
 }
 
 impl Reconciler for LeftoversReconciler<'_> {
+    const OBSERVATIONS_KEPT: usize = 2;
+
     type Spec = Spec;
     type Observed = Observed;
     type Need = Need;
@@ -124,9 +78,11 @@ impl Reconciler for LeftoversReconciler<'_> {
         if with_balancers {
             reader.add_tags(&mut inventory).await?;
         }
-        let revoked = memory.accepted().filter(|record| record.write.deleted().is_none());
-        let unlinked = revoked.map(|record| record.write.target().clone()).collect();
-        Ok(Observed { cluster, inventory, other_vpcs, unlinked, ..Observed::default() })
+        let interfaces = std::mem::take(&mut inventory.interfaces).into_iter();
+        inventory.interfaces =
+            interfaces.filter(|one| suspects::may_matter(&spec.cluster, one, &inventory)).collect();
+        inventory.interfaces.shrink_to_fit();
+        Ok(Observed { cluster, inventory, other_vpcs, ..Observed::default() })
     }
 
     async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
@@ -134,6 +90,9 @@ impl Reconciler for LeftoversReconciler<'_> {
         match need {
             Need::Protection(targets) => have.protected = Fact::Known(reader.protected(targets).await?),
             Need::Uses(groups) => have.uses = Fact::Known(reader.uses_of(groups).await?),
+            Need::Associations(groups) => {
+                have.associations = Fact::Known(reader.associations_of(groups).await?)
+            }
         }
         Ok(())
     }
@@ -143,19 +102,23 @@ impl Reconciler for LeftoversReconciler<'_> {
     }
 
     async fn confirm(&self, spec: &Spec, write: &Removal, have: &Observed) -> Result<bool> {
-        let reads = try_join(self.is_inhabited(spec), self.is_still_due(spec, write));
-        let (reads, allowed) = join(reads, self.check_the_rest_is_allowed(write, have)).await;
+        let reader = self.reader(spec);
+        let reads = try_join(self.is_inhabited(spec), confirm::is_still_due(reader, spec, write));
+        let (reads, allowed) =
+            join(reads, confirm::check_the_rest_is_allowed(reader, spec, write, &have.inventory)).await;
         let (is_inhabited, is_due) = reads?;
         if is_inhabited || !is_due { Ok(false) } else { allowed.map(|()| true) }
     }
 
-    async fn apply(&self, _: &Spec, write: &Removal, _: &Attempt<'_>) -> Result<Outcome<Pending>> {
+    async fn apply(&self, spec: &Spec, write: &Removal, attempt: &Attempt<'_>) -> Result<Outcome<Pending>> {
         // These last: protection that was just turned on, or an endpoint service that leads to a load balancer.
         let can_be_held = matches!(write.target().kind, Kind::Instance | Kind::LoadBalancer);
         match self.0.aws.write(&write.request()).await {
-            Ok(_) if write.deleted().is_some() => Ok(Outcome::Done),
-            // Having seen the rules gone, the engine can tell a rival who puts them back from a read that lags.
-            Ok(_) => Ok(Outcome::ReadBack),
+            Ok(_) => Ok(self.read_back(spec, write, attempt).await),
+            // EC2 frees a group some time after its last use. The reads before each try show any other cause.
+            Err(error) if write.target().kind == Kind::SecurityGroup && error.is("DependencyViolation") => {
+                Err(error.with_retry(Retry::Propagation))
+            }
             Err(error) if can_be_held && (error.is("OperationNotPermitted") || error.is("ResourceInUse")) => {
                 Ok(Outcome::Skipped(Some(error)))
             }
@@ -192,7 +155,9 @@ impl Reconciler for LeftoversReconciler<'_> {
     fn can_show(write: &Removal, _: &Observed, have: &Observed) -> bool {
         match write {
             Removal::Delete(target) => !have.inventory.holds(target),
-            Removal::Revoke { peer, .. } => !revocations(peer, &have.inventory.groups).contains(write),
+            Removal::Revoke { holder, peer, .. } => {
+                !revocations(peer, have.inventory.group(holder)).contains(write)
+            }
         }
     }
 }

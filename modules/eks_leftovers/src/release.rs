@@ -1,8 +1,12 @@
 //! What AWS is still taking apart. Interfaces outlast their load balancer or instance by up to minutes,
 //! and block their groups and the VPC for as long.
 
+use std::collections::BTreeSet;
+
 use crate::inventory::{Group, Holder, Interface, Inventory, Target};
-use crate::ownership::{by_tags, is_made_by_eks, is_of_control_plane, of_group, of_instance, of_interface};
+use crate::ownership::{
+    NODEGROUP_TAG, by_tags, is_made_by_eks, is_of_control_plane, of_group, of_instance, of_interface,
+};
 
 /// What becomes of an interface with no write aimed at it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,9 +17,7 @@ pub enum Outlook {
 }
 
 fn is_in_our_group(cluster: &str, interface: &Interface, all: &Inventory) -> bool {
-    all.groups
-        .iter()
-        .any(|group| interface.groups.contains(&group.target.id) && of_group(cluster, group).is_cluster())
+    all.groups_of(interface).any(|group| of_group(cluster, group).is_cluster())
 }
 
 /// Whether the cluster's control plane still reaches into the VPC through this interface.
@@ -28,9 +30,8 @@ pub fn goes_with_cluster(cluster: &str, interface: &Interface, group: &Group, al
     match &interface.holder {
         // Fargate's pods are in the cluster security group, and look like any other service's interfaces.
         Holder::Other => is_of_control_plane(cluster, interface) || is_made_by_eks(group),
-        Holder::Instance { id, .. } => all.instances.iter().any(|node| {
-            node.target.id == *id
-                && (node.is_managed || node.tags.contains_key("eks:nodegroup-name"))
+        Holder::Instance { id, .. } => all.instance(id).is_some_and(|node| {
+            (node.is_managed || node.tags.contains_key(NODEGROUP_TAG))
                 && by_tags(cluster, &node.tags).is_cluster()
         }),
         _ => false,
@@ -38,7 +39,7 @@ pub fn goes_with_cluster(cluster: &str, interface: &Interface, group: &Group, al
 }
 
 /// `doomed` are the instances and load balancers that are still to be deleted.
-pub fn outlook(cluster: &str, interface: &Interface, all: &Inventory, doomed: &[Target]) -> Outlook {
+pub fn outlook(cluster: &str, interface: &Interface, all: &Inventory, doomed: &BTreeSet<Target>) -> Outlook {
     match &interface.holder {
         Holder::Nothing | Holder::Detaching => Outlook::Detached,
         Holder::Other if is_control_plane_attached(cluster, interface) => Outlook::Vanishes,
@@ -55,7 +56,7 @@ pub fn outlook(cluster: &str, interface: &Interface, all: &Inventory, doomed: &[
                 _ => Outlook::Vanishes,
             }
         }
-        Holder::Instance { id, deletes_it } => match all.instances.iter().find(|one| one.target.id == *id) {
+        Holder::Instance { id, deletes_it } => match all.instance(id) {
             Some(instance) if !instance.is_shutting_down && !doomed.contains(&instance.target) => {
                 Outlook::Held
             }
@@ -84,7 +85,7 @@ pub fn pending<'a>(cluster: &str, all: &'a Inventory, scope: &Scope) -> Vec<&'a 
     };
     let is_ending = |interface: &&Interface| {
         !matches!(interface.holder, Holder::Nothing | Holder::Other)
-            && outlook(cluster, interface, all, &[]) != Outlook::Held
+            && outlook(cluster, interface, all, &BTreeSet::new()) != Outlook::Held
             && (is_in_scope(interface)
                 || of_interface(cluster, interface, all).is_cluster()
                 || is_in_our_group(cluster, interface, all))

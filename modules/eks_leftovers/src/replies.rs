@@ -5,6 +5,7 @@ use converge_common::aws::Xml;
 use converge_common::tags::Tags;
 
 use crate::inventory::{Balancer, Group, GroupUse, Holder, Instance, Interface, Rule, Target, TargetGroup};
+use crate::ownership;
 
 pub fn instance(item: &Xml, target: Target) -> Result<Instance> {
     let is_shutting_down = item.required("instanceState/name")? == "shutting-down";
@@ -62,7 +63,8 @@ fn texts(item: &Xml, list: &str) -> Vec<String> {
 }
 
 pub fn ec2_tags(item: &Xml) -> Tags {
-    item.items("tagSet").map(|tag| (text(tag, "key"), text(tag, "value"))).collect()
+    let telling = item.items("tagSet").filter(|tag| tag.text("key").is_some_and(ownership::is_telling));
+    telling.map(|tag| (text(tag, "key"), text(tag, "value"))).collect()
 }
 
 fn holder(interface: &Xml) -> Holder {

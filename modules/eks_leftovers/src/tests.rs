@@ -38,7 +38,7 @@ fn group(id: &str, tagged: &str, peers: &[&str]) -> Group {
     Group {
         target,
         tags: tags(tagged),
-        name: id.into(),
+        name: if id == "default" { id.into() } else { format!("k8s-elb-{id}") },
         account: "1".into(),
         rules: peers.iter().map(rule).collect(),
     }
@@ -100,10 +100,10 @@ fn tags_must_name_this_cluster_and_no_other() {
 #[test]
 fn an_untagged_interface_is_judged_by_its_maker_and_its_groups() {
     let groups = [
+        group("default", OWNED, &[]),
         group("ours", OWNED, &[]),
         group("plain", "", &[]),
         group("theirs", "kubernetes.io/cluster/dev=owned", &[]),
-        group("default", OWNED, &[]),
     ];
     let stranger = Instance { target: Target::new(Kind::Instance, "i-2"), ..instance("", false) };
     let all = Inventory {
@@ -161,7 +161,13 @@ fn vpc(edit: impl FnOnce(&mut Inventory)) -> Observed {
         ..Inventory::default()
     };
     edit(&mut inventory);
-    Observed { inventory, protected: Fact::Known(vec![]), uses: Fact::Known(vec![]), ..Observed::default() }
+    Observed {
+        inventory,
+        protected: Fact::Known(vec![]),
+        uses: Fact::Known(vec![]),
+        associations: Fact::Known(vec![]),
+        ..Observed::default()
+    }
 }
 
 #[test]

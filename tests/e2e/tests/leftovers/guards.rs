@@ -165,7 +165,7 @@ fn what_becomes_shared_during_a_pause_stays() {
         (json!({"kind": "load_balancer", "type": "application", "name": "a"}), "DeleteLoadBalancer"),
         (json!({"kind": "target_group", "name": "a"}), "DeleteTargetGroup"),
         (json!({"kind": "network_interface"}), "DeleteNetworkInterface"),
-        (json!({"kind": "security_group", "name": "a"}), "DeleteSecurityGroup"),
+        (json!({"kind": "security_group", "name": "k8s-elb-a"}), "DeleteSecurityGroup"),
     ] {
         let world = World::new();
         let id = world.add_to_vpc(merged(json!({"tags": owned()}), resource));
@@ -215,4 +215,23 @@ fn a_rival_who_puts_a_rule_back_is_named() {
     delete.release();
     running.wait().assert_changed().assert_warning("another writer undid RevokeSecurityGroupIngress");
     assert!(world.in_vpc(&group).is_none());
+}
+
+#[test]
+fn a_group_that_is_associated_with_another_vpc_keeps_the_rules_that_name_it() {
+    for is_late in [false, true] {
+        let world = World::new();
+        let group = add_group(&world, owned());
+        world.add_to_vpc(json!({"kind": "rule", "group": SG_NODES, "peer": group}));
+        let associate =
+            || drop(world.add_to_vpc(json!({"kind": "group_association", "vpc": OTHER_VPC, "group": group})));
+        let run = if is_late {
+            run_beside(&world, "RevokeSecurityGroupIngress", associate)
+        } else {
+            associate();
+            world.run(MODULE, task())
+        };
+        let run = run.success().assert_warning(&format!("associated with {OTHER_VPC}"));
+        assert!(run.writes().is_empty() && !run.converged(), "{run}");
+    }
 }

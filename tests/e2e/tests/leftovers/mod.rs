@@ -2,7 +2,9 @@
 
 mod guards;
 mod moto;
+mod naming;
 mod property;
+mod scale;
 mod teardown;
 
 use converge_e2e::network::VPC;
@@ -24,7 +26,7 @@ fn owned() -> Value {
 }
 
 fn add_group(world: &World, tags: Value) -> String {
-    world.add_to_vpc(json!({"kind": "security_group", "name": "group", "tags": tags}))
+    world.add_to_vpc(json!({"kind": "security_group", "name": "k8s-elb-group", "tags": tags}))
 }
 
 fn delete_cluster(world: &World, name: &str) {

@@ -34,7 +34,10 @@ def add_resources(cluster: str, vpc: str, subnets: list[str], nodes: str) -> lis
         return [{"ResourceType": kind, "Tags": [*tags, *more]}]
 
     group = ec2.create_security_group(
-        GroupName=cluster, Description=cluster, VpcId=vpc, TagSpecifications=tagged("security-group")
+        GroupName=f"k8s-elb-{cluster}",
+        Description=cluster,
+        VpcId=vpc,
+        TagSpecifications=tagged("security-group"),
     )["GroupId"]
     peer = {"UserIdGroupPairs": [{"GroupId": group}]}
     ec2.authorize_security_group_ingress(

@@ -82,7 +82,7 @@ impl Scene<'_> {
     }
 
     fn populate(&mut self, with_instances: bool) {
-        let group = |number| json!({"kind": "security_group", "name": format!("g{number}")});
+        let group = |number| json!({"kind": "security_group", "name": format!("k8s-elb-{number}")});
         let groups: Vec<_> =
             (0..self.rng.usize(2..6)).map(|number| self.add(group(number), false, &[])).collect();
         let mut rules = BTreeSet::new();

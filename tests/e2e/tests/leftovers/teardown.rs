@@ -27,6 +27,26 @@ fn the_vpc_deletes_at_the_first_try_afterwards() {
 }
 
 #[test]
+fn the_plan_shows_what_ends_and_whose_rules_go() {
+    let world = abandoned();
+    let node = world.add_to_vpc(
+        json!({"kind": "instance", "tags": merged(owned(), json!({"karpenter.sh/nodepool": "a"}))}),
+    );
+    let plan = world.module(MODULE).args(task_with(json!({"kinds": EVERY_KIND}))).check();
+    let text = plan.flag("--output").flag("text").raw().run().stdout;
+    println!("{text}");
+    for line in [
+        &format!("- instances/{node}: delete"),
+        "! ends 1 instance",
+        &format!("~ security_groups/{SG_NODES}: update\n    ingress from sg-"),
+        "\"all traffic\" -> (none)",
+        "a group that is not the cluster's",
+    ] {
+        assert!(text.contains(line), "no {line:?} in\n{text}");
+    }
+}
+
+#[test]
 fn a_teardown_can_be_run_again_once_the_vpc_is_gone() {
     let world = abandoned();
     world.run(MODULE, task()).assert_changed();

@@ -107,7 +107,8 @@ impl Broken<'_> {
         runs.0.push(drive(&world, task(), None));
         let further = runs.last();
         let idle = !further.changed() && !further.calls.iter().any(|call| call.is_write);
-        let same_end = further.error_kind() == scenario.refusal && further.converged() != further.failed();
+        let same_end =
+            further.error_kind() == scenario.refusal && further.converged() == self.baseline.run.converged();
         runs.require(idle && same_end && State::of(&world) == end, "a further run is not a no-op");
         Verdict::Passed
     }

@@ -1,6 +1,6 @@
 //! `eks_leftovers`, in a VPC that also holds what the cluster `prod-2` uses.
 
-use converge_e2e::network::{SG_NODES, VPC};
+use converge_e2e::network::{OTHER_VPC, SG_NODES, VPC};
 use converge_e2e::{Value, World, json, merged};
 
 use super::Scenario;
@@ -26,7 +26,7 @@ fn neighbours(world: &World) {
 
 fn group(world: &World) {
     neighbours(world);
-    add(world, GROUP, "security_group", json!({"name": "web"}));
+    add(world, GROUP, "security_group", json!({"name": "k8s-elb-web"}));
 }
 
 fn balancers(world: &World) {
@@ -50,6 +50,17 @@ fn nodes(world: &World) {
     }
 }
 
+/// A group that a rule names, and that must stay with it.
+fn named_group(world: &World, name: &str) {
+    add(world, GROUP, "security_group", json!({"name": name}));
+    add(world, RULES[0], "rule", json!({"group": SG_NODES, "peer": GROUP}));
+}
+
+fn associated(world: &World) {
+    named_group(world, "k8s-elb-web");
+    world.add_to_vpc(json!({"kind": "group_association", "vpc": OTHER_VPC, "group": GROUP}));
+}
+
 fn live_cluster(world: &World) {
     group(world);
     world.active_cluster("prod");
@@ -63,7 +74,9 @@ fn named(ids: &[&str]) -> Vec<String> {
 /// A rival after whose act the group must stay.
 fn claims(name: &'static str, seen_by: &'static str, act: fn(&World)) -> Rival {
     let act = move |world: &World| world.in_vpc(GROUP).inspect(|_| act(world)).is_some();
-    Rival::new(name, &[seen_by], act).keeps(&format!("network/{GROUP}"), "/name", "web").contesting(true)
+    Rival::new(name, &[seen_by], act)
+        .keeps(&format!("network/{GROUP}"), "/name", "k8s-elb-web")
+        .contesting(true)
 }
 
 pub fn scenarios() -> Vec<Scenario> {
@@ -78,6 +91,8 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         Scenario::new(MODULE, "no-op", neighbours, task.clone()),
         Scenario::new(MODULE, "guard of a live cluster", live_cluster, task.clone()).refused("refused"),
+        Scenario::new(MODULE, "guard of a tagged group", |world| named_group(world, "nodes"), task.clone()),
+        Scenario::new(MODULE, "guard of an associated group", associated, task.clone()),
         Scenario::new(MODULE, "a group", group, task.clone())
             .writes(&named(&[GROUP]), &["DeleteSecurityGroup"])
             .against(shares)
