@@ -10,9 +10,18 @@ use crate::state::Blockers;
 pub struct Entry {
     pub key: String,
     pub version: String,
-    pub is_latest: bool,
+    pub place: Place,
     /// `None` for a delete marker.
     pub object: Option<Object>,
+}
+
+/// Where an entry stands among those of its key.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    History,
+    /// The newest version of an object that was deleted. A lock that was deleted is released, and is history.
+    BehindMarker,
+    Latest,
 }
 
 #[derive(Hash)]
@@ -26,6 +35,29 @@ impl Entry {
     /// key has the version id `null`.
     pub fn fingerprint(&self) -> u64 {
         BuildHasherDefault::<DefaultHasher>::new().hash_one((&self.key, &self.version, &self.object))
+    }
+}
+
+/// How much a bucket holds.
+#[derive(Clone, Copy, Default)]
+pub struct Size {
+    pub versions: usize,
+    /// The count stopped before the end.
+    pub has_more: bool,
+}
+
+impl Size {
+    pub fn add(&mut self, page: &[Entry]) {
+        self.versions += page.iter().filter(|entry| entry.object.is_some()).count();
+    }
+
+    /// As in "1,204 object versions".
+    pub fn words(self) -> String {
+        let mut digits = self.versions.to_string();
+        (1..digits.len()).rev().skip(2).step_by(3).for_each(|at| digits.insert(at, ','));
+        let (bound, plural) =
+            (if self.has_more { "at least " } else { "" }, if self.versions == 1 { "" } else { "s" });
+        format!("{bound}{digits} object version{plural}")
     }
 }
 
@@ -59,14 +91,14 @@ impl Clearance {
 /// The entries at the start of a listing that can be deleted together. `has_more` says that the
 /// listing goes on, so that the last key may have further versions.
 ///
-/// A key's latest entry goes only once its older ones are gone. Otherwise a run that is cut short
+/// A key's newest entries go only once its history is gone. Otherwise a run that is cut short
 /// would bring an old state or a released lock back to life, and the guard would stop the next run.
 pub fn deletable(entries: &[Entry], has_more: bool) -> Vec<&Entry> {
-    let with_history: HashSet<&str> =
-        entries.iter().filter(|entry| !entry.is_latest).map(|entry| entry.key.as_str()).collect();
+    let history = entries.iter().filter(|entry| entry.place == Place::History);
+    let with_history: HashSet<&str> = history.map(|entry| entry.key.as_str()).collect();
     let unfinished = entries.iter().map(|entry| entry.key.as_str()).max().filter(|_| has_more);
     let must_wait = |key: &str| with_history.contains(key) || unfinished == Some(key);
-    entries.iter().filter(|entry| !(entry.is_latest && must_wait(&entry.key))).collect()
+    entries.iter().filter(|entry| entry.place == Place::History || !must_wait(&entry.key)).collect()
 }
 
 #[cfg(test)]
@@ -74,7 +106,8 @@ mod tests {
     use super::*;
 
     fn entry(key: &str, version: &str, is_latest: bool) -> Entry {
-        Entry { key: key.into(), version: version.into(), is_latest, object: None }
+        let place = if is_latest { Place::Latest } else { Place::History };
+        Entry { key: key.into(), version: version.into(), place, object: None }
     }
 
     #[test]
@@ -86,6 +119,15 @@ mod tests {
                 deletable(&entries, has_more).iter().map(|it| it.version.as_str()).collect();
             assert_eq!(versions, expected);
         }
+    }
+
+    #[test]
+    fn thousands_are_set_apart() {
+        let words = |versions| Size { versions, has_more: false }.words();
+        assert_eq!(
+            [1, 999, 1_234_567].map(words),
+            ["1 object version", "999 object versions", "1,234,567 object versions"]
+        );
     }
 
     #[test]

@@ -105,7 +105,7 @@ fn same_key(a: &str, b: &str) -> bool {
 /// The region in a key's or an alias's ARN.
 pub fn region_of(key: &str) -> Option<&str> {
     match key.splitn(5, ':').collect::<Vec<_>>()[..] {
-        ["arn", _, "kms", region, _] => Some(region),
+        ["arn", _, "kms", region, _] if !region.is_empty() => Some(region),
         _ => None,
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! `plan` and the merges beside it are pure; everything that talks to S3 is under `s3`.
 
+mod abridged;
 mod bucket;
 mod contents;
 mod encryption;
@@ -65,7 +66,7 @@ impl Module for StateBucket {
         ),
         Permission::read("ListContentsBeforeDeleting", &["s3:ListBucketVersions"], BUCKETS),
         Permission::read("TellTheBucketFromItsSuccessor", &["s3:ListAllMyBuckets"], &["*"]),
-        Permission::read("LookForLiveState", &["s3:GetObject"], OBJECTS),
+        Permission::read("LookForLiveState", &["s3:GetObject", "s3:GetObjectVersion"], OBJECTS),
         Permission::asked_by_aws("ToReadEncryptedObjects", &["kms:Decrypt"], &["arn:*:kms:*:*:key/*"]),
         Permission::write("EmptyTheBucket", &["s3:DeleteObjectVersion"], OBJECTS),
         Permission::write("DeleteTheBucket", &["s3:DeleteBucket"], BUCKETS),

@@ -1,5 +1,6 @@
 //! The lifecycle configuration: one rule is ours, and the rest is sent back as it was read.
 
+use converge_common::text::quote;
 use converge_common::{Error, Result};
 
 use crate::xml::{self, Editable, Xml};
@@ -50,6 +51,45 @@ impl Lifecycle {
     /// What our rule does, if it is in force.
     pub fn expiry(&self) -> Option<Expiry> {
         self.ours().filter(|rule| rule.value("Status") == Some("Enabled")).and_then(expiry_of)
+    }
+
+    /// Refuses a rule under which any state that lay unchanged for long enough would be lost or unreadable.
+    pub fn check_keeps_state(&self) -> Result<()> {
+        let in_force = self.rules().filter(|rule| rule.value("Status") == Some("Enabled"));
+        for rule in
+            in_force.filter(|rule| prefix(rule).is_none() && rule.get("Filter").is_none_or(takes_every_state))
+        {
+            if let Some(harm) = rule.children.iter().find_map(harm_to_current) {
+                return Err(Error::refused(format!(
+                    "its lifecycle rule {} {harm} every current object, live state included; \
+                     limit that rule to a prefix that holds no state, or remove it",
+                    quote(rule.text("ID").unwrap_or_default())
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a filter, or one of its tests, holds for a state of any key and size.
+fn takes_every_state(test: &Xml) -> bool {
+    // No state that lists a resource is this small.
+    const TINY: u64 = 256;
+    match test.name() {
+        "Filter" | "And" => test.children.iter().all(takes_every_state),
+        "Prefix" => test.text.is_empty(),
+        "ObjectSizeGreaterThan" => test.text.trim().parse().is_ok_and(|bytes: u64| bytes <= TINY),
+        _ => false,
+    }
+}
+
+/// What an action does that keeps a client from reading a current object. Other classes are read as usual.
+fn harm_to_current(action: &Xml) -> Option<&'static str> {
+    let has_time = action.value("Days").is_some_and(|days| days != "0") || action.value("Date").is_some();
+    match (action.name(), action.value("StorageClass")) {
+        ("Expiration", _) if has_time => Some("expires"),
+        ("Transition", Some("GLACIER" | "DEEP_ARCHIVE")) => Some("archives"),
+        _ => None,
     }
 }
 

@@ -5,13 +5,15 @@ use std::collections::BTreeMap;
 use converge_common::{Error, Fact, aws};
 
 use crate::bucket::{Bucket, Setting};
-use crate::contents::Verdict;
+use crate::contents::{Size, Verdict};
 
 #[derive(Clone)]
 pub struct Observed {
     pub store: Store,
     pub unsupported: Unsupported,
     pub found: Found,
+    /// The account that S3 has confirmed as the owner. There is none on a store without STS.
+    pub owner: Option<String>,
     /// The account that a new bucket would belong to.
     pub caller: Fact<String>,
     /// The incarnation that this run saw first, which is the only one that it may delete.
@@ -24,6 +26,7 @@ pub enum Need {
     Caller,
     Incarnation,
     Verdict,
+    Size,
 }
 
 /// Where requests go.
@@ -57,6 +60,7 @@ pub struct Contents {
     pub incarnation: Fact<Incarnation>,
     /// What the live-state guard found.
     pub verdict: Fact<Verdict>,
+    pub size: Fact<Size>,
 }
 
 /// Tells a bucket from a later one of the same name. S3 gives buckets no id, so this is all there is.
@@ -64,6 +68,8 @@ pub struct Contents {
 pub enum Incarnation {
     /// The creation date in ListBuckets, in milliseconds.
     Created(i64),
-    /// The caller's account does not list it: it is another account's, or has just been deleted.
+    /// The caller's account does not list it, as when it has just been made or deleted.
     Unlisted,
+    /// There is no date to read: the bucket is another account's, or the store gives none.
+    Undated,
 }

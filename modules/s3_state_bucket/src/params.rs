@@ -1,5 +1,6 @@
 //! The module's arguments, and the checks that need no request.
 
+use converge_common::secrets::MASK;
 use converge_common::text::quote;
 use converge_common::{Common, Error, Result, State, tags};
 use schemars::JsonSchema;
@@ -43,10 +44,10 @@ pub struct Params {
     block_public_access: bool,
     /// Deny requests without TLS, by the policy statement `ConvergeDenyInsecureTransport` unless an
     /// equivalent one exists. `false` removes only that statement. Other statements are always kept.
-    #[serde(default = "yes")]
-    enforce_tls: bool,
+    /// Omitted, it is `true`, except on a plain `http://` endpoint, where the policy is left as it is.
+    enforce_tls: Option<bool>,
     /// An existing symmetric KMS key for default encryption: an ARN, which is best, an id or an
-    /// alias. S3 does not check it. Omitted, a new bucket gets SSE-S3 and an existing one keeps its key.
+    /// alias. It must be in the bucket's region. Omitted, a new bucket gets SSE-S3 and an existing one keeps its key.
     #[schemars(
         length(max = 2048),
         pattern(r"^[!-~]+$"),
@@ -64,7 +65,7 @@ pub struct Params {
     /// past its days. Needs `noncurrent_version_days`.
     #[schemars(range(min = 0, max = 100))]
     noncurrent_versions_kept: Option<i32>,
-    /// The account that must own the bucket. S3 checks it on every request.
+    /// The account that must own the bucket, which S3 checks. Omitted, it is the caller's account.
     #[schemars(pattern(r"^[0-9]{12}$"), extend("x-expects" = "an account id of 12 digits (quote it in YAML)"))]
     expected_bucket_owner: Option<String>,
     /// For S3-compatible stores: warn about a setting that the store does not implement instead of
@@ -72,7 +73,8 @@ pub struct Params {
     #[serde(default)]
     skip_unsupported: bool,
     /// With `absent`, first delete every object version and delete marker. It is refused, and deletes
-    /// nothing, while the bucket holds a lock, or a state that lists a resource or an output or cannot be read.
+    /// nothing, while the bucket holds a lock, or a state that lists a resource or an output or cannot be read,
+    /// even behind a delete marker.
     #[serde(default)]
     force: bool,
     /// With `force`, delete locks and live state too. The resources in that state are left unmanaged.
@@ -89,7 +91,7 @@ pub struct Spec {
     pub name: String,
     pub state: State,
     pub block_public_access: bool,
-    pub enforce_tls: bool,
+    pub enforce_tls: Option<bool>,
     pub kms_key_id: Option<String>,
     pub bucket_key_enabled: Option<bool>,
     pub expiry: Option<Expiry>,
@@ -151,6 +153,8 @@ fn check_tags(wanted: &tags::Wanted) -> Result<()> {
     let allowed =
         |c: char| c.is_alphanumeric() || (c.is_whitespace() && !c.is_control()) || "_.:/=+-@".contains(c);
     for (key, value) in wanted.tags.iter().flatten() {
+        // A result masks the password of a URL, and that value may be given back.
+        let value = value.replace(&format!(":{MASK}@"), "");
         if let Some(bad) = key.chars().chain(value.chars()).find(|c| !allowed(*c)) {
             return Err(Error::invalid(format!(
                 "the tag {} in `tags` holds {bad:?}, and S3 allows only letters, digits, spaces and _ . : / = + - @",

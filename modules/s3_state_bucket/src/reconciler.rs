@@ -49,17 +49,18 @@ impl Reconciler for BucketReconciler {
                 first_key => first_key.map(|first_key| {
                     // The guard reads every object, so its pass stands until the next write. Emptying
                     // reads whatever has been written since.
-                    let verdict = match memory.previous().map(|previous| &previous.found) {
-                        Some(Found::Contents(previous)) => previous.verdict.clone(),
-                        _ => Fact::NotRead,
+                    let previous = match memory.previous().map(|previous| &previous.found) {
+                        Some(Found::Contents(previous)) => previous.clone(),
+                        _ => Contents::default(),
                     };
-                    Found::Contents(Contents { first_key, incarnation: Fact::NotRead, verdict })
+                    Found::Contents(Contents { first_key, incarnation: Fact::NotRead, ..previous })
                 }),
             },
         };
         let found = s3.explain_read(found).await?;
         let target = memory.observations().chain(memory.previous()).find_map(|earlier| earlier.target);
-        Ok(Observed { store: s3.store.clone(), unsupported, found, caller: Fact::NotRead, target })
+        let (store, owner) = (s3.store.clone(), s3.find_owner().await?);
+        Ok(Observed { store, unsupported, found, owner, caller: Fact::NotRead, target })
     }
 
     async fn read(&self, _: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
@@ -71,15 +72,21 @@ impl Reconciler for BucketReconciler {
                 have.target = have.target.or(contents.incarnation.known().copied());
             }
             (Need::Verdict, Found::Contents(contents)) => match s3.guard().await {
-                Ok(clear @ Verdict::Clear(_)) => contents.verdict = Fact::Known(clear),
+                Ok((clear @ Verdict::Clear(_), size)) => {
+                    (contents.verdict, contents.size) = (Fact::Known(clear), Fact::Known(size));
+                }
                 Err(error) if error.is(NO_BUCKET) => have.found = Found::Nothing,
                 // What stopped the guard may lie in a bucket that has replaced this one meanwhile.
                 stopped => match s3.find_incarnation().await? {
                     now @ Incarnation::Created(_) if have.target != Some(now) => {
                         contents.incarnation = Fact::Known(now);
                     }
-                    _ => contents.verdict = Fact::Known(s3.explain_read(stopped).await?),
+                    _ => contents.verdict = Fact::Known(s3.explain_read(stopped).await?.0),
                 },
+            },
+            (Need::Size, Found::Contents(contents)) => match s3.size().await {
+                Err(error) if error.is(NO_BUCKET) => have.found = Found::Nothing,
+                size => contents.size = Fact::Known(s3.explain_read(size).await?),
             },
             _ => return Err(Error::new(Kind::Internal, format!("{need:?} was asked of no bucket"))),
         }

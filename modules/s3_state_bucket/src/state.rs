@@ -9,6 +9,8 @@ use converge_common::text::{list, quote};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use crate::abridged::Abridged;
+
 /// Why an object must not be deleted.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
@@ -20,6 +22,8 @@ pub enum Reason {
     Malformed,
     /// S3 would not hand it over, with this code, so it may be anything.
     Withheld(String),
+    /// It is behind a delete marker, and its newest version must be kept for this reason.
+    Deleted(Box<Reason>),
 }
 
 impl fmt::Display for Reason {
@@ -31,6 +35,7 @@ impl fmt::Display for Reason {
             Self::Encrypted => write!(out, "is an encrypted state, which cannot be read"),
             Self::Malformed => write!(out, "is a state that cannot be read"),
             Self::Withheld(code) => write!(out, "cannot be read ({code}), so it may be a state"),
+            Self::Deleted(reason) => write!(out, "is behind a delete marker and {reason}"),
         }
     }
 }
@@ -74,7 +79,7 @@ pub fn judge(key: &str, body: impl Read) -> Option<Reason> {
         body.consume(BYTE_ORDER_MARK.len());
     }
     let mut seen = Seen { is_state: is_named_as_state(key), ..Seen::default() };
-    let mut json = serde_json::Deserializer::from_reader(body);
+    let mut json = serde_json::Deserializer::from_reader(Abridged::new(body));
     let whole = json.deserialize_map(&mut seen).and_then(|()| json.end()).is_ok();
     match seen {
         Seen { is_state: false, .. } => None,

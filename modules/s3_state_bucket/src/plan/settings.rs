@@ -1,9 +1,10 @@
 //! The plans to create a bucket and to change its settings.
 
-use converge_common::text::quote;
-use converge_common::{Error, Result, State, Stop, tags};
+use converge_common::text::{count, quote};
+use converge_common::{Diff, Error, Result, State, Stop, tags};
 
 use crate::bucket::{Bucket, Setting};
+use crate::lifecycle::Expiry;
 use crate::observed::{Found, Need, Observed};
 use crate::params::Spec;
 use crate::policy::{self, Merged};
@@ -63,7 +64,39 @@ pub fn update(spec: &Spec, have: &Observed, before: &Bucket) -> Result<Plan> {
         let statement = |bucket: &Bucket| policy::ours(bucket.policy.as_deref());
         plan.diff.add("policy_statement", statement(before), statement(&after));
     }
+    if old.get("enforce_tls") != new.get("enforce_tls") {
+        let is_on = new.get("enforce_tls").is_some_and(|on| on == true);
+        plan.diff.cost(if is_on {
+            "shuts out clients that use no TLS"
+        } else {
+            "lets in clients that use no TLS"
+        });
+    }
+    note_costs(before, &after, &mut plan.diff);
     Ok(plan)
+}
+
+/// What an existing bucket's users, or its history, can lose by the change.
+fn note_costs(before: &Bucket, after: &Bucket, diff: &mut Diff) {
+    if after.blocks_public_access() && !before.blocks_public_access() {
+        diff.cost("ends any public access");
+    }
+    if after.is_owner_enforced() && !before.is_owner_enforced() {
+        diff.cost("ends any access that an object's ACL grants");
+    }
+    if let Some(key) =
+        after.encryption.key_in_use().filter(|key| Some(*key) != before.encryption.key_in_use())
+    {
+        diff.cost(format!("shuts out clients that may not use the key {key}"));
+    }
+    let expires_more =
+        |new: &Expiry| before.lifecycle.expiry().is_none_or(|old| new.days < old.days || new.kept < old.kept);
+    if let Some(Expiry { days, kept }) = after.lifecycle.expiry().filter(expires_more) {
+        let age = count(days.unsigned_abs() as usize, "day");
+        let spared =
+            kept.map(|kept| format!(", but for the newest {kept} of each object")).unwrap_or_default();
+        diff.cost(format!("deletes for good the versions that were replaced over {age} ago{spared}"));
+    }
 }
 
 /// Plans one setting after another, and keeps the bucket as those writes will leave it.
@@ -95,6 +128,7 @@ impl<'a> Planner<'a> {
         }
         planner.tags()?;
         planner.lifecycle()?;
+        planner.bucket.lifecycle.check_keeps_state()?;
         planner.policy()?;
         Ok(planner)
     }
@@ -106,10 +140,12 @@ impl<'a> Planner<'a> {
             self.plan.warn("`bucket_key_enabled` has no effect without a KMS key");
         }
         let region = &self.have.store.region;
-        if let Some(other) = key.and_then(encryption::region_of).filter(|other| other != region) {
-            self.plan.warn(format!(
-                "`kms_key_id` names a key in {other}; S3 accepts that, but uploads need a key in {region}"
-            ));
+        // S3 would store such a key, and then refuse every upload.
+        let in_use = wanted.key_in_use().and_then(encryption::region_of);
+        if let Some(other) = in_use.filter(|other| other != region) {
+            return Err(Error::refused(format!(
+                "its KMS key would be one of {other}, with which no state can be stored; set `kms_key_id` to a key in {region}"
+            )));
         }
         if self.bucket.encryption == wanted {
             return Ok(());
@@ -129,11 +165,12 @@ impl<'a> Planner<'a> {
         if change.is_empty() {
             return Ok(());
         }
-        let summary = match (self.spec.tags.for_creation()?, self.spec.tags.purge) {
-            (None, _) => "remove the tags".to_owned(),
-            (Some(tags), true) => format!("set the {} and remove any others", tags::naming(tags.keys())),
-            (Some(tags), false) => format!("set the {}", tags::naming(tags.keys())),
-        };
+        let summary =
+            match (self.spec.tags.tags.as_ref().filter(|tags| !tags.is_empty()), self.spec.tags.purge) {
+                (None, _) => "remove the tags".to_owned(),
+                (Some(tags), true) => format!("set the {} and remove any others", tags::naming(tags.keys())),
+                (Some(tags), false) => format!("set the {}", tags::naming(tags.keys())),
+            };
         // A write replaces the whole set, and S3 refuses one that leaves out its own `aws:` tags.
         let all = change.applied_to(&self.bucket.tags);
         self.write(if all.is_empty() { Request::DeleteTags } else { Request::PutTags(all) }, summary)
@@ -157,13 +194,22 @@ impl<'a> Planner<'a> {
 
     fn policy(&mut self) -> Result<()> {
         let (spec, store) = (self.spec, &self.have.store);
-        let request =
-            match policy::merge(self.bucket.policy.as_deref(), &store.arn(&spec.name), spec.enforce_tls)? {
-                Merged::Unchanged => return Ok(()),
-                Merged::Put(document) => Request::PutPolicy(document),
-                Merged::Delete => Request::DeletePolicy,
-            };
-        if spec.enforce_tls && store.plain_http && spec.skip_unsupported {
+        let (document, arn) = (self.bucket.policy.as_deref(), store.arn(&spec.name));
+        if spec.enforce_tls.is_none() && store.plain_http {
+            if !policy::enforces_tls(document, &arn) {
+                self.plan.warn(
+                    "TLS is not enforced, since that would lock out this plain http:// endpoint; set `enforce_tls` to decide",
+                );
+            }
+            return Ok(());
+        }
+        let enforce_tls = spec.enforce_tls != Some(false);
+        let request = match policy::merge(document, &arn, enforce_tls)? {
+            Merged::Unchanged => return Ok(()),
+            Merged::Put(document) => Request::PutPolicy(document),
+            Merged::Delete => Request::DeletePolicy,
+        };
+        if enforce_tls && store.plain_http && spec.skip_unsupported {
             self.plan.warn("`enforce_tls` is skipped: it would lock out this plain http:// endpoint");
             return Ok(());
         }
@@ -181,13 +227,13 @@ impl<'a> Planner<'a> {
                  policy again for `enforce_tls`; remove that statement"
             )));
         }
-        if !spec.enforce_tls {
+        if !enforce_tls {
             return self.write(request, format!("remove the statement {}", policy::SID));
         }
         if store.plain_http {
             self.plan.warn(
                 "the endpoint is plain http://, so a store that enforces the TLS statement will refuse \
-                 further requests there; `skip_unsupported: true` leaves the statement off",
+                 further requests there",
             );
         }
         self.write(request, format!("deny requests without TLS, by the statement {}", policy::SID))

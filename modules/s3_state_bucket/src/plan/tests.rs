@@ -8,7 +8,7 @@ use crate::StateBucket;
 use crate::bucket::{Bucket, Setting};
 use crate::contents::Verdict;
 use crate::encryption::Encryption;
-use crate::observed::Incarnation::{Created, Unlisted};
+use crate::observed::Incarnation::{Created, Undated, Unlisted};
 use crate::observed::{Contents, Found, Incarnation, Observed, Store};
 use crate::params::Spec;
 use crate::policy::{self, Merged};
@@ -17,7 +17,14 @@ use crate::write::{Request, Write};
 
 fn observed(found: Found) -> Observed {
     let store = Store { region: "eu-west-1".to_owned(), plain_http: false };
-    Observed { store, unsupported: Default::default(), found, caller: Fact::NotRead, target: None }
+    Observed {
+        store,
+        unsupported: Default::default(),
+        found,
+        owner: Some("111111111111".to_owned()),
+        caller: Fact::NotRead,
+        target: None,
+    }
 }
 
 /// The writes, or the fact that is asked for, or the kind of failure.
@@ -73,7 +80,7 @@ fn a_bucket_gets_the_writes_that_it_lacks_in_order() {
         (json!({"enforce_tls": false}), fit(), "DeleteBucketPolicy"),
         (json!({}), tagged.clone(), ""),
         (json!({"tags": {}, "purge_tags": false}), tagged.clone(), ""),
-        (json!({"tags": {}}), tagged, "DeleteBucketTagging"),
+        (json!({"tags": {}, "purge_tags": true}), tagged, "DeleteBucketTagging"),
         (json!({}), Bucket { policy: Some(r#"{"Id": 1, "Id": 2}"#.to_owned()), ..fit() }, "fails Refused"),
     ] {
         let have = observed(Found::Settings(bucket.into()));
@@ -117,7 +124,12 @@ fn holding(
     now: Fact<Incarnation>,
     verdict: Fact<Verdict>,
 ) -> Observed {
-    let contents = Contents { first_key: filled.then(|| "a".to_owned()), incarnation: now, verdict };
+    let contents = Contents {
+        first_key: filled.then(|| "a".to_owned()),
+        incarnation: now,
+        verdict,
+        size: Fact::Known(Default::default()),
+    };
     Observed { target, ..observed(Found::Contents(contents)) }
 }
 
@@ -141,6 +153,8 @@ fn a_delete_passes_each_guard_on_a_fact_that_was_read() {
         (force, holding(true, first, same(), clear()), "DeleteObjects DeleteBucket"),
         (force, holding(true, first, later(), clear()), "leaves it"),
         (force, holding(true, first, Known(Unlisted), clear()), "fails Aws"),
+        (force, holding(true, Some(Unlisted), Known(Unlisted), clear()), "fails Aws"),
+        (force, holding(true, Some(Undated), Known(Undated), clear()), "DeleteObjects DeleteBucket"),
         (discard, holding(true, first, same(), NotRead), "DeleteObjects DeleteBucket"),
         (discard, holding(true, first, later(), NotRead), "leaves it"),
     ]

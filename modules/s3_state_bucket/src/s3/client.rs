@@ -6,6 +6,7 @@ use converge_common::aws::Aws;
 use converge_common::{Error, Kind, Result, Retry};
 
 use super::interceptors::ContentMd5;
+use super::owner::Owner;
 use crate::observed::Store;
 use crate::params::Spec;
 
@@ -13,12 +14,12 @@ pub const NO_BUCKET: &str = "NoSuchBucket";
 
 pub struct S3 {
     pub store: Store,
-    aws: Aws,
+    pub(super) aws: Aws,
     pub(super) client: Client,
     /// What replaces AWS's own endpoint, if anything.
-    endpoint: Option<String>,
+    pub(super) endpoint: Option<String>,
     pub(super) name: String,
-    pub(super) owner: Option<String>,
+    pub(super) owner: Owner,
 }
 
 impl S3 {
@@ -36,7 +37,7 @@ impl S3 {
             aws,
             endpoint,
             name: spec.name.clone(),
-            owner: spec.owner.clone(),
+            owner: Owner::new(spec.owner.clone()),
         })
     }
 
@@ -50,26 +51,11 @@ impl S3 {
             || (from_another_store && self.endpoint.is_some())
     }
 
-    /// The account that the credentials belong to.
-    pub async fn caller_account(&self) -> Result<String> {
-        if self.endpoint.as_deref().is_some_and(|url| !is_aws(url))
-            && self.aws.custom_endpoint("STS")?.is_none()
-        {
-            return Err(Error::refused(
-                "`expected_bucket_owner` cannot be checked before it is created, since another store's keys \
-                 are not for AWS's STS; set AWS_ENDPOINT_URL_STS, or leave that argument out",
-            ));
-        }
-        let caller = self.aws.caller().await;
-        Ok(caller
-            .map_err(|error| error.with_hint("`expected_bucket_owner` cannot be checked without it"))?
-            .account)
-    }
-
     /// Gives a failed read its meaning.
     pub async fn explain_read<T>(&self, outcome: Result<T>) -> Result<T> {
         match outcome {
-            Err(error) => Err(self.explain(error).await),
+            // Before the owner is settled, the error is STS's.
+            Err(error) if self.owner.is_settled() => Err(self.explain(error).await),
             value => value,
         }
     }
@@ -89,10 +75,10 @@ impl S3 {
             return error.within(&cause).with_kind(Kind::Immutable);
         }
         match error.code.as_deref() {
-            Some("AccessDenied") if self.owner.is_some() => error
+            Some("AccessDenied") if self.owner.is_named => error
                 .with_hint("a permission is missing, or the bucket's owner is not `expected_bucket_owner`"),
             Some("AccessDenied") => {
-                error.with_hint("a permission is missing, or another account has this name")
+                error.with_hint("a permission is missing, or another account has this name; to use that account's bucket, name it in `expected_bucket_owner`")
             }
             Some(NO_BUCKET | "TemporaryRedirect") => error.with_retry(Retry::Lag),
             Some("OperationAborted") => error.with_retry(Retry::Conflict),
@@ -138,12 +124,6 @@ pub fn explain_write(error: Error) -> Error {
         _ => return error,
     };
     error.with_hint(hint)
-}
-
-/// Whether the URL is one of AWS's own, such as a VPC endpoint's.
-fn is_aws(url: &str) -> bool {
-    let host = url.split('/').nth(2).and_then(|authority| authority.split(':').next()).unwrap_or_default();
-    [".amazonaws.com", ".amazonaws.com.cn", ".amazonaws.eu"].iter().any(|domain| host.ends_with(domain))
 }
 
 /// The SDK's builders fail only when a required member was not set.

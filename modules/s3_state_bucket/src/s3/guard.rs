@@ -1,4 +1,4 @@
-//! The live-state guard: looks at every current object before `force` deletes the first.
+//! The live-state guard: looks at the newest version of every object before `force` deletes the first.
 
 use std::io::{self, Cursor, Read};
 use std::time::Duration;
@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::client::{NO_BUCKET, S3};
 use super::interceptors::BlankKey;
-use crate::contents::{Clearance, Entry, Verdict};
+use crate::contents::{Clearance, Entry, Place, Size, Verdict};
 use crate::state::{self, Blockers, Reason};
 
 /// How many objects are read at once.
@@ -34,14 +34,16 @@ enum Finding {
 }
 
 impl S3 {
-    pub async fn guard(&self) -> Result<Verdict> {
+    pub async fn guard(&self) -> Result<(Verdict, Size)> {
         let (mut clearance, mut blockers) = (Clearance::default(), Blockers::default());
-        let mut pages = self.versions();
+        let (mut pages, mut size) = (self.versions(), Size::default());
         while pages.has_more() && !blockers.is_full() {
             let page = pages.next().await?;
+            size.add(&page);
             self.inspect(&page.iter().collect::<Vec<_>>(), &mut clearance, &mut blockers).await?;
         }
-        Ok(if blockers.0.is_empty() { Verdict::Clear(clearance.into()) } else { Verdict::Blocked(blockers) })
+        let is_clear = blockers.0.is_empty();
+        Ok((if is_clear { Verdict::Clear(clearance.into()) } else { Verdict::Blocked(blockers) }, size))
     }
 
     /// Adds each entry that may be a state or a lock to `clearance` or to `blockers`, and returns
@@ -59,6 +61,9 @@ impl S3 {
             && let Some((entry, finding)) = findings.next().await
         {
             match finding? {
+                Finding::Blocks(reason) if entry.place == Place::BehindMarker => {
+                    blockers.0.push((entry.key.clone(), Reason::Deleted(reason.into())));
+                }
                 Finding::Blocks(reason) => blockers.0.push((entry.key.clone(), reason)),
                 Finding::Harmless => clearance.add(entry),
                 Finding::Replaced => {}
@@ -67,14 +72,16 @@ impl S3 {
         Ok(suspects.count())
     }
 
-    /// Reads the current object. Asking for the listed version would take a further permission.
+    /// Reads the object. Asking for a version takes a further permission, so only a deleted one is read so.
     async fn examine(&self, entry: &Entry) -> Result<Finding> {
         if state::is_lock(&entry.key) {
             return Ok(Finding::Blocks(Reason::Lock));
         }
         let read = || async {
             let (key, blank) = BlankKey::around(&entry.key);
-            let request = request!(self, get_object).key(key).customize().interceptor(blank);
+            let version = (entry.place == Place::BehindMarker).then(|| entry.version.clone());
+            let request =
+                request!(self, get_object).key(key).set_version_id(version).customize().interceptor(blank);
             let reply = request.send().await.during("GetObject")?;
             let is_replaced = reply.version_id().is_some_and(|version| version != entry.version);
             let size = reply.content_length.or(entry.object.as_ref().and_then(|object| object.size));
@@ -88,7 +95,7 @@ impl S3 {
         };
         match retry::read(read).await {
             // Either it was deleted just now, or versioning is new and reads of it lag.
-            Err(error) if error.is("NoSuchKey") => Err(error
+            Err(error) if error.is("NoSuchKey") || error.is("NoSuchVersion") => Err(error
                 .within(&format!("{} is listed, and cannot be read", quote(&entry.key)))
                 .with_retry(Retry::Lag)),
             Err(error) if is_withheld(&error) => Ok(Finding::Blocks(Reason::Withheld(
@@ -99,9 +106,9 @@ impl S3 {
     }
 }
 
-/// Only an object that a client would get counts: an old version of a lock is a lock that was released.
+/// A state may have been deleted by accident, and its newest version is then the only record of its resources.
 fn is_suspect(entry: &Entry) -> bool {
-    let Some(object) = entry.object.as_ref().filter(|_| entry.is_latest) else { return false };
+    let Some(object) = entry.object.as_ref().filter(|_| entry.place != Place::History) else { return false };
     state::is_lock(&entry.key)
         || state::is_named_as_state(&entry.key)
         || object.size.is_none_or(|size| size >= SHORTEST_STATE)

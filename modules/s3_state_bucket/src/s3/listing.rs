@@ -9,8 +9,9 @@ use converge_common::{Error, Kind, Result, retry};
 use percent_encoding::percent_decode_str;
 
 use super::client::S3;
-use crate::contents::{Entry, Object};
+use crate::contents::{Entry, Object, Place, Size};
 use crate::observed::Incarnation;
+use crate::state;
 
 /// Where a page starts: after this key and version.
 #[derive(Debug, Default)]
@@ -24,6 +25,8 @@ pub struct Versions<'a> {
     size: i32,
     next: Option<Marker>,
     pages: Pages,
+    /// The key of the last object that was listed, whose further versions are older ones.
+    last_object: Option<String>,
 }
 
 impl S3 {
@@ -34,13 +37,25 @@ impl S3 {
             size: 1000,
             next: Some(Marker::default()),
             pages: Pages::new("ListObjectVersions"),
+            last_object: None,
         }
     }
 
     /// The first key that has a version or a delete marker. `None` means that the bucket is empty.
     pub async fn first_key(&self) -> Result<Option<String>> {
+        self.find_owner().await?;
         let first = Versions { size: 1, ..self.versions() }.next().await?;
         Ok(first.into_iter().next().map(|entry| entry.key))
+    }
+
+    /// Counts the versions, as far as a plan needs to give an idea.
+    pub async fn size(&self) -> Result<Size> {
+        const MOST_PAGES: usize = 10;
+        let (mut pages, mut size) = (self.versions(), Size::default());
+        for _ in 0..MOST_PAGES {
+            size.add(&pages.next().await?);
+        }
+        Ok(Size { has_more: pages.has_more(), ..size })
     }
 
     pub async fn find_incarnation(&self) -> Result<Incarnation> {
@@ -56,8 +71,11 @@ impl S3 {
                 request.clone().send().await.during("ListBuckets").inspect_err(|_| retried.set(true))
             };
             let page = match retry::read(send).await {
-                Err(error) if self.lacks(&error) => return Ok((Incarnation::Unlisted, false)),
+                Err(error) if self.lacks(&error) => return Ok((Incarnation::Undated, false)),
                 Err(error) if error.kind == Kind::AccessDenied => {
+                    if self.is_another_accounts().await {
+                        return Ok((Incarnation::Undated, false));
+                    }
                     return Err(error.with_hint(
                         "s3:ListAllMyBuckets is needed to tell the bucket from a later one of the same name",
                     ));
@@ -68,7 +86,12 @@ impl S3 {
             let created = listed.and_then(|bucket| bucket.creation_date()?.to_millis().ok());
             token = pages.next(page.continuation_token.clone())?;
             if listed.is_some() || token.is_none() {
-                return Ok((created.map_or(Incarnation::Unlisted, Incarnation::Created), retried.get()));
+                let incarnation = match created {
+                    Some(created) => Incarnation::Created(created),
+                    None if listed.is_some() || self.is_another_accounts().await => Incarnation::Undated,
+                    None => Incarnation::Unlisted,
+                };
+                return Ok((incarnation, retried.get()));
             }
         }
     }
@@ -119,18 +142,23 @@ impl Versions<'_> {
         });
         let markers =
             page.delete_markers.into_iter().flatten().map(|m| (m.key, m.version_id, m.is_latest, None));
-        let entry =
-            |(name, version, is_latest, object): (Option<String>, Option<String>, Option<bool>, _)| {
-                Ok(Entry {
-                    key: key(name.unwrap_or_default())?,
-                    // Without a version, a delete would only add a marker.
-                    version: version.filter(|id| !id.is_empty()).unwrap_or_else(|| "null".to_owned()),
-                    // In doubt, the guard looks at it.
-                    is_latest: is_latest != Some(false),
-                    object,
-                })
+        let mut entries = Vec::new();
+        for (name, version, is_latest, object) in versions.chain(markers) {
+            let key = key(name.unwrap_or_default())?;
+            // S3 lists a key's versions together, newest first.
+            let is_newest_object =
+                object.is_some() && self.last_object.replace(key.clone()).as_ref() != Some(&key);
+            let place = match is_latest {
+                Some(false) if is_newest_object && !state::is_lock(&key) => Place::BehindMarker,
+                Some(false) => Place::History,
+                // In doubt, the guard looks at it.
+                _ => Place::Latest,
             };
-        versions.chain(markers).map(entry).collect()
+            // Without a version, a delete would only add a marker.
+            let version = version.filter(|id| !id.is_empty()).unwrap_or_else(|| "null".to_owned());
+            entries.push(Entry { key, version, place, object });
+        }
+        Ok(entries)
     }
 }
 

@@ -4,7 +4,7 @@
 /// a free name.
 macro_rules! request {
     ($s3:expr, $operation:ident) => {
-        $s3.client.$operation().bucket(&$s3.name).set_expected_bucket_owner($s3.owner.clone())
+        $s3.client.$operation().bucket(&$s3.name).set_expected_bucket_owner($s3.owner.account())
     };
 }
 
@@ -13,6 +13,7 @@ mod empty;
 mod guard;
 mod interceptors;
 mod listing;
+mod owner;
 mod read;
 mod send;
 

@@ -54,12 +54,21 @@ impl S3 {
     /// Also notes in `unsupported` what the store does not implement, which it may say even while
     /// the bucket does not exist.
     pub async fn find_bucket(&self, unsupported: &mut Unsupported) -> Result<Option<Bucket>> {
-        let answers = join_all(Setting::ALL.map(|setting| retry::read(move || self.get(setting)))).await;
+        // While STS is asked for the default owner, the other reads go ahead without it. The read of
+        // versioning waits and names the owner, and its refusal discards what they found.
+        let read = |setting| async move {
+            if setting == Setting::Versioning {
+                self.find_owner().await?;
+            }
+            retry::read(move || self.get(setting)).await
+        };
+        let answers = join_all(Setting::ALL.map(read)).await;
         let (mut bucket, mut exists, mut missing) = (Bucket::default(), false, None);
         for (setting, answer) in Setting::ALL.into_iter().zip(answers) {
             exists |= answer.is_ok();
             match answer {
                 Ok(answer) => answer.store_in(&mut bucket),
+                Err(error) if !self.owner.is_settled() => return Err(error),
                 Err(error) if error.is(NO_BUCKET) => missing = Some(error),
                 Err(error) if is_not_configured(&error) => {}
                 Err(error) if self.lacks(&error) => drop(unsupported.insert(setting, error)),

@@ -36,7 +36,8 @@ fn an_old_bucket_is_raised_and_keeps_what_is_not_ours() {
     world.try_s3("PUT", &format!("/{NAME}?lifecycle"), &minimum, document).unwrap();
     let (before, their_rule) = (stored(&world), rules(&world).remove(0));
 
-    let wanted = args(json!({"tags": {"Team": "platform"}, "noncurrent_version_days": 30}));
+    let wanted =
+        args(json!({"tags": {"Team": "platform"}, "purge_tags": true, "noncurrent_version_days": 30}));
     let adopted = world.converges_as_planned(MODULE, wanted);
     assert_eq!(adopted.writes(), [&ALL_WRITES[1..3], &ALL_WRITES[4..]].concat());
     assert_eq!(adopted["backend"]["kms_key_id"], KMS_KEY);
@@ -49,7 +50,8 @@ fn an_old_bucket_is_raised_and_keeps_what_is_not_ours() {
     assert_eq!((&rules(&world)[0], &rules(&world)[1]["ID"]), (&their_rule, &json!(RULE)));
     assert_eq!(after["transitionMinimum"], "varies_by_storage_class");
 
-    let without_ours = args(json!({"enforce_tls": false, "noncurrent_version_days": 0, "tags": {}}));
+    let without_ours =
+        args(json!({"enforce_tls": false, "noncurrent_version_days": 0, "tags": {}, "purge_tags": true}));
     world.converges_as_planned(MODULE, without_ours);
     assert_eq!((statements(&world), rules(&world)), (vec![reader_statement("Readers")], vec![their_rule]));
     assert_eq!(stored(&world)["tags"], json!({"aws:cloudformation:stack-name": "state"}));
@@ -60,7 +62,8 @@ fn removing_the_last_of_a_setting_deletes_it() {
     let world = with_bucket();
     set_tags(&world, &[("Team", "platform")]);
     set_rules(&world, &rule(RULE, "<Filter/>", 30));
-    let bare = args(json!({"enforce_tls": false, "noncurrent_version_days": 0, "tags": {}}));
+    let bare =
+        args(json!({"enforce_tls": false, "noncurrent_version_days": 0, "tags": {}, "purge_tags": true}));
     let removed = world.converges_as_planned(MODULE, bare);
     assert_eq!(removed.writes(), ["DeleteBucketTagging", "DeleteBucketLifecycle", "DeleteBucketPolicy"]);
     assert_eq!(removed["enforce_tls"], false);
@@ -140,8 +143,7 @@ fn the_diff_shows_only_what_differs() {
     let world = World::new();
     world.create_bucket(NAME);
     set_tags(&world, &[("Same", "x"), ("Team", "old"), ("Stale", "x")]);
-    let extra =
-        json!({"kms_key_id": KMS_KEY, "noncurrent_version_days": 30, "tags": {"Same": "x", "Team": "new"}});
+    let extra = json!({"kms_key_id": KMS_KEY, "noncurrent_version_days": 30, "tags": {"Same": "x", "Team": "new"}, "purge_tags": true});
     let before = json!({"encryption": "AES256", "versioning": false, "enforce_tls": false, "tags": {"Team": "old", "Stale": "x"}});
     let after = json!({
         "encryption": "aws:kms", "kms_key_id": KMS_KEY, "versioning": true, "enforce_tls": true,
@@ -224,5 +226,18 @@ fn a_refusal_by_s3_is_explained_and_drops_nothing() {
         json!({}),
         "access_denied",
         "makes the bucket public",
+    );
+}
+
+#[test]
+fn others_tags_stay_and_a_masked_one_can_be_given_back() {
+    let world = with_bucket();
+    set_tags(&world, &[("Backup", "daily"), ("Proxy", "http://u:their-secret@proxy")]);
+    let run = world.converges(MODULE, args(json!({"tags": {"Team": "a"}})));
+    assert!(!run.stdout.contains("their-secret"), "{run}");
+    world.converges(MODULE, args(json!({"tags": converge_e2e::merged(&run["tags"], json!({"Team": "b"}))})));
+    assert_eq!(
+        stored(&world)["tags"],
+        json!({"Backup": "daily", "Proxy": "http://u:their-secret@proxy", "Team": "b"})
     );
 }

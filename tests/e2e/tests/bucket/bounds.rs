@@ -1,6 +1,6 @@
 //! Replies that never end, and limits that must not switch a check off.
 
-use converge_e2e::{Fault, json};
+use converge_e2e::{Fault, binary, json};
 
 use crate::bucket::fixtures::*;
 
@@ -34,4 +34,13 @@ fn with_no_time_to_wait_reads_still_have_to_agree() {
     let wanted = args(json!({"tags": {"Ours": "x"}, "purge_tags": false, "wait_timeout": 0}));
     world.run(MODULE, wanted).assert_changed();
     assert_eq!(stored(&world)["tags"], json!({"Ours": "x", "Theirs": "x"}));
+}
+
+/// The cap leaves no room for a copy of the object.
+#[test]
+fn a_quote_that_never_closes_is_read_in_constant_memory() {
+    let world = with_bucket();
+    world.put_object(NAME, "open.tfstate", format!("{{\"{}", "x".repeat(17 << 20)));
+    let capped = world.program("sh").flag("-c").flag(r#"ulimit -d 32768 && exec "$0""#).flag(binary(MODULE));
+    capped.args(force()).run().failure("refused").assert_msg("cannot be read");
 }

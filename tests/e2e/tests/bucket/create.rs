@@ -8,7 +8,19 @@ use converge_e2e::{Config, Fault, Op, Service, World, json, merged};
 use crate::bucket::fixtures::*;
 
 #[test]
-fn a_name_is_enough() {
+fn on_plain_http_the_policy_is_left_as_it_is_unless_the_task_decides() {
+    let (world, task) = (World::new(), json!({"name": NAME}));
+    let created = world.converges(MODULE, &task).assert_warning("TLS is not enforced");
+    assert_eq!(
+        (created.writes(), &created["enforce_tls"]),
+        (vec!["CreateBucket", "PutBucketVersioning"], &json!(false))
+    );
+    let kept = with_bucket().unchanged(MODULE, &task);
+    assert!(kept.warnings().is_empty() && kept["enforce_tls"] == true, "{kept}");
+}
+
+#[test]
+fn a_new_bucket_gets_every_protection() {
     let world = World::new();
     let created = world.converges(MODULE, args(json!({}))).assert_warning("plain http://");
     assert_eq!(created.writes(), ["CreateBucket", "PutBucketVersioning", "PutBucketPolicy"]);
@@ -82,11 +94,11 @@ fn writes_go_one_at_a_time_in_order_and_outlast_operation_aborted() {
 }
 
 #[test]
-fn nothing_to_do_is_seven_reads_sent_together() {
+fn nothing_to_do_for_a_named_owner_is_seven_reads_sent_together() {
     let world = with_bucket();
     // No answer comes until all seven are on their way.
     let hang = world.inject(Fault::Hang.on_any().times(7));
-    let running = world.module(MODULE).args(args(json!({}))).spawn();
+    let running = world.module(MODULE).args(args(json!({"expected_bucket_owner": ACCOUNT}))).spawn();
     world.wait_until("seven requests at once", || hang.hits() == 7);
     hang.release();
     let outcome = running.wait().assert_unchanged();
@@ -129,7 +141,8 @@ fn tags_go_with_the_creation_or_else_after_it() {
 #[test]
 fn over_https_the_tls_statement_is_written_with_no_warning() {
     let world = World::with(Config { tls: true, ..Config::fast() });
-    let secure = args(json!({"aws_ca_bundle": world.path("ca.pem"), "skip_unsupported": true}));
+    let secure =
+        args(json!({"aws_ca_bundle": world.path("ca.pem"), "enforce_tls": null, "skip_unsupported": true}));
     let created = world.converges(MODULE, secure);
     assert!(created.warnings().is_empty() && created["enforce_tls"] == true, "{created}");
 }

@@ -22,12 +22,12 @@ const ODD_KEYS: [&str; 14] = [
 ];
 
 #[test]
-fn an_empty_bucket_is_deleted_and_a_missing_one_is_one_request() {
+fn an_empty_bucket_is_deleted_and_a_missing_one_is_one_request_to_s3() {
     for args in [absent(), force()] {
         let world = with_bucket();
         assert_eq!(world.converges_as_planned(MODULE, &args).writes(), ["DeleteBucket"]);
         assert_eq!(world.bucket(NAME), None);
-        assert_eq!(world.unchanged(MODULE, &args).requests(), ["ListObjectVersions"]);
+        assert_eq!(world.unchanged(MODULE, &args).requests(), ["GetCallerIdentity", "ListObjectVersions"]);
     }
 }
 

@@ -25,8 +25,9 @@ pub const ALL_WRITES: [&str; 8] = [
     "PutBucketPolicy",
 ];
 
+/// The simulator speaks plain HTTP, where the TLS statement is written only on request.
 pub fn args(extra: Value) -> Value {
-    merged(json!({"name": NAME}), extra)
+    merged(json!({"name": NAME, "enforce_tls": true}), extra)
 }
 
 pub fn absent() -> Value {

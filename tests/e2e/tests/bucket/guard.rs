@@ -33,6 +33,7 @@ fn history_and_other_objects_do_not_block() {
         ("destroyed.tfstate", EMPTY_STATE),
         ("destroyed.tfstate.tflock", "{}"),
         ("removed.tfstate", LIVE_STATE),
+        ("removed.tfstate", EMPTY_STATE),
         ("template.json", r#"{"resources": [{"type": "not a state"}]}"#),
         ("notes.txt", "the lineage of these resources"),
     ] {
@@ -42,6 +43,30 @@ fn history_and_other_objects_do_not_block() {
     world.delete_object(NAME, "removed.tfstate");
     world.converges(MODULE, force());
     assert_eq!(world.bucket(NAME), None);
+}
+
+#[test]
+fn a_live_state_behind_delete_markers_blocks_wherever_a_page_ends() {
+    for (key, page_size) in [("prod.tfstate", 1000), ("no extension", 1)] {
+        let world = with_bucket();
+        world.put_object(NAME, key, EMPTY_STATE);
+        world.put_object(NAME, key, LIVE_STATE);
+        (0..2).for_each(|_| world.delete_object(NAME, key));
+        world.set_page_size(page_size);
+        world.refuses(MODULE, force(), "refused").assert_msg(key).assert_msg("behind a delete marker");
+        world.converges(MODULE, merged(force(), json!({"discard_state": true})));
+    }
+}
+
+#[test]
+fn an_emptied_state_behind_a_marker_goes_after_its_live_history() {
+    let world = with_bucket();
+    for body in [LIVE_STATE, LIVE_STATE, LIVE_STATE, EMPTY_STATE] {
+        world.put_object(NAME, "prod.tfstate", body);
+    }
+    world.delete_object(NAME, "prod.tfstate");
+    world.set_page_size(2);
+    world.converges(MODULE, force());
 }
 
 #[test]

@@ -29,8 +29,8 @@ fn a_successor_is_neither_emptied_nor_deleted_nor_a_failure() {
     for (args, operation, nth, body) in [
         (force(), "GetObject", 1, LIVE_STATE),
         (force(), "ListObjectVersions", 3, "x"),
-        // The listing of the first batch, after three observations.
-        (discard.clone(), "ListObjectVersions", 4, LIVE_STATE),
+        // The listing of the first batch, after three observations and the count.
+        (discard.clone(), "ListObjectVersions", 5, LIVE_STATE),
         (discard, "ListBuckets", 4, LIVE_STATE),
     ] {
         let world = World::new();

@@ -83,7 +83,7 @@ fn any_bucket_converges_to_any_arguments() {
         let before = existing.then(|| (others(&world), encryption(&world)));
         let days = maybe(rng, &[0, 30, 90]);
         let wanted = args(json!({
-            "block_public_access": maybe(rng, &[true, false]), "enforce_tls": maybe(rng, &[true, false]),
+            "block_public_access": maybe(rng, &[true, false]), "enforce_tls": rng.bool(),
             "kms_key_id": maybe(rng, &[KMS_KEY, "alias/ours"]), "bucket_key_enabled": maybe(rng, &[true, false]),
             "noncurrent_version_days": days, "noncurrent_versions_kept": days.and(maybe(rng, &[0, 5])),
             "tags": maybe(rng, &[json!({}), json!({"Team": "new"})]), "purge_tags": maybe(rng, &[true, false]),
@@ -105,7 +105,7 @@ fn any_bucket_converges_to_any_arguments() {
         );
         let mut tags = old_tags.as_object().unwrap().clone();
         if let Some(given) = wanted["tags"].as_object() {
-            tags.retain(|key, _| wanted["purge_tags"] == false || key.starts_with("aws:"));
+            tags.retain(|key, _| wanted["purge_tags"] != true || key.starts_with("aws:"));
             tags.extend(given.clone());
         }
         assert_eq!(bucket["tags"], Value::Object(tags));
@@ -142,15 +142,23 @@ fn any_contents_are_deleted_whole_or_not_at_all() {
     for_seeds(30, |rng| {
         let world = with_bucket();
         let keys = ["a.tfstate", "a.tfstate.tflock", "b"];
+        let mut newest_is_live = std::collections::BTreeMap::new();
         for _ in 0..rng.u8(..8) {
             match (pick(rng, &keys), maybe(rng, &[LIVE_STATE, EMPTY_STATE, EMPTY_STATE])) {
-                (key, Some(body)) => drop(world.put_object(NAME, key, body)),
+                (key, Some(body)) => {
+                    world.put_object(NAME, key, body);
+                    newest_is_live.insert(key, body == LIVE_STATE);
+                }
                 (key, None) => world.delete_object(NAME, key),
             }
         }
         world.set_page_size(rng.usize(1..5));
         let is_live = |key: &&str| {
-            world.object(NAME, key).is_some_and(|body| key.ends_with("lock") || body == LIVE_STATE.as_bytes())
+            if key.ends_with("lock") {
+                world.object(NAME, key).is_some()
+            } else {
+                newest_is_live.get(key) == Some(&true)
+            }
         };
         let (force, discard) = (rng.u8(..4) > 0, rng.u8(..4) == 0);
         let goes = world.version_count(NAME) == 0 || (force && (discard || !keys.iter().any(is_live)));

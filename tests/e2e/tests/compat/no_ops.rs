@@ -55,12 +55,12 @@ fn tasks() -> Vec<(&'static str, Value, usize)> {
         ("eks_nodegroup", inside(group), 1),
         ("eks_pod_identity_association", inside(association), 2),
         ("fargate_profile", inside(profile), 1),
-        ("s3_state_bucket", json!({"name": "acme-state", "noncurrent_version_days": 90}), 7),
+        ("s3_state_bucket", json!({"name": "acme-state", "noncurrent_version_days": 90}), 8),
         ("eks_cluster", gone.clone(), 1),
         ("eks_addon", inside(gone.clone()), 1),
         ("eks_nodegroup", inside(gone.clone()), 1),
         ("fargate_profile", inside(gone.clone()), 1),
-        ("s3_state_bucket", gone, 1),
+        ("s3_state_bucket", gone, 2),
     ]
 }
 

@@ -31,7 +31,7 @@ fn all_create_it_and_it_ends_as_one_run_leaves_it() {
     for region in ["us-east-1", "eu-west-1"] {
         let _alone = alone();
         let args = json!({
-            "name": NAME, "region": region, "kms_key_id": KMS_KEY, "tags": {"team": "platform"},
+            "name": NAME, "region": region, "kms_key_id": KMS_KEY.replace("us-east-1", region), "enforce_tls": true, "tags": {"team": "platform"},
             "noncurrent_version_days": 30,
         });
         let single = World::new();
@@ -51,7 +51,7 @@ fn all_adopt_it_though_their_writes_collide() {
     let (_alone, world) = (alone(), World::new());
     world.old_bucket(NAME);
     world.set_duration(Op::BucketWrite, Duration::from_millis(30));
-    let args = json!({"name": NAME, "noncurrent_version_days": 30});
+    let args = json!({"name": NAME, "enforce_tls": true, "noncurrent_version_days": 30});
     let outcomes = race(&world, &args, "PutPublicAccessBlock");
     assert!(world.calls().iter().any(|call| call.error_code.as_deref() == Some("OperationAborted")));
     assert_eq!(claimed(&outcomes), sorted(world.writes()));

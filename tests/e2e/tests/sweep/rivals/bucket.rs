@@ -38,7 +38,7 @@ pub fn rivals(scenario: &Scenario) -> Vec<Rival> {
         all.push(in_setting(rule.undone_by(&["PutBucketLifecycleConfiguration"]), "lifecycle"));
     }
     if !args["tags"].is_null() {
-        all.push(if args["purge_tags"] == false { in_setting(tag, "tags") } else { tag.contesting(true) });
+        all.push(if args["purge_tags"] != true { in_setting(tag, "tags") } else { tag.contesting(true) });
     }
     all
 }

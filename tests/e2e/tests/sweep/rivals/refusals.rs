@@ -31,8 +31,6 @@ fn may_be_skipped(scenario: &Scenario, call: &Call) -> bool {
         }
         // EKS itself refuses an add-on's association for a service account that has one.
         "ListPodIdentityAssociations" => scenario.module == "eks_addon",
-        // A bucket's creation date needs a permission on the whole account, which 0.1.0 did without.
-        "ListBuckets" => true,
         // An entry whose principal may not be read is left as it is.
         "GetRole" | "GetUser" => scenario.module != "eks_iam_role" && !scenario.removes(),
         // An export only names these in a warning.

@@ -37,6 +37,8 @@ fn used(world: &World) {
     world.put_object(NAME, "app.tfstate", EMPTY_STATE);
     world.put_object(NAME, "app.tfstate.tflock", r#"{"ID": "1", "Operation": "OperationTypeApply"}"#);
     world.delete_object(NAME, "app.tfstate.tflock");
+    world.put_object(NAME, "old.tfstate", EMPTY_STATE);
+    world.delete_object(NAME, "old.tfstate");
     world.put_object(NAME, "notes\u{1}", "a key that XML cannot carry");
     world.set_page_size(3);
 }
@@ -46,9 +48,26 @@ fn live(world: &World) {
     world.put_object(NAME, "net.tfstate", LIVE_STATE);
 }
 
+fn deleted_by_accident(world: &World) {
+    live(world);
+    world.delete_object(NAME, "net.tfstate");
+}
+
+fn expiring(world: &World) {
+    fit(world);
+    let rule = "<LifecycleConfiguration><Rule><ID>tidy</ID><Filter/><Status>Enabled</Status>\
+        <Expiration><Days>30</Days></Expiration></Rule></LifecycleConfiguration>";
+    world.s3("PUT", &format!("/{NAME}?lifecycle"), rule);
+}
+
+fn anothers(world: &World) {
+    fit(world);
+    world.give_bucket_away(NAME);
+}
+
 pub fn bucket() -> Vec<Scenario> {
     let of = |name, seed: fn(&World), args: Value| {
-        Scenario::new(MODULE, name, seed, merged(json!({"name": NAME}), args))
+        Scenario::new(MODULE, name, seed, merged(json!({"name": NAME, "enforce_tls": true}), args))
     };
     let named = &[format!("bucket/{NAME}")];
     let all = json!({"kms_key_id": KMS_KEY, "tags": {"a": "1"}, "noncurrent_version_days": 30});
@@ -76,6 +95,11 @@ pub fn bucket() -> Vec<Scenario> {
         of("discard state", live, forced(true)).writes(named, emptied),
         of("guard of objects", used, json!({"state": "absent"})).refused("refused"),
         of("guard of live state", live, forced(false)).refused("refused"),
+        of("guard of deleted state", deleted_by_accident, forced(false)).refused("refused"),
+        of("guard of an expiring rule", expiring, json!({})).refused("refused"),
+        of("guard of a far key", fit, json!({"kms_key_id": KMS_KEY.replace(REGION, "eu-west-1")}))
+            .refused("refused"),
+        of("guard of another account's", anothers, json!({})).refused("access_denied"),
         of("guard of the owner", nothing, json!({"expected_bucket_owner": OTHER_ACCOUNT})).refused("refused"),
     ]
 }

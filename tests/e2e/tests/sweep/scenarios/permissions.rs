@@ -53,8 +53,9 @@ pub fn scenarios() -> Vec<Scenario> {
         "access_entries": [with_tags(json!({"principal_arn": OPS}))],
     });
     let node = json!({"principal_arn": "arn:aws:iam::123456789012:role/own-nodes", "type": "EC2_LINUX"});
-    let secured =
-        |world: &World| drop(world.run(bucket::MODULE, json!({"name": bucket::NAME})).assert_changed());
+    let secured = |world: &World| {
+        drop(world.run(bucket::MODULE, json!({"name": bucket::NAME, "enforce_tls": true})).assert_changed())
+    };
     let entry_writes =
         ["AssociateAccessPolicy", "TagResource", "UpdateAccessEntry", "DisassociateAccessPolicy"];
     let with_capability = |world: &World| {
