@@ -11,7 +11,8 @@ use super::*;
 fn arrived(outcomes: [Outcome; 2], other: &World) -> [bool; 2] {
     let there = other.calls();
     other.clear_calls();
-    let [eks, s3] = outcomes.map(|outcome| outcome.success().calls.is_empty());
+    let [eks, s3] =
+        outcomes.map(|outcome| outcome.success().calls.iter().all(|call| call.service == Service::Sts));
     let saw = |service| there.iter().any(|call| call.service == service);
     assert_eq!([saw(Service::Eks), saw(Service::S3)], [eks, s3]);
     [eks, s3]

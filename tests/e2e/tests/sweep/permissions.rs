@@ -82,6 +82,8 @@ fn run_undenied(scenario: &Scenario, policies: &Policies) -> Outcome {
 fn each_policy_is_enough_and_each_action_is_needed() {
     let mut all = scenarios::all();
     all.extend(scenarios::for_permissions());
+    // No policy gets past the guard of a bucket's owner, which S3 enforces by a denial.
+    all.retain(|scenario| scenario.refusal != "access_denied");
     // `CONVERGE_SWEEP=MODULE` tries one module.
     let all = chosen(all);
     let modules: BTreeSet<&str> = all.iter().map(|scenario| scenario.module).collect();
