@@ -21,7 +21,7 @@ impl MissingArguments {
     /// Ends the plan of `what`, which does not exist. A task with none of the arguments only means to
     /// edit it, so in check mode it may be counting on an earlier task.
     pub fn instead_of_creation<W, P>(
-        self,
+        &self,
         what: impl std::fmt::Display,
         plan: &mut Plan<W, P>,
     ) -> Result<()> {
@@ -39,7 +39,7 @@ impl MissingArguments {
         Ok(())
     }
 
-    pub fn instead_of_replacement(self) -> Error {
+    pub fn instead_of_replacement(&self) -> Error {
         Error::refused(format!("it was not deleted, since creating it again needs {}", self.names))
     }
 }

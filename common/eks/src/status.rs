@@ -138,6 +138,10 @@ impl Lifecycle {
     pub fn describe(&self) -> String {
         match self.health.issues.as_slice() {
             [] => self.status.to_string(),
+            issues if issues.iter().any(|issue| issue.code == "InsufficientNumberOfReplicas") => {
+                let cure = "its pods need nodes to run on, and it recovers once they have some";
+                format!("{}, {} ({cure})", self.status, Issue::join(issues))
+            }
             issues => format!("{}, {}", self.status, Issue::join(issues)),
         }
     }

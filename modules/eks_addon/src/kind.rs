@@ -1,9 +1,8 @@
 //! What is special to an add-on, and its requests.
 
 use aws_sdk_eks::types::{AddonNamespaceConfigRequest, AddonPodIdentityAssociations, ResolveConflicts};
-use converge_common::{Error, Fact, Result, State};
-use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned, Replacement};
-use converge_eks::creation::MissingArguments;
+use converge_common::{Error, Fact, Result};
+use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned};
 use converge_eks::{Cluster, Eks, tags};
 use serde_json::Value;
 
@@ -13,16 +12,12 @@ use crate::plan;
 use crate::settings::{Addon, Conflicts, Facts, Need, Settings, Update};
 
 impl ChildKind for Addon {
-    fn missing_arguments(_: &ChildSpec<Self>) -> Option<MissingArguments> {
-        None
-    }
-
-    fn replacement(
+    fn needs_replacement(
         cx: &Context<'_, Self>,
         live: &Child<Settings>,
         plan: &mut PlanOf<Self>,
-    ) -> Planned<Self, Replacement> {
-        plan::replacement(cx, live, plan)
+    ) -> Planned<Self, bool> {
+        plan::needs_replacement(cx, live, plan)
     }
 
     fn new_settings(
@@ -42,18 +37,6 @@ impl ChildKind for Addon {
         described(&new.over(have)) == described(have)
     }
 
-    /// Not the version, which would be a downgrade as often as not.
-    fn settings_to_complete(wanted: &Settings, found: &Settings, meant: &Settings) -> Option<Settings> {
-        let (plain, completed) = (wanted.over(found), wanted.over(meant));
-        let has_its_own = plain.configuration != wanted.configuration
-            || plain.service_account_role_arn != wanted.service_account_role_arn;
-        (!has_its_own).then(|| Settings {
-            configuration: completed.configuration,
-            service_account_role_arn: completed.service_account_role_arn,
-            ..wanted.clone()
-        })
-    }
-
     fn updates(
         cx: &Context<'_, Self>,
         live: &Child<Settings>,
@@ -62,20 +45,8 @@ impl ChildKind for Addon {
         plan::updates(cx, live, plan)
     }
 
-    fn manages(spec: &ChildSpec<Self>, _: &str) -> bool {
+    fn manages(spec: &ChildSpec<Self>, _: Option<&str>) -> bool {
         plan::manages_settings(spec)
-    }
-
-    /// A failed installation is removed without touching what runs in the cluster.
-    fn preserves(spec: &ChildSpec<Self>) -> bool {
-        spec.options.preserve || spec.state == State::Present
-    }
-
-    fn explain(status: String) -> String {
-        match status.contains("InsufficientNumberOfReplicas") {
-            true => format!("{status} (its pods need nodes to run on, and it recovers once they have some)"),
-            false => status,
-        }
     }
 
     async fn read(eks: &Eks, spec: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {

@@ -79,8 +79,10 @@ impl Params {
         if common.state == State::Present {
             check_roles(&settings, purge_role)?;
         }
-        let options = Options { conflicts: self.resolve_conflicts, preserve: self.preserve, purge_role };
-        Ok(ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common))
+        let options = Options { conflicts: self.resolve_conflicts, purge_role };
+        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
+        // A failed installation is removed without touching what runs in the cluster.
+        Ok(ChildSpec { preserve: self.preserve || common.state == State::Present, ..spec })
     }
 }
 

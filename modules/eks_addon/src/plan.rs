@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use converge_common::{Diff, Error};
-use converge_eks::child::{Child, ChildSpec, Context, Need::Own, PlanOf, Planned, Replacement};
+use converge_eks::child::{Child, ChildSpec, Context, Need::Own, PlanOf, Planned};
 use converge_eks::{Issue, Status, cluster};
 use serde_json::json;
 
@@ -141,10 +141,10 @@ fn check_accounts_are_free(cx: &Cx<'_>, new: &Settings, plan: &mut Plan) -> Plan
 
 /// CREATE_FAILED does not heal. Deleting with `preserve` touches nothing that runs in the cluster,
 /// so it needs no consent, but it is worth doing only if the next try differs from the last.
-pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Addon, Replacement> {
+pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Addon, bool> {
     let (lifecycle, have) = (&live.lifecycle, &live.settings);
     if lifecycle.status != Status::CreateFailed {
-        return Ok(Replacement::NotNeeded);
+        return Ok(false);
     }
     if !have.association_arns.is_empty() {
         // `preserve` keeps them too, and the new add-on could not take them over.
@@ -170,7 +170,7 @@ pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Plan
         return Err(lifecycle.failure("it", remedy).into());
     }
     plan.warn(format!("an earlier creation failed: {}", Issue::join(&lifecycle.health.issues)));
-    Ok(Replacement::Needed)
+    Ok(true)
 }
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Addon, Settings> {

@@ -18,6 +18,8 @@ pub struct Addon;
 impl ChildTypes for Addon {
     const HAS_UPDATES: bool = true;
     const HAS_STAND_IN: bool = false;
+    const HEALS: bool = true;
+    const CREATE: &'static str = "CreateAddon";
     type Settings = Settings;
     type Options = Options;
     type Update = Update;
@@ -99,7 +101,7 @@ impl Settings {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     pub conflicts: Option<Conflicts>,
-    pub preserve: bool,
+
     /// The add-on is to have no service account role.
     pub purge_role: bool,
 }

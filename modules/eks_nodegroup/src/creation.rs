@@ -7,7 +7,7 @@ use converge_eks::names::minor;
 
 use crate::facts::{Need, TemplateVersion};
 use crate::group::{Cx, Plan, Planned};
-use crate::settings::{CUSTOM, Scaling, Settings, Template};
+use crate::settings::{CUSTOM, Settings, Template};
 use crate::{config, plan, policies, successor, version};
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Settings> {
@@ -69,26 +69,6 @@ pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
         && policies::same(have.update_config.as_ref(), new.update_config.as_ref())
         && policies::same(have.node_repair_config.as_ref(), new.node_repair_config.as_ref())
         && policies::same(have.warm_pool_config.as_ref(), new.warm_pool_config.as_ref())
-}
-
-/// `wanted` with all of `meant` that a configuration update can set, if `found` is what `wanted` alone creates.
-pub fn settings_to_complete(wanted: &Settings, found: &Settings, meant: &Settings) -> Option<Settings> {
-    let plain = Settings { scaling_config: wanted.scaling_config.for_creation(), ..wanted.clone() };
-    let Settings {
-        scaling_config, labels, taints, update_config, node_repair_config, warm_pool_config, ..
-    } = meant.clone();
-    // Nodes that an autoscaler has added stay.
-    let desired_size = scaling_config.desired_size.max(found.scaling_config.desired_size);
-    let desired_size = wanted.scaling_config.desired_size.or(desired_size.min(scaling_config.max_size));
-    is_created_by(found, &plain).then_some(Settings {
-        scaling_config: Scaling { desired_size, ..scaling_config },
-        labels,
-        taints,
-        update_config,
-        node_repair_config,
-        warm_pool_config,
-        ..plain
-    })
 }
 
 /// What creates `old` again. A description holds values that a create call may not.

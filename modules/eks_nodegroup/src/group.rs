@@ -12,6 +12,7 @@ pub struct Nodegroup;
 impl ChildTypes for Nodegroup {
     const HAS_UPDATES: bool = true;
     const HAS_STAND_IN: bool = true;
+    const CREATE: &'static str = "CreateNodegroup";
     type Settings = Settings;
     type Options = Options;
     type Update = Update;

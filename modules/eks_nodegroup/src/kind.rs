@@ -1,8 +1,7 @@
 //! What is special to a node group.
 
 use converge_common::{Result, Retry};
-use converge_eks::child::{Child, ChildKind, ChildSpec, Creation, Replacement};
-use converge_eks::creation::MissingArguments;
+use converge_eks::child::{Child, ChildKind, ChildSpec, Creation};
 use converge_eks::{Cluster, Eks};
 use serde_json::Value;
 
@@ -13,13 +12,8 @@ use crate::update::{Call, Update};
 use crate::{creation, plan, requests};
 
 impl ChildKind for Nodegroup {
-    fn missing_arguments(spec: &ChildSpec<Self>) -> Option<MissingArguments> {
-        let Settings { node_role, subnets, .. } = &spec.settings;
-        MissingArguments::among(&[("node_role", node_role.is_some()), ("subnets", subnets.is_some())])
-    }
-
-    fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Replacement> {
-        plan::replacement(cx, live, plan)
+    fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<bool> {
+        plan::needs_replacement(cx, live, plan)
     }
 
     fn new_settings(cx: &Cx<'_>, old: Option<&Child<Settings>>, plan: &mut Plan) -> Planned<Settings> {
@@ -34,15 +28,11 @@ impl ChildKind for Nodegroup {
         creation::is_created_by(have, new)
     }
 
-    fn settings_to_complete(wanted: &Settings, found: &Settings, meant: &Settings) -> Option<Settings> {
-        creation::settings_to_complete(wanted, found, meant)
-    }
-
     fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Vec<Update>> {
         plan::updates(cx, live, plan)
     }
 
-    fn manages(spec: &ChildSpec<Self>, update_kind: &str) -> bool {
+    fn manages(spec: &ChildSpec<Self>, update_kind: Option<&str>) -> bool {
         let wanted = &spec.settings;
         let image = wanted.version.is_some()
             || wanted.release_version.is_some()
@@ -55,8 +45,8 @@ impl ChildKind for Nodegroup {
             || wanted.labels.is_some()
             || wanted.taints.is_some();
         match update_kind {
-            "VersionUpdate" => image,
-            "ConfigUpdate" => config,
+            Some("VersionUpdate") => image,
+            Some("ConfigUpdate") => config,
             _ => image || config,
         }
     }

@@ -7,7 +7,6 @@ pub const OWN: &[Permission] = &[
     Permission::read("ReadNodeGroups", &["eks:DescribeNodegroup"], &[NODEGROUP]),
     Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, NODEGROUP]),
     Permission::read("LookUpLaunchTemplates", &["ec2:DescribeLaunchTemplateVersions"], &["*"]),
-    Permission::read("SeeThatNothingIsLeftToDelete", &["eks:ListNodegroups"], &[CLUSTER]),
     Permission::read(
         "LookUpTheLatestRelease",
         &["ssm:GetParameter"],

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use converge_eks::child::{Child, FixedChanges, Replacement};
+use converge_eks::child::{Child, FixedChanges};
 
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::{RemoteAccess, Settings};
 use crate::update::Update;
 use crate::{config, roll};
 
-pub fn replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Replacement> {
+pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<bool> {
     let remedy = "`replace: true` deletes it, with all its nodes, and creates it again";
     let fixed = fixed_changes(&live.settings, &cx.spec.settings);
-    Ok(fixed.replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
+    Ok(fixed.need_replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
 }
 
 pub fn has_fixed_settings(have: &Settings, wanted: &Settings) -> bool {

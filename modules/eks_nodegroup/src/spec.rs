@@ -6,6 +6,7 @@ use aws_sdk_eks::types::{AmiTypes, CapacityTypes};
 use converge_common::text::quote;
 use converge_common::{Common, Error, Result, State};
 use converge_eks::child::ChildSpec;
+use converge_eks::creation::MissingArguments;
 use converge_eks::names::as_set;
 
 use crate::group::{Nodegroup, Options};
@@ -44,9 +45,12 @@ impl Params {
                 return Err(Error::invalid(format!("`scaling_config` has {disorder}")));
             }
         }
+        let Settings { node_role, subnets, .. } = &settings;
+        let missing =
+            MissingArguments::among(&[("node_role", node_role.is_some()), ("subnets", subnets.is_some())]);
         let options = Options { force: self.force, allow_downgrade: self.allow_downgrade, latest_release };
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
-        Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), ..spec })
+        Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), missing, ..spec })
     }
 }
 

@@ -4,8 +4,7 @@ use std::convert::Infallible;
 
 use aws_sdk_eks::types::FargateProfileSelector;
 use converge_common::{Fact, Result};
-use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned, Replacement};
-use converge_eks::creation::MissingArguments;
+use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned};
 use converge_eks::{Eks, ec2, tags};
 use serde_json::Value;
 
@@ -13,17 +12,12 @@ use crate::plan;
 use crate::settings::{Facts, Need, Profile, Settings};
 
 impl ChildKind for Profile {
-    fn missing_arguments(spec: &ChildSpec<Self>) -> Option<MissingArguments> {
-        let Settings { role_arn, selectors, .. } = &spec.settings;
-        MissingArguments::among(&[("role_arn", role_arn.is_some()), ("selectors", selectors.is_some())])
-    }
-
-    fn replacement(
+    fn needs_replacement(
         cx: &Context<'_, Self>,
         live: &Child<Settings>,
         plan: &mut PlanOf<Self>,
-    ) -> Planned<Self, Replacement> {
-        plan::replacement(cx, live, plan)
+    ) -> Planned<Self, bool> {
+        plan::needs_replacement(cx, live, plan)
     }
 
     fn new_settings(
@@ -40,10 +34,6 @@ impl ChildKind for Profile {
         _: &mut PlanOf<Self>,
     ) -> Planned<Self, Vec<Infallible>> {
         Ok(Vec::new())
-    }
-
-    fn manages(_: &ChildSpec<Self>, _: &str) -> bool {
-        false
     }
 
     async fn read(eks: &Eks, spec: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {

@@ -3,6 +3,7 @@
 use converge_common::tags::Tags;
 use converge_common::{Common, Error, Result, State};
 use converge_eks::child::{ChildSpec, ReplaceStrategy};
+use converge_eks::creation::MissingArguments;
 use converge_eks::names::{ClusterName, RoleArn, SubnetId, Unordered};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -71,8 +72,11 @@ impl Params {
             subnets: self.subnets.map(Unordered::new),
             selectors: self.selectors.map(Unordered::new),
         };
+        let Settings { role_arn, selectors, .. } = &settings;
+        let missing =
+            MissingArguments::among(&[("role_arn", role_arn.is_some()), ("selectors", selectors.is_some())]);
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, ()).with_common(common);
-        Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), ..spec })
+        Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), missing, ..spec })
     }
 }
 

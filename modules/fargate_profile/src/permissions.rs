@@ -10,7 +10,7 @@ pub const OWN: &[Permission] = &[
         &["ec2:DescribeSubnets", "ec2:DescribeRouteTables"],
         &["*"],
     ),
-    Permission::read("SeeWhatIsLeftAndWhoIsAheadInLine", &["eks:ListFargateProfiles"], &[CLUSTER]),
+    Permission::read("SeeWhoIsAheadInLine", &["eks:ListFargateProfiles"], &[CLUSTER]),
     Permission::write("CreateProfiles", &["eks:CreateFargateProfile"], &[CLUSTER]),
     Permission::write("DeleteProfiles", &["eks:DeleteFargateProfile"], &[FARGATE_PROFILE]),
     Permission::write("TagProfiles", TAGGING, &[CLUSTER, FARGATE_PROFILE]),

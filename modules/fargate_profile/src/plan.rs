@@ -2,25 +2,25 @@
 
 use converge_common::Error;
 use converge_common::text::list;
-use converge_eks::child::{self, Child, Context, Need::Own, PlanOf, Planned, Replacement};
+use converge_eks::child::{self, Child, Context, Need::Own, PlanOf, Planned};
 use converge_eks::ec2;
 use converge_eks::names::account;
 
 use crate::settings::{Need, Profile, Settings};
 
 /// Only tags can change in place.
-pub fn replacement(
+pub fn needs_replacement(
     cx: &Context<'_, Profile>,
     live: &Child<Settings>,
     plan: &mut PlanOf<Profile>,
-) -> Planned<Profile, Replacement> {
+) -> Planned<Profile, bool> {
     let (have, wanted) = (&live.settings, &cx.spec.settings);
     let mut fixed = child::FixedChanges::default();
     fixed.compare("role_arn", &have.role_arn, &wanted.role_arn);
     fixed.compare("subnets", &have.subnets, &wanted.subnets);
     fixed.compare("selectors", &have.selectors, &wanted.selectors);
     let remedy = "`replace: true` deletes it and creates it again, which stops its pods";
-    Ok(fixed.replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
+    Ok(fixed.need_replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
 }
 
 pub fn new_settings(

@@ -17,6 +17,7 @@ pub struct Profile;
 impl ChildTypes for Profile {
     const HAS_UPDATES: bool = false;
     const HAS_STAND_IN: bool = true;
+    const CREATE: &'static str = "CreateFargateProfile";
     type Settings = Settings;
     type Options = ();
     type Update = Infallible;

@@ -4,7 +4,6 @@ use converge_common::{Diff, Error, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::kind::Replacement;
 use crate::Lifecycle;
 
 /// Each argument that differs, with the value that it has and the one that is wanted.
@@ -34,22 +33,22 @@ impl FixedChanges {
 
     /// A resource with such changes needs a replacement, and so does a failed one. If none is
     /// `allowed`, that is an error with this `remedy`.
-    pub fn replacement(
+    pub fn need_replacement(
         self,
         live: &Lifecycle,
         allowed: bool,
         remedy: &str,
         diff: &mut Diff,
-    ) -> Result<Replacement> {
+    ) -> Result<bool> {
         match (self.0.first(), live.has_failed()) {
-            (None, false) => Ok(Replacement::NotNeeded),
+            (None, false) => Ok(false),
             (_, true) if !allowed => Err(live.failure("it", remedy)),
             (Some((argument, have, wanted)), _) if !allowed => {
                 Err(Error::immutable(argument, have, wanted, remedy))
             }
             _ => {
                 self.0.into_iter().for_each(|(argument, have, wanted)| diff.add(argument, have, wanted));
-                Ok(Replacement::Needed)
+                Ok(true)
             }
         }
     }

@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::spec::ChildSpec;
 use super::state::{Child, ChildTypes, Need, Observed};
 use super::write::{ChildWrite, Creation};
-use crate::creation::MissingArguments;
 use crate::updates::History;
 use crate::{Cluster, Eks, Pending, Resource};
 
@@ -15,25 +14,15 @@ pub type PlanOf<K> = Plan<WriteOf<K>, Pending>;
 /// A planner's answer for the kind `K`.
 pub type Planned<K, T> = Result<T, Stop<Need<<K as ChildTypes>::Need>>>;
 
-/// Whether a resource has to be replaced to be as wanted.
-#[derive(Debug, PartialEq)]
-pub enum Replacement {
-    NotNeeded,
-    Needed,
-}
-
 #[allow(async_fn_in_trait, reason = "a run stays on one thread, so no future needs to be Send")]
 pub trait ChildKind: ChildTypes + Sized {
-    /// The arguments that a creation needs and the task lacks, if any.
-    fn missing_arguments(spec: &ChildSpec<Self>) -> Option<MissingArguments>;
-
     /// Whether only a new resource can be what is wanted. If so, adds the reasons to the plan's diff,
     /// or fails if the task does not allow a replacement.
-    fn replacement(
+    fn needs_replacement(
         cx: &Context<'_, Self>,
         live: &Child<Self::Settings>,
         plan: &mut PlanOf<Self>,
-    ) -> Planned<Self, Replacement>;
+    ) -> Planned<Self, bool>;
 
     /// The settings of a new resource: the arguments, over those of the one that it replaces, if any.
     /// For a replacement this checks all that can be checked, since EKS would say no only after the delete.
@@ -53,16 +42,6 @@ pub trait ChildKind: ChildTypes + Sized {
         have == new
     }
 
-    /// For a successor that another writer made as `found`: the task's `wanted` settings, with those
-    /// of `meant` that can be changed in place. `None` if `found` has values of its own for any of those.
-    fn settings_to_complete(
-        wanted: &Self::Settings,
-        _found: &Self::Settings,
-        _meant: &Self::Settings,
-    ) -> Option<Self::Settings> {
-        Some(wanted.clone())
-    }
-
     /// The updates that `live` needs, in order. Their differences go to the plan's diff.
     fn updates(
         cx: &Context<'_, Self>,
@@ -70,17 +49,9 @@ pub trait ChildKind: ChildTypes + Sized {
         plan: &mut PlanOf<Self>,
     ) -> Planned<Self, Vec<Self::Update>>;
 
-    /// Whether an update of this kind may change something that the task manages.
-    fn manages(spec: &ChildSpec<Self>, update_kind: &str) -> bool;
-
-    /// Whether a delete leaves the resource's software running.
-    fn preserves(_spec: &ChildSpec<Self>) -> bool {
+    /// Whether an update of this type, or with `None` of any, may change something that the task manages.
+    fn manages(_spec: &ChildSpec<Self>, _update_kind: Option<&str>) -> bool {
         false
-    }
-
-    /// Adds to a status what its health issues leave unsaid.
-    fn explain(status: String) -> String {
-        status
     }
 
     async fn read(

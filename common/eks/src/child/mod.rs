@@ -4,7 +4,6 @@
 
 mod fixed;
 mod kind;
-mod overtaken;
 mod plan;
 mod reconciler;
 mod replace;
@@ -15,7 +14,7 @@ mod steps;
 mod write;
 
 pub use fixed::FixedChanges;
-pub use kind::{ChildKind, Context, PlanOf, Planned, Replacement};
+pub use kind::{ChildKind, Context, PlanOf, Planned};
 pub use reconciler::{ChildReconciler, planned_creation};
 pub use spec::{ChildSpec, ReplaceStrategy, STAND_IN_TAG};
 pub use state::{Child, ChildTypes, Need, Observed};

@@ -2,7 +2,7 @@
 
 use converge_common::{Kind, State, Stop};
 
-use super::kind::{ChildKind, Context, PlanOf, Planned, Replacement};
+use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::spec::ReplaceStrategy;
 use super::state::{Child, Need, Observed};
 use super::write::{ChildWrite, InPlaceUpdate};
@@ -26,13 +26,8 @@ impl<K: ChildKind> Context<'_, K> {
     fn absent(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         // The stand-in goes first. Left alone by a killed run, it would pass its settings on to
         // whatever is next created under the real name.
-        if self.spec.looks_for_stand_in() {
-            self.have.listing.if_permitted(Need::StandIn, "eks", "both names at once", &mut plan.warnings)?;
-            let (service, check) = ("eks", "whether a stand-in is left");
-            let found = self.have.stand_in.if_permitted(Need::StandIn, service, check, &mut plan.warnings)?;
-            if found.and_then(Option::as_ref).is_some_and(|found| self.is_stand_in(found)) {
-                self.remove(self.stand_in_resource(), |have| have.stand_in.known()?.as_ref(), plan)?;
-            }
+        if self.stand_in()?.is_some() {
+            self.remove(self.stand_in_resource(), |have| have.stand_in.known()?.as_ref(), plan)?;
         }
         self.remove(self.spec.resource(), |have| have.resource.as_deref(), plan)
     }
@@ -67,21 +62,19 @@ impl<K: ChildKind> Context<'_, K> {
                 (None, None) => self.create(plan),
             };
         };
-        match (K::replacement(self, live, plan)?, self.spec.replace) {
-            (Replacement::Needed, Some(ReplaceStrategy::StandIn)) => self.replace_behind_stand_in(live, plan),
-            (Replacement::Needed, _) => self.delete_first(live, plan),
-            (Replacement::NotNeeded, _) => {
-                match self.overtaken_by(live) {
-                    Some(meant) => self.keep_others_successor(live, meant, plan)?,
-                    None => self.keep(live, plan)?,
-                }
+        match (K::needs_replacement(self, live, plan)?, self.spec.replace) {
+            (true, Some(ReplaceStrategy::StandIn)) => self.replace_behind_stand_in(live, plan),
+            (true, _) => self.delete_first(live, plan),
+            (false, _) => {
+                self.keep(live, plan)?;
+                self.report_if_overtaken(live, plan);
                 stand_in.map_or(Ok(()), |stand_in| self.retire_stand_in(stand_in, live, plan))
             }
         }
     }
 
     fn create(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
-        if let Some(missing) = K::missing_arguments(self.spec) {
+        if let Some(missing) = &self.spec.missing {
             self.require_cluster(plan)?;
             return Ok(missing.instead_of_creation(self.spec.resource(), plan)?);
         }
@@ -96,7 +89,7 @@ impl<K: ChildKind> Context<'_, K> {
     }
 
     /// Plans the tags and the in-place updates of a resource that stays.
-    pub(super) fn keep(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+    fn keep(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         let (resource, lifecycle) = (self.spec.resource(), &live.lifecycle);
         let updates = match K::updates(self, live, plan) {
             // The update in flight may be the very one that removes the reason.
@@ -109,10 +102,10 @@ impl<K: ChildKind> Context<'_, K> {
         };
         let retags = tags::plan(&self.spec.tags, &live.arn, &resource, &live.tags, &mut plan.diff)?;
         if !lifecycle.is_active() && !lifecycle.has_failed() && !lifecycle.health.issues.is_empty() {
-            plan.warn(format!("{resource} was found {}", K::explain(lifecycle.describe())));
+            plan.warn(format!("{resource} was found {}", lifecycle.describe()));
         }
-        // A node group does not heal by itself, so there is nothing to wait for. An add-on does.
-        let stays_degraded = lifecycle.is_degraded() && matches!(resource, Resource::Nodegroup(_));
+        // There is nothing to wait for if it does not heal by itself.
+        let stays_degraded = lifecycle.is_degraded() && !K::HEALS;
         plan.unconverged = stays_degraded;
 
         // Tagging works while a resource is busy, so it needs no wait.
@@ -144,11 +137,9 @@ impl<K: ChildKind> Context<'_, K> {
     /// the task manages, what is shown is the old value, and the run has to see the new one.
     fn await_update(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         let (resource, spec) = (self.spec.resource(), self.spec);
-        let manages_any =
-            ["ConfigUpdate", "VersionUpdate", "AddonUpdate"].iter().any(|kind| K::manages(spec, kind));
-        if manages_any
+        if K::manages(spec, None)
             && let (Some(update), _) = self.in_flight(live, plan)?
-            && update.may_be(|kind| K::manages(spec, kind))
+            && update.may_be(|kind| K::manages(spec, Some(kind)))
         {
             plan.warn(
                 "an update in progress may change what this task manages, so more changes may follow it",

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use converge_common::{Attempt, Fact, Kind, MemoryOf, Outcome, Progress, Reconciler, Result, State};
+use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result};
 use futures_util::future::try_join;
 
 use super::kind::{ChildKind, Context, PlanOf, Planned, WriteOf};
@@ -37,39 +37,6 @@ impl<'a, K: ChildKind> ChildReconciler<'a, K> {
         Ok(Observed { stand_in, endpoint: self.eks.endpoint.clone(), ..Observed::of(resource) })
     }
 
-    /// The first look of `absent`. One list shows that neither the resource nor a stand-in is left.
-    async fn find_if_listed(&self, spec: &ChildSpec<K>) -> Result<Observed<K>> {
-        let names = match Fact::from_lookup(Box::pin(self.list_names(spec)).await)? {
-            Fact::Known(names) => names,
-            Fact::Denied(error) => {
-                return Ok(Observed { listing: Fact::Denied(error), ..self.find(spec, true).await? });
-            }
-            Fact::NotRead => return self.find(spec, true).await,
-        };
-        if names.contains(&spec.stand_in_name()) {
-            return self.find(spec, true).await;
-        }
-        let found =
-            if names.contains(&spec.name) { self.find(spec, false).await? } else { Observed::of(None) };
-        Ok(Observed { stand_in: Fact::Known(None), ..found })
-    }
-
-    async fn list_names(&self, spec: &ChildSpec<K>) -> Result<Vec<String>> {
-        let (eks, cluster) = (self.eks, &spec.cluster);
-        let names = if matches!(spec.resource(), Resource::Nodegroup(_)) {
-            let send = |token| eks.sdk.list_nodegroups().cluster_name(cluster).set_next_token(token).send();
-            eks.list("ListNodegroups", "nodegroups", send).await
-        } else {
-            let send =
-                |token| eks.sdk.list_fargate_profiles().cluster_name(cluster).set_next_token(token).send();
-            eks.list("ListFargateProfiles", "fargate_profile_names", send).await
-        };
-        match names {
-            Err(error) if error.kind == Kind::NotFound => Ok(Vec::new()),
-            names => names,
-        }
-    }
-
     /// A stand-in that has gone is no failure: another run of the same task may have finished the work,
     /// which the next plan finds out.
     async fn poll_stand_in(&self, cluster: &str, stand_in: &Resource) -> Result<Progress> {
@@ -88,13 +55,8 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
     type Write = WriteOf<K>;
     type Pending = Pending;
 
-    async fn observe(&self, spec: &ChildSpec<K>, memory: &MemoryOf<Self>) -> Result<Observed<K>> {
-        if K::HAS_STAND_IN && spec.state == State::Absent && memory.observations().next().is_none() {
-            return self.find_if_listed(spec).await;
-        }
-        // The warnings of a plan that only waits are dropped, so a denied list is kept for a later plan.
-        let listing = memory.observations().next().map_or(Fact::Known(()), |first| first.listing.clone());
-        Ok(Observed { listing, ..self.find(spec, spec.looks_for_stand_in()).await? })
+    async fn observe(&self, spec: &ChildSpec<K>, _: &MemoryOf<Self>) -> Result<Observed<K>> {
+        self.find(spec, spec.looks_for_stand_in()).await
     }
 
     async fn read(&self, spec: &ChildSpec<K>, need: &Self::Need, have: &mut Observed<K>) -> Result<()> {
@@ -169,10 +131,7 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         {
             return self.poll_stand_in(&spec.cluster, resource).await;
         }
-        Ok(match self.eks.poll(&spec.cluster, pending).await? {
-            Progress::Waiting(status) => Progress::Waiting(K::explain(status)),
-            progress => progress,
-        })
+        self.eks.poll(&spec.cluster, pending).await
     }
 
     fn can_show(write: &WriteOf<K>, then: &Observed<K>, have: &Observed<K>) -> bool {

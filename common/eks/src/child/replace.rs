@@ -21,7 +21,7 @@ pub(super) struct Replaced<'a, S> {
 }
 
 impl<'a, K: ChildKind> Context<'a, K> {
-    pub(super) fn replacements(&self) -> impl DoubleEndedIterator<Item = Replaced<'a, K::Settings>> {
+    fn replacements(&self) -> impl DoubleEndedIterator<Item = Replaced<'a, K::Settings>> {
         self.memory.sent().filter_map(|record| match (&record.write, &record.planned_from.resource) {
             (ChildWrite::Delete(_, Some(successor)), Some(old)) => {
                 Some(Replaced { predecessor: old, successor })
@@ -35,9 +35,20 @@ impl<'a, K: ChildKind> Context<'a, K> {
         self.replacements().next_back()
     }
 
-    /// Whether this run has also deleted a successor that another writer made.
-    pub(super) fn has_replaced_again(&self) -> bool {
-        self.replacements().count() > 1
+    /// Another writer may take the free name first. Its resource stays, and what it lacks is reported.
+    pub(super) fn report_if_overtaken(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) {
+        let Some(Replaced { predecessor, successor }) = self.replacements().next() else { return };
+        let is_ours = self.has_created() && self.replacements().count() == 1;
+        let is_whole = successor.tags.iter().all(|(key, value)| live.tags.get(key) == Some(value))
+            && K::is_created_by(&live.settings, &successor.settings);
+        if !is_ours && !is_whole && predecessor.lifecycle.incarnation != live.lifecycle.incarnation {
+            plan.warn(
+                "another writer made the new one first, and not with all of the old one's settings; \
+                 they are in `carried_over`",
+            );
+            plan.recovery.carried_over = Some(successor.arguments());
+            plan.unconverged = true;
+        }
     }
 
     /// Checks that `old` may be replaced, and returns its successor.
@@ -47,7 +58,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan: &mut PlanOf<K>,
     ) -> Planned<K, Box<Creation<K::Settings>>> {
         self.check_for_rival(old, plan)?;
-        if let Some(missing) = K::missing_arguments(self.spec) {
+        if let Some(missing) = &self.spec.missing {
             return Err(missing.instead_of_replacement().into());
         }
         let successor = self.successor(old, plan).map_err(|stop| stop.within("it was not deleted"))?;
@@ -105,8 +116,6 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.recovery.cleans_up = true;
         // Otherwise a failure that repeats would pass as a change on every run.
         plan.implies_wait = replaced.predecessor.lifecycle.has_failed();
-        // The first one's settings can only be added afterwards.
-        plan.implies_wait |= self.has_replaced_again();
         self.require_cluster(plan)?;
         self.await_free_name(plan);
         plan.write(ChildWrite::Create(Box::new(replaced.successor.clone())));

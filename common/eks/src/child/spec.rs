@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::state::ChildTypes;
 use crate::Resource;
+use crate::creation::MissingArguments;
 
 /// Marks a stand-in in users' accounts, so it can never change. Its value is the real name.
 pub const STAND_IN_TAG: &str = "converge:stand-in-for";
@@ -31,6 +32,10 @@ pub struct ChildSpec<K: ChildTypes> {
     pub options: K::Options,
     /// How it may be replaced, if at all.
     pub replace: Option<ReplaceStrategy>,
+    /// The arguments that a creation needs and the task lacks, if any.
+    pub missing: Option<MissingArguments>,
+    /// A delete leaves its software running.
+    pub preserve: bool,
 }
 
 impl<K: ChildTypes> ChildSpec<K> {
@@ -44,6 +49,8 @@ impl<K: ChildTypes> ChildSpec<K> {
             settings,
             options,
             replace: None,
+            missing: None,
+            preserve: false,
         }
     }
 

@@ -123,7 +123,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan: &mut PlanOf<K>,
     ) -> Planned<K, ()> {
         plan.implies_wait = true;
-        let mut successor = match (self.replaced(), K::missing_arguments(self.spec)) {
+        let mut successor = match (self.replaced(), &self.spec.missing) {
             (Some(replaced), _) => Box::new(replaced.successor.clone()),
             (None, Some(missing)) => return Ok(missing.instead_of_creation(self.spec.resource(), plan)?),
             (None, None) => self.successor(stand_in, plan)?,

@@ -17,6 +17,10 @@ pub trait ChildTypes {
     const HAS_UPDATES: bool;
     /// A second one can do its job under another name.
     const HAS_STAND_IN: bool;
+    /// Its health follows the cluster's nodes: it stays CREATING or DEGRADED without them, and then heals.
+    const HEALS: bool = false;
+    /// The name of the call that creates one.
+    const CREATE: &'static str;
 
     /// Everything that it can be created with. It is read from EKS's description and written under
     /// the arguments' names, so one type holds what is wanted, what is there and what carries over.
@@ -49,8 +53,6 @@ pub struct Observed<K: ChildTypes> {
     pub resource: Option<Described<Child<K::Settings>>>,
     /// Whatever has the stand-in's name. It is one only if it has the tag.
     pub stand_in: Fact<Option<Child<K::Settings>>>,
-    /// The list that would have saved `absent` a request, if it was denied.
-    pub listing: Fact<()>,
     pub cluster: Fact<Option<Cluster>>,
     pub history: Fact<History>,
     pub cluster_history: Fact<History>,
@@ -74,7 +76,7 @@ impl<K: ChildTypes> Observed<K> {
         Self {
             resource,
             stand_in: Fact::NotRead,
-            listing: Fact::Known(()),
+
             cluster: Fact::NotRead,
             history: Fact::NotRead,
             cluster_history: Fact::NotRead,

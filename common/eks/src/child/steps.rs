@@ -42,6 +42,7 @@ impl<K: ChildKind> Context<'_, K> {
         let resource = K::resource(name.clone());
         let queue = self.queue(&resource)?;
         Ok(Box::new(Creation {
+            operation: K::CREATE,
             resource,
             name,
             settings,
@@ -74,14 +75,13 @@ impl<K: ChildKind> Context<'_, K> {
         plan: &mut PlanOf<K>,
     ) -> Planned<K, ()> {
         let lifecycle = &child.lifecycle;
-        // An add-on whose pods have nowhere to run is CREATING for as long as that lasts.
-        let is_endless = matches!(resource, Resource::Addon(_)) && lifecycle.is_creating();
+        // One whose pods have nowhere to run is CREATING for as long as that lasts.
+        let is_endless = K::HEALS && lifecycle.is_creating();
         if lifecycle.is_busy() && !is_endless {
             plan.wait(resource.until_settled(lifecycle));
         }
         let queue = self.queue(&resource)?;
-        let deletion =
-            Deletion { preserve: K::preserves(self.spec), ..Deletion::new(resource, lifecycle, queue) };
+        let deletion = Deletion { preserve: self.spec.preserve, ..Deletion::new(resource, lifecycle, queue) };
         plan.write(ChildWrite::Delete(deletion, successor));
         Ok(())
     }

@@ -38,6 +38,7 @@ pub struct Creation<S> {
     pub name: String,
     pub settings: S,
     pub tags: Tags,
+    pub(super) operation: &'static str,
     /// It puts a predecessor's settings back.
     pub(super) restores: bool,
     /// Something else is deleted once this is ACTIVE, so DEGRADED will not do.
@@ -79,13 +80,8 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
     fn action(&self) -> Action {
         match self {
             Self::Create(new) => {
-                let operation = match new.resource {
-                    Resource::Nodegroup(_) => "CreateNodegroup",
-                    Resource::FargateProfile(_) => "CreateFargateProfile",
-                    _ => "CreateAddon",
-                };
                 let how = if new.restores { " again as it was" } else { "" };
-                Action::new(Effect::Create, operation, format!("create {}{how}", new.resource))
+                Action::new(Effect::Create, new.operation, format!("create {}{how}", new.resource))
             }
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),

@@ -99,22 +99,13 @@ fn overtaken(world: &World, args: &Value, rivals: Value) -> Outcome {
 }
 
 #[test]
-fn tags_carry_over_though_another_run_of_the_task_creates_the_successor() {
-    let args =
-        task("web", json!({"selectors": [{"namespace": "shop"}], "subnets": [SUBNET_A1], "replace": true}));
-    let run = overtaken(&with_web(), &args, args.clone());
-    assert_eq!((&run["tags"], &run["warnings"]), (&json!({"team": "a"}), &json!([])));
-    assert!(run.converged() && run["carried_over"].is_null(), "{run}");
-}
-
-#[test]
-fn what_cannot_be_put_on_anothers_successor_is_reported() {
+fn what_anothers_successor_lacks_is_reported() {
     let args = task("web", json!({"selectors": [{"namespace": "shop"}], "replace": true}));
     let theirs = merged(args.clone(), json!({"subnets": [SUBNET_A1], "tags": {"team": "b"}}));
-    for (rivals, team) in [(args.clone(), "a"), (theirs, "b")] {
+    for (rivals, tags) in [(args.clone(), json!({})), (theirs, json!({"team": "b"}))] {
         let run =
             overtaken(&with_web(), &args, rivals).assert_warning("another writer made the new one first");
-        assert_eq!((&run["tags"], run.converged()), (&json!({"team": team}), false));
+        assert_eq!((&run["tags"], run.converged()), (&tags, false));
         let kept = &run["carried_over"];
         assert_eq!((&kept["subnets"], &kept["tags"]), (&json!([SUBNET_A1]), &json!({"team": "a"})));
     }

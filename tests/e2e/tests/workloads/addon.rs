@@ -254,7 +254,7 @@ fn check_mode_passes_in_an_empty_account() {
 }
 
 #[test]
-fn a_failed_ones_settings_reach_a_successor_that_another_run_creates_first() {
+fn a_failed_ones_settings_are_returned_if_another_run_creates_the_successor() {
     let world = prod();
     let old =
         json!({"configuration": {"env": {"WARM_IP_TARGET": "5"}}, "service_account_role_arn": POD_ROLE});
@@ -268,6 +268,5 @@ fn a_failed_ones_settings_reach_a_successor_that_another_run_creates_first() {
     assert_eq!(world.run(ADDON, &args).writes(), ["CreateAddon"]);
     hang.release();
     let run = running.wait().assert_changed();
-    assert!(run.converged() && run["carried_over"].is_null(), "{run}");
-    world.unchanged(ADDON, converge_e2e::merged(args, json!({"configuration": old["configuration"]})));
+    assert_eq!((&run["carried_over"]["configuration"], run.converged()), (&old["configuration"], false));
 }

@@ -324,20 +324,17 @@ fn absent_removes_a_stand_in_too() {
             let absent = json!({"name": "workers", "cluster_name": "prod", "state": "absent", "wait": true});
             assert_eq!(world.converges_as_planned(kind.module, &absent).writes().len(), deletes);
             assert_eq!((kind.find(&world, "workers"), kind.find(&world, STAND_IN)), (None, None));
-            assert_eq!(world.unchanged(kind.module, &absent).calls.len(), 1);
+            assert_eq!(world.unchanged(kind.module, &absent).calls.len(), 2);
         }
     }
 }
 
 #[test]
-fn absent_does_without_the_permission_to_list() {
-    for (kind, list) in kinds().into_iter().zip(["ListNodegroups", "ListFargateProfiles"]) {
+fn absent_deletes_nothing_if_it_may_not_look_for_a_stand_in() {
+    for (kind, lookup) in kinds().into_iter().zip(["DescribeNodegroup", "DescribeFargateProfile"]) {
         let world = kind.world();
-        kind.kill_after(&world, 0);
-        world.inject(Fault::Deny.on(list).always());
-        let absent = json!({"name": "workers", "cluster_name": "prod", "state": "absent", "wait": true});
-        let run = world.converges_as_planned(kind.module, absent).assert_warning(list);
-        assert_eq!(run.writes(), [kind.delete.0; 2]);
+        world.inject(Fault::Deny.on(lookup).target("prod/workers-stand-in").always());
+        world.refuses(kind.module, merged(&kind.task, json!({"state": "absent"})), "access_denied");
     }
 }
 
