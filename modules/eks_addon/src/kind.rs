@@ -1,6 +1,6 @@
 //! What is special to an add-on, and its requests.
 
-use aws_sdk_eks::types::{AddonNamespaceConfigRequest, AddonPodIdentityAssociations, ResolveConflicts};
+use aws_sdk_eks::types::{AddonNamespaceConfigRequest, AddonPodIdentityAssociations};
 use converge_common::{Error, Fact, Result};
 use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned};
 use converge_eks::{Cluster, Eks, tags};
@@ -85,7 +85,7 @@ impl ChildKind for Addon {
                 namespace.map(|it| AddonNamespaceConfigRequest::builder().namespace(it).build()),
             )
             .set_pod_identity_associations(associations_to_send(settings)?)
-            .set_resolve_conflicts(spec.options.conflicts.map(resolve_conflicts))
+            .set_resolve_conflicts(spec.options.conflicts.map(Conflicts::on_create))
             .set_tags(tags::for_request(&new.tags))
             .client_request_token(token);
         eks.write("CreateAddon", request.send()).await
@@ -102,7 +102,7 @@ impl ChildKind for Addon {
             .set_configuration_values(settings.configuration.as_ref().map(|it| it.text.clone()))
             .set_service_account_role_arn(settings.service_account_role_arn.clone())
             .set_pod_identity_associations(associations_to_send(settings)?)
-            .set_resolve_conflicts(spec.options.conflicts.map(resolve_conflicts))
+            .set_resolve_conflicts(spec.options.conflicts.map(Conflicts::on_update))
             .client_request_token(token);
         eks.write("UpdateAddon", request.send()).await
     }
@@ -114,12 +114,4 @@ fn associations_to_send(settings: &Settings) -> Result<Option<Vec<AddonPodIdenti
         builder.role_arn(role_arn.as_str()).build().map_err(|why| Error::internal(why.to_string()))
     };
     settings.pod_identity_associations.as_ref().map(|all| all.iter().map(build).collect()).transpose()
-}
-
-fn resolve_conflicts(conflicts: Conflicts) -> ResolveConflicts {
-    match conflicts {
-        Conflicts::None => ResolveConflicts::None,
-        Conflicts::Overwrite => ResolveConflicts::Overwrite,
-        Conflicts::Preserve => ResolveConflicts::Preserve,
-    }
 }

@@ -57,8 +57,8 @@ pub struct Params {
     /// Where the add-on is installed, instead of its default namespace. It cannot change later.
     namespace_config: Option<NamespaceConfig>,
     /// What a create or an update does with fields that were changed inside the cluster: `NONE`
-    /// fails, which is EKS's default, `OVERWRITE` takes them over and `PRESERVE` keeps them. It is
-    /// no change by itself.
+    /// fails, which is EKS's default, `OVERWRITE` takes them over and `PRESERVE` keeps them.
+    /// `OVERWRITE_ON_CREATE` is `OVERWRITE` to create and `PRESERVE` to update. It is no change by itself.
     resolve_conflicts: Option<Conflicts>,
     /// With `state: absent`, leave the software running in the cluster, no longer managed by EKS.
     #[serde(default)]

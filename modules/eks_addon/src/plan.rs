@@ -155,7 +155,8 @@ pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -
     let wanted = resolve(cx, have.version.as_deref(), &mut Plan::default())?;
     let clashed = lifecycle.health.issues.iter().any(|issue| issue.code == "ConfigurationConflict");
     let reasons = [
-        clashed && cx.spec.options.conflicts == Some(Conflicts::Overwrite),
+        clashed
+            && matches!(cx.spec.options.conflicts, Some(Conflicts::Overwrite | Conflicts::OverwriteOnCreate)),
         differs(cx, have, &wanted, &mut plan.diff),
         new_associations(cx, have, plan)?.is_some(),
         plan.diff

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use aws_sdk_eks::types::ResolveConflicts;
 use converge_common::{Action, Effect, Fact, Write};
 use converge_eks::Resource;
 use converge_eks::child::{ChildTypes, InPlaceUpdate};
@@ -107,11 +108,28 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "UPPERCASE")]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Conflicts {
     None,
     Overwrite,
     Preserve,
+    OverwriteOnCreate,
+}
+
+impl Conflicts {
+    /// What EKS is told in a create call.
+    pub fn on_create(self) -> ResolveConflicts {
+        if self == Self::OverwriteOnCreate { ResolveConflicts::Overwrite } else { self.on_update() }
+    }
+
+    /// What EKS is told in an update call.
+    pub fn on_update(self) -> ResolveConflicts {
+        match self {
+            Self::None => ResolveConflicts::None,
+            Self::Overwrite => ResolveConflicts::Overwrite,
+            Self::Preserve | Self::OverwriteOnCreate => ResolveConflicts::Preserve,
+        }
+    }
 }
 
 /// One UpdateAddon call.

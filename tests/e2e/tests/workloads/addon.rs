@@ -270,3 +270,14 @@ fn a_failed_ones_settings_are_returned_if_another_run_creates_the_successor() {
     let run = running.wait().assert_changed();
     assert_eq!((&run["carried_over"]["configuration"], run.converged()), (&old["configuration"], false));
 }
+
+#[test]
+fn overwrite_on_create_leaves_edits_in_the_cluster_to_later_updates() {
+    let world = prod();
+    for (version, call, told) in
+        [("default", "CreateAddon", "OVERWRITE"), ("latest", "UpdateAddon", "PRESERVE")]
+    {
+        let args = addon("vpc-cni", json!({"version": version, "resolve_conflicts": "OVERWRITE_ON_CREATE"}));
+        assert_eq!(sent(&world.converges_as_planned(ADDON, args), call)["resolveConflicts"], told);
+    }
+}
