@@ -74,7 +74,7 @@ fn password_in(rest: &str) -> Option<(usize, usize)> {
 }
 
 /// Applies [`mask_urls`] to every string in `value`.
-pub(crate) fn mask_urls_in(value: &mut Value) {
+pub fn mask_urls_in(value: &mut Value) {
     match value {
         Value::String(text) if text.contains("://") => *text = mask_urls(text),
         Value::Array(items) => items.iter_mut().for_each(mask_urls_in),

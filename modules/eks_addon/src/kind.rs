@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::associations::{self, Association, read_associations};
 use crate::catalogue::Catalogue;
-use crate::plan;
 use crate::settings::{Addon, Conflicts, Facts, Need, Settings, Update};
+use crate::{masking, plan};
 
 impl ChildKind for Addon {
     fn needs_replacement(
@@ -88,7 +88,7 @@ impl ChildKind for Addon {
             .set_resolve_conflicts(spec.options.conflicts.map(Conflicts::on_create))
             .set_tags(tags::for_request(&new.tags))
             .client_request_token(token);
-        eks.write("CreateAddon", request.send()).await
+        eks.write("CreateAddon", request.send()).await.map_err(|error| without_secrets(error, settings))
     }
 
     async fn update(eks: &Eks, spec: &ChildSpec<Self>, update: &Update, token: &str) -> Result<Value> {
@@ -104,8 +104,16 @@ impl ChildKind for Addon {
             .set_pod_identity_associations(associations_to_send(settings)?)
             .set_resolve_conflicts(spec.options.conflicts.map(Conflicts::on_update))
             .client_request_token(token);
-        eks.write("UpdateAddon", request.send()).await
+        eks.write("UpdateAddon", request.send()).await.map_err(|error| without_secrets(error, settings))
     }
+}
+
+/// EKS's refusal may quote the configuration, and a short secret is not masked anywhere else.
+fn without_secrets(mut error: Error, sent: &Settings) -> Error {
+    if let (Some(message), Some(configuration)) = (&mut error.message, &sent.configuration) {
+        *message = masking::without_secrets_of(&configuration.meaning, message);
+    }
+    error
 }
 
 fn associations_to_send(settings: &Settings) -> Result<Option<Vec<AddonPodIdentityAssociations>>> {

@@ -4,6 +4,7 @@ mod associations;
 pub mod catalogue;
 mod configuration;
 mod kind;
+mod masking;
 mod params;
 mod permissions;
 mod plan;
@@ -19,6 +20,7 @@ use converge_eks::{Described, Eks};
 use serde_json::json;
 
 pub use associations::{Association, read_associations};
+pub use masking::mask_fields;
 pub use settings::{Addon, Conflicts, NamespaceConfig, Options, Settings};
 
 pub struct EksAddon;
@@ -41,14 +43,15 @@ impl Module for EksAddon {
         let end = run.converge(&ChildReconciler::new(&eks), &spec).await?;
 
         let Some(new) = planned_creation(&spec, &end.remaining) else {
-            return Ok(end.observed.resource.as_ref().map(Described::report).unwrap_or_default().into());
+            let fields = end.observed.resource.as_ref().map(Described::report).unwrap_or_default();
+            return Ok(mask_fields(fields).into());
         };
         Ok(Report::predicted::<Self>(
             fields::of(json!({
                 "addon_name": spec.name,
                 "cluster_name": spec.cluster,
                 "addon_version": new.settings.version,
-                "configuration_values": new.settings.configuration.as_ref().map(|it| &it.text),
+                "configuration_values": new.settings.configuration.as_ref().map(|it| it.masked_text()),
                 "service_account_role_arn": new.settings.service_account_role_arn,
                 "namespace_config": new.settings.namespace_config,
                 "tags": new.tags,

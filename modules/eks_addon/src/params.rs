@@ -42,7 +42,8 @@ pub struct Params {
     #[schemars(extend("pattern" = "^[!-~]+$", "x-expects" = "a version, `default` or `latest`"))]
     version: Option<String>,
     /// The add-on's whole configuration: an object, or JSON or YAML text. It is compared by
-    /// meaning, so layout and the order of keys never count. `{}` returns to the defaults.
+    /// meaning, so layout and the order of keys never count. `{}` returns to the defaults. Results
+    /// mask its secrets, and a mask that is given back leaves its secret as it is.
     #[schemars(extend("type" = ["object", "string", "null"]))]
     configuration: Option<Value>,
     /// The IAM role for the add-on's service account, through the cluster's OIDC provider.
@@ -113,7 +114,7 @@ pub struct Returns {
     addon_version: Option<String>,
     /// The cluster's name.
     cluster_name: Option<String>,
-    /// The configuration, as the text that EKS holds.
+    /// The configuration, as the text that EKS holds. If that has secrets, it is JSON with masks in their place.
     configuration_values: Option<String>,
     /// The IAM role of the add-on's service account.
     service_account_role_arn: Option<String>,

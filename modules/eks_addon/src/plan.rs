@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use converge_common::{Diff, Error};
 use converge_eks::child::{Child, ChildSpec, Context, Need::Own, PlanOf, Planned};
 use converge_eks::{Issue, Status, cluster};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::associations::{Association, Listed};
 use crate::catalogue::{Catalogue, Choice, Version, rank};
+use crate::masking::masked;
 use crate::settings::{Addon, Conflicts, Need, Settings, Update};
 
 type Cx<'a> = Context<'a, Addon>;
@@ -22,9 +23,12 @@ fn catalogue_if_permitted<'a>(cx: &Cx<'a>, plan: &mut Plan) -> Planned<Addon, Op
     cx.have.facts.catalogue.if_permitted(Own(Need::Catalogue), "eks", check, &mut plan.warnings)
 }
 
-/// The arguments with the version that they stand for. `installed` is the one that the add-on has.
-fn resolve(cx: &Cx<'_>, installed: Option<&str>, plan: &mut Plan) -> Planned<Addon, Settings> {
-    let wanted = &cx.spec.settings;
+/// The arguments with the version and the secrets that they stand for, given what the add-on has.
+fn resolve(cx: &Cx<'_>, have: Option<&Settings>, plan: &mut Plan) -> Planned<Addon, Settings> {
+    let (given, there) = (&cx.spec.settings, have.and_then(|have| have.configuration.as_ref()));
+    let configuration = given.configuration.as_ref().map(|it| it.unmasked(there)).transpose()?;
+    let wanted = &Settings { configuration, ..given.clone() };
+    let installed = have.and_then(|have| have.version.as_deref());
     let version = wanted.version.as_deref().map(Version::of);
     let exact = version.and_then(Version::exact);
     if installed.is_some() && (version.is_none() || exact == installed) {
@@ -84,10 +88,24 @@ fn differs(cx: &Cx<'_>, have: &Settings, wanted: &Settings, diff: &mut Diff) -> 
     let (old_role, new_role) = (&old.service_account_role_arn, &new.service_account_role_arn);
     let changes = [
         diff.manage("version", &old.version, Some(&new.version)).is_some(),
-        diff.manage("configuration", &meaning(&old), Some(&meaning(&new))).is_some(),
+        configuration_differs(&meaning(&old), &meaning(&new), diff),
         diff.manage("service_account_role_arn", old_role, Some(new_role)).is_some(),
     ];
     changes.contains(&true)
+}
+
+fn configuration_differs(old: &Value, new: &Value, diff: &mut Diff) -> bool {
+    if old == new {
+        return false;
+    }
+    // Both sides are shown even if they differ only behind a mask.
+    let (before, after) = (masked(old), masked(new));
+    if before == after {
+        diff.cost("changes a secret in its configuration");
+    }
+    diff.before.insert("configuration".to_owned(), before);
+    diff.after.insert("configuration".to_owned(), after);
+    true
 }
 
 /// The associations that the task asks for, if the add-on owns others.
@@ -152,7 +170,7 @@ pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -
             "it owns pod identity associations; remove it with `state: absent`, then create it again";
         return Err(lifecycle.failure("it", remedy).into());
     }
-    let wanted = resolve(cx, have.version.as_deref(), &mut Plan::default())?;
+    let wanted = resolve(cx, Some(have), &mut Plan::default())?;
     let clashed = lifecycle.health.issues.iter().any(|issue| issue.code == "ConfigurationConflict");
     let reasons = [
         clashed
@@ -175,7 +193,7 @@ pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -
 }
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Addon, Settings> {
-    let wanted = resolve(cx, old.and_then(|old| old.version.as_deref()), plan)?;
+    let wanted = resolve(cx, old, plan)?;
     let mut new = merged(cx, &wanted, old.unwrap_or(&Settings::default()));
     new.pod_identity_associations.take_if(|all| all.is_empty());
     check_accounts_are_free(cx, &new, plan)?;
@@ -191,7 +209,7 @@ pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<
             return Err(Error::immutable("namespace_config.namespace", present, wanted, remedy).into());
         }
     }
-    let wanted = resolve(cx, have.version.as_deref(), plan)?;
+    let wanted = resolve(cx, Some(have), plan)?;
     // Only an update that succeeds clears UPDATE_FAILED, even if it asks for what EKS shows already.
     let says_how = manages_settings(cx.spec) || cx.spec.options.conflicts.is_some();
     match lifecycle.status {

@@ -62,7 +62,11 @@ impl Contents {
                 "fargate_profiles",
                 self.fargate_profiles.iter().map(|(_, profile)| profile.report()).collect(),
             ),
-            (Part::Addons, "addons", self.addons.iter().map(|(_, addon)| addon.report()).collect()),
+            (
+                Part::Addons,
+                "addons",
+                self.addons.iter().map(|(_, addon)| eks_addon::mask_fields(addon.report())).collect(),
+            ),
             (
                 Part::AccessEntries,
                 "access_entries",

@@ -62,6 +62,14 @@ pub fn add_addons(
 ) {
     for (resource, addon) in contents.addons.iter().filter(|(resource, _)| is_due(resource)) {
         let Some(mut arguments) = arguments::<Addon>(cluster, resource, addon, export) else { continue };
+        if let Some(configuration) = &addon.settings.configuration
+            && configuration.holds_secrets()
+        {
+            arguments["configuration"] = configuration.meaning.clone();
+            export.warnings.push(format!(
+                "`tasks` holds secrets of {resource}, from its configuration; keep the export private"
+            ));
+        }
         let owned = contents.associations.iter().filter(|it| it.owner_arn.as_ref() == Some(&addon.arn));
         arguments["pod_identity_associations"] = owned.map(|it| owned_association(&it.fields)).collect();
         // A new cluster comes with its own copies of some add-ons. In this one it changes nothing.

@@ -4,6 +4,7 @@ mod addon;
 mod addon_health;
 mod addon_identity;
 mod addon_property;
+mod addon_secrets;
 mod emulators;
 mod faults;
 mod nodegroup;

@@ -1,0 +1,151 @@
+//! The secrets in an add-on's configuration: hiding them, and reading a mask that is given back.
+//!
+//! A secret is the password in a URL, or text under a key that ends in one of [`SECRET_WORDS`].
+
+use converge_common::secrets::{self, MASK, mask_urls_in};
+use converge_common::{Fields, Result};
+use serde_json::Value;
+
+use crate::configuration::Configuration;
+
+/// Letter case and separators do not count, so `private_key` and `privateKey` are both found.
+const SECRET_WORDS: [&str; 4] = ["password", "secret", "token", "privatekey"];
+/// Every line of a message or a log is searched for each registered secret, so their number is bounded.
+const MOST_REGISTERED: usize = 100;
+const LONGEST_REGISTERED: usize = 8192;
+
+/// Masks the secrets in the fields of an add-on, as EKS describes one or a result returns it.
+pub fn mask_fields(mut fields: Fields) -> Fields {
+    let Some(Value::String(text)) = fields.get_mut("configuration_values") else { return fields };
+    let configuration = Configuration::from(std::mem::take(text));
+    *text = configuration.masked_text();
+    // EKS's account of a failure may quote the configuration.
+    let issues = fields.get_mut("health").and_then(|health| health.get_mut("issues")?.as_array_mut());
+    for issue in issues.into_iter().flatten() {
+        if let Some(Value::String(message)) = issue.get_mut("message") {
+            *message = without_secrets_of(&configuration.meaning, message);
+        }
+    }
+    fields
+}
+
+/// `value` with a mask in the place of each secret.
+pub fn masked(value: &Value) -> Value {
+    let mut value = value.clone();
+    visit(&mut value, None, &mut |secret| *secret = MASK.into());
+    mask_urls_in(&mut value);
+    value
+}
+
+/// `text`, which AWS wrote, without the secrets that `value` holds.
+pub fn without_secrets_of(value: &Value, text: &str) -> String {
+    secrets_in(value).iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
+}
+
+/// Keeps the secrets that `value` holds out of all later messages and logs.
+pub fn register(value: &Value) {
+    let found = secrets_in(value);
+    let fitting = found.iter().filter(|secret| secret.len() <= LONGEST_REGISTERED);
+    fitting.take(MOST_REGISTERED).for_each(|secret| secrets::register(secret));
+}
+
+/// Whether text that was not parsed, such as a comment or an embedded file, sets a secret key to something.
+pub fn sets_a_secret(text: &str) -> bool {
+    text.split(['\n', ',']).any(|entry| {
+        let parts: Vec<&str> = entry.split([':', '=']).collect();
+        parts.windows(2).any(|pair| secret_word(pair[0]).is_some() && !pair[1].trim().is_empty())
+    })
+}
+
+/// Puts the values that are `there` in the place of the masks in `given`.
+pub fn unmask(path: &str, given: &mut Value, there: &Value) -> Result<()> {
+    match given {
+        Value::String(text) if text == MASK && !there.is_null() => given.clone_from(there),
+        Value::String(text) if text == MASK => return Err(secrets::no_value_to_leave(path)),
+        Value::String(text) => *text = secrets::unmask(path, text, there.as_str())?.to_owned(),
+        Value::Object(members) => {
+            for (key, member) in members {
+                unmask(&format!("{path}.{key}"), member, &there[key])?;
+            }
+        }
+        Value::Array(items) => {
+            let old = there.as_array().map_or(&[][..], Vec::as_slice);
+            let shown: Vec<Value> = old.iter().map(masked).collect();
+            for (index, item) in items.iter_mut().enumerate() {
+                // A list may have been reordered, and one item must never get another's secret.
+                let is_same = |at: &usize| shown.get(*at) == Some(&*item);
+                let is_namesake = |at: &usize| item["name"].is_string() && old[*at]["name"] == item["name"];
+                let found = [index].into_iter().chain(0..old.len()).find(is_same);
+                let found = found.or_else(|| (0..old.len()).find(is_namesake));
+                unmask(&format!("{path}[{index}]"), item, found.map_or(&Value::Null, |at| &old[at]))?;
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn secrets_in(value: &Value) -> Vec<String> {
+    let mut found = Vec::new();
+    visit(&mut value.clone(), None, &mut |secret| found.push(converge_common::text::show(&*secret)));
+    found.retain(|secret| secret != MASK);
+    found
+}
+
+fn secret_word(key: &str) -> Option<&'static str> {
+    let letters: String = key.chars().filter(char::is_ascii_alphanumeric).collect();
+    let letters = letters.to_ascii_lowercase();
+    SECRET_WORDS.into_iter().find(|word| letters.ends_with(word))
+}
+
+/// Calls `found` for each value that is a secret as a whole. `under` is the word that a key above it ends in.
+fn visit(value: &mut Value, under: Option<&'static str>, found: &mut dyn FnMut(&mut Value)) {
+    match value {
+        Value::String(text) if !text.is_empty() && (under.is_some() || sets_a_secret(text)) => found(value),
+        // YAML reads a password of digits as a number.
+        Value::Number(_) if under == Some("password") => found(value),
+        Value::Array(items) => items.iter_mut().for_each(|item| visit(item, under, found)),
+        Value::Object(members) => {
+            // Kubernetes lists environment variables as pairs of `name` and `value`.
+            let named = members.get("name").and_then(Value::as_str).and_then(secret_word);
+            for (key, member) in members {
+                visit(member, secret_word(key).or(named.filter(|_| key == "value")).or(under), found);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_kind_of_secret_is_masked_and_comes_back() {
+        for (there, shown) in [
+            (json!({"DB_PASSWORD": 1234, "a": "b"}), json!({"DB_PASSWORD": MASK, "a": "b"})),
+            (json!({"private-key": "k", "tokenTtl": "1h"}), json!({"private-key": MASK, "tokenTtl": "1h"})),
+            (json!({"secret": {"a": ["x", true]}}), json!({"secret": {"a": [MASK, true]}})),
+            (json!([{"name": "API_TOKEN", "value": "t"}]), json!([{"name": "API_TOKEN", "value": MASK}])),
+            (json!({"file": "user: a\npassword: b\n"}), json!({"file": MASK})),
+            (json!({"proxy": "http://u:pw@host"}), json!({"proxy": "http://u:********@host"})),
+            (json!({"mountToken": true, "token": ""}), json!({"mountToken": true, "token": ""})),
+        ] {
+            let mut given = masked(&there);
+            assert_eq!(given, shown);
+            unmask("a", &mut given, &there).unwrap();
+            assert_eq!(given, there);
+        }
+    }
+
+    #[test]
+    fn an_item_of_a_list_never_gets_anothers_secret() {
+        let there = json!([{"host": "a", "token": "1"}, {"host": "b", "token": "2"}]);
+        let mut given = json!([{"host": "b", "token": MASK}]);
+        unmask("a", &mut given, &there).unwrap();
+        assert_eq!(given[0]["token"], "2");
+        assert!(unmask("a", &mut json!([{"host": "c", "token": MASK}]), &there).is_err());
+    }
+}
