@@ -27,6 +27,8 @@ const NOT_YET_VISIBLE: &[(&str, &str)] = &[
     ("CreateNodegroup", "were not found in the trust relationships"),
     ("CreateNodegroup", "doesn't have the Amazon EKS Managed Policies"),
     ("CreateFargateProfile", "Misconfigured PodExecutionRole Trust Policy"),
+    ("CreateAddon", "Trust policy of the role provided is invalid"),
+    ("UpdateAddon", "Trust policy of the role provided is invalid"),
     ("CreateAccessEntry", "invalid principal"),
     ("AssociateAccessPolicy", "principalArn could not be found"),
     ("CreatePodIdentityAssociation", "Trust policy of the role provided is invalid"),

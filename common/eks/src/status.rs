@@ -121,6 +121,14 @@ impl Lifecycle {
         self.status == Status::Degraded
     }
 
+    /// An add-on says that the cluster has no nodes at all for its pods.
+    pub fn lacks_nodes(&self) -> bool {
+        let says_so = |issue: &Issue| {
+            issue.code == "InsufficientNumberOfReplicas" && issue.message.contains("no nodes available")
+        };
+        self.health.issues.iter().any(says_so)
+    }
+
     pub fn has_failed(&self) -> bool {
         match &self.status {
             Status::Failed | Status::CreateFailed | Status::UpdateFailed | Status::DeleteFailed => true,

@@ -66,6 +66,8 @@ pub enum Timeout {
     /// Launching nodes. EKS takes over half an hour to give up on nodes that never join.
     NodeLaunch,
     Update,
+    /// An update that may swap this many nodes.
+    Roll(u32),
     /// Waiting behind other operations. The clock restarts whenever the status changes.
     Queue,
 }
@@ -76,6 +78,8 @@ impl Timeout {
             Self::Operation | Self::Queue => 1800,
             Self::NodeLaunch => 2700,
             Self::Update => 3600,
+            // For each node EKS launches another, drains it, and then pauses for a minute.
+            Self::Roll(nodes) => 3600 + 300 * u64::from(nodes),
         })
     }
 }

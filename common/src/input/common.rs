@@ -32,7 +32,7 @@ pub(super) struct Params {
     #[serde(default)]
     wait: bool,
     /// Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600
-    /// for updates. In line, the clock restarts whenever the line moves.
+    /// for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves.
     wait_timeout: Option<u32>,
     /// Seconds for the whole run. There is no limit by default.
     #[schemars(range(min = 1))]

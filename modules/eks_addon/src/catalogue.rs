@@ -13,6 +13,8 @@ const SUGGESTIONS: usize = 5;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Version<'a> {
     Exact(&'a str),
+    /// The lowest offered version that is at least this one.
+    Minimum(&'a str),
     Default,
     Latest,
 }
@@ -22,14 +24,16 @@ impl<'a> Version<'a> {
         match argument.to_ascii_lowercase().as_str() {
             "default" => Self::Default,
             "latest" => Self::Latest,
-            _ => Self::Exact(argument),
+            _ => {
+                argument.strip_prefix(">=").map_or(Self::Exact(argument), |floor| Self::Minimum(floor.trim()))
+            }
         }
     }
 
     pub fn exact(self) -> Option<&'a str> {
         match self {
             Self::Exact(version) => Some(version),
-            Self::Default | Self::Latest => None,
+            Self::Minimum(_) | Self::Default | Self::Latest => None,
         }
     }
 }
@@ -40,6 +44,8 @@ impl<'a> Version<'a> {
 pub struct Catalogue {
     releases: Vec<Release>,
     pub default_namespace: Option<String>,
+    /// It is false where the endpoint has no call for it.
+    pub(crate) is_published: bool,
 }
 
 impl From<Vec<Offer>> for Catalogue {
@@ -47,7 +53,7 @@ impl From<Vec<Offer>> for Catalogue {
         let default_namespace = offers.iter().find_map(|offer| offer.default_namespace.clone());
         let mut releases: Vec<Release> = offers.into_iter().flat_map(|offer| offer.addon_versions).collect();
         releases.sort_by_cached_key(|release| std::cmp::Reverse(rank(&release.addon_version)));
-        Self { releases, default_namespace }
+        Self { releases, default_namespace, is_published: true }
     }
 }
 
@@ -154,7 +160,12 @@ impl Catalogue {
         }
         let exact = version.and_then(Version::exact);
         candidates.retain(|release| exact.is_none_or(|exact| release.addon_version == exact));
-        let what = exact.map_or("it".to_owned(), |exact| format!("version {}", quote(exact)));
+        let mut what = exact.map_or("it".to_owned(), |exact| format!("version {}", quote(exact)));
+        if let Some(Version::Minimum(floor)) = version {
+            candidates.retain(|release| rank(&release.addon_version) >= rank(floor));
+            candidates.reverse();
+            what = format!("version {} or later", quote(floor));
+        }
         let Some(cluster) = cluster else {
             return match candidates.is_empty() {
                 true => Err(not_found(format!("EKS does not offer {what}"))),

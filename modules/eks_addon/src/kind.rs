@@ -37,6 +37,10 @@ impl ChildKind for Addon {
         described(&new.over(have)) == described(have)
     }
 
+    fn cost_of_delete(_: &Settings) -> String {
+        "removes its software from the cluster".to_owned()
+    }
+
     fn updates(
         cx: &Context<'_, Self>,
         live: &Child<Settings>,

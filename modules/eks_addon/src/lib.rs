@@ -11,6 +11,7 @@ mod plan;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod version;
 
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, fields};

@@ -36,11 +36,16 @@ pub struct Params {
     name: String,
     /// The cluster that the add-on is in.
     cluster_name: ClusterName,
-    /// An exact version such as `v1.11.4-eksbuild.2`, or `default` or `latest`, which are looked up
-    /// on every run for the cluster's Kubernetes version. Omitted, a new add-on gets the default
-    /// and an existing one keeps its version. `vpc-cni` gets there one of its minors at a time.
-    #[schemars(extend("pattern" = "^[!-~]+$", "x-expects" = "a version, `default` or `latest`"))]
+    /// An exact version such as `v1.11.4-eksbuild.2`, a minimum such as `>=v1.11`, or `default` or
+    /// `latest`, which are looked up on every run for the cluster's Kubernetes version. Omitted, a new
+    /// add-on gets the default and an existing one keeps its version. `vpc-cni` gets there one of its
+    /// minors at a time.
+    #[schemars(extend("pattern" = "^(>= *v?[0-9][!-~]*|[!-=?-~][!-~]*)$", "x-expects" = "a version, a minimum such as >=v1.11, `default` or `latest`"))]
     version: Option<String>,
+    /// Let `version` be lower than the installed one. Without it, `default` and `latest` leave a newer
+    /// one as it is, and a lower exact version is refused.
+    #[serde(default)]
+    allow_downgrade: bool,
     /// The add-on's whole configuration: an object, or JSON or YAML text. It is compared by
     /// meaning, so layout and the order of keys never count. `{}` returns to the defaults. Results
     /// mask its secrets, and a mask that is given back leaves its secret as it is.
@@ -54,6 +59,7 @@ pub struct Params {
     purge_service_account_role: bool,
     /// The exact set of pod identity associations that the add-on owns; `[]` deletes them. They need
     /// the add-on `eks-pod-identity-agent`, or Auto Mode.
+    #[schemars(length(max = 100))]
     pod_identity_associations: Option<Vec<Association>>,
     /// Where the add-on is installed, instead of its default namespace. It cannot change later.
     namespace_config: Option<NamespaceConfig>,
@@ -80,7 +86,12 @@ impl Params {
         if common.state == State::Present {
             check_roles(&settings, purge_role)?;
         }
-        let options = Options { conflicts: self.resolve_conflicts, purge_role };
+        let options = Options {
+            conflicts: self.resolve_conflicts,
+            purge_role,
+            allow_downgrade: self.allow_downgrade,
+            waits: common.wait,
+        };
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
         // A failed installation is removed without touching what runs in the cluster.
         Ok(ChildSpec { preserve: self.preserve || common.state == State::Present, ..spec })

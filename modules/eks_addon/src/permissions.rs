@@ -9,8 +9,12 @@ pub const OWN: &[Permission] = &[
     Permission::read("ReadTheAddonsAssociations", &["eks:DescribePodIdentityAssociation"], &[ASSOCIATION]),
     Permission::read("FindAssociationsInTheWay", &["eks:ListPodIdentityAssociations"], &[CLUSTER]),
     Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, ADDON]),
-    Permission::write("CreateAddons", &["eks:CreateAddon"], &[CLUSTER]),
-    Permission::write("ChangeAndDeleteAddons", &["eks:UpdateAddon", "eks:DeleteAddon"], &[ADDON]),
+    Permission::write("CreateAddons", &["eks:CreateAddon"], &[CLUSTER, ASSOCIATION]),
+    Permission::write(
+        "ChangeAndDeleteAddons",
+        &["eks:UpdateAddon", "eks:DeleteAddon"],
+        &[ADDON, ASSOCIATION],
+    ),
     Permission::write("TagAddons", TAGGING, &[CLUSTER, ADDON]),
     Permission::asked_by_aws("ForTheAddonsRoles", &["iam:PassRole", "iam:GetRole"], &[ROLE]),
     Permission::asked_by_aws(

@@ -1,73 +1,17 @@
-//! Decides which version an add-on gets, and whether it needs an update or a new installation.
+//! Decides whether an add-on needs an update or a new installation.
 
 use std::collections::BTreeSet;
 
 use converge_common::{Diff, Error};
-use converge_eks::child::{Child, ChildSpec, Context, Need::Own, PlanOf, Planned};
-use converge_eks::{Issue, Status, cluster};
+use converge_eks::child::{Child, ChildSpec, Need::Own, Planned};
+use converge_eks::{Issue, Status};
 use serde_json::{Value, json};
 
 use crate::associations::{Association, Listed};
-use crate::catalogue::{Catalogue, Choice, Version, rank};
+use crate::catalogue::rank;
 use crate::masking::masked;
-use crate::settings::{Addon, Conflicts, Need, Settings, Update};
-
-type Cx<'a> = Context<'a, Addon>;
-type Plan = PlanOf<Addon>;
-
-/// The add-on that EKS updates by one of its own minors at most.
-const MOVES_BY_MINORS: &str = "vpc-cni";
-
-fn catalogue_if_permitted<'a>(cx: &Cx<'a>, plan: &mut Plan) -> Planned<Addon, Option<&'a Catalogue>> {
-    let check = "the add-on's name and version";
-    cx.have.facts.catalogue.if_permitted(Own(Need::Catalogue), "eks", check, &mut plan.warnings)
-}
-
-/// The arguments with the version and the secrets that they stand for, given what the add-on has.
-fn resolve(cx: &Cx<'_>, have: Option<&Settings>, plan: &mut Plan) -> Planned<Addon, Settings> {
-    let (given, there) = (&cx.spec.settings, have.and_then(|have| have.configuration.as_ref()));
-    let configuration = given.configuration.as_ref().map(|it| it.unmasked(there)).transpose()?;
-    let wanted = &Settings { configuration, ..given.clone() };
-    let installed = have.and_then(|have| have.version.as_deref());
-    let version = wanted.version.as_deref().map(Version::of);
-    let exact = version.and_then(Version::exact);
-    if installed.is_some() && (version.is_none() || exact == installed) {
-        return Ok(wanted.clone());
-    }
-    let follows_cluster = version.is_some() && exact.is_none();
-    let catalogue = match follows_cluster {
-        true => Some(cx.have.facts.catalogue.require(Own(Need::Catalogue))?),
-        false => catalogue_if_permitted(cx, plan)?,
-    };
-    let Some(catalogue) = catalogue else { return Ok(wanted.clone()) };
-
-    let cluster = cx.cluster()?;
-    let version = match catalogue.choose(&cx.spec.name, version, cluster)? {
-        Choice::Offered(chosen)
-            if follows_cluster && chosen.as_deref() == installed && installed.is_some() =>
-        {
-            // What `default` or `latest` means is known only once the cluster is still.
-            let steps = plan.steps.len();
-            cluster::wait_if_busy(cluster, plan);
-            plan.implies_wait |= plan.steps.len() > steps;
-            chosen
-        }
-        Choice::Offered(chosen) => {
-            if version.is_some() {
-                cx.await_cluster_upgrade(plan)?;
-            }
-            chosen
-        }
-        Choice::AfterUpgrade(error) => {
-            if !cx.await_cluster_upgrade(plan)? && !cluster.is_some_and(|cluster| cluster.lifecycle.is_busy())
-            {
-                plan.missing = Some(error);
-            }
-            exact.map(str::to_owned)
-        }
-    };
-    Ok(Settings { version, ..wanted.clone() })
-}
+use crate::settings::{Addon, Conflicts, Cx, Need, Plan, Settings, Update};
+use crate::version::{catalogue_if_permitted, is_installed_again, resolve, steps_between};
 
 pub fn manages_settings(spec: &ChildSpec<Addon>) -> bool {
     spec.settings != Settings::default() || spec.options.purge_role
@@ -139,7 +83,10 @@ fn check_accounts_are_free(cx: &Cx<'_>, new: &Settings, plan: &mut Plan) -> Plan
     };
     let Some(namespace) = namespace(cx, new, plan)? else { return Ok(()) };
     let check = "associations in the way";
-    let listed = cx.have.facts.listed.if_permitted(Own(Need::Listed), "eks", check, &mut plan.warnings)?;
+    let listed = match is_installed_again(cx) {
+        true => Some(cx.have.facts.listed.require(Own(Need::Listed))?),
+        false => cx.have.facts.listed.if_permitted(Own(Need::Listed), "eks", check, &mut plan.warnings)?,
+    };
     // Any incarnation counts as the owner, since another run may have just created the add-on.
     let own = format!(":addon/{}/{}/", cx.spec.cluster, cx.spec.name);
     let taken = listed.into_iter().flatten().find(|other| {
@@ -173,8 +120,7 @@ pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -
     let wanted = resolve(cx, Some(have), &mut Plan::default())?;
     let clashed = lifecycle.health.issues.iter().any(|issue| issue.code == "ConfigurationConflict");
     let reasons = [
-        clashed
-            && matches!(cx.spec.options.conflicts, Some(Conflicts::Overwrite | Conflicts::OverwriteOnCreate)),
+        clashed && cx.spec.options.conflicts.is_some_and(Conflicts::takes_over),
         differs(cx, have, &wanted, &mut plan.diff),
         new_associations(cx, have, plan)?.is_some(),
         plan.diff
@@ -197,6 +143,9 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
     let mut new = merged(cx, &wanted, old.unwrap_or(&Settings::default()));
     new.pod_identity_associations.take_if(|all| all.is_empty());
     check_accounts_are_free(cx, &new, plan)?;
+    if cx.spec.options.conflicts.is_some_and(Conflicts::takes_over) {
+        plan.diff.cost("overwrites any copy that is in the cluster");
+    }
     Ok(new)
 }
 
@@ -236,6 +185,8 @@ pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<
         return Ok(Vec::new());
     }
     check_accounts_are_free(cx, &new, plan)?;
+    check_update_can_end(cx, live, &new, plan);
+    record_costs(cx, have, &new, &mut plan.diff);
 
     let update = |target, settings| Update { name: cx.spec.name.clone(), target, settings };
     let mut updates = Vec::new();
@@ -246,7 +197,7 @@ pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<
         }
         // A step runs with the settings of the older end, since the newer may have keys that it lacks.
         let older = if goes_back { new.clone() } else { Settings::default().over(have) };
-        for step in steps_between(cx, from, to, plan)? {
+        for step in steps_between(cx, from, to)? {
             updates.push(update(Some(step.clone()), Settings { version: Some(step), ..older.clone() }));
         }
     }
@@ -254,13 +205,27 @@ pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<
     Ok(updates)
 }
 
-/// The versions that the add-on has to pass through.
-fn steps_between(cx: &Cx<'_>, from: &str, to: &str, plan: &mut Plan) -> Planned<Addon, Vec<String>> {
-    if cx.spec.name != MOVES_BY_MINORS || from == to {
-        return Ok(Vec::new());
+/// With no nodes, EKS leaves the update of an add-on such as CoreDNS in progress. Moving its pods to
+/// Fargate is the one update that cures that.
+fn check_update_can_end(cx: &Cx<'_>, live: &Child<Settings>, new: &Settings, plan: &mut Plan) {
+    let compute =
+        |it: &Settings| it.configuration.as_ref().map_or(Value::Null, |it| it.meaning["computeType"].clone());
+    let is_stuck = live.lifecycle.is_degraded() && live.lifecycle.lacks_nodes();
+    if is_stuck && cx.spec.options.waits && compute(&live.settings) == compute(new) {
+        // In check mode, an earlier task may add the nodes.
+        plan.missing.get_or_insert(Error::refused(
+            "the cluster has no nodes for its pods, so its update would never end; add nodes first, or leave `wait` off",
+        ));
     }
-    let Some(catalogue) = catalogue_if_permitted(cx, plan)? else { return Ok(Vec::new()) };
-    // If the cluster is still to be upgraded, the real steps are chosen after that.
-    let kubernetes = cx.cluster()?.map(|cluster| cluster.version.as_str());
-    Ok(catalogue.steps_between(from, to, kubernetes.filter(|it| catalogue.offered(it).contains(&to)))?)
+}
+
+fn record_costs(cx: &Cx<'_>, have: &Settings, new: &Settings, diff: &mut Diff) {
+    if cx.spec.options.conflicts == Some(Conflicts::Overwrite) {
+        diff.cost("overwrites edits made in the cluster");
+    }
+    if new.service_account_role_arn.is_none()
+        && Settings::default().over(have).service_account_role_arn.is_some()
+    {
+        diff.cost("takes its role from its pods");
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use aws_sdk_eks::types::ResolveConflicts;
 use converge_common::{Action, Effect, Fact, Write};
 use converge_eks::Resource;
-use converge_eks::child::{ChildTypes, InPlaceUpdate};
+use converge_eks::child::{ChildTypes, Context, InPlaceUpdate, PlanOf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,9 @@ use crate::configuration::Configuration;
 
 /// Add-ons, as a kind of resource for [`converge_eks::child::ChildReconciler`].
 pub struct Addon;
+
+pub(crate) type Cx<'a> = Context<'a, Addon>;
+pub(crate) type Plan = PlanOf<Addon>;
 
 impl ChildTypes for Addon {
     const HAS_UPDATES: bool = true;
@@ -51,7 +54,7 @@ pub enum Need {
 /// In a spec, `None` leaves a setting unmanaged.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Settings {
-    /// In a spec, it can also be `default` or `latest`.
+    /// In a spec, it can also be `default`, `latest` or a minimum.
     #[serde(rename(deserialize = "addon_version"))]
     pub version: Option<String>,
     #[serde(rename(deserialize = "configuration_values"))]
@@ -105,6 +108,9 @@ pub struct Options {
 
     /// The add-on is to have no service account role.
     pub purge_role: bool,
+    pub allow_downgrade: bool,
+    /// The task waits for its update to end.
+    pub waits: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -117,9 +123,14 @@ pub enum Conflicts {
 }
 
 impl Conflicts {
+    /// Whether a creation takes over a copy that is in the cluster.
+    pub fn takes_over(self) -> bool {
+        matches!(self, Self::Overwrite | Self::OverwriteOnCreate)
+    }
+
     /// What EKS is told in a create call.
     pub fn on_create(self) -> ResolveConflicts {
-        if self == Self::OverwriteOnCreate { ResolveConflicts::Overwrite } else { self.on_update() }
+        if self.takes_over() { ResolveConflicts::Overwrite } else { self.on_update() }
     }
 
     /// What EKS is told in an update call.
@@ -160,5 +171,9 @@ impl Write for Update {
 impl InPlaceUpdate for Update {
     fn kind(&self) -> &'static str {
         "AddonUpdate"
+    }
+
+    fn name(&self) -> &str {
+        &self.name
     }
 }

@@ -64,6 +64,10 @@ fn what_is_found_and_what_is_wanted_decide_the_steps() {
         (active.clone(), json!({"configuration": "a: 1"}), update),
         (Some(json!({"configuration_values": "{\"a\": 1.0}"})), json!({"configuration": "a: 1"}), ""),
         (active.clone(), json!({"state": "absent"}), "DeleteAddon"),
+        (Some(json!({"addon_version": "v1.21.1"})), json!({"version": "default"}), ""),
+        (Some(json!({"addon_version": "v1.23.1"})), json!({"version": "latest"}), ""),
+        (Some(json!({"addon_version": "v1.21.1"})), json!({"version": "v1.20.1"}), "fails as Refused"),
+        (None, json!({"version": ">=v1.23"}), "CreateAddon, (missing)"),
         (active.clone(), purge.clone(), ""),
         (Some(json!({"service_account_role_arn": ""})), purge.clone(), ""),
         (Some(json!({"service_account_role_arn": ROLE})), purge, update),
@@ -98,9 +102,13 @@ fn only_vpc_cni_passes_through_the_newest_of_each_minor() {
         ("vpc-cni", "v1.21.1", "v1.23.1", "v1.22.1 v1.23.1"),
         ("vpc-cni", "v1.17.1", "v1.19.1", "fails as Refused"),
         ("coredns", "v1.17.1", "latest", "v1.22.1"),
+        ("coredns", "v1.17.1", ">=v1.20.2", "v1.20.9"),
+        ("coredns", "v1.21.1", ">= 1.20", ""),
     ] {
-        let planned =
-            plan(&json!({"name": name, "version": to}), &found(Some(json!({"addon_version": from}))));
+        let planned = plan(
+            &json!({"name": name, "version": to, "allow_downgrade": true}),
+            &found(Some(json!({"addon_version": from}))),
+        );
         let target = |write: &ChildWrite<_, crate::settings::Update>| match write {
             ChildWrite::Update(update) => update.settings.version.clone(),
             _ => None,
@@ -125,7 +133,8 @@ fn a_lookup_is_asked_for_only_when_needed_and_done_without_only_if_eks_would_ref
     let mut have = found(Some(json!({"pod_identity_associations": ["arn/a-1"]})));
     (have.facts.catalogue, have.facts.owned) = (Fact::Denied(denial.clone()), Fact::Denied(denial));
     for (wanted, expected) in [
-        (json!({"version": "v1.22.1"}), "UpdateAddon"),
+        (json!({"version": "v1.20.1"}), "UpdateAddon"),
+        (json!({"version": "v1.22.1"}), "fails as AccessDenied"),
         (json!({"version": "latest"}), "fails as AccessDenied"),
         (json!({"pod_identity_associations": []}), "fails as AccessDenied"),
     ] {

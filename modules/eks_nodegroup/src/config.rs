@@ -1,7 +1,8 @@
 //! Plans the settings that change without touching a node's image: sizes, policies, labels and taints.
 
-use converge_common::{Diff, Result};
-use converge_eks::child::ChildWrite;
+use converge_common::text::count;
+use converge_common::{Diff, Result, Timeout};
+use converge_eks::child::{CatchUp, ChildWrite};
 
 use crate::group::Cx;
 use crate::policies::Policy;
@@ -10,12 +11,77 @@ use crate::update::{Call, ConfigChange, Update};
 
 /// What must change, if anything, and the arguments that differ. The differences are added to `diff`.
 pub fn plan(cx: &Cx<'_>, have: &Settings, diff: &mut Diff) -> Result<Option<(Call, Vec<String>)>> {
-    let wanted = &cx.spec.settings;
-    let (mut change, mut about) = (ConfigChange::default(), Vec::new());
+    let mut wanted = cx.spec.settings.clone();
+    wanted.scaling_config.desired_size.take_if(|_| is_autoscalers_turn(cx, have));
+    Ok(changes(&wanted, have, diff)?.map(|(change, about)| (Call::Configure(change), about)))
+}
 
+/// The update that lets one group of a replacement take over from the other. What the `task` names is its own to set.
+pub fn catch_up(task: &Settings, pair: &CatchUp<'_, Settings>) -> Result<Option<Update>> {
+    /// The other group's value of a setting, if that is to carry over.
+    fn carried<T: PartialEq>(
+        pair: &CatchUp<'_, Settings>,
+        task: &Settings,
+        of: fn(&Settings) -> Option<T>,
+    ) -> Option<T> {
+        let is_due = pair.since.is_none_or(|since| of(task).is_none() && of(since) != of(pair.other));
+        of(pair.other).filter(|_| is_due)
+    }
+    // EKS leaves out an empty set of labels or taints, and here that has to mean none.
+    let filled = |it: &Settings| Settings {
+        labels: Some(it.labels.clone().unwrap_or_default()),
+        taints: Some(it.taints.clone().unwrap_or_default()),
+        ..it.clone()
+    };
+    let (other, since) = (filled(pair.other), pair.since.map(filled));
+    let pair = &CatchUp { other: &other, since: since.as_ref(), ..*pair };
+
+    let sizes = pair.has.scaling_config;
+    let max_size = carried(pair, task, |it| it.scaling_config.max_size).or(sizes.max_size);
+    let min_size = carried(pair, task, |it| it.scaling_config.min_size).or(sizes.min_size).min(max_size);
+    let is_set_by_task = pair.since.is_some() && task.scaling_config.desired_size.is_some();
+    let needed = other.scaling_config.desired_size.filter(|_| !is_set_by_task);
+    let wanted = Settings {
+        scaling_config: Scaling {
+            min_size,
+            max_size,
+            desired_size: sizes.desired_size.max(needed).max(min_size).min(max_size),
+        },
+        labels: carried(pair, task, |it| it.labels.clone()),
+        taints: carried(pair, task, |it| it.taints.clone()),
+        update_config: carried(pair, task, |it| it.update_config.clone()),
+        node_repair_config: carried(pair, task, |it| it.node_repair_config.clone()),
+        warm_pool_config: carried(pair, task, |it| it.warm_pool_config.clone()),
+        ..Settings::default()
+    };
+    Ok(changes(&wanted, pair.has, &mut Diff::default())?.map(|(change, about)| Update {
+        group: pair.name.to_owned(),
+        about,
+        call: Call::Configure(Box::new(ConfigChange { catches_up: true, ..*change })),
+        degraded: false,
+        timeout: Timeout::Update,
+    }))
+}
+
+/// Adds to `diff` what `change` does to the nodes and pods of a group that has `have`.
+pub fn record_costs(change: &ConfigChange, have: &Settings, diff: &mut Diff) {
+    let left = change.scaling.and_then(|sizes| sizes.desired_size).map_or(have.nodes(), i32::unsigned_abs);
+    if left < have.nodes() {
+        let ended = count((have.nodes() - left) as usize, "node");
+        diff.cost(format!("ends {ended} without regard to pod disruption budgets"));
+    }
+    for taint in change.set_taints.iter().filter(|taint| taint.effect == "NO_EXECUTE") {
+        diff.cost(format!("evicts the pods that do not tolerate {}", taint.key));
+    }
+}
+
+fn changes(
+    wanted: &Settings,
+    have: &Settings,
+    diff: &mut Diff,
+) -> Result<Option<(Box<ConfigChange>, Vec<String>)>> {
+    let (mut change, mut about) = (ConfigChange::default(), Vec::new());
     let sizes = wanted.scaling_config;
-    let sizes =
-        Scaling { desired_size: sizes.desired_size.filter(|_| !is_autoscalers_turn(cx, have)), ..sizes };
     let (old_sizes, target) = (have.scaling_config, sizes.over(have.scaling_config)?);
     if diff.manage("scaling_config", &old_sizes, Some(&target)).is_some() {
         // Repeating the desired size would undo what an autoscaler has done since it was read.
@@ -42,7 +108,7 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, diff: &mut Diff) -> Result<Option<(Cal
         about.push("taints");
     }
     let about: Vec<String> = about.into_iter().map(str::to_owned).collect();
-    Ok((!about.is_empty()).then(|| (Call::Configure(Box::new(change)), about)))
+    Ok((!about.is_empty()).then(|| (Box::new(change), about)))
 }
 
 /// The whole policy to send, if the task's members change its effect.
@@ -74,12 +140,12 @@ fn is_autoscalers_turn(cx: &Cx<'_>, have: &Settings) -> bool {
             let before = record.planned_from.live().and_then(|old| old.settings.scaling_config.desired_size);
             have.scaling_config.desired_size != before
         }
-        // Creating a stand-in, or a group that is still to get its old size back, has not set it.
+        // Creating a stand-in has not set it.
         ChildWrite::Create(new) => {
             new.name == cx.spec.name
                 && new.settings.scaling_config.desired_size == cx.spec.settings.scaling_config.desired_size
         }
         ChildWrite::Update(_) => true,
-        ChildWrite::Tags(_) | ChildWrite::Delete(..) => false,
+        ChildWrite::Tags(_) | ChildWrite::Delete(..) | ChildWrite::Replacing(_) => false,
     })
 }

@@ -2,17 +2,23 @@
 
 use converge_common::{Error, Result};
 use converge_eks::Cluster;
-use converge_eks::child::Need::Own;
+use converge_eks::child::Need::ClusterHistory;
 use converge_eks::names::minor;
 
 use crate::facts::{Need, TemplateVersion};
-use crate::group::{Cx, Plan, Planned};
+use crate::group::{Cx, Options, Plan, Planned};
 use crate::settings::{CUSTOM, Settings, Template};
-use crate::{config, plan, policies, successor, version};
+use crate::{checks, config, plan, policies, version};
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Settings> {
-    let wanted = &cx.spec.settings;
-    let latest = cx.spec.options.latest_release;
+    let Options { latest_release: latest, minimum_version, .. } = cx.spec.options;
+    let mut wanted = version::wanted(cx, old, plan)?;
+    if let Some(floor) = cx.spec.settings.version.as_ref().filter(|_| minimum_version) {
+        // A new group gets its cluster's version.
+        version::require_control_plane(cx, floor, plan)?;
+        wanted.version = None;
+    }
+    let wanted = &wanted;
     let mut new = Settings {
         scaling_config: wanted.scaling_config.for_creation(),
         launch_template: template(wanted, old),
@@ -21,11 +27,19 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
         warm_pool_config: policy(wanted, old, |it| it.warm_pool_config.as_ref())?,
         ..wanted.clone()
     };
-    // A plain creation leaves its template for EKS to judge, but EKS never hears of `latest`.
-    let template = new.launch_template.as_ref().filter(|_| old.is_some() || latest);
-    let found = look_up_template(cx, template, plan)?;
+    let found = look_up_template(cx, new.launch_template.as_ref(), plan)?;
     if let Some(old) = old {
+        if old.launch_template.is_some()
+            && new.launch_template.is_none()
+            && !cx.spec.options.purge_launch_template
+        {
+            let cause = "`disk_size` and `remote_access` exclude a launch template, so the new group would lose its \
+                         user data, security groups and all else; set them in the template, or give \
+                         `purge_launch_template: true`";
+            return Err(Error::refused(cause).into());
+        }
         // What carries over depends on the cluster's version.
+        cx.have.cluster_history.require(ClusterHistory)?;
         cx.await_cluster_upgrade(plan)?;
         new = inherit(new, wanted, old, found, cx.cluster()?)?;
     }
@@ -36,8 +50,9 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
     new.version = version::kubernetes_version(wanted, new.ami_type())?;
     check_consistent(&new, latest, found)?;
     check_version(cx, &new, plan)?;
+    checks::check(cx, &new, old, found, plan)?;
+    record_exposure(&new, old, plan);
     if let Some(old) = old {
-        successor::check(cx, &new, old, plan)?;
         record_differences(cx, &new, old, plan)?;
     }
     // EKS works this type out from the template, and refuses to be told.
@@ -53,22 +68,13 @@ fn policy<P: policies::Policy>(
     policies::for_creation(of(wanted), old.and_then(of))
 }
 
-/// Whether `have` is what `new` creates. An autoscaler may have given it more nodes since.
+/// Whether `have` is what `new` creates, in all that no update of its configuration can change.
 pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
-    let rest = |it: &Settings| {
-        let bounds = (it.scaling_config.min_size, it.scaling_config.max_size);
-        (bounds, it.labels.clone().unwrap_or_default(), it.taints.clone().unwrap_or_default())
-    };
     let template_version = |it: &Settings| it.launch_template.as_ref().and_then(|it| it.version.clone());
     let is_pinned = new.launch_template.as_ref().is_some_and(|it| it.version.is_some() && !it.floats());
-    rest(have) == rest(new)
-        && have.scaling_config.desired_size >= new.scaling_config.desired_size
-        && (new.release_version.is_none() || new.release_version == have.release_version)
+    (new.release_version.is_none() || new.release_version == have.release_version)
         && (!is_pinned || template_version(new) == template_version(have))
         && plan::has_fixed_settings(have, new)
-        && policies::same(have.update_config.as_ref(), new.update_config.as_ref())
-        && policies::same(have.node_repair_config.as_ref(), new.node_repair_config.as_ref())
-        && policies::same(have.warm_pool_config.as_ref(), new.warm_pool_config.as_ref())
 }
 
 /// What creates `old` again. A description holds values that a create call may not.
@@ -111,14 +117,9 @@ fn look_up_template<'a>(
     plan: &mut Plan,
 ) -> Planned<Option<&'a TemplateVersion>> {
     let Some(template) = template.filter(|it| it.id.is_some() || it.name.is_some()) else { return Ok(None) };
-    let need = Own(Need::Template(template.clone()));
-    let answer = cx.have.facts.template(template).if_permitted(
-        need,
-        "ec2",
-        "the launch template",
-        &mut plan.warnings,
-    )?;
-    Ok(answer.and_then(|answer| successor::unless_missing(answer, plan)))
+    let (fact, need) = (cx.have.facts.template(template), Need::Template(template.clone()));
+    let answer = cx.fact_for_check(fact, need, ("ec2", "the launch template"), plan)?;
+    Ok(answer.and_then(|answer| checks::unless_missing(answer, plan)))
 }
 
 fn inherit(
@@ -214,12 +215,43 @@ fn record_differences(cx: &Cx<'_>, new: &Settings, old: &Settings, plan: &mut Pl
     if let Some(version) = new.version.as_ref().or(cx.cluster()?.map(|cluster| &cluster.version)) {
         plan.diff.add("version", &old.version, version);
     }
-    if let Some(release) = &cx.spec.settings.release_version {
+    if let Some(release) = &new.release_version {
         plan.diff.add("release_version", &old.release_version, release);
     }
-    if old.launch_template.is_some() && new.launch_template.is_none() {
-        plan.diff.add("launch_template", &old.launch_template, ());
-        plan.warn("the new group has no launch template, since `disk_size` and `remote_access` exclude one");
+    match (&old.launch_template, &new.launch_template) {
+        (Some(dropped), None) => {
+            plan.diff.add("launch_template", dropped, ());
+            plan.diff.cost("drops its launch template");
+        }
+        (Some(had), Some(kept)) if old.uses(kept) => {
+            plan.diff.add("launch_template", had.at(had.version.clone()), kept)
+        }
+        (None, Some(_)) => {
+            // The template decides these from now on.
+            plan.diff.add("disk_size", old.disk_size, ());
+            plan.diff.add("remote_access", &old.remote_access, ());
+        }
+        _ => {}
     }
     Ok(())
+}
+
+/// Says what the new nodes let in or shut out, unlike the old ones. Neither shows in the group's status.
+fn record_exposure(new: &Settings, old: Option<&Settings>, plan: &mut Plan) {
+    let is_open = |it: &Settings| {
+        it.remote_access.as_ref().is_some_and(|access| access.source_sg.as_ref().is_none_or(Vec::is_empty))
+    };
+    if is_open(new) && !old.is_some_and(is_open) {
+        let port = if new.ami_type().starts_with("WINDOWS") { 3389 } else { 22 };
+        plan.diff.cost(format!("opens port {port} to all"));
+    }
+    let leaves_al2 =
+        old.is_some_and(|old| old.ami_type().starts_with("AL2_")) && new.ami_type().starts_with("AL2023_");
+    if leaves_al2 && new.launch_template.is_none() {
+        plan.diff.cost("lowers the IMDS hop limit to 1");
+        plan.warn(
+            "AL2023 nodes without a launch template have an IMDS hop limit of 1, so pods that used the node's \
+             role lose it; give them roles of their own, or a template with a hop limit of 2",
+        );
+    }
 }

@@ -29,6 +29,10 @@ pub struct Options {
     /// Let a roll override pod disruption budgets.
     pub force: bool,
     pub allow_downgrade: bool,
+    /// The settings' `version` is the lowest that will do.
+    pub minimum_version: bool,
+    /// A successor may be left without the old group's launch template.
+    pub purge_launch_template: bool,
     /// `release_version: latest`. The settings then name no release.
     pub latest_release: bool,
 }

@@ -1,7 +1,8 @@
 //! What is special to a node group.
 
-use converge_common::{Result, Retry};
-use converge_eks::child::{Child, ChildKind, ChildSpec, Creation};
+use converge_common::text::count;
+use converge_common::{Result, Retry, Timeout};
+use converge_eks::child::{CatchUp, Child, ChildKind, ChildSpec, Creation};
 use converge_eks::{Cluster, Eks};
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use crate::facts::{Facts, Need};
 use crate::group::{Cx, Nodegroup, Plan, Planned};
 use crate::settings::{Scaling, Settings};
 use crate::update::{Call, Update};
-use crate::{creation, plan, requests};
+use crate::{config, creation, plan, requests};
 
 impl ChildKind for Nodegroup {
     fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<bool> {
@@ -26,6 +27,18 @@ impl ChildKind for Nodegroup {
 
     fn is_created_by(have: &Settings, new: &Settings) -> bool {
         creation::is_created_by(have, new)
+    }
+
+    fn catch_up(cx: &Cx<'_>, pair: &CatchUp<'_, Settings>) -> Result<Option<Update>> {
+        config::catch_up(&cx.spec.settings, pair)
+    }
+
+    fn cost_of_delete(settings: &Settings) -> String {
+        format!("ends {}", count(settings.nodes() as usize, "node"))
+    }
+
+    fn update_timeout(settings: &Settings) -> Timeout {
+        Timeout::Roll(settings.nodes())
     }
 
     fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Vec<Update>> {
@@ -66,7 +79,9 @@ impl ChildKind for Nodegroup {
 
     async fn update(eks: &Eks, spec: &ChildSpec<Self>, update: &Update, token: &str) -> Result<Value> {
         let reply = match &update.call {
-            Call::Configure(change) => requests::configure(eks, spec, change, token).await,
+            Call::Configure(change) => {
+                requests::configure(eks, &spec.cluster, &update.group, change, token).await
+            }
             Call::Roll(roll) => requests::roll(eks, spec, roll, token).await,
         };
         reply.map_err(|error| match error.retry {

@@ -1,5 +1,6 @@
 //! `eks_nodegroup`: one managed node group of an EKS cluster.
 
+mod checks;
 mod config;
 mod creation;
 mod facts;
@@ -15,7 +16,7 @@ mod requests;
 mod roll;
 mod settings;
 mod spec;
-mod successor;
+
 #[cfg(test)]
 mod tests;
 mod update;
@@ -61,11 +62,8 @@ impl Module for EksNodegroup {
         if (planned.is_some() || has_created) && !run.common().wait {
             fields.insert("nodegroup".to_owned(), fields.clone().into());
         }
-        Ok(if planned.is_some() {
-            Report::predicted::<Self>(
-                fields,
-                &["version", "release_version", "ami_type", "instance_types", "disk_size"],
-            )
+        Ok(if let Some(planned) = planned {
+            Report::predicted::<Self>(fields, &report::left_to_aws(planned))
         } else {
             fields.into()
         })

@@ -38,7 +38,7 @@ pub struct Params {
     /// The nodes' IAM role. Creation needs it. It cannot change in place.
     pub node_role: Option<RoleArn>,
     /// The subnets that nodes run in, in any order. Creation needs them. They cannot change in place.
-    #[schemars(length(min = 1))]
+    #[schemars(length(min = 1, max = 100))]
     pub subnets: Option<Vec<SubnetId>>,
     /// The number of nodes. An omitted size stays as it is, except that the desired size moves as
     /// far as a new bound requires. On creation the sizes are 1, 2 and 1, moved to fit those given.
@@ -52,19 +52,22 @@ pub struct Params {
     /// The nodes' Kubernetes labels: the exact set, so `{}` removes all.
     pub labels: Option<Labels>,
     /// The nodes' Kubernetes taints, in any order: the exact set, so `[]` removes all.
+    #[schemars(length(max = 100))]
     pub taints: Option<Vec<Taint>>,
     /// The nodes' Kubernetes version, at most the cluster's. A change rolls every node, to that
     /// version's newest AMI unless `release_version` names one. A new group gets the cluster's.
+    /// With a minimum such as `>=1.33`, an older group rolls to that version and a newer one stays.
     pub version: Option<KubernetesVersion>,
     /// The release of the EKS AMI, such as `1.33.5-20251103`. A change rolls every node. `latest` is the
-    /// newest for the group's AMI type and Kubernetes version, and is looked up on every run.
+    /// newest for the group's AMI type and Kubernetes version, and is looked up on every run. With one
+    /// that is older than the group's, the nodes stay, and the result has a warning and `converged: false`.
     pub release_version: Option<String>,
     /// An EC2 launch template. It excludes `disk_size` and `remote_access`. Only its version can
     /// change in place, which rolls every node.
     pub launch_template: Option<Template>,
     /// The instance types; EKS's default is `t3.medium`. They cannot change in place, and their order
     /// counts only on creation.
-    #[schemars(length(min = 1))]
+    #[schemars(length(min = 1, max = 100))]
     pub instance_types: Option<Vec<String>>,
     /// Any AMI type that EKS has, such as `AL2023_x86_64_STANDARD` or `BOTTLEROCKET_ARM_64`. Omitted
     /// on creation, EKS chooses. It cannot change in place.
@@ -79,19 +82,24 @@ pub struct Params {
     /// Finish a roll even if a pod disruption budget keeps pods from being drained.
     #[serde(default)]
     pub force: bool,
-    /// Let `version` be lower than the group's. Without it, that is refused.
+    /// Let `version`, `release_version`, or the version of a launch template that names an AMI, be lower
+    /// than the group's.
     #[serde(default)]
     pub allow_downgrade: bool,
-    /// With `true`, a change that cannot be made in place deletes the group, with all its nodes, and
-    /// then creates it again at the cluster's version; so does a failed group. It needs `node_role`
-    /// and `subnets`. Omitted options and tags carry over.
+    /// With `true`, a change that cannot be made in place replaces the group and all its nodes, at the
+    /// cluster's version; so does a failed group. It needs `node_role` and `subnets`. Omitted options
+    /// and tags carry over.
     #[serde(default)]
     pub replace: bool,
-    /// How `replace: true` goes about it. `delete_first` deletes the old group and then creates the new one.
-    /// `stand_in` first creates the new one as `NAME-stand-in`, so that pods have somewhere to run
-    /// throughout; it implies `wait`, and restarts pods twice.
+    /// How `replace: true` goes about it. `stand_in` first creates the new group as `NAME-stand-in`, so
+    /// that pods have somewhere to run throughout; it implies `wait`, and restarts pods twice.
+    /// `delete_first` deletes the old group and then creates the new one.
     #[serde(default)]
     pub replace_strategy: ReplaceStrategy,
+    /// Let a replacement with `disk_size` or `remote_access` drop the group's launch template, which they
+    /// exclude. Without it, that is refused.
+    #[serde(default)]
+    pub purge_launch_template: bool,
 }
 
 #[derive(JsonSchema)]

@@ -16,14 +16,10 @@ pub const OWN: &[Permission] = &[
             "arn:*:ssm:*::parameter/aws/service/ami-windows-latest/*",
         ],
     ),
+    Permission::read("NeededToCreateANodeGroup", &["ec2:DescribeSubnets"], &["*"]),
     Permission::read(
-        "CheckASuccessorBeforeReplacing",
-        &[
-            "ec2:DescribeSubnets",
-            "ec2:DescribeInstanceTypes",
-            "ec2:DescribeKeyPairs",
-            "ec2:DescribeSecurityGroups",
-        ],
+        "CheckANewNodeGroup",
+        &["ec2:DescribeInstanceTypes", "ec2:DescribeKeyPairs", "ec2:DescribeSecurityGroups"],
         &["*"],
     ),
     Permission::write("CreateNodeGroups", &["eks:CreateNodegroup"], &[CLUSTER]),

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use converge_common::Timeout;
+use converge_common::text::count;
 use converge_eks::child::{Child, FixedChanges};
 
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::{RemoteAccess, Settings};
-use crate::update::Update;
+use crate::update::{Call, Update};
 use crate::{config, roll};
 
 pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<bool> {
-    let remedy = "`replace: true` deletes it, with all its nodes, and creates it again";
+    let remedy = "`replace: true` replaces it, with all its nodes";
     let fixed = fixed_changes(&live.settings, &cx.spec.settings);
     Ok(fixed.need_replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
 }
@@ -53,8 +55,23 @@ fn fixed_changes(have: &Settings, wanted: &Settings) -> FixedChanges {
 /// The settings go first, so that the roll runs under the new update limit. A DEGRADED group gets
 /// them too, since an update is often the cure.
 pub fn updates(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<Vec<Update>> {
-    let calls = [config::plan(cx, &live.settings, &mut plan.diff)?, roll::plan(cx, &live.settings, plan)?];
+    let have = &live.settings;
+    let (config, roll) = (config::plan(cx, have, &mut plan.diff)?, roll::plan(cx, have, plan)?);
+    let mut nodes = have.nodes();
+    if let Some((Call::Configure(change), _)) = &config {
+        config::record_costs(change, have, &mut plan.diff);
+        nodes = change.scaling.and_then(|sizes| sizes.desired_size).map_or(nodes, i32::unsigned_abs);
+    }
+    if roll.is_some() {
+        plan.diff.cost(format!("rolls {}", count(nodes as usize, "node")));
+        if cx.spec.options.force {
+            plan.diff.cost("overrides pod disruption budgets");
+        }
+    }
     let degraded = live.lifecycle.is_degraded();
-    let update = |(call, about)| Update { group: cx.spec.name.clone(), about, call, degraded };
-    Ok(calls.into_iter().flatten().map(update).collect())
+    let update =
+        |(call, about), timeout| Update { group: cx.spec.name.clone(), about, call, degraded, timeout };
+    let updates =
+        [config.map(|it| update(it, Timeout::Update)), roll.map(|it| update(it, Timeout::Roll(nodes)))];
+    Ok(updates.into_iter().flatten().collect())
 }

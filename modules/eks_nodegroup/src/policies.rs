@@ -41,12 +41,6 @@ pub fn for_creation<P: Policy>(wanted: Option<&P>, old: Option<&P>) -> Result<Op
     Ok(Some(new).filter(|new| *new != P::default()))
 }
 
-/// Whether two groups' policies have the same effect.
-pub fn same<P: Policy>(a: Option<&P>, b: Option<&P>) -> bool {
-    let meaning = |policy: Option<&P>| policy.cloned().unwrap_or_default().meaning();
-    meaning(a) == meaning(b)
-}
-
 /// A limit is a count or a percentage, so giving either one replaces both.
 fn limit_over(wanted: [Option<i32>; 2], old: [Option<i32>; 2]) -> [Option<i32>; 2] {
     if wanted == [None, None] { old } else { wanted }
@@ -124,6 +118,7 @@ pub struct NodeRepair {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_parallel_nodes_repaired_percentage: Option<i32>,
     /// What to do about particular conditions, in any order: the exact set, so `[]` removes all.
+    #[schemars(length(max = 200))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_repair_config_overrides: Option<Vec<RepairOverride>>,
     #[serde(flatten)]

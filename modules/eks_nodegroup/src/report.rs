@@ -51,3 +51,21 @@ pub fn planned(
         "status": null,
     }))
 }
+
+/// The fields that EKS fills in if `creation` leaves them out.
+pub fn left_to_aws(creation: &Creation<Settings>) -> Vec<&'static str> {
+    let mut names = vec![
+        "version",
+        "release_version",
+        "ami_type",
+        "instance_types",
+        "capacity_type",
+        "update_config",
+        "nodegroup_arn",
+        "status",
+    ];
+    if creation.settings.launch_template.is_none() {
+        names.push("disk_size");
+    }
+    names
+}

@@ -48,7 +48,8 @@ pub async fn create(eks: &Eks, cluster: &str, creation: &Creation<Settings>, tok
 
 pub async fn configure(
     eks: &Eks,
-    spec: &ChildSpec<Nodegroup>,
+    cluster: &str,
+    group: &str,
     change: &ConfigChange,
     token: &str,
 ) -> Result<Value> {
@@ -63,8 +64,8 @@ pub async fn configure(
     let request = eks
         .sdk
         .update_nodegroup_config()
-        .cluster_name(&spec.cluster)
-        .nodegroup_name(&spec.name)
+        .cluster_name(cluster)
+        .nodegroup_name(group)
         .set_scaling_config(change.scaling.map(scaling))
         .set_update_config(change.update_config.as_ref().map(update_config))
         .set_node_repair_config(change.node_repair.as_ref().map(node_repair))

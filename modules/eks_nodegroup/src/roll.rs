@@ -13,7 +13,7 @@ use crate::{releases, version};
 
 /// The roll that the arguments ask for, if any, and what the nodes move to in words.
 pub fn plan(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<(Call, Vec<String>)>> {
-    let wanted = &cx.spec.settings;
+    let wanted = &version::wanted(cx, Some(have), plan)?;
     let [old_version, old_release] =
         [&have.version, &have.release_version].map(|old| old.clone().unwrap_or_default());
     let wanted_version = version::kubernetes_version(wanted, have.ami_type())?;
@@ -36,7 +36,7 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<(Ca
     if let Some(release) = release {
         releases::check_form(release)?;
     }
-    let template = new_template(cx, have, plan)?;
+    let template = new_template(cx, wanted, have, plan)?;
     let parts = [
         version.map(|version| format!("Kubernetes {version}")),
         release.map(|release| format!("AMI release {release}")),
@@ -93,8 +93,13 @@ fn newest_release(cx: &Cx<'_>, have: &Settings, version: &str) -> Planned<Option
 }
 
 /// The group's launch template in the wanted version, if that is another.
-fn new_template(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<Template>> {
-    let (Some(wanted), Some(old)) = (&cx.spec.settings.launch_template, &have.launch_template) else {
+fn new_template(
+    cx: &Cx<'_>,
+    wanted: &Settings,
+    have: &Settings,
+    plan: &mut Plan,
+) -> Planned<Option<Template>> {
+    let (Some(wanted), Some(old)) = (&wanted.launch_template, &have.launch_template) else {
         return Ok(None);
     };
     let mut new = old.at(wanted.version.clone());
@@ -104,7 +109,9 @@ fn new_template(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option
             Err(missing) => plan.missing = Some(missing.clone()),
         }
     }
-    if new.version.is_none() || new.version == old.version {
+    let goes_back =
+        !cx.spec.options.allow_downgrade && version::is_older_template(new.version.as_deref(), have, plan);
+    if goes_back || new.version.is_none() || new.version == old.version {
         return Ok(None);
     }
     plan.diff.add("launch_template", old.at(old.version.clone()), &new);

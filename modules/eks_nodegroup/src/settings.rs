@@ -40,6 +40,11 @@ impl Settings {
         self.ami_type.as_deref().unwrap_or_default()
     }
 
+    /// How many nodes the group is meant to run now.
+    pub fn nodes(&self) -> u32 {
+        self.scaling_config.desired_size.unwrap_or_default().unsigned_abs()
+    }
+
     pub fn has_own_ami(&self) -> bool {
         self.ami_type() == CUSTOM
     }
@@ -104,7 +109,7 @@ pub struct RemoteAccess {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ec2_ssh_key: Option<String>,
     /// The security groups that may connect. With a key and no groups, EKS opens the port to the internet.
-    #[schemars(length(min = 1), extend("x-aliases" = ["source_security_groups"], "x-keep-empty" = true))]
+    #[schemars(length(min = 1, max = 100), extend("x-aliases" = ["source_security_groups"], "x-keep-empty" = true))]
     #[serde(alias = "source_security_groups", skip_serializing_if = "Option::is_none")]
     pub source_sg: Option<Vec<String>>,
 }

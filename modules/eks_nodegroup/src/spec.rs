@@ -15,6 +15,7 @@ use crate::policies::{NodeRepair, UpdateConfig};
 use crate::settings::{Settings, Taint};
 
 const LONGEST_LABEL: usize = 63;
+const MOST_LABELS: usize = 500;
 
 impl Params {
     pub fn into_spec(self, common: &Common) -> Result<ChildSpec<Nodegroup>> {
@@ -27,7 +28,7 @@ impl Params {
             update_config: unless_empty(self.update_config),
             labels: self.labels,
             taints: self.taints.map(BTreeSet::from_iter),
-            version: self.version.map(Into::into),
+            version: self.version.as_ref().map(|version| version.floor().to_owned()),
             release_version: self.release_version.filter(|_| !latest_release),
             launch_template: unless_empty(self.launch_template),
             instance_types: self.instance_types.map(without_repeats),
@@ -48,7 +49,13 @@ impl Params {
         let Settings { node_role, subnets, .. } = &settings;
         let missing =
             MissingArguments::among(&[("node_role", node_role.is_some()), ("subnets", subnets.is_some())]);
-        let options = Options { force: self.force, allow_downgrade: self.allow_downgrade, latest_release };
+        let options = Options {
+            force: self.force,
+            allow_downgrade: self.allow_downgrade,
+            minimum_version: self.version.is_some_and(|version| version.is_minimum()),
+            purge_launch_template: self.purge_launch_template,
+            latest_release,
+        };
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
         Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), missing, ..spec })
     }
@@ -90,6 +97,9 @@ impl Settings {
     }
 
     fn check_labels_and_taints(&self) -> Result<()> {
+        if self.labels.as_ref().is_some_and(|labels| labels.len() > MOST_LABELS) {
+            return Err(Error::invalid(format!("`labels` must have at most {MOST_LABELS} labels")));
+        }
         let too_long = |text: &str| text.chars().count() > LONGEST_LABEL;
         let mut labels = self.labels.iter().flatten();
         if let Some((key, _)) = labels.find(|(key, value)| key.is_empty() || too_long(key) || too_long(value))

@@ -1,7 +1,7 @@
 //! Table tests of the plan. Both strategies of replacement are shared, and have theirs with Fargate profiles.
 
-use converge_common::{Error, Fact, Kind, Memory, Reconciler};
-use converge_eks::child::{ChildReconciler, Observed};
+use converge_common::{Error, Fact, Kind, Memory, Reconciler, Step, Timeout};
+use converge_eks::child::{ChildReconciler, ChildWrite, Observed};
 use converge_eks::ec2::Subnet;
 use converge_eks::testing::{ROLE, arguments, cluster, merged, outline, parse, updating};
 use converge_eks::updates::History;
@@ -11,7 +11,7 @@ use crate::{EksNodegroup, Nodegroup, releases};
 
 const CONFIGURE: &str = "UpdateNodegroupConfig";
 const ROLL: &str = "UpdateNodegroupVersion";
-const REPLACE: &str = "DeleteNodegroup, CreateNodegroup";
+const REPLACE: &str = "CreateNodegroup, DeleteNodegroup, CreateNodegroup, DeleteNodegroup";
 
 /// The ACTIVE group `web` with `edits`, or none if they are null, and every fact that a plan may ask for.
 fn observed(edits: &Value) -> Observed<Nodegroup> {
@@ -89,6 +89,15 @@ fn each_difference_has_its_plan() {
         (json!({"version": "1.31"}), json!({}), "fails as Refused"),
         (json!({"version": "1.31", "allow_downgrade": true}), json!({}), ROLL),
         (json!({"version": "1.33"}), json!({"ami_type": "AL2_x86_64"}), "fails as Refused"),
+        (json!({"version": ">=1.31"}), json!({}), ""),
+        (json!({"version": ">=1.33"}), json!({}), ROLL),
+        (json!({"version": ">=1.31"}), json!(null), "CreateNodegroup"),
+        (json!({"version": ">=1.34"}), json!(null), "CreateNodegroup, (missing)"),
+        (json!({"version": ">=1.33", "release_version": "1.32.1-20260601"}), json!({}), "fails as Refused"),
+        (json!({"release_version": "1.32.0-20260101"}), json!({}), "(unconverged)"),
+        (json!({"release_version": "1.31.9-20261201"}), json!({}), "(unconverged)"),
+        (json!({"release_version": "1.33.0-20260101"}), json!({}), ROLL),
+        (json!({"release_version": "1.32.0-20260101", "allow_downgrade": true}), json!({}), ROLL),
         (latest.clone(), json!({}), ""),
         (latest.clone(), json!({"release_version": "1.32.0-20260101"}), ROLL),
         (latest.clone(), json!({"release_version": "1.32.1-20260701"}), ""),
@@ -109,12 +118,32 @@ fn a_guard_asks_for_its_fact_and_only_a_prediction_does_without() {
     have.facts.subnets = Fact::NotRead;
     assert_eq!(plan(&replace, &have), r#"needs Own(Subnets(["subnet-a"]))"#);
     have.facts.subnets = Fact::Denied(denied());
-    assert_eq!(plan(&replace, &have), REPLACE);
+    assert_eq!(plan(&replace, &have), "fails as AccessDenied");
+    have.resource = None;
+    assert_eq!(plan(&replace, &have), "CreateNodegroup");
     have.stand_in = Fact::Denied(denied());
-    assert_eq!(
-        plan(&merged(replace, &json!({"replace_strategy": "stand_in"})), &have),
-        "fails as AccessDenied"
-    );
+    assert_eq!(plan(&json!({}), &have), "fails as AccessDenied");
+
+    let mut have = observed(&json!({}));
+    have.cluster_history = Fact::Denied(denied());
+    assert_eq!(plan(&replace, &have), "fails as AccessDenied");
+    (have.history, have.cluster_history) = (Fact::Denied(denied()), Fact::Known(History::default()));
+    for args in [replace, json!({"version": "1.33"})] {
+        assert_eq!(plan(&args, &have), "fails as AccessDenied");
+    }
+}
+
+#[test]
+fn the_limit_of_a_roll_grows_with_the_group_whoever_started_it() {
+    let mut have = observed(&json!({"scaling_config": {"min_size": 1, "desired_size": 40, "max_size": 50}}));
+    have.history = Fact::Known(updating("VersionUpdate"));
+    let given = arguments::<EksNodegroup>(&json!({"name": "web", "cluster_name": "prod", "version": "1.33"}));
+    let spec = given.params.into_spec(&given.common).unwrap();
+    let plan = ChildReconciler::<Nodegroup>::plan(&spec, &have, &Memory::default()).unwrap();
+    let [Step::Wait(theirs), Step::Write(ChildWrite::Update(ours))] = plan.steps.as_slice() else {
+        panic!("{:?}", plan.outline())
+    };
+    assert_eq!([theirs.timeout, ours.timeout], [Timeout::Roll(40); 2]);
 }
 
 #[test]

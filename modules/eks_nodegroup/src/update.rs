@@ -1,7 +1,7 @@
 //! The two calls that change a node group in place.
 
 use converge_common::text::list;
-use converge_common::{Action, Effect, Recurrence, Write};
+use converge_common::{Action, Effect, Recurrence, Timeout, Write};
 use converge_eks::child::InPlaceUpdate;
 
 use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
@@ -15,6 +15,7 @@ pub struct Update {
     pub call: Call,
     /// The group is DEGRADED, so a refusal of EKS's is final and no sign of a passing conflict.
     pub degraded: bool,
+    pub timeout: Timeout,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +35,8 @@ pub struct ConfigChange {
     pub remove_labels: Vec<String>,
     pub set_taints: Vec<Taint>,
     pub remove_taints: Vec<Taint>,
+    /// It is a step of a replacement. See [`crate::config::catch_up`].
+    pub catches_up: bool,
 }
 
 /// UpdateNodegroupVersion, which replaces every node. EKS reads an omitted version as the cluster's
@@ -46,11 +49,18 @@ pub struct Roll {
 }
 
 impl Write for Update {
-    /// The update's type. A run makes at most one of each.
-    type Key = &'static str;
+    /// The group, the update's type, and the size that it sets. Catching up with a group that keeps growing
+    /// is a new update each time, and no sign of a rival.
+    type Key = (String, &'static str, Option<i32>);
 
-    fn key(&self) -> &'static str {
-        self.kind()
+    fn key(&self) -> Self::Key {
+        let size = match &self.call {
+            Call::Configure(change) if change.catches_up => {
+                change.scaling.and_then(|sizes| sizes.desired_size)
+            }
+            _ => None,
+        };
+        (self.group.clone(), self.kind(), size)
     }
 
     fn action(&self) -> Action {
@@ -78,5 +88,13 @@ impl Write for Update {
 impl InPlaceUpdate for Update {
     fn kind(&self) -> &'static str {
         if matches!(self.call, Call::Roll(_)) { "VersionUpdate" } else { "ConfigUpdate" }
+    }
+
+    fn name(&self) -> &str {
+        &self.group
+    }
+
+    fn timeout(&self) -> Timeout {
+        self.timeout
     }
 }

@@ -5,6 +5,7 @@ use converge_eks::cluster;
 use converge_eks::names::minor;
 
 use crate::group::{Cx, Plan, Planned};
+use crate::releases;
 use crate::settings::Settings;
 
 /// EKS has no Amazon Linux 2 AMI for a later Kubernetes version.
@@ -15,7 +16,7 @@ pub fn check_ami_exists(ami_type: &str, version: &str) -> Result<()> {
     if ami_type.starts_with("AL2_") && minor(version) > Some(LAST_AL2_MINOR) {
         return Err(Error::refused(format!(
             "EKS has no {ami_type} AMI for Kubernetes {version}; give another `ami_type`, such as one of AL2023's, \
-             with `replace: true` and `replace_strategy: stand_in` if the group exists"
+             with `replace: true` if the group exists"
         )));
     }
     Ok(())
@@ -54,4 +55,62 @@ pub(crate) fn kubernetes_version(wanted: &Settings, ami_type: &str) -> Result<Op
         ))),
         (version, implied) => Ok(version.clone().or(implied)),
     }
+}
+
+/// The task's settings for a group that has `have`, or for its successor. An AMI that is older than the
+/// group's is left out, since a playbook that pins one is most likely from before a patch.
+pub(crate) fn wanted(cx: &Cx<'_>, have: Option<&Settings>, plan: &mut Plan) -> Result<Settings> {
+    let (mut wanted, options) = (cx.spec.settings.clone(), cx.spec.options);
+    let ami_type = wanted.ami_type.as_deref().or(have.map(Settings::ami_type)).unwrap_or_default().to_owned();
+    let floor = wanted.version.take_if(|_| options.minimum_version);
+    let named = kubernetes_version(&wanted, &ami_type)?;
+    if floor.is_some()
+        && named.as_deref().is_some_and(|named| minor(named) < floor.as_deref().and_then(minor))
+    {
+        return Err(Error::refused(
+            "`release_version` is a release of a lower Kubernetes version than `version`",
+        ));
+    }
+    if let Some(have) = have.filter(|have| !options.allow_downgrade && have.ami_type() == ami_type) {
+        let running = have.release_version.as_deref().unwrap_or_default();
+        let minors = named.as_deref().and_then(minor).zip(have.version.as_deref().and_then(minor));
+        let is_older = |release: &mut String| match minors {
+            // Bottlerocket's releases are in one order for all Kubernetes versions.
+            Some((named, runs)) if named != runs && !ami_type.starts_with("BOTTLEROCKET") => {
+                named < runs && releases::is_release(release)
+            }
+            _ => releases::is_older(&ami_type, release, running),
+        };
+        if let Some(older) = wanted.release_version.take_if(is_older) {
+            hold_back(&format!("AMI release {older}"), running, plan);
+        }
+        if let Some(template) = wanted.launch_template.as_mut().filter(|it| have.uses(it))
+            && is_older_template(template.version.as_deref(), have, plan)
+        {
+            template.version = None;
+        }
+    }
+    let is_below =
+        |floor: &String| have.is_some_and(|have| have.version.as_deref().and_then(minor) < minor(floor));
+    if let Some(floor) = floor.filter(is_below) {
+        wanted.version = Some(kubernetes_version(&wanted, &ami_type)?.unwrap_or(floor));
+    }
+    Ok(wanted)
+}
+
+/// Whether this version of the group's template would take its own AMI back. If so, the plan says that it stays.
+pub(crate) fn is_older_template(version: Option<&str>, have: &Settings, plan: &mut Plan) -> bool {
+    let number = |version: Option<&str>| version?.parse::<u64>().ok();
+    let running = have.launch_template.as_ref().and_then(|template| template.version.as_deref());
+    let older =
+        number(version).zip(number(running)).filter(|(wanted, runs)| have.has_own_ami() && wanted < runs);
+    if let Some((wanted, runs)) = older {
+        hold_back(&format!("launch template version {wanted}"), &runs.to_string(), plan);
+    }
+    older.is_some()
+}
+
+fn hold_back(older: &str, running: &str, plan: &mut Plan) {
+    plan.warn(format!("the nodes do not go back from {running} to {older} without `allow_downgrade: true`"));
+    plan.unconverged = true;
 }

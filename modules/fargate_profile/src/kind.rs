@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use aws_sdk_eks::types::FargateProfileSelector;
+use converge_common::text::list;
 use converge_common::{Fact, Result};
 use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned};
 use converge_eks::{Eks, ec2, tags};
@@ -28,6 +29,10 @@ impl ChildKind for Profile {
         plan::new_settings(cx, old.map(|old| &old.settings), plan)
     }
 
+    fn cost_of_delete(settings: &Settings) -> String {
+        format!("stops its pods in {}", list(settings.namespaces()))
+    }
+
     fn updates(
         _: &Context<'_, Self>,
         _: &Child<Settings>,
@@ -36,11 +41,10 @@ impl ChildKind for Profile {
         Ok(Vec::new())
     }
 
-    async fn read(eks: &Eks, spec: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
-        let ids = spec.settings.subnets.as_deref().unwrap_or_default();
+    async fn read(eks: &Eks, _: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
         match need {
-            Need::Subnets => facts.subnets = Fact::from_lookup(ec2::subnets(&eks.aws, ids).await)?,
-            Need::PublicSubnets { vpc } => {
+            Need::Subnets(ids) => facts.subnets = Fact::from_lookup(ec2::subnets(&eks.aws, ids).await)?,
+            Need::PublicSubnets { vpc, ids } => {
                 facts.public_subnets = Fact::from_lookup(ec2::public_subnets(&eks.aws, vpc, ids).await)?;
             }
         }

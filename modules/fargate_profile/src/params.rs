@@ -36,17 +36,19 @@ pub struct Params {
     #[schemars(extend("x-aliases" = ["pod_execution_role_arn"]))]
     role_arn: Option<RoleArn>,
     /// The private subnets that pods run in, in any order. Omitted on creation, EKS takes the cluster's.
+    #[schemars(length(max = 100))]
     subnets: Option<Vec<SubnetId>>,
     /// Which pods run on Fargate, in any order. Creation needs at least one.
+    #[schemars(length(max = 100))]
     selectors: Option<Vec<Selector>>,
     /// Only tags can change in place. With `true`, a change to `role_arn`, `subnets` or `selectors`
-    /// deletes the profile, which stops its pods, and creates it again; so does a failed profile.
+    /// replaces the profile, which restarts its pods; so does a failed profile.
     /// It needs `role_arn` and `selectors`. Omitted subnets and tags carry over.
     #[serde(default)]
     replace: bool,
-    /// How `replace: true` goes about it. `delete_first` deletes the old profile and then creates the new one.
-    /// `stand_in` first creates the new one as `NAME-stand-in`, so that pods have somewhere to run
-    /// throughout; it implies `wait`, and restarts pods twice.
+    /// How `replace: true` goes about it. `stand_in` first creates the new profile as `NAME-stand-in`, so
+    /// that pods have somewhere to run throughout; it implies `wait`, and restarts pods twice.
+    /// `delete_first` deletes the old profile and then creates the new one.
     #[serde(default)]
     replace_strategy: ReplaceStrategy,
 }
@@ -61,6 +63,10 @@ impl Params {
                 "`subnets` must not be empty; omit it for the cluster's",
             ),
             (self.selectors.as_ref().is_some_and(Vec::is_empty), "`selectors` must not be empty"),
+            (
+                self.selectors.iter().flatten().any(|selector| selector.labels.len() > 20),
+                "each of `selectors` must have at most 20 labels",
+            ),
         ];
         if let Some((_, cause)) =
             rules.into_iter().find(|(broken, _)| *broken && common.state == State::Present)

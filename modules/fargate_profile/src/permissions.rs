@@ -5,11 +5,8 @@ use converge_eks::permissions::{CLUSTER, FARGATE_PROFILE, ROLE, SERVICE_LINKED_R
 
 pub const OWN: &[Permission] = &[
     Permission::read("ReadProfiles", &["eks:DescribeFargateProfile"], &[FARGATE_PROFILE]),
-    Permission::read(
-        "CheckSubnetsBeforeReplacing",
-        &["ec2:DescribeSubnets", "ec2:DescribeRouteTables"],
-        &["*"],
-    ),
+    Permission::read("NeededToCreateAProfile", &["ec2:DescribeSubnets"], &["*"]),
+    Permission::read("CheckThatSubnetsArePrivate", &["ec2:DescribeRouteTables"], &["*"]),
     Permission::read("SeeWhoIsAheadInLine", &["eks:ListFargateProfiles"], &[CLUSTER]),
     Permission::write("CreateProfiles", &["eks:CreateFargateProfile"], &[CLUSTER]),
     Permission::write("DeleteProfiles", &["eks:DeleteFargateProfile"], &[FARGATE_PROFILE]),

@@ -2,7 +2,7 @@
 
 use converge_common::Error;
 use converge_common::text::list;
-use converge_eks::child::{self, Child, Context, Need::Own, PlanOf, Planned};
+use converge_eks::child::{self, Child, Context, PlanOf, Planned, ReplaceStrategy};
 use converge_eks::ec2;
 use converge_eks::names::account;
 
@@ -19,7 +19,7 @@ pub fn needs_replacement(
     fixed.compare("role_arn", &have.role_arn, &wanted.role_arn);
     fixed.compare("subnets", &have.subnets, &wanted.subnets);
     fixed.compare("selectors", &have.selectors, &wanted.selectors);
-    let remedy = "`replace: true` deletes it and creates it again, which stops its pods";
+    let remedy = "`replace: true` replaces it, which restarts its pods";
     Ok(fixed.need_replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
 }
 
@@ -29,35 +29,52 @@ pub fn new_settings(
     plan: &mut PlanOf<Profile>,
 ) -> Planned<Profile, Settings> {
     let wanted = &cx.spec.settings;
-    let Some(old) = old else { return Ok(wanted.clone()) };
+    let subnets = wanted.subnets.clone().or_else(|| old?.subnets.clone());
+    let new = Settings { subnets, ..wanted.clone() };
     if let Some(cluster) = cx.cluster()? {
-        if wanted.role_arn.as_deref().and_then(account) != account(&cluster.arn) {
+        if new.role_arn.as_deref().and_then(account) != account(&cluster.arn) {
             return Err(Error::refused("`role_arn` is not in the cluster's account").into());
         }
-        if let (Some(subnets), Some(vpc)) = (&wanted.subnets, &cluster.resources_vpc_config.vpc_id)
-            && wanted.subnets != old.subnets
-            && let Some(why) = subnet_problem(cx, subnets, vpc, &mut plan.warnings)?
-        {
-            return Err(Error::refused(format!("`subnets` would fail its successor: {why}")).into());
+        if let (Some(subnets), Some(vpc)) = (&new.subnets, &cluster.resources_vpc_config.vpc_id) {
+            check_subnets(cx, subnets, vpc, plan)?;
         }
     }
-    Ok(Settings { subnets: wanted.subnets.clone().or_else(|| old.subnets.clone()), ..wanted.clone() })
+    let Some(old) = old else { return Ok(new) };
+    if cx.spec.name == "eks" && cx.spec.replace == Some(ReplaceStrategy::StandIn) {
+        let cause = "its stand-in's name would start with eks-, which EKS reserves; use `replace_strategy: delete_first`";
+        return Err(Error::refused(cause).into());
+    }
+    let (had, kept) = (old.namespaces(), new.namespaces());
+    if !had.is_subset(&kept) {
+        plan.diff.cost(format!("drops the selectors for {}", list(had.difference(&kept))));
+    }
+    Ok(new)
 }
 
-/// Why EKS would refuse these subnets, if it would.
-fn subnet_problem(
+fn check_subnets(
     cx: &Context<'_, Profile>,
     ids: &[String],
     vpc: &str,
-    warnings: &mut Vec<String>,
-) -> Planned<Profile, Option<String>> {
+    plan: &mut PlanOf<Profile>,
+) -> Planned<Profile, ()> {
     let facts = &cx.have.facts;
-    let found = facts.subnets.if_permitted(Own(Need::Subnets), "ec2", "whether `subnets` exist", warnings)?;
+    let found = cx.fact_for_check(
+        &facts.subnets,
+        Need::Subnets(ids.to_vec()),
+        ("ec2", "whether `subnets` exist"),
+        plan,
+    )?;
     if let Some(missing) = found.and_then(|found| ec2::not_in_vpc(ids, found, vpc)) {
-        return Ok(Some(missing));
+        // In check mode, an earlier task may still make it.
+        plan.missing = Some(Error::refused(format!("EKS would refuse `subnets`: {missing}")));
+        return Ok(());
     }
-    let need = Own(Need::PublicSubnets { vpc: vpc.to_owned() });
-    let public = facts.public_subnets.if_permitted(need, "ec2", "whether `subnets` are private", warnings)?;
-    let public = public.filter(|public| !public.is_empty());
-    Ok(public.map(|public| format!("Fargate takes only private subnets, unlike {}", list(public))))
+    let need = Need::PublicSubnets { vpc: vpc.to_owned(), ids: ids.to_vec() };
+    match cx.fact_for_check(&facts.public_subnets, need, ("ec2", "whether `subnets` are private"), plan)? {
+        Some(public) if !public.is_empty() => {
+            Err(Error::refused(format!("Fargate takes only private `subnets`, unlike {}", list(public)))
+                .into())
+        }
+        _ => Ok(()),
+    }
 }

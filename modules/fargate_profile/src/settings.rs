@@ -1,6 +1,6 @@
 //! A Fargate profile's settings, and the facts that planning one needs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 
 use converge_common::Fact;
@@ -38,16 +38,24 @@ pub struct Settings {
     pub selectors: Option<Unordered<Selector>>,
 }
 
+impl Settings {
+    /// The namespaces that the selectors name.
+    pub fn namespaces(&self) -> BTreeSet<&str> {
+        self.selectors.as_deref().unwrap_or_default().iter().map(|it| it.namespace.as_str()).collect()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 pub struct Selector {
     /// The pods' namespace. `*` and `?` are wildcards.
+    #[schemars(length(max = 253))]
     pub namespace: String,
     /// Labels that a pod must all have.
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
 }
 
-/// What EC2 says of the task's `subnets`.
+/// What EC2 says of a new profile's subnets.
 #[derive(Clone, Default)]
 pub struct Facts {
     pub subnets: Fact<Vec<Subnet>>,
@@ -56,6 +64,6 @@ pub struct Facts {
 
 #[derive(Debug, PartialEq)]
 pub enum Need {
-    Subnets,
-    PublicSubnets { vpc: String },
+    Subnets(Vec<String>),
+    PublicSubnets { vpc: String, ids: Vec<String> },
 }

@@ -2,9 +2,11 @@
 
 use converge_common::{Error, Fact, Fate, Kind, Memory, MemoryOf, Reconciler};
 use converge_eks::child::{ChildReconciler, Need, Observed, PlanOf, Planned, STAND_IN_TAG};
+use converge_eks::ec2::Subnet;
 use converge_eks::testing::{ROLE, arguments, cluster, merged, outline, parse};
 use serde_json::{Value, json};
 
+use crate::settings::Facts;
 use crate::{FargateProfile, Profile};
 
 type Profiles<'a> = ChildReconciler<'a, Profile>;
@@ -22,7 +24,9 @@ fn stand_in(status: &str, namespace: &str) -> Value {
 }
 
 fn observed(profile: &Value, stand_in: &Value) -> Observed<Profile> {
+    let subnet = Subnet { id: "subnet-a".into(), vpc: "vpc-1".into(), zone: "a".into() };
     Observed {
+        facts: Facts { subnets: Fact::Known(vec![subnet]), public_subnets: Fact::Known(Vec::new()) },
         stand_in: Fact::Known(parse(stand_in.clone())),
         cluster: Fact::Known(Some(cluster(&json!({})).value)),
         ..Observed::of(parse(profile.clone()))
@@ -49,7 +53,8 @@ fn writes(plan: &PlanOf<Profile>) -> String {
 
 #[test]
 fn each_difference_has_its_plan() {
-    let (replace, absent) = (json!({"replace": true}), json!({"state": "absent"}));
+    let (replace, absent) =
+        (json!({"replace": true, "replace_strategy": "delete_first"}), json!({"state": "absent"}));
     let both = "DeleteFargateProfile, CreateFargateProfile";
     let abroad = json!({"replace": true, "role_arn": "arn:aws:iam::210987654321:role/a"});
     for (args, have, expected) in [
@@ -68,7 +73,8 @@ fn each_difference_has_its_plan() {
         (&replace, profile("CREATE_FAILED", "new"), both),
         (&abroad, profile("ACTIVE", "new"), "fails as Refused"),
         (&json!({"replace": true, "role_arn": null}), profile("ACTIVE", "old"), "fails as Refused"),
-        (&json!({"replace": true, "subnets": ["subnet-b"]}), profile("ACTIVE", "new"), "needs Own(Subnets)"),
+        (&json!({"subnets": ["subnet-b"]}), Value::Null, "CreateFargateProfile, (missing)"),
+        (&json!({"replace": true, "name": "eks"}), profile("ACTIVE", "old"), "fails as Refused"),
         (&absent, profile("ACTIVE", "old"), "DeleteFargateProfile"),
         (&absent, profile("DELETING", "old"), "wait for Fargate profile web to be deleted"),
         (&absent, Value::Null, ""),
@@ -80,7 +86,7 @@ fn each_difference_has_its_plan() {
 
 #[test]
 fn a_replacement_behind_a_stand_in_goes_on_from_what_it_finds() {
-    let args = json!({"replace": true, "replace_strategy": "stand_in"});
+    let args = json!({"replace": true});
     let steps =
         ["delete web-stand-in", "create web-stand-in", "delete web", "create web", "delete web-stand-in"];
     let elder = |status| merged(stand_in(status, "other"), &json!({"created_at": "t0"}));
@@ -114,7 +120,8 @@ fn a_replacement_behind_a_stand_in_goes_on_from_what_it_finds() {
 
 #[test]
 fn after_its_own_delete_a_run_creates_the_successor_or_else_the_predecessor() {
-    let (args, gone) = (json!({"replace": true}), observed(&Value::Null, &Value::Null));
+    let (args, gone) =
+        (json!({"replace": true, "replace_strategy": "delete_first"}), observed(&Value::Null, &Value::Null));
     let old = || observed(&profile("ACTIVE", "old"), &Value::Null);
     let delete = plan(&args, &old(), &Memory::default()).unwrap().writes().next().unwrap().clone();
     let memory = Memory::default().with_write(delete, old(), Fate::Accepted);

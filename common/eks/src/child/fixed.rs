@@ -47,7 +47,9 @@ impl FixedChanges {
                 Err(Error::immutable(argument, have, wanted, remedy))
             }
             _ => {
-                self.0.into_iter().for_each(|(argument, have, wanted)| diff.add(argument, have, wanted));
+                self.0
+                    .into_iter()
+                    .for_each(|(argument, have, wanted)| diff.add_forcing(argument, have, wanted));
                 Ok(true)
             }
         }

@@ -1,8 +1,9 @@
 //! What is special to one kind of resource in a cluster, and what its planner gets to look at.
 
-use converge_common::{Memory, Plan, Result, Stop};
+use converge_common::{Memory, Plan, Result, Stop, Timeout};
 use serde_json::Value;
 
+use super::catch_up::CatchUp;
 use super::spec::ChildSpec;
 use super::state::{Child, ChildTypes, Need, Observed};
 use super::write::{ChildWrite, Creation};
@@ -25,7 +26,7 @@ pub trait ChildKind: ChildTypes + Sized {
     ) -> Planned<Self, bool>;
 
     /// The settings of a new resource: the arguments, over those of the one that it replaces, if any.
-    /// For a replacement this checks all that can be checked, since EKS would say no only after the delete.
+    /// It checks all that can be checked, for check mode, and because EKS may say no only after a delete.
     fn new_settings(
         cx: &Context<'_, Self>,
         predecessor: Option<&Child<Self::Settings>>,
@@ -37,9 +38,26 @@ pub trait ChildKind: ChildTypes + Sized {
         old.clone()
     }
 
-    /// Whether a resource that EKS describes as `have` is what the successor's settings `new` create.
+    /// Whether a resource that EKS describes as `have` is what the successor's settings `new` create,
+    /// apart from what [`ChildKind::catch_up`] can change.
     fn is_created_by(have: &Self::Settings, new: &Self::Settings) -> bool {
         have == new
+    }
+
+    /// The update that one of a replacement's pair needs before the other is deleted, if any.
+    fn catch_up(
+        _cx: &Context<'_, Self>,
+        _pair: &CatchUp<'_, Self::Settings>,
+    ) -> Result<Option<Self::Update>> {
+        Ok(None)
+    }
+
+    /// What a delete of a resource with these settings costs, such as "ends 12 nodes".
+    fn cost_of_delete(settings: &Self::Settings) -> String;
+
+    /// The limit for any update of a resource with these settings.
+    fn update_timeout(_settings: &Self::Settings) -> Timeout {
+        Timeout::Update
     }
 
     /// The updates that `live` needs, in order. Their differences go to the plan's diff.

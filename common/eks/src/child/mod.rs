@@ -2,6 +2,7 @@
 //! replaced and deleted. A module says what is special to its resource by implementing [`ChildKind`],
 //! and [`ChildReconciler`] does the rest.
 
+mod catch_up;
 mod fixed;
 mod kind;
 mod plan;
@@ -13,6 +14,7 @@ mod state;
 mod steps;
 mod write;
 
+pub use catch_up::CatchUp;
 pub use fixed::FixedChanges;
 pub use kind::{ChildKind, Context, PlanOf, Planned};
 pub use reconciler::{ChildReconciler, planned_creation};

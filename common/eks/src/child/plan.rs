@@ -1,6 +1,6 @@
 //! Decides what a node group, a Fargate profile or an add-on needs.
 
-use converge_common::{Kind, State, Stop};
+use converge_common::{Effect, Kind, State, Step, Stop, Timeout, Write};
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::spec::ReplaceStrategy;
@@ -20,6 +20,14 @@ impl<K: ChildKind> Context<'_, K> {
             }
             (State::Present, Some(_), _) => self.clean_up_stand_in(&mut plan)?,
         }
+        // An update that someone else has started takes as long as one of ours.
+        for step in &mut plan.steps {
+            if let (Step::Wait(wait), Some(live)) = (step, self.have.live())
+                && wait.timeout == Timeout::Update
+            {
+                wait.timeout = K::update_timeout(&live.settings);
+            }
+        }
         Ok(plan)
     }
 
@@ -27,7 +35,7 @@ impl<K: ChildKind> Context<'_, K> {
         // The stand-in goes first. Left alone by a killed run, it would pass its settings on to
         // whatever is next created under the real name.
         if self.stand_in()?.is_some() {
-            self.remove(self.stand_in_resource(), |have| have.stand_in.known()?.as_ref(), plan)?;
+            self.remove(self.stand_in_resource(), Observed::at_stand_ins_name, plan)?;
         }
         self.remove(self.spec.resource(), |have| have.resource.as_deref(), plan)
     }
@@ -46,31 +54,42 @@ impl<K: ChildKind> Context<'_, K> {
             Verdict::Await => plan.wait(resource.until_deleted(&child.lifecycle.incarnation)),
             Verdict::Delete => {
                 cluster::wait_if_busy(self.cluster()?, plan);
-                self.delete(resource, child, None, plan)?;
+                let deletion = self.deletion(resource.clone(), child, plan)?;
+                plan.write(ChildWrite::Delete(deletion, None));
                 plan.diff.delete();
+                if !self.spec.preserve {
+                    let is_own = resource == self.spec.resource();
+                    let diff = if is_own { &mut plan.diff } else { plan.diff.of(resource.path()) };
+                    diff.cost(K::cost_of_delete(&child.settings));
+                }
             }
         }
         Ok(())
     }
 
     fn present(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
-        let stand_in = self.stand_in()?;
         let Some(live) = self.have.live() else {
-            return match (stand_in.filter(|found| !found.lifecycle.is_deleting()), self.replaced()) {
+            // Whatever the task says of replacing, a stand-in holds the settings of the one that is gone.
+            return match (self.stand_in()?.filter(|found| !found.lifecycle.is_deleting()), self.replaced()) {
                 (Some(stand_in), _) => self.succeed_stand_in(stand_in, plan),
                 (None, Some(replaced)) => self.finish_replacement(&replaced, plan),
                 (None, None) => self.create(plan),
             };
         };
-        match (K::needs_replacement(self, live, plan)?, self.spec.replace) {
-            (true, Some(ReplaceStrategy::StandIn)) => self.replace_behind_stand_in(live, plan),
-            (true, _) => self.delete_first(live, plan),
-            (false, _) => {
-                self.keep(live, plan)?;
-                self.report_if_overtaken(live, plan);
-                stand_in.map_or(Ok(()), |stand_in| self.retire_stand_in(stand_in, live, plan))
-            }
+        if K::needs_replacement(self, live, plan)? {
+            return match self.spec.replace == Some(ReplaceStrategy::StandIn) || self.stand_in()?.is_some() {
+                true => self.replace_behind_stand_in(live, plan),
+                false => self.delete_first(live, plan),
+            };
         }
+        self.keep(live, plan)?;
+        self.report_if_overtaken(live, plan)?;
+        if self.spec.watches_stand_in(self.memory)
+            && let Some(stand_in) = self.stand_in()?
+        {
+            self.retire_stand_in(stand_in, live, plan)?;
+        }
+        Ok(())
     }
 
     fn create(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
@@ -106,10 +125,17 @@ impl<K: ChildKind> Context<'_, K> {
         }
         // There is nothing to wait for if it does not heal by itself.
         let stays_degraded = lifecycle.is_degraded() && !K::HEALS;
-        plan.unconverged = stays_degraded;
+        plan.unconverged |= stays_degraded;
 
         // Tagging works while a resource is busy, so it needs no wait.
         retags.into_iter().for_each(|write| plan.write(ChildWrite::Tags(write)));
+        if lifecycle.is_updating() && lifecycle.lacks_nodes() {
+            plan.warn(
+                "its update in progress cannot end until the cluster has nodes, so it is not waited for",
+            );
+            plan.unconverged = true;
+            return Ok(());
+        }
         if updates.is_empty() {
             if lifecycle.is_updating() {
                 self.await_update(live, plan)?;
@@ -120,6 +146,9 @@ impl<K: ChildKind> Context<'_, K> {
         }
 
         self.require_cluster(plan)?;
+        if updates.iter().any(|update| update.action().effect == Effect::Roll) {
+            self.have.history.require(Need::History)?;
+        }
         let (in_flight, history) = self.in_flight(live, plan)?;
         match in_flight {
             Some(update) => plan.wait(update.wait),

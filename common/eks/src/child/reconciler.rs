@@ -2,13 +2,13 @@
 
 use std::marker::PhantomData;
 
-use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result};
+use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result, Wait};
 use futures_util::future::try_join;
 
 use super::kind::{ChildKind, Context, PlanOf, Planned, WriteOf};
 use super::spec::ChildSpec;
 use super::state::{Child, ChildTypes, Need, Observed};
-use super::write::{ChildWrite, Creation};
+use super::write::{ChildWrite, Creation, InPlaceUpdate};
 use crate::{Eks, Lifecycle, Pending, Resource, fargate_queue, updates};
 
 pub struct ChildReconciler<'a, K> {
@@ -55,8 +55,8 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
     type Write = WriteOf<K>;
     type Pending = Pending;
 
-    async fn observe(&self, spec: &ChildSpec<K>, _: &MemoryOf<Self>) -> Result<Observed<K>> {
-        self.find(spec, spec.looks_for_stand_in()).await
+    async fn observe(&self, spec: &ChildSpec<K>, memory: &MemoryOf<Self>) -> Result<Observed<K>> {
+        self.find(spec, spec.watches_stand_in(memory)).await
     }
 
     async fn read(&self, spec: &ChildSpec<K>, need: &Self::Need, have: &mut Observed<K>) -> Result<()> {
@@ -82,9 +82,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
     }
 
     async fn confirm(&self, spec: &ChildSpec<K>, write: &WriteOf<K>, then: &Observed<K>) -> Result<bool> {
-        let stand_in = then.stand_in.known().and_then(Option::as_ref);
+        let stand_in = then.at_stand_ins_name();
         match write {
             ChildWrite::Create(_) | ChildWrite::Tags(_) => Ok(true),
+            ChildWrite::Replacing(write) if matches!(**write, ChildWrite::Tags(_)) => Ok(true),
             // An update sends back the values that are to stay. Tags are left out of the comparison,
             // since this run may have just changed them.
             ChildWrite::Update(_) => {
@@ -94,11 +95,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
                 }))
             }
             // A delete rests on which incarnation this is, on the settings that are to carry over, and
-            // on the other of the pair being there to run the pods.
-            ChildWrite::Delete(..) => {
+            // on the other of the pair being there to run the pods. Catching up rests on both too.
+            ChildWrite::Delete(..) | ChildWrite::Replacing(_) => {
                 let now = self.find(spec, stand_in.is_some()).await?;
-                let stand_in_now = now.stand_in.require(()).ok().and_then(Option::as_ref);
-                Ok(now.resource.as_deref() == then.resource.as_deref() && stand_in_now == stand_in)
+                Ok(now.resource.as_deref() == then.resource.as_deref() && now.at_stand_ins_name() == stand_in)
             }
         }
     }
@@ -115,11 +115,24 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
                 let resource = &new.resource;
                 let wait =
                     if new.must_be_healthy { resource.until_healthy() } else { resource.until_active() };
-                fargate_queue::outcome(resource, Box::pin(K::create(eks, spec, new, token)).await, wait)
+                let reply = Box::pin(K::create(eks, spec, new, token)).await.map_err(|error| {
+                    match error.is("ResourceLimitExceededException") && new.name != spec.name {
+                        true => error.with_hint(
+                            "raise the quota, or accept a gap with `replace_strategy: delete_first`",
+                        ),
+                        false => error,
+                    }
+                });
+                fargate_queue::outcome(resource, reply, wait)
             }
             ChildWrite::Update(update) => {
-                Ok(updates::started(&spec.resource(), &Box::pin(K::update(eks, spec, update, token)).await?))
+                let reply = Box::pin(K::update(eks, spec, update, token)).await?;
+                Ok(match updates::started(&K::resource(update.name().to_owned()), &reply) {
+                    Outcome::Started(wait) => Outcome::Started(Wait { timeout: update.timeout(), ..wait }),
+                    outcome => outcome,
+                })
             }
+            ChildWrite::Replacing(write) => Box::pin(self.apply(spec, write, attempt)).await,
             ChildWrite::Tags(write) => eks.write_tags(write).await,
             ChildWrite::Delete(deletion, _) => eks.delete(&spec.cluster, deletion).await,
         }
@@ -138,11 +151,12 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         let incarnation = |have: &Observed<K>| have.live().map(|live| live.lifecycle.incarnation.clone());
         match write {
             ChildWrite::Create(new) if new.tags.contains_key(super::spec::STAND_IN_TAG) => {
-                have.stand_in.known().is_some_and(Option::is_some)
+                have.at_stand_ins_name().is_some()
             }
             ChildWrite::Create(_) => have.live().is_some(),
             ChildWrite::Update(_) | ChildWrite::Tags(_) => incarnation(have) == incarnation(then),
             ChildWrite::Delete(..) => true,
+            ChildWrite::Replacing(write) => Self::can_show(write, then, have),
         }
     }
 }

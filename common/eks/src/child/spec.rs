@@ -1,10 +1,10 @@
 //! The wanted state of something that lives in a cluster.
 
-use converge_common::{Common, State, tags};
+use converge_common::{Common, Memory, State, tags};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::state::ChildTypes;
+use super::state::{ChildTypes, Observed};
 use crate::Resource;
 use crate::creation::MissingArguments;
 
@@ -17,8 +17,8 @@ const LONGEST_NAME: usize = 63;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplaceStrategy {
-    #[default]
     DeleteFirst,
+    #[default]
     StandIn,
 }
 
@@ -63,9 +63,12 @@ impl<K: ChildTypes> ChildSpec<K> {
         K::resource(self.name.clone())
     }
 
-    /// Whether a stand-in may exist and is this run's business.
-    pub(super) fn looks_for_stand_in(&self) -> bool {
-        K::HAS_STAND_IN && (self.state == State::Absent || self.replace == Some(ReplaceStrategy::StandIn))
+    /// Whether every observation looks for a stand-in. Any other task looks only before it creates or
+    /// replaces, which keeps its no-op to one request, and from then on if it has found one.
+    pub(super) fn watches_stand_in<W>(&self, memory: &Memory<W, Observed<K>>) -> bool {
+        let has_seen = memory.observations().any(|have| have.at_stand_ins_name().is_some());
+        K::HAS_STAND_IN
+            && (self.state == State::Absent || self.replace == Some(ReplaceStrategy::StandIn) || has_seen)
     }
 
     pub(super) fn stand_in_name(&self) -> String {

@@ -2,16 +2,15 @@
 //!
 //! The steps are: create the stand-in, delete the old resource, create the successor, delete the
 //! stand-in. Each plan works out from the two names alone where it is in that order, so the next run
-//! finishes one that was killed. Nothing is deleted unless the other of the two is serving.
-
-use converge_common::Error;
-use converge_common::tags::editable;
+//! finishes one that was killed. Nothing is deleted unless the other of the two is serving, and has
+//! caught up with it.
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::spec::STAND_IN_TAG;
 use super::state::{Child, Need};
 use super::write::{ChildWrite, Creation};
 use crate::{Resource, cluster};
+use converge_common::Error;
 
 /// The most tags that a resource can have.
 const MOST_TAGS: usize = 50;
@@ -25,9 +24,10 @@ impl<'a, K: ChildKind> Context<'a, K> {
         child.tags.get(STAND_IN_TAG) == Some(&self.spec.name)
     }
 
-    /// The stand-in, if the task replaces that way and there is one.
+    /// The stand-in, if there is one. A run that found none and went on without does not look again.
     pub(super) fn stand_in(&self) -> Planned<K, Option<&'a Child<K::Settings>>> {
-        if !self.spec.looks_for_stand_in() {
+        let has_begun = self.replaced().is_some() || self.has_created();
+        if !K::HAS_STAND_IN || (has_begun && !self.spec.watches_stand_in(self.memory)) {
             return Ok(None);
         }
         Ok(self.have.stand_in.require(Need::StandIn)?.as_ref().filter(|child| self.is_stand_in(child)))
@@ -42,6 +42,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.implies_wait = true;
         let mut successor = self.prepare_replacement(old, plan)?;
         successor.must_be_healthy = true;
+        plan.diff.cost("restarts its pods twice");
         let resource = self.stand_in_resource();
         let found = self.have.stand_in.require(Need::StandIn)?.as_ref();
         if found.is_some_and(|found| !self.is_stand_in(found)) {
@@ -57,7 +58,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
                 plan.wait(resource.until_deleted(&leaving.lifecycle.incarnation));
             }
             Some(stand_in) if self.can_cover(stand_in, old, &successor) => usable = Some(stand_in),
-            Some(stale) => self.delete(resource.clone(), stale, None, plan)?,
+            Some(stale) => self.delete_stand_in(stale, plan)?,
         }
         match usable {
             Some(stand_in) if stand_in.lifecycle.is_active() => {
@@ -66,14 +67,21 @@ impl<'a, K: ChildKind> Context<'a, K> {
             Some(_) => plan.wait(resource.until_healthy()),
             None => plan.write(ChildWrite::Create(self.stand_in_for(&successor)?)),
         }
+        // One that is the older of the two has the pods already.
+        if let Some(stand_in) = usable.filter(|it| it.lifecycle.incarnation >= old.lifecycle.incarnation) {
+            self.update_stand_in(stand_in, &*self.stand_in_for(&successor)?, plan)?;
+        }
         plan.recovery.cleans_up = usable.is_none_or(|stand_in| stand_in.lifecycle.is_creating());
-        self.delete(self.spec.resource(), old, Some(successor.clone()), plan)?;
+        let deletion = self.deletion(self.spec.resource(), old, plan)?;
+        plan.write(ChildWrite::Delete(deletion, Some(successor.clone())));
         plan.write(ChildWrite::Create(successor));
-        self.delete_stand_in_later(usable, old, plan)
+        // A stand-in that is still to be created has no incarnation yet, so `old`'s fills the place. That
+        // is never sent: a fresh plan follows each create.
+        self.delete_stand_in(usable.unwrap_or(old), plan)
     }
 
     /// Whether `stand_in` will do. If this run is killed, the next takes its settings from there, so one
-    /// that an earlier run made with other settings is made anew, unless it is all that runs the pods.
+    /// that an earlier run made with other fixed settings is made anew, unless it is all that runs the pods.
     fn can_cover(
         &self,
         stand_in: &Child<K::Settings>,
@@ -87,33 +95,28 @@ impl<'a, K: ChildKind> Context<'a, K> {
             // If it is the older of the two, it has taken over the pods of an earlier incarnation.
             return !old.lifecycle.is_serving() && stand_in.lifecycle.incarnation < old.lifecycle.incarnation;
         }
-        let mut tags = editable(&stand_in.tags);
-        tags.remove(STAND_IN_TAG);
-        let is_current = tags == successor.tags && K::is_created_by(&stand_in.settings, &successor.settings);
-        is_current || self.has_created_as(&self.spec.stand_in_name()) || !old.lifecycle.is_serving()
+        K::is_created_by(&stand_in.settings, &successor.settings)
+            || self.has_created_as(&self.spec.stand_in_name())
+            || !old.lifecycle.is_serving()
     }
 
     fn stand_in_for(&self, successor: &Creation<K::Settings>) -> Planned<K, Box<Creation<K::Settings>>> {
         let mut tags = successor.tags.clone();
         tags.insert(STAND_IN_TAG.to_owned(), self.spec.name.clone());
         if tags.len() > MOST_TAGS {
-            let cause =
-                format!("it was not deleted; it has {MOST_TAGS} tags, and its stand-in needs one more");
+            let cause = format!(
+                "it was not deleted; it has {MOST_TAGS} tags, and its stand-in needs one more, so remove a tag first"
+            );
             return Err(Error::refused(cause).into());
         }
         let creation = self.creation(self.spec.stand_in_name(), successor.settings.clone(), tags)?;
-        Ok(Box::new(Creation { must_be_healthy: true, ..*creation }))
+        Ok(Box::new(Creation { must_be_healthy: true, replaces: true, ..*creation }))
     }
 
-    /// Lists the stand-in's delete as the last step. One that is still to be created has no incarnation
-    /// yet, so `old`'s fills the place. That is never sent: a fresh plan follows each create.
-    fn delete_stand_in_later(
-        &self,
-        stand_in: Option<&Child<K::Settings>>,
-        old: &Child<K::Settings>,
-        plan: &mut PlanOf<K>,
-    ) -> Planned<K, ()> {
-        self.delete(self.stand_in_resource(), stand_in.unwrap_or(old), None, plan)
+    fn delete_stand_in(&self, stand_in: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let deletion = self.deletion(self.stand_in_resource(), stand_in, plan)?;
+        plan.write(ChildWrite::Delete(deletion, None).replacing());
+        Ok(())
     }
 
     /// The old resource is gone. Creates the successor, from the stand-in if another run began the work.
@@ -124,8 +127,12 @@ impl<'a, K: ChildKind> Context<'a, K> {
     ) -> Planned<K, ()> {
         plan.implies_wait = true;
         let mut successor = match (self.replaced(), &self.spec.missing) {
-            (Some(replaced), _) => Box::new(replaced.successor.clone()),
-            (None, Some(missing)) => return Ok(missing.instead_of_creation(self.spec.resource(), plan)?),
+            (Some(replaced), _) => self.successor_now(&replaced)?,
+            (None, Some(missing)) => {
+                let what =
+                    format!("{}, which {} stands in for,", self.spec.resource(), self.stand_in_resource());
+                return Ok(missing.instead_of_creation(what, plan)?);
+            }
             (None, None) => self.successor(stand_in, plan)?,
         };
         successor.must_be_healthy = true;
@@ -135,7 +142,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         self.require_cluster(plan)?;
         self.await_free_name(plan);
         plan.write(ChildWrite::Create(successor));
-        self.delete(self.stand_in_resource(), stand_in, None, plan)
+        plan.diff.cost(K::cost_of_delete(&stand_in.settings));
+        self.delete_stand_in(stand_in, plan)
     }
 
     /// The successor exists. Deletes the stand-in once that is serving.
@@ -154,7 +162,9 @@ impl<'a, K: ChildKind> Context<'a, K> {
         } else {
             plan.diff.add("stand_in", self.spec.stand_in_name(), ());
             cluster::wait_if_busy(self.cluster()?, plan);
-            self.delete(resource, stand_in, None, plan)?;
+            plan.diff.cost(K::cost_of_delete(&stand_in.settings));
+            self.update_successor(successor, stand_in, plan)?;
+            self.delete_stand_in(stand_in, plan)?;
         }
         Ok(())
     }
@@ -170,7 +180,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
                 plan.wait(resource.until_deleted(&leaving.lifecycle.incarnation));
             }
             Some(failed) if old_is_untouched && !failed.lifecycle.is_serving() => {
-                self.delete(resource, failed, None, plan)?
+                self.delete_stand_in(failed, plan)?
             }
             Some(_) => {
                 plan.recovery.left =

@@ -85,6 +85,11 @@ impl<K: ChildTypes> Observed<K> {
         }
     }
 
+    /// Whatever was found under the stand-in's name, if that was read.
+    pub(super) fn at_stand_ins_name(&self) -> Option<&Child<K::Settings>> {
+        self.stand_in.known()?.as_ref()
+    }
+
     /// The resource, unless it is being deleted.
     pub fn live(&self) -> Option<&Child<K::Settings>> {
         self.resource.as_deref().filter(|child| !child.lifecycle.is_deleting())

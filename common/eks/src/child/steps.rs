@@ -1,16 +1,34 @@
 //! The steps that every plan for something in a cluster is made of.
 
+use converge_common::Fact;
 use converge_common::tags::Tags;
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::spec::STAND_IN_TAG;
 use super::state::{Child, Need};
-use super::write::{ChildWrite, Creation};
+use super::write::Creation;
 use crate::deletion::Deletion;
 use crate::updates::{History, InFlight};
 use crate::{Resource, cluster, fargate_queue};
 
-impl<K: ChildKind> Context<'_, K> {
+impl<'a, K: ChildKind> Context<'a, K> {
+    /// A fact with which to check a new resource. If it is denied, a plain creation leaves the `check` to
+    /// EKS, whose refusal costs nothing. A replacement cannot do without it.
+    pub fn fact_for_check<T>(
+        &self,
+        fact: &'a Fact<T>,
+        need: K::Need,
+        (service, check): (&str, &str),
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, Option<&'a T>> {
+        let is_replacement =
+            self.have.live().is_some() || self.replaced().is_some() || self.stand_in()?.is_some();
+        if is_replacement {
+            return fact.require(Need::Own(need)).map(Some);
+        }
+        fact.if_permitted(Need::Own(need), service, check, &mut plan.warnings)
+    }
+
     /// Waits while the cluster is busy, and marks the plan if there is no cluster to write to.
     pub(super) fn require_cluster(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         Ok(cluster::require(&self.spec.cluster, self.cluster()?, plan)?)
@@ -48,6 +66,7 @@ impl<K: ChildKind> Context<'_, K> {
             settings,
             tags,
             restores: false,
+            replaces: false,
             must_be_healthy: false,
             queue,
         }))
@@ -63,17 +82,17 @@ impl<K: ChildKind> Context<'_, K> {
         let mut inherited = old.tags.clone();
         inherited.remove(STAND_IN_TAG);
         self.spec.tags.change(&inherited)?.record(&inherited, &mut plan.diff);
-        self.creation(self.spec.name.clone(), settings, self.spec.tags.over(&inherited)?)
+        let creation = self.creation(self.spec.name.clone(), settings, self.spec.tags.over(&inherited)?)?;
+        Ok(Box::new(Creation { replaces: true, ..*creation }))
     }
 
-    /// Plans the delete of `child`, once EKS has finished whatever it is doing to it.
-    pub(super) fn delete(
+    /// Plans the wait for whatever EKS is doing to `child`, and returns the delete that is to follow.
+    pub(super) fn deletion(
         &self,
         resource: Resource,
         child: &Child<K::Settings>,
-        successor: Option<Box<Creation<K::Settings>>>,
         plan: &mut PlanOf<K>,
-    ) -> Planned<K, ()> {
+    ) -> Planned<K, Deletion> {
         let lifecycle = &child.lifecycle;
         // One whose pods have nowhere to run is CREATING for as long as that lasts.
         let is_endless = K::HEALS && lifecycle.is_creating();
@@ -81,9 +100,7 @@ impl<K: ChildKind> Context<'_, K> {
             plan.wait(resource.until_settled(lifecycle));
         }
         let queue = self.queue(&resource)?;
-        let deletion = Deletion { preserve: self.spec.preserve, ..Deletion::new(resource, lifecycle, queue) };
-        plan.write(ChildWrite::Delete(deletion, successor));
-        Ok(())
+        Ok(Deletion { preserve: self.spec.preserve, ..Deletion::new(resource, lifecycle, queue) })
     }
 
     fn queue(&self, resource: &Resource) -> Planned<K, Option<String>> {

@@ -1,7 +1,7 @@
 //! The writes that a plan for something in a cluster can hold.
 
 use converge_common::tags::Tags;
-use converge_common::{Action, Effect, Recurrence, Write, fields};
+use converge_common::{Action, Effect, Recurrence, Timeout, Write, fields};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -13,10 +13,21 @@ use crate::{Incarnation, Resource};
 pub trait InPlaceUpdate: Write {
     /// Its type, as DescribeUpdate names it.
     fn kind(&self) -> &'static str;
+
+    /// The name of the resource that it changes.
+    fn name(&self) -> &str;
+
+    fn timeout(&self) -> Timeout {
+        Timeout::Update
+    }
 }
 
 impl InPlaceUpdate for std::convert::Infallible {
     fn kind(&self) -> &'static str {
+        match *self {}
+    }
+
+    fn name(&self) -> &str {
         match *self {}
     }
 }
@@ -30,6 +41,14 @@ pub enum ChildWrite<S, U> {
     /// A replacement's delete carries the successor, whose settings are on record nowhere else once
     /// the delete is sent.
     Delete(Deletion, Option<Box<Creation<S>>>),
+    /// Any further step of a replacement: the stand-in's delete, or catching up before a delete.
+    Replacing(Box<Self>),
+}
+
+impl<S, U> ChildWrite<S, U> {
+    pub(super) fn replacing(self) -> Self {
+        Self::Replacing(Box::new(self))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,6 +58,8 @@ pub struct Creation<S> {
     pub settings: S,
     pub tags: Tags,
     pub(super) operation: &'static str,
+    /// It is a step of a replacement.
+    pub(super) replaces: bool,
     /// It puts a predecessor's settings back.
     pub(super) restores: bool,
     /// Something else is deleted once this is ACTIVE, so DEGRADED will not do.
@@ -74,29 +95,39 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Update(update) => ChildKey::Update(update.key()),
             Self::Tags(write) => ChildKey::Tags(write.key()),
             Self::Delete(deletion, _) => ChildKey::Delete(deletion.key()),
+            Self::Replacing(write) => write.key(),
         }
     }
 
     fn action(&self) -> Action {
+        // Every step of a replacement belongs to the task's own resource, whose path the journal fills in.
+        let as_step = |action: Action| Action::new(Effect::Replace, action.operation, action.summary);
         match self {
             Self::Create(new) => {
                 let how = if new.restores { " again as it was" } else { "" };
-                Action::new(Effect::Create, new.operation, format!("create {}{how}", new.resource))
+                let effect = if new.replaces { Effect::Replace } else { Effect::Create };
+                Action::new(effect, new.operation, format!("create {}{how}", new.resource))
             }
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),
-            Self::Delete(deletion, _) => deletion.action(),
+            Self::Delete(deletion, None) => deletion.action(),
+            Self::Delete(deletion, Some(_)) => as_step(deletion.action()),
+            Self::Replacing(write) => as_step(write.action()),
         }
     }
 
     fn has_token(&self) -> bool {
-        matches!(self, Self::Create(_) | Self::Update(_))
+        match self {
+            Self::Replacing(write) => write.has_token(),
+            write => matches!(write, Self::Create(_) | Self::Update(_)),
+        }
     }
 
     fn recurrence(&self) -> Recurrence {
         match self {
             Self::Update(update) => update.recurrence(),
             Self::Delete(..) => Recurrence::Lag,
+            Self::Replacing(write) => write.recurrence(),
             Self::Create(_) | Self::Tags(_) => Recurrence::LagOrRival,
         }
     }
@@ -105,6 +136,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
         match self {
             Self::Create(new) => new.queue.clone(),
             Self::Delete(deletion, _) => deletion.queue.clone(),
+            Self::Replacing(write) => write.queue(),
             Self::Update(_) | Self::Tags(_) => None,
         }
     }

@@ -74,14 +74,14 @@ fn with_one_lock_folder_turns_come_in_order_and_each_costs_the_same() {
     let turns: Vec<&str> = calls.iter().filter(|call| call.is_write).map(profile_of).collect();
     assert_eq!(turns, (0..CROWD).map(name).collect::<Vec<_>>(), "a write was turned away, or out of turn");
     // A look before the line and one after, the write, one poll and a last look, wherever a run stood.
-    // A delete also confirms its target, and looks for a stand-in: in a list at first, and then twice by name.
+    // A delete also confirms its target. Each look takes in the stand-in's name, but for the last of a create.
     let about = |profile: &str| calls.iter().filter(|call| profile_of(call) == profile).count();
     for index in 1..CROWD {
         let counts = (about(&name(index)), about(&format!("{}-stand-in", name(index))));
-        assert_eq!(counts, if deletes(index) { (6, 2) } else { (5, 0) }, "{}", name(index));
+        assert_eq!(counts, if deletes(index) { (6, 3) } else { (5, 2) }, "{}", name(index));
     }
     let shared = ["DescribeCluster", "ListFargateProfiles"].map(|operation| world.calls_to(operation).len());
-    assert_eq!((shared, about("")), ([2 * CROWD, CROWD / 2], 2 * CROWD + CROWD / 2));
+    assert_eq!((shared, about("")), ([2 * CROWD, 0], 2 * CROWD));
     assert_eq!(tickets(&world), 0);
 }
 
@@ -93,8 +93,8 @@ fn with_one_lock_folder_a_rush_never_collides() {
     let crowd = start((0..CROWD).map(|index| task(&world, index)));
     assert_each_done_once(&world, claimed(&finish(crowd)));
     assert_eq!(world.calls().iter().filter(|call| call.is_write).count(), CROWD);
-    // 7 for a create and 11 for a delete, and room for one more poll each.
-    assert!(world.calls().len() <= 10 * CROWD, "{} requests", world.calls().len());
+    // 9 for a create and 11 for a delete, and room for one more poll each.
+    assert!(world.calls().len() <= 11 * CROWD, "{} requests", world.calls().len());
 }
 
 #[test]

@@ -18,9 +18,10 @@ fn creates_keeps_tags_and_deletes() {
     assert_eq!(world.calls_to("CreateFargateProfile")[0].body["subnets"], json!([SUBNET_B1, SUBNET_A1]));
     assert_eq!(world.unchanged(MODULE, &args).requests(), ["DescribeFargateProfile"]);
 
-    let retagged = world.converges_as_planned(MODULE, merged(&args, json!({"tags": {"team": "a"}})));
+    let retagged =
+        world.converges_as_planned(MODULE, merged(&args, json!({"tags": {"team": "a"}, "purge_tags": true})));
     assert_eq!(retagged["tags"], json!({"team": "a"}));
-    let added = world.converges_as_planned(MODULE, merged(&args, json!({"purge_tags": false})));
+    let added = world.converges_as_planned(MODULE, &args);
     assert_eq!(added["tags"], json!({"team": "a", "costCenter": "7"}));
 
     // What a delete has no use for cannot fail it.

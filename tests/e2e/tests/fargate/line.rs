@@ -125,7 +125,10 @@ fn the_line_moves_when_its_holder_goes_on_to_another_write() {
     let world = with_prod();
     world.active_fargate_profile("prod", "web", json!({}));
     world.hold(Op::FargateCreate);
-    let _holder = join(&world, task("web", json!({"role_arn": NODE_ROLE, "replace": true})));
+    let _holder = join(
+        &world,
+        task("web", json!({"role_arn": NODE_ROLE, "replace": true, "replace_strategy": "delete_first"})),
+    );
     world.wait_for_calls("CreateFargateProfile", 1);
     let behind = world.run(MODULE, task("b", json!({"wait_timeout": 1})));
     behind.failure("timeout").assert_msg("the first to create Fargate profile web");

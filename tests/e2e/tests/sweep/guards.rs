@@ -1,5 +1,5 @@
-//! A guard's lookup that gets no answer stops the run. Only a denied one that predicts AWS's own refusal is
-//! done without. The sweeps have such cases among the rest, and here they run every time.
+//! A guard's lookup that gets no answer stops the run. The sweeps have such cases among the rest, and here
+//! they run every time.
 
 use converge_e2e::{Fault, World};
 
@@ -58,16 +58,9 @@ fn a_refusal_that_is_no_denial_does_not_switch_a_guard_off() {
 }
 
 #[test]
-fn a_denied_lookup_is_done_without_only_if_it_predicts_awss_refusal() {
+fn a_denied_lookup_does_not_switch_a_guard_off() {
     for_each_guard(|world, scenario, lookup| {
         world.inject(Fault::Deny.on(lookup).always());
-        if lookup == "GetCallerIdentity" {
-            world.refuses(scenario.module, &scenario.args, "access_denied");
-        } else {
-            world
-                .check(scenario.module, &scenario.args)
-                .assert_changed()
-                .assert_warning(&format!("ec2:{lookup}"));
-        }
+        world.refuses(scenario.module, &scenario.args, "access_denied");
     });
 }

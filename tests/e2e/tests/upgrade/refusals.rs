@@ -16,7 +16,7 @@ const REASONS: [Reason; 9] = [
     (
         |world| drop(add_group(world, "old", json!({"amiType": "AL2_x86_64"}))),
         "node group old cannot follow to 1.35",
-        "`replace_strategy: stand_in`",
+        "`replace: true`",
     ),
     (
         |world| drop(add_group(world, "own", json!({"launchTemplate": {"name": "custom-ami"}}))),

@@ -1,7 +1,7 @@
 //! An add-on's life, versions and configuration.
 
 use converge_e2e::network::*;
-use converge_e2e::{Fault, Op, Value, World, json};
+use converge_e2e::{Fault, Op, Value, World, json, merged};
 
 use crate::workloads::addon_identity::owned;
 use crate::workloads::{ADDON, OTHER_ROLE, addon, prod, prod_with_group, sent, upgrade};
@@ -109,7 +109,10 @@ fn vpc_cni_moves_one_minor_at_a_time_and_a_killed_walk_is_finished() {
     let mark = world.mark();
     world.converges_as_planned(
         ADDON,
-        addon("vpc-cni", json!({"version": "v1.19.6-eksbuild.7", "configuration": {}})),
+        addon(
+            "vpc-cni",
+            json!({"version": "v1.19.6-eksbuild.7", "configuration": {}, "allow_downgrade": true}),
+        ),
     );
     assert_eq!(sent_since(mark), ["\"v1.20 \"{}\"", "\"v1.19 \"{}\""]);
 }
@@ -152,12 +155,38 @@ fn an_update_in_flight_is_waited_out_though_the_old_value_is_the_wanted_one() {
 }
 
 #[test]
-fn latest_is_by_number_and_going_back_is_warned_of() {
+fn latest_is_by_number_and_going_back_needs_consent() {
     let world = prod_with_group(json!({}));
     world.set_empty_pages(true);
-    let at = |version| world.converges_as_planned(ADDON, addon("coredns", json!({"version": version})));
-    assert_eq!(at("Latest")["addon_version"], "v1.12.4-eksbuild.10");
-    assert_eq!(at("default").assert_warning("goes back")["addon_version"], "v1.12.4-eksbuild.2");
+    let at = |version| addon("coredns", json!({"version": version}));
+    assert_eq!(world.converges_as_planned(ADDON, at("Latest"))["addon_version"], "v1.12.4-eksbuild.10");
+    assert!(world.unchanged(ADDON, at("default")).converged());
+    world.refuses(ADDON, at("v1.12.4-eksbuild.2"), "refused").assert_msg("`allow_downgrade: true`");
+    let back = world.converges_as_planned(ADDON, merged(at("default"), json!({"allow_downgrade": true})));
+    assert_eq!(back.assert_warning("goes back")["addon_version"], "v1.12.4-eksbuild.2");
+}
+
+#[test]
+fn a_minimum_gets_the_lowest_version_that_meets_it_and_a_newer_one_is_no_drift() {
+    let world = prod();
+    let at = |version| addon("vpc-cni", json!({"version": version}));
+    assert_eq!(world.converges(ADDON, at(">=v1.19"))["addon_version"], "v1.19.6-eksbuild.7");
+    assert_eq!(world.converges(ADDON, at(">=1.20.1"))["addon_version"], "v1.20.4-eksbuild.2");
+    assert_eq!(world.unchanged(ADDON, at(">=v1.19")).requests(), ["DescribeAddon"]);
+    world.refuses(ADDON, at(">=v9"), "not_found");
+    world.run(ADDON, at(">=")).failure("invalid_input");
+}
+
+#[test]
+fn a_role_that_iam_does_not_show_yet_is_tried_again() {
+    let world = prod();
+    for (call, role) in [("CreateAddon", POD_ROLE), ("UpdateAddon", OTHER_ROLE)] {
+        let lag =
+            Fault::error(400, "InvalidParameterException", "Trust policy of the role provided is invalid.");
+        world.inject(lag.on(call));
+        let args = addon("vpc-cni", json!({"pod_identity_associations": [owned("aws-node", role)]}));
+        assert_eq!(world.converges(ADDON, args).writes(), [call]);
+    }
 }
 
 #[test]
@@ -220,6 +249,7 @@ fn bad_input_is_refused_before_any_request() {
             json!({"pod_identity_associations": [owned("a", POD_ROLE), owned("a", OTHER_ROLE)]}),
             "gives a two roles",
         ),
+        (json!({"configuration": {"a": vec![1; 5_000]}}), "at most 256 KiB and 5000 values"),
         (json!({"configuration": [1]}), "`configuration`"),
         (json!({"configuration": "replicaCount=3"}), "must hold an object"),
         (json!({"configuration": "token: hunter2hunter2\n  b: [1"}), "not JSON or YAML"),

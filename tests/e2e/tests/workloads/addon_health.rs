@@ -1,7 +1,7 @@
 //! Add-ons that are degraded or have failed.
 
 use converge_e2e::network::*;
-use converge_e2e::{Op, json};
+use converge_e2e::{Fault, Op, json};
 
 use crate::workloads::{ADDON, addon, prod};
 
@@ -22,6 +22,27 @@ fn degraded_for_want_of_nodes_is_explained_and_never_created_again() {
     // A toleration is one way to mend it, so an update must not wait for it to be healthy.
     let edit = addon("coredns", json!({"wait": false, "configuration": {"tolerations": []}}));
     assert_eq!(world.run(ADDON, edit).assert_changed().writes(), ["UpdateAddon"]);
+}
+
+#[test]
+fn an_update_that_cannot_end_without_nodes_is_never_waited_for() {
+    let world = prod();
+    world.active_addon("prod", "coredns", json!({}));
+    world.hold(Op::AddonUpdate);
+    let latest = |wait| addon("coredns", json!({"version": "latest", "wait": wait}));
+    world.check(ADDON, latest(true)).assert_changed().assert_warning("no nodes");
+    world.run(ADDON, latest(true)).failure("refused").assert_msg("add nodes first").assert_no_write();
+    assert_eq!(world.run(ADDON, latest(false)).assert_changed().writes(), ["UpdateAddon"]);
+    assert!(!world.unchanged(ADDON, latest(true)).assert_warning("not waited for").converged());
+}
+
+#[test]
+fn a_failed_one_is_not_deleted_if_its_successor_cannot_be_checked() {
+    let world = prod();
+    world.fail_next(Op::AddonCreate);
+    world.active_addon("prod", "vpc-cni", json!({}));
+    world.inject(Fault::Deny.on("DescribeAddonVersions").always());
+    world.refuses(ADDON, addon("vpc-cni", json!({"version": "v9.9.9"})), "access_denied");
 }
 
 #[test]

@@ -31,6 +31,7 @@ fn add_ons() {
                 "state": state(rng), "wait": rng.bool(), "version": version, "configuration": maybe(rng, &TEXTS),
                 "service_account_role_arn": maybe(rng, &[POD_ROLE, OTHER_ROLE]), "tags": sometimes(rng, pairs),
                 "resolve_conflicts": maybe(rng, &["NONE", "OVERWRITE", "PRESERVE"]), "preserve": rng.bool(),
+                "allow_downgrade": true, "purge_tags": true,
             }),
         );
         let run = tally.run(&world, ADDON, &args, true);

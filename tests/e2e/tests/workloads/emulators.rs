@@ -85,7 +85,11 @@ fn node_groups_against_moto() {
     for extra in [json!({"instance_types": ["m6g.large"]}), json!({"ami_type": "AL2023_ARM_64_STANDARD"})] {
         moto.world.refuses(NODEGROUP, replace(extra), "refused").assert_msg("cannot run");
     }
-    moto.converges(NODEGROUP, replace(json!({"disk_size": 50})), &["DeleteNodegroup", "CreateNodegroup"]);
+    moto.converges(
+        NODEGROUP,
+        replace(json!({"disk_size": 50})),
+        &["CreateNodegroup", "DeleteNodegroup"].repeat(2),
+    );
     let stored = describe();
     assert_eq!((&stored["taints"], &stored["diskSize"]), (&taints, &json!(50)));
     assert_eq!(stored["scalingConfig"], json!({"minSize": 2, "maxSize": 4, "desiredSize": 2}));

@@ -14,6 +14,7 @@ mod nodegroup_policies;
 mod nodegroup_refusals;
 mod nodegroup_replace;
 mod nodegroup_rolls;
+mod plans;
 mod pod_identity;
 mod properties;
 mod stand_in;

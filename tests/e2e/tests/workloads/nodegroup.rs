@@ -54,7 +54,7 @@ fn order_spelling_and_omission_are_no_drift_and_a_no_op_is_one_request() {
         "subnets": format!("{SUBNET_B1},{SUBNET_A1}"), "instance_types": ["m6i.large", "m7i.large", "m6i.large"],
         "ami_type": "bottlerocket_X86_64", "capacity_type": "spot", "disk_size": "80",
         "remote_access": {"source_sg": [SG_ADMIN, SG_NODES]}, "scaling_config": {"max_size": "5"}, "version": 1.33,
-        "labels": {"tier": 1, "appName": "web"}, "replace": true, "force": true,
+        "labels": {"tier": 1, "appName": "web"}, "force": true,
         "taints": [{"key": "team", "value": "a", "effect": "no_execute"}, {"key": "gpu", "value": "", "effect": "NO_SCHEDULE"}],
     });
     let empty =
@@ -132,7 +132,9 @@ fn a_new_update_limit_keeps_the_strategy() {
 #[test]
 fn the_diff_holds_only_what_differs_and_check_mode_names_the_same_actions() {
     let world = prod_with_group(json!({"tags": {"old": "1"}}));
-    let args = whole_group(json!({"scaling_config": {"max_size": 4}, "labels": {}, "tags": {"new": "1"}}));
+    let args = whole_group(
+        json!({"scaling_config": {"max_size": 4}, "labels": {}, "tags": {"new": "1"}, "purge_tags": true}),
+    );
     let planned = world.module(NODEGROUP).args(&args).check().diff().run().assert_changed();
     let real = world.module(NODEGROUP).args(&args).diff().run().assert_changed();
     let expected = json!({

@@ -69,7 +69,7 @@ fn a_new_group_and_a_successor_get_the_newest_without_a_roll() {
     world.publish_release(AL2023, "1.33", "1.33.9-20270101");
     let args = whole_group(json!({"release_version": "latest", "disk_size": 40, "replace": true}));
     let replaced = world.converges_as_planned(NODEGROUP, args);
-    assert_eq!(replaced.writes(), ["DeleteNodegroup", "CreateNodegroup"]);
+    assert_eq!(replaced.writes(), ["CreateNodegroup", "DeleteNodegroup"].repeat(2));
     assert_eq!(replaced["release_version"], "1.33.9-20270101");
 }
 

@@ -1,7 +1,7 @@
 //! What a node group's run refuses, with nothing written.
 
 use converge_e2e::network::*;
-use converge_e2e::{Op, json, merged};
+use converge_e2e::{Fault, Op, json, merged};
 
 use crate::workloads::{NODEGROUP, OTHER_ROLE, edit_group, group, prod, prod_with_group, whole_group};
 
@@ -28,6 +28,11 @@ fn bad_input_is_refused_before_any_request() {
         (json!({"remote_access": {"ec2_ssh_key": "ops", "source_sg": []}}), "`remote_access.source_sg`"),
         (json!({"remote_access": {"ec2_ssh_key": "ops", "source_sg": ""}}), "`remote_access.source_sg`"),
         (json!({"labels": {"a": "v".repeat(64)}}), "`labels`"),
+        (
+            json!({"labels": (0..501).map(|at| (format!("k{at}"), "v")).collect::<converge_e2e::Value>()}),
+            "at most 500",
+        ),
+        (json!({"taints": vec![taint("1"); 101]}), "at most 100"),
         (json!({"taints": [{"key": "a", "effect": "NEVER"}]}), "NO_SCHEDULE"),
         (json!({"taints": [{"effect": "NO_SCHEDULE"}]}), "`taints[0].key` is required"),
         (json!({"taints": [taint("1"), taint("2")]}), "two values"),
@@ -96,6 +101,40 @@ fn a_creation_names_what_it_lacks() {
     ] {
         world.refuses(NODEGROUP, whole_group(extra), "refused").assert_msg(says);
     }
+}
+
+#[test]
+fn check_mode_makes_the_checks_of_a_creation() {
+    let world = prod();
+    for (extra, kind, says) in [
+        (json!({"capacity_type": "SPTO"}), "refused", "typo"),
+        (json!({"ami_type": "AL2023_x86_64"}), "refused", "typo"),
+        (
+            json!({"instance_types": ["m7g.large"], "ami_type": "AL2023_x86_64_STANDARD"}),
+            "refused",
+            "cannot run",
+        ),
+        (json!({"instance_types": ["m7g.large"]}), "refused", "cannot run"),
+        (json!({"ami_type": "AL2023_ARM_64_STANDARD"}), "refused", "cannot run"),
+        (json!({"instance_types": ["m7i.lrage"]}), "not_found", "m7i.lrage"),
+        (json!({"labels": {"k8s.io/a": "1"}}), "refused", "the label"),
+        (json!({"release_version": "newest"}), "refused", "no AMI release"),
+        (json!({"node_role": format!("arn:aws:iam::{OTHER_ACCOUNT}:role/nodes")}), "refused", "account"),
+    ] {
+        world.refuses(NODEGROUP, whole_group(extra), kind).assert_msg(says);
+    }
+    for (extra, says) in [
+        (json!({"subnets": ["subnet-0dead"]}), "subnet-0dead"),
+        (json!({"launch_template": {"name": "later"}}), "later"),
+        (json!({"remote_access": {"ec2_ssh_key": "later"}}), "later"),
+    ] {
+        world.check(NODEGROUP, whole_group(extra.clone())).assert_changed().assert_warning(says);
+        world.run(NODEGROUP, whole_group(extra)).failure("not_found").assert_no_write();
+    }
+    world.inject(Fault::Deny.on("DescribeInstanceTypes").always());
+    world
+        .converges(NODEGROUP, whole_group(json!({"instance_types": ["m7i.large"]})))
+        .assert_warning("skipped");
 }
 
 #[test]

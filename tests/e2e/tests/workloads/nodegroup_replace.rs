@@ -1,4 +1,4 @@
-//! `replace: true`: what carries over, and what is found out before the nodes are gone.
+//! `replace_strategy: delete_first`: what carries over, and what is found out before the nodes are gone.
 
 use converge_e2e::network::*;
 use converge_e2e::{Fault, Op, Signal, json, merged};
@@ -21,7 +21,9 @@ fn all_that_was_omitted_carries_over() {
         "warmPoolConfig": {"enabled": true, "minSize": 1, "poolState": "STOPPED"},
     });
     let world = prod_with_group(old.clone());
-    let args = whole_group(json!({"instance_types": ["g6.xlarge"], "replace": true}));
+    let args = whole_group(
+        json!({"instance_types": ["g6.xlarge"], "replace": true, "replace_strategy": "delete_first"}),
+    );
     assert_eq!(world.converges_as_planned(NODEGROUP, args).writes(), BOTH);
     let new = world.nodegroup("prod", "workers").unwrap();
     assert_eq!(new["instanceTypes"], json!(["g6.xlarge"]));
@@ -34,23 +36,33 @@ fn all_that_was_omitted_carries_over() {
 fn the_successor_has_the_clusters_version_and_the_old_template_version() {
     let world = prod_with_group(json!({"launchTemplate": {"name": "workers", "version": "2"}}));
     upgrade(&world);
-    let new =
-        world.converges_as_planned(NODEGROUP, whole_group(json!({"node_role": OTHER_ROLE, "replace": true})));
+    let new = world.converges_as_planned(
+        NODEGROUP,
+        whole_group(json!({"node_role": OTHER_ROLE, "replace": true, "replace_strategy": "delete_first"})),
+    );
     assert_eq!((&new["version"], &new["launch_template"]["version"]), (&json!("1.34"), &json!("2")));
 }
 
 #[test]
 fn what_a_template_excludes_is_left_behind_in_both_directions() {
     let world = prod_with_group(json!({"diskSize": 80, "remoteAccess": {"ec2SshKey": "ops"}}));
-    let replace =
-        |extra| world.converges_as_planned(NODEGROUP, merged(whole_group(extra), json!({"replace": true})));
+    let replace = |extra| {
+        world.converges_as_planned(
+            NODEGROUP,
+            merged(whole_group(extra), json!({"replace": true, "replace_strategy": "delete_first"})),
+        )
+    };
     let templated = replace(json!({"launch_template": {"name": "custom-ami"}}));
     let request = sent(&templated, "CreateNodegroup");
     assert!(
         ["diskSize", "remoteAccess", "amiType", "releaseVersion"].iter().all(|name| request[name].is_null())
     );
     assert_eq!(replace(json!({"capacity_type": "SPOT"}))["ami_type"], "CUSTOM");
-    let plain = replace(json!({"disk_size": 30})).assert_warning("no launch template");
+    for dropping in [json!({"disk_size": 30}), json!({"remote_access": {"ec2_ssh_key": "ops"}})] {
+        let args = merged(whole_group(dropping), json!({"replace": true}));
+        world.refuses(NODEGROUP, args, "refused").assert_msg("`purge_launch_template: true`");
+    }
+    let plain = replace(json!({"disk_size": 30, "purge_launch_template": true}));
     assert!(plain["launch_template"].is_null() && plain["ami_type"] != "CUSTOM", "{plain}");
 }
 
@@ -58,7 +70,7 @@ fn what_a_template_excludes_is_left_behind_in_both_directions() {
 fn a_failed_group_is_mended() {
     let world = prod();
     world.fail_next(Op::NodegroupCreate);
-    let args = whole_group(json!({"replace": true}));
+    let args = whole_group(json!({"replace": true, "replace_strategy": "delete_first"}));
     assert_eq!(world.run(NODEGROUP, &args).failure("resource_failed").writes(), ["CreateNodegroup"]);
     assert_eq!(world.converges_as_planned(NODEGROUP, &args).writes(), BOTH);
 }
@@ -66,7 +78,7 @@ fn a_failed_group_is_mended() {
 #[test]
 fn nothing_is_deleted_when_the_successor_could_not_be_created() {
     let world = prod_with_group(json!({}));
-    let partial = group(json!({"disk_size": 40, "replace": true}));
+    let partial = group(json!({"disk_size": 40, "replace": true, "replace_strategy": "delete_first"}));
     world.refuses(NODEGROUP, partial, "refused").assert_msg("needs `node_role` and `subnets`");
     let cases = [
         (json!({"version": "1.32"}), "refused", "cluster's version"),
@@ -98,25 +110,54 @@ fn nothing_is_deleted_when_the_successor_could_not_be_created() {
         (json!({"launch_template": {"name": "custom-ami"}, "version": "1.33"}), "refused", "its own AMI"),
     ];
     for (extra, kind, says) in cases {
-        let args = merged(whole_group(extra), json!({"capacity_type": "SPOT", "replace": true}));
+        let args = merged(
+            whole_group(extra),
+            json!({"capacity_type": "SPOT", "replace": true, "replace_strategy": "delete_first"}),
+        );
         world.run(NODEGROUP, args).failure(kind).assert_msg(says).assert_no_write();
     }
 }
 
 #[test]
-fn it_needs_no_ec2_permission() {
-    let world = prod_with_group(json!({"launchTemplate": {"name": "workers"}}));
-    for lookup in ["DescribeSubnets", "DescribeLaunchTemplateVersions"] {
-        world.inject(Fault::error(403, "UnauthorizedOperation", "no").on(lookup).always());
+fn nothing_is_deleted_on_a_lookup_that_was_denied() {
+    for lookup in
+        ["DescribeSubnets", "DescribeLaunchTemplateVersions", "DescribeInstanceTypes", "ListUpdates"]
+    {
+        let world = prod_with_group(json!({"launchTemplate": {"name": "workers"}}));
+        world.inject(Fault::Deny.on(lookup).always());
+        world.refuses(
+            NODEGROUP,
+            whole_group(json!({"capacity_type": "SPOT", "replace": true})),
+            "access_denied",
+        );
     }
-    let args = whole_group(json!({"capacity_type": "SPOT", "replace": true}));
-    assert_eq!(world.converges_as_planned(NODEGROUP, args)["launch_template"]["name"], "workers");
+}
+
+#[test]
+fn the_successor_suits_a_cluster_that_was_upgraded_during_the_delete() {
+    for strategy in ["delete_first", "stand_in"] {
+        let world = prod_with_group(json!({"labels": {"a": "1"}}));
+        world.set_rules(|rules| rules.nodes_may_trail = true);
+        let hang = world.inject(Fault::HangAfter.on("DeleteNodegroup"));
+        let args = whole_group(json!({"disk_size": 40, "replace": true, "replace_strategy": strategy}));
+        let running = world.module(NODEGROUP).args(args).spawn();
+        hang.wait_for_hit();
+        upgrade(&world);
+        hang.release();
+        let new = running.wait().assert_changed();
+        assert_eq!(
+            [&new["version"], &new["disk_size"], &new["labels"]],
+            [&json!("1.34"), &json!(40), &json!({"a": "1"})]
+        );
+    }
 }
 
 #[test]
 fn a_successor_that_eks_refuses_leaves_the_old_settings_in_place() {
     let world = prod_with_group(json!({"labels": {"pool": "batch"}, "tags": {"team": "ml"}}));
-    let args = whole_group(json!({"disk_size": 40, "release_version": "1.33.0-20991231", "replace": true}));
+    let args = whole_group(
+        json!({"disk_size": 40, "release_version": "1.33.0-20991231", "replace": true, "replace_strategy": "delete_first"}),
+    );
     let failed = world.run(NODEGROUP, args).failure("aws").assert_msg("created again with its old settings");
     assert!(failed.changed() && failed.operations() == BOTH, "{failed}");
     assert_eq!(failed["carried_over"]["labels"], json!({"pool": "batch"}));
@@ -131,8 +172,10 @@ fn a_run_that_ends_after_the_delete_returns_settings_that_make_the_successor() {
         json!({"scalingConfig": sizes, "taints": [{"key": "a", "effect": "NO_EXECUTE"}], "tags": {"a": "1"}});
     let world = prod_with_group(old.clone());
     let throttle = world.inject(Fault::Throttle.on("CreateNodegroup").always());
-    let mut running =
-        world.module(NODEGROUP).args(whole_group(json!({"disk_size": 40, "replace": true}))).spawn();
+    let mut running = world
+        .module(NODEGROUP)
+        .args(whole_group(json!({"disk_size": 40, "replace": true, "replace_strategy": "delete_first"})))
+        .spawn();
     throttle.wait_for_hit();
     running.signal(Signal::TERM);
     let ended = running.wait().failure("interrupted");
@@ -149,7 +192,10 @@ fn a_windows_successor_gets_a_current_ami() {
     let windows = "WINDOWS_CORE_2022_x86_64";
     let world = prod_with_group(json!({"amiType": windows}));
     world.publish_release(windows, "1.33", "1.33-2027.06.01");
-    let new = world.converges_as_planned(NODEGROUP, whole_group(json!({"disk_size": 90, "replace": true})));
+    let new = world.converges_as_planned(
+        NODEGROUP,
+        whole_group(json!({"disk_size": 90, "replace": true, "replace_strategy": "delete_first"})),
+    );
     assert_eq!(new["release_version"], "1.33-2027.06.01");
 }
 
@@ -162,7 +208,10 @@ fn a_group_that_was_asked_to_go_passes_nothing_on() {
     world.hold(Op::NodegroupDelete);
     world.run(NODEGROUP, group(json!({"state": "absent", "wait": false}))).assert_changed();
     world.clear_calls();
-    let running = world.module(NODEGROUP).args(whole_group(json!({"replace": true}))).spawn();
+    let running = world
+        .module(NODEGROUP)
+        .args(whole_group(json!({"replace": true, "replace_strategy": "delete_first"})))
+        .spawn();
     world.wait_for_calls("DescribeNodegroup", 2);
     world.release(Op::NodegroupDelete);
     let new = running.wait().assert_changed();

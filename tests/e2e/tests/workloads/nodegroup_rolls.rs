@@ -98,9 +98,9 @@ fn a_version_ahead_of_the_cluster_fails_but_may_follow_an_upgrade_in_check_mode(
 #[test]
 fn going_back_needs_consent_and_is_then_for_eks_to_judge() {
     let world = prod_with_group(json!({}));
-    for extra in [json!({"version": "1.32"}), json!({"release_version": "1.32.9-20260101"})] {
-        world.refuses(NODEGROUP, group(extra), "refused").assert_msg("`allow_downgrade: true`");
-    }
+    world
+        .refuses(NODEGROUP, group(json!({"version": "1.32"})), "refused")
+        .assert_msg("`allow_downgrade: true`");
     let allowed = world.run(NODEGROUP, group(json!({"version": "1.32", "allow_downgrade": true})));
     assert_eq!(sent(&allowed, ROLL), json!({"version": "1.32"}));
 }
@@ -171,4 +171,35 @@ fn an_autoscaler_that_moves_during_a_roll_does_not_fail_the_run() {
     let rolled = running.wait().assert_changed();
     assert_eq!(rolled.writes(), ["UpdateNodegroupConfig", ROLL]);
     assert_eq!(rolled["scaling_config"]["desired_size"], 6);
+}
+
+#[test]
+fn the_first_task_takes_nothing_down_after_a_patch_or_an_upgrade() {
+    let world = prod();
+    let first = whole_group(json!({"version": ">=1.33", "release_version": OLD_RELEASE}));
+    world.converges(NODEGROUP, &first);
+    for later in [json!({"release_version": "latest"}), json!({"version": ">=1.34"})] {
+        if later["version"].is_string() {
+            upgrade(&world);
+        }
+        assert_eq!(world.converges_as_planned(NODEGROUP, group(later)).writes(), [ROLL]);
+        assert!(!world.unchanged(NODEGROUP, &first).assert_warning("`allow_downgrade: true`").converged());
+    }
+    let running = world.nodegroup("prod", "workers").unwrap()["releaseVersion"].clone();
+    let replaced =
+        world.converges_as_planned(NODEGROUP, merged(first, json!({"disk_size": 40, "replace": true})));
+    assert_eq!(replaced["release_version"], running);
+    assert!(world.unchanged(NODEGROUP, whole_group(json!({"version": ">=1.33"}))).converged());
+}
+
+#[test]
+fn a_templates_own_ami_goes_back_only_with_consent() {
+    let world = prod_with_group(json!({"launchTemplate": {"name": "custom-ami", "version": "2"}}));
+    let at = |version, consent| {
+        group(json!({"launch_template": {"version": version}, "allow_downgrade": consent}))
+    };
+    for version in ["1", "$Default"] {
+        assert!(!world.unchanged(NODEGROUP, at(version, false)).assert_warning("do not go back").converged());
+    }
+    assert_eq!(world.converges_as_planned(NODEGROUP, at("1", true)).writes(), [ROLL]);
 }

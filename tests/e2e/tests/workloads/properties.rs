@@ -79,7 +79,7 @@ fn node_groups() {
             upgrade(&world);
         }
         let args = whole_group(json!({
-            "state": state(rng), "replace": rng.bool(), "wait": rng.bool(),
+            "state": state(rng), "replace": rng.bool(), "wait": rng.bool(), "purge_tags": true,
             "scaling_config": {"min_size": maybe(rng, &[0, 1, 3]), "max_size": maybe(rng, &[3, 8]), "desired_size": seldom(rng, json!(3))},
             "update_config": maybe(rng, &[json!({"max_unavailable": 1}), json!({"max_unavailable_percentage": 50})]),
             "labels": sometimes(rng, pairs), "taints": sometimes(rng, taints), "tags": sometimes(rng, pairs),

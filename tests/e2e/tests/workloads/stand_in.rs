@@ -1,4 +1,4 @@
-//! `replace_strategy: stand_in`, for node groups and Fargate profiles alike.
+//! `replace: true` behind a stand-in, which is the default, for node groups and Fargate profiles alike.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -27,7 +27,7 @@ struct Kind {
 }
 
 fn kinds() -> [Kind; 2] {
-    let strategy = json!({"replace": true, "replace_strategy": "stand_in", "wait": false});
+    let strategy = json!({"replace": true, "wait": false});
     let profile = json!({
         "name": "workers", "cluster_name": "prod", "role_arn": POD_ROLE, "selectors": [{"namespace": "shop"}],
     });
@@ -204,7 +204,7 @@ fn al2_becomes_al2023_and_can_then_follow_the_cluster() {
     kind.seed(&world, "workers", json!({"amiType": "AL2_x86_64", "releaseVersion": "1.32.0-20250101"}));
     world.eks_now("POST", "/clusters/prod/updates", json!({"version": "1.33"}));
     let roll = whole_group(json!({"version": "1.33"}));
-    world.refuses(NODEGROUP, &roll, "refused").assert_msg("`replace_strategy: stand_in`");
+    world.refuses(NODEGROUP, &roll, "refused").assert_msg("`replace: true`");
 
     let task = merged(&kind.task, json!({"ami_type": "AL2023_x86_64_STANDARD"}));
     let new = world.converges_as_planned(NODEGROUP, task);
@@ -225,7 +225,8 @@ fn a_stand_in_that_is_refused_or_fails_leaves_the_old_one_untouched() {
         assert_eq!(failed.writes(), kind.steps()[..2]);
 
         world.set_quota(kind.quota, 1);
-        assert!(!world.run(kind.module, &kind.task).failure("aws").assert_msg("not deleted").changed());
+        let full = world.run(kind.module, &kind.task).failure("aws").assert_msg("not deleted");
+        assert!(!full.assert_msg("`replace_strategy: delete_first`").changed());
         assert_eq!((kind.find(&world, "workers"), kind.find(&world, STAND_IN)), (old, None));
     }
 }
@@ -249,7 +250,7 @@ fn once_the_old_one_is_gone_a_failure_keeps_the_stand_in() {
 }
 
 #[test]
-fn a_stand_in_is_made_anew_if_the_old_one_has_changed_since() {
+fn a_stand_in_catches_up_if_the_old_one_has_changed_since() {
     for kind in kinds() {
         let world = kind.world();
         kind.kill_after(&world, 0);
@@ -268,9 +269,9 @@ fn a_stand_in_is_made_anew_if_the_old_one_has_changed_since() {
 }
 
 #[test]
-fn a_stand_in_with_fewer_nodes_than_the_old_group_has_by_now_is_made_anew() {
+fn a_stand_in_with_fewer_nodes_than_the_old_group_has_by_now_grows() {
     let [kind, _] = kinds();
-    for (desired, writes) in [(8, 3), (16, 5)] {
+    for (desired, writes) in [(8, 3), (16, 4)] {
         let world = kind.world();
         kind.kill_after(&world, 0);
         edit_group(&world, |doc| doc["scalingConfig"]["desiredSize"] = json!(desired));
@@ -348,5 +349,74 @@ fn a_namesake_without_the_tag_is_never_touched() {
         world.converges(kind.module, merged(&kind.task, json!({"state": "absent", "wait": true})));
         let plain = world.converges(kind.module, merged(&kind.task, json!({"wait": true})));
         assert_eq!((&plain["tags"], kind.find(&world, STAND_IN)), (&json!({}), namesake));
+    }
+}
+
+#[test]
+fn each_delete_waits_until_the_other_has_the_size_and_the_settings_of_that_moment() {
+    let [kind, _] = kinds();
+    let taints = json!([{"key": "new", "effect": "NO_SCHEDULE"}]);
+    for (step, goes, stays) in [(1, "workers", STAND_IN), (2, STAND_IN, "workers")] {
+        let world = kind.world();
+        let create = world.inject(Fault::HangAfter.on(kind.create.0).nth(step));
+        let delete = world.inject(Fault::Hang.on(kind.delete.0).nth(step));
+        let running = world.module(NODEGROUP).args(&kind.task).spawn();
+        create.wait_for_hit();
+        world.edit(kind.find(&world, goes).unwrap()["nodegroupArn"].as_str().unwrap(), |doc| {
+            doc["scalingConfig"] = json!({"minSize": 5, "maxSize": 40, "desiredSize": 30});
+            doc["taints"] = taints.clone();
+            doc["tags"]["owner"] = json!("ops");
+        });
+        create.release();
+        let assert_caught_up = |name| {
+            let group = kind.find(&world, name).unwrap();
+            assert_eq!(
+                [&group["scalingConfig"]["desiredSize"], &group["taints"], &group["tags"]["owner"]],
+                [&json!(30), &taints, &json!("ops")]
+            );
+        };
+        delete.wait_for_hit();
+        assert_caught_up(stays);
+        delete.release();
+        let run = running.wait().assert_changed();
+        assert!(run.converged() && run.warnings().is_empty(), "{run}");
+        assert_caught_up("workers");
+    }
+}
+
+#[test]
+fn a_task_that_does_not_replace_that_way_still_finishes_from_a_stand_in() {
+    for kind in kinds() {
+        for (step, other) in
+            [(1, json!({"replace": false})), (0, json!({"replace_strategy": "delete_first"}))]
+        {
+            let world = kind.world();
+            kind.kill_after(&world, step);
+            let run = world.converges_as_planned(kind.module, merged(&kind.task, other));
+            assert_eq!(run.writes(), kind.steps()[step + 1..]);
+            kind.assert_replaced(&world);
+        }
+    }
+}
+
+#[test]
+fn a_role_that_may_not_be_passed_costs_nothing() {
+    for kind in kinds() {
+        let world = kind.world();
+        let old = kind.find(&world, "workers");
+        world.inject(Fault::Deny.on(kind.create.0).always());
+        assert!(!world.run(kind.module, &kind.task).failure("access_denied").changed());
+        assert_eq!(kind.find(&world, "workers"), old);
+    }
+}
+
+#[test]
+fn a_failed_one_with_the_longest_name_is_replaced() {
+    for kind in kinds() {
+        let (world, name) = (prod(), "n".repeat(63));
+        world.fail_next(kind.create.1);
+        kind.seed(&world, &name, json!({}));
+        let run = world.converges_as_planned(kind.module, merged(&kind.task, json!({"name": name})));
+        assert_eq!((run.writes(), &run["status"]), (kind.steps().to_vec(), &json!("ACTIVE")));
     }
 }

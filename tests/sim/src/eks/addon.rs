@@ -24,9 +24,14 @@ fn has_nodes(cluster: &Cluster) -> bool {
 /// Health follows the cluster's nodes, so it is worked out at each read.
 pub(super) fn describe(cx: &mut Cx) -> Result<Value> {
     let mut doc = children::named(cx, Kind::Addon)?;
-    if doc["status"] == "ACTIVE" && catalog::offer(&cx.path[1])?.needs_nodes && !has_nodes(cx.cluster()?) {
+    if matches!(doc["status"].text(), "ACTIVE" | "UPDATING")
+        && catalog::offer(&cx.path[1])?.needs_nodes
+        && !has_nodes(cx.cluster()?)
+    {
         let message = "The add-on is unhealthy because all deployments have all pods unscheduled: no nodes available to schedule pods";
-        doc["status"] = "DEGRADED".into();
+        if doc["status"] == "ACTIVE" {
+            doc["status"] = "DEGRADED".into();
+        }
         doc["health"] = json!({"issues": [{"code": "InsufficientNumberOfReplicas", "message": message, "resourceIds": null}]});
     }
     Ok(json!({"addon": doc}))

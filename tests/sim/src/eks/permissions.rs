@@ -63,6 +63,15 @@ pub(crate) fn permissions(eks: &Eks, request: &Request, caller: &Caller) -> Vec<
         needed.extend(kind.map(|kind| Permission::new("eks:TagResource", child_arn(kind, name))));
     }
 
+    // aws-controllers-k8s/community #2164 and aws-cdk #7614.
+    if matches!(route.name, "CreateNodegroup" | "CreateFargateProfile") {
+        needed.push(Permission::new("ec2:DescribeSubnets", "*"));
+    }
+    // An add-on's writes also list its associations as a resource.
+    if kind == Some(Kind::Addon) && !body["podIdentityAssociations"].items().is_empty() {
+        needed.push(Permission::new(format!("eks:{}", route.name), child_arn(Kind::Association, "")));
+    }
+
     // Every role handed to EKS needs PassRole (IAM user guide, "Grant a user permissions to pass a role").
     let mut roles = vec![
         (&body["roleArn"], if kind == Some(Kind::Association) { PODS } else { EKS }),

@@ -119,7 +119,7 @@ pub fn refuse(scenario: &Scenario, baseline: &Baseline, request: Request) -> Ver
 /// If the run deleted its resource, one with the same settings stands under that name, or its stand-in serves.
 fn require_predecessor(scenario: &Scenario, world: &World, start: &State, runs: &Runs) {
     let Some(name) = scenario.subject().filter(|_| runs.last_has_deleted()) else { return };
-    if scenario.args["replace_strategy"] == "stand_in" {
+    if scenario.args["replace_strategy"] != "delete_first" {
         let is_serving = State::of(world).get(&format!("{name}-stand-in"))["status"] == "ACTIVE";
         return runs.require(is_serving, "neither the predecessor nor its stand-in is left");
     }

@@ -28,18 +28,23 @@ pub fn profile() -> Vec<Scenario> {
     };
     let named = &["prod/fargate-profiles/web"];
     let (create, delete) = ("CreateFargateProfile", "DeleteFargateProfile");
-    let moved = |subnet| json!({"replace": true, "subnets": [subnet], "tags": {"new": "1"}});
+    let moved = |subnet| json!({"replace": true, "replace_strategy": "delete_first", "subnets": [subnet], "tags": {"new": "1"}});
     vec![
         of("create", prod, json!({})).writes(named, &[create]),
         of("create without waiting", prod, json!({"wait": false})).writes(named, &[create]),
         of("create behind another", busy, json!({}))
             .writes(&[named[0], "prod/fargate-profiles/web-2"], &[create]),
         of("no-op", seeded, json!({})),
-        of("update", seeded, json!({"tags": {"new": "1"}})).writes(named, &["UntagResource", "TagResource"]),
+        of("update", seeded, json!({"tags": {"new": "1"}, "purge_tags": true}))
+            .writes(named, &["UntagResource", "TagResource"]),
         of("replace", seeded, moved(SUBNET_A2)).writes(named, &[delete, create]),
-        of("replace and inherit", seeded, json!({"replace": true, "role_arn": OPS}))
-            .writes(named, &[delete, create])
-            .inheriting(),
+        of(
+            "replace and inherit",
+            seeded,
+            json!({"replace": true, "replace_strategy": "delete_first", "role_arn": OPS}),
+        )
+        .writes(named, &[delete, create])
+        .inheriting(),
         of("delete", seeded, absent()).writes(named, &[delete]),
         of("guard of a missing subnet", seeded, moved("subnet-0dead")).refused("refused"),
         of("guard of a public subnet", seeded, moved(SUBNET_PUBLIC)).refused("refused"),
@@ -59,10 +64,12 @@ pub fn nodegroup() -> Vec<Scenario> {
     let named = &["prod/node-groups/web", "prod/updates"];
     let (create, delete, roll) = ("CreateNodegroup", "DeleteNodegroup", "UpdateNodegroupVersion");
     let edited = json!({"scaling_config": {"max_size": 5, "desired_size": 4}, "labels": {"a": "1"}, "tags": {"a": "1"}});
-    let spot = json!({"replace": true, "capacity_type": "SPOT", "release_version": "1.33.0-20260101"});
+    let spot = json!({"replace": true, "replace_strategy": "delete_first", "capacity_type": "SPOT", "release_version": "1.33.0-20260101"});
     let spot = merged(spot, json!({"scaling_config": {"min_size": 2, "max_size": 2, "desired_size": 2}}));
     let template = |name, version| json!({"launch_template": {"name": name, "version": version}});
-    let replacing = |extra| merged(extra, json!({"replace": true, "capacity_type": "SPOT"}));
+    let replacing = |extra| {
+        merged(extra, json!({"replace": true, "replace_strategy": "delete_first", "capacity_type": "SPOT"}))
+    };
     vec![
         of("create", prod, json!({"labels": {"a": "1"}})).writes(named, &[create]),
         of("no-op", seeded, json!({})),
@@ -75,6 +82,7 @@ pub fn nodegroup() -> Vec<Scenario> {
         of("replace", seeded, spot).writes(named, &[delete, create]),
         of("delete", seeded, absent()).writes(named, &[delete]),
         of("guard of subnets", seeded, replacing(json!({"subnets": ["subnet-0dead"]}))).refused("not_found"),
+        of("guard of the old template", templated, replacing(json!({"disk_size": 40}))).refused("refused"),
         of("guard of templates", seeded, replacing(template("wrokers", "1"))).refused("not_found"),
     ]
 }
@@ -92,6 +100,7 @@ pub fn addon() -> Vec<Scenario> {
         of("no-op", seeded, json!({"version": "default"})),
         of("update", seeded, edited).writes(named, &["TagResource", "UpdateAddon"]),
         of("delete", seeded, absent()).writes(named, &["DeleteAddon"]),
+        of("guard of the version", seeded, json!({"version": "v1.19.6-eksbuild.7"})).refused("refused"),
     ]
 }
 

@@ -35,18 +35,33 @@ fn nodegroup() -> Vec<Scenario> {
         world.active_nodegroup("prod", "web", json!({}));
         world.active_nodegroup("prod", "web-stand-in", stand_in_tags());
     };
+    let outgrown: fn(&World) = |world| {
+        prod(world);
+        world.active_nodegroup(
+            "prod",
+            "web",
+            json!({"scalingConfig": {"minSize": 2, "maxSize": 9, "desiredSize": 9}}),
+        );
+        world.active_nodegroup(
+            "prod",
+            "web-stand-in",
+            merged(stand_in_tags(), json!({"capacityType": "SPOT"})),
+        );
+    };
     let named = &["prod/node-groups/web", "prod/updates", "prod/node-groups/web-stand-in"];
     let (create, delete) = ("CreateNodegroup", "DeleteNodegroup");
     let policies = json!({
         "node_repair_config": {"max_parallel_nodes_repaired_count": 2}, "warm_pool_config": {"enabled": true},
         "update_config": {"update_strategy": "MINIMAL"},
     });
-    let spot = json!({"capacity_type": "SPOT", "replace": true, "replace_strategy": "stand_in"});
+    let spot = json!({"capacity_type": "SPOT", "replace": true});
     vec![
         of("set repair, warm pool and strategy", seeded, policies)
             .writes(&named[..2], &["UpdateNodegroupConfig"]),
         of("roll to the latest release", seeded, json!({"release_version": "latest"}))
             .writes(&named[..2], &["UpdateNodegroupVersion"]),
+        of("catch up before a delete", outgrown, spot.clone())
+            .writes(named, &["UpdateNodegroupConfig", delete, create, delete]),
         of("replace behind a stand-in", seeded, spot).writes(named, &[create, delete, create, delete]),
         of("delete with its stand-in", halfway, json!({"state": "absent"})).writes(named, &[delete, delete]),
     ]
@@ -59,7 +74,6 @@ fn profile() -> Vec<Scenario> {
     };
     let args = json!({
         "name": "web", "role_arn": OPS, "selectors": [{"namespace": "web"}], "replace": true,
-        "replace_strategy": "stand_in",
     });
     let (create, delete) = ("CreateFargateProfile", "DeleteFargateProfile");
     let named = &["prod/fargate-profiles/web", "prod/fargate-profiles/web-stand-in"];

@@ -95,7 +95,7 @@ pub fn scenarios() -> Vec<Scenario> {
         inside("eks_nodegroup", "create with tags", prod, with_tags(group.clone()))
             .writes(all, &["CreateNodegroup"]),
         inside("eks_nodegroup", "replace with remote access", tagged, merged(group, reachable))
-            .writes(all, &["DeleteNodegroup", "CreateNodegroup"]),
+            .writes(all, &["CreateNodegroup", "DeleteNodegroup"].repeat(2)),
         inside("eks_pod_identity_association", "retag", tagged, with_tags(account.clone()))
             .writes(all, retag),
         inside("eks_pod_identity_association", "create with tags", prod, with_tags(account))
