@@ -116,11 +116,12 @@ fn check_architecture(types: &[[String; 2]], ami_type: Option<&str>) -> Result<(
 /// a new one differs from the others by a word or only in its numbers.
 fn is_slip(value: &str, known: &[&str]) -> bool {
     let letters = |text: &str| text.to_uppercase().replace(|letter: char| letter.is_ascii_digit(), "");
+    let is_cut_short = |known: &&str| known.to_uppercase().starts_with(&value.to_uppercase());
     let is_near = |known: &&str| {
-        let (known, value) = (known.to_uppercase(), value.to_uppercase());
-        known.starts_with(&value) || (value.len() < 100 && strsim::damerau_levenshtein(&known, &value) <= 2)
+        value.len() < 100 && strsim::damerau_levenshtein(&known.to_uppercase(), &value.to_uppercase()) <= 2
     };
-    known.iter().any(is_near) && known.iter().all(|known| letters(known) != letters(value))
+    known.iter().any(is_cut_short)
+        || (known.iter().any(is_near) && known.iter().all(|known| letters(known) != letters(value)))
 }
 
 fn check_values(new: &Settings, old: Option<&Settings>) -> Result<()> {

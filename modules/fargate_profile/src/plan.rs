@@ -65,8 +65,12 @@ fn check_subnets(
         plan,
     )?;
     if let Some(missing) = found.and_then(|found| ec2::not_in_vpc(ids, found, vpc)) {
+        let error = Error::refused(format!("EKS would refuse `subnets`: {missing}"));
+        if found.is_some_and(|found| found.iter().any(|subnet| subnet.vpc != vpc)) {
+            return Err(error.into());
+        }
         // In check mode, an earlier task may still make it.
-        plan.missing = Some(Error::refused(format!("EKS would refuse `subnets`: {missing}")));
+        plan.missing = Some(error);
         return Ok(());
     }
     let need = Need::PublicSubnets { vpc: vpc.to_owned(), ids: ids.to_vec() };

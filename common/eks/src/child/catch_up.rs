@@ -64,6 +64,22 @@ impl<K: ChildKind> Context<'_, K> {
         self.catch_up(successor, &pair, Wanted { tags: Some(tags), purge: false }, plan)
     }
 
+    /// Lists the update that a successor will need once it exists, because the stand-in is the larger.
+    pub(super) fn foresee_growth(
+        &self,
+        successor: &Creation<K::Settings>,
+        stand_in: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Result<()> {
+        let (has, other) = (&successor.settings, &stand_in.settings);
+        if let Some(update) =
+            K::catch_up(self, &CatchUp { name: &successor.name, has, other, since: Some(other) })?
+        {
+            plan.write(ChildWrite::Update(update).replacing());
+        }
+        Ok(())
+    }
+
     fn catch_up(
         &self,
         child: &Child<K::Settings>,

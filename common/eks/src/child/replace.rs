@@ -152,6 +152,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.recovery.cleans_up = true;
         // Otherwise a failure that repeats would pass as a change on every run.
         plan.implies_wait = replaced.predecessor.lifecycle.has_failed();
+        // What it lacks of the first one's settings is reported once it exists.
+        plan.implies_wait |= self.replacements().count() > 1;
         self.require_cluster(plan)?;
         self.await_free_name(plan);
         plan.write(ChildWrite::Create(successor));

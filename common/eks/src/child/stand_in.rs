@@ -74,7 +74,10 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.recovery.cleans_up = usable.is_none_or(|stand_in| stand_in.lifecycle.is_creating());
         let deletion = self.deletion(self.spec.resource(), old, plan)?;
         plan.write(ChildWrite::Delete(deletion, Some(successor.clone())));
-        plan.write(ChildWrite::Create(successor));
+        plan.write(ChildWrite::Create(successor.clone()));
+        if let Some(stand_in) = usable {
+            self.foresee_growth(&successor, stand_in, plan)?;
+        }
         // A stand-in that is still to be created has no incarnation yet, so `old`'s fills the place. That
         // is never sent: a fresh plan follows each create.
         self.delete_stand_in(usable.unwrap_or(old), plan)
@@ -141,7 +144,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.recovery.cleans_up = true;
         self.require_cluster(plan)?;
         self.await_free_name(plan);
-        plan.write(ChildWrite::Create(successor));
+        plan.write(ChildWrite::Create(successor.clone()));
+        self.foresee_growth(&successor, stand_in, plan)?;
         plan.diff.cost(K::cost_of_delete(&stand_in.settings));
         self.delete_stand_in(stand_in, plan)
     }

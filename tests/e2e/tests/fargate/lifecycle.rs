@@ -89,6 +89,7 @@ fn a_profile_being_deleted_is_absent_and_for_present_is_made_again() {
 #[test]
 fn failures_carry_awss_reason() {
     let world = with_prod();
+    world.inject(converge_e2e::Fault::Deny.on("DescribeRouteTables").always());
     world
         .run(MODULE, task("web", json!({"subnets": [SUBNET_PUBLIC]})))
         .failure("aws")

@@ -49,7 +49,7 @@ fn replace_deletes_nothing_that_it_cannot_create_again() {
         "web",
         json!({"subnets": [OTHER_SUBNET_A], "replace": true, "replace_strategy": "delete_first"}),
     );
-    world.run(MODULE, elsewhere).failure("refused").assert_msg(OTHER_SUBNET_A).assert_no_write();
+    world.refuses(MODULE, elsewhere, "refused").assert_msg(OTHER_SUBNET_A);
     world
         .refuses(
             MODULE,

@@ -121,3 +121,49 @@ fn a_denied_read_is_never_taken_for_absence() {
         world.refuses(module, &tasks.last().unwrap().0, "access_denied");
     }
 }
+
+#[test]
+fn the_largest_arguments_fit_in_64_mib() {
+    let world = prod();
+    let pairs = |count: usize, value: &str| {
+        (0..count).map(|at| (format!("{at:k>63}"), value.repeat(63))).collect::<converge_e2e::Value>()
+    };
+    let taints = |value: &str| {
+        (0..100)
+            .map(|at| json!({"key": format!("k{at}"), "value": value, "effect": "NO_EXECUTE"}))
+            .collect::<Vec<_>>()
+    };
+    let selectors: Vec<_> =
+        (0..100).map(|at| json!({"namespace": format!("n{at}"), "labels": pairs(20, "v")})).collect();
+    let secrets = |value: &str| {
+        (0..4_990)
+            .map(|at| (format!("K{at}_TOKEN"), format!("{value}/{at:020}")))
+            .collect::<converge_e2e::Value>()
+    };
+    world.active_fargate_profile("prod", "web", json!({}));
+    world.active_nodegroup("prod", "workers", json!({"labels": pairs(500, "a")}));
+    world.active_addon(
+        "prod",
+        "vpc-cni",
+        json!({"configurationValues": json!({"env": secrets("a")}).to_string()}),
+    );
+    world.set_quota(converge_e2e::Quota::Selectors, 100);
+    world.set_quota(converge_e2e::Quota::SelectorLabels, 20);
+    let role = converge_e2e::network::POD_ROLE;
+    for (module, args) in [
+        (
+            "fargate_profile",
+            json!({"name": "web", "cluster_name": "prod", "role_arn": role, "selectors": selectors, "replace": true}),
+        ),
+        (
+            NODEGROUP,
+            whole_group(
+                json!({"labels": pairs(500, "b"), "taints": taints("b")[..50], "disk_size": 40, "replace": true}),
+            ),
+        ),
+        (ADDON, addon("vpc-cni", json!({"configuration": {"env": secrets("b")}, "version": "latest"}))),
+    ] {
+        let limited = world.program("sh").flag("-c").flag(r#"ulimit -d 65536 && exec "$0" "$@""#);
+        limited.flag(converge_e2e::binary(module)).args(args).diff().run().assert_changed();
+    }
+}

@@ -143,7 +143,9 @@ fn pod_identity_associations() {
         };
         let (before, others) = split();
         let role = pick(rng, &[None, Some(POD_ROLE), Some(OTHER_ROLE)]);
-        let args = association(json!({"state": state(rng), "role_arn": role, "tags": sometimes(rng, pairs)}));
+        let args = association(
+            json!({"state": state(rng), "role_arn": role, "tags": sometimes(rng, pairs), "purge_tags": true}),
+        );
         let run = tally.run(&world, ASSOCIATION, &args, true);
         assert_eq!(run.failed(), before.is_empty() && role.is_none() && args["state"].is_null(), "{run}");
         let (after, others_after) = split();

@@ -269,14 +269,17 @@ fn a_stand_in_catches_up_if_the_old_one_has_changed_since() {
 }
 
 #[test]
-fn a_stand_in_with_fewer_nodes_than_the_old_group_has_by_now_grows() {
+fn neither_of_the_pair_goes_behind_fewer_nodes_than_it_has() {
     let [kind, _] = kinds();
-    for (desired, writes) in [(8, 3), (16, 4)] {
+    for (desired, writes, in_the_end) in [(12, 3, 12), (8, 4, 12), (16, 4, 16)] {
         let world = kind.world();
         kind.kill_after(&world, 0);
         edit_group(&world, |doc| doc["scalingConfig"]["desiredSize"] = json!(desired));
         let run = world.converges_as_planned(NODEGROUP, &kind.task);
-        assert_eq!((run.writes().len(), &run["scaling_config"]["desired_size"]), (writes, &json!(desired)));
+        assert_eq!(
+            (run.writes().len(), &run["scaling_config"]["desired_size"]),
+            (writes, &json!(in_the_end))
+        );
     }
 }
 
