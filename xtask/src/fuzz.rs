@@ -47,8 +47,10 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
 
 /// Checks the format of the targets, which `cargo fmt --all` does not reach. Linting them would
 /// take a second build of the SDKs.
-pub fn check_format() -> Result<()> {
-    run(cargo().args(["fmt", "--check", "--manifest-path"]).arg(folder().join("Cargo.toml")))
+pub fn format_check() -> Command {
+    let mut command = cargo();
+    command.args(["fmt", "--check", "--manifest-path"]).arg(folder().join("Cargo.toml"));
+    command
 }
 
 fn folder() -> PathBuf {

@@ -13,6 +13,7 @@ mod simulator;
 mod smoke;
 mod sweep;
 mod test;
+mod test_build;
 mod tools;
 mod workspace;
 
@@ -37,8 +38,8 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "test",
-        options: "[ARGUMENTS OF CARGO TEST]",
-        summary: "Check format, lints, types and generated files, and run every test",
+        options: "[FILTER...]",
+        summary: "Check format, lints, types and generated files, and run every test, or those that match",
         run: test::main,
     },
     Task {
@@ -49,8 +50,8 @@ const TASKS: &[Task] = &[
     },
     Task {
         name: "sweep",
-        options: "[--only fault|rival] [--binaries DIR] [TEXT]",
-        summary: "Run every case of the fault sweep and the rival sweep, or those with TEXT in their name, and count them",
+        options: "[--only clock|fault|rival|pair] [--binaries DIR] [TEXT]",
+        summary: "Run every case of the sweeps, or those with TEXT in their name, and count them",
         run: sweep::main,
     },
     Task {

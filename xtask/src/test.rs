@@ -1,100 +1,155 @@
 //! `cargo xtask test`: every check and every test. A failed step does not hide the later ones.
+//!
+//! The tools are installed while cargo builds. Then the linters and the test binaries run side by side.
 
-use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus, Stdio};
+use std::{env, io, thread};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::workspace::{build_dev, cargo, files_below, root, run};
-use crate::{docs, tools};
+use crate::test_build::{self, END_TO_END, TestBinary};
+use crate::workspace::{cargo, files_below, root, target_dir};
+use crate::{docs, fuzz, tools};
 
-/// Tests mostly wait for simulated operations, so they run several to a core.
-const FEWEST_TEST_THREADS: usize = 6;
+/// The end-to-end tests run as three processes, so that those that compute fill the pauses of those that
+/// wait. Each row has a name, the arguments that select its tests, and how many of those run on a core.
+const END_TO_END_PARTS: [(&str, &[&str], usize); 3] = [
+    // These mostly wait for a module's next poll.
+    ("the modules", &["--skip", "sweep::", "--skip", "ansible::"], 8),
+    // Each of these runs many cases at once.
+    ("the sweeps", &["sweep::"], 2),
+    ("the collection", &["ansible::"], 2),
+];
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
-    let test_args: Vec<OsString> = args.raw_args()?.collect();
-    let skipped = tools::install(tools::ALL)?;
+    let test_args: Vec<OsString> = args.raw_args()?.filter(|arg| arg != "--").collect();
+    let (skipped, build) = thread::scope(|scope| {
+        let installing = scope.spawn(|| tools::install(tools::ALL));
+        eprintln!("==> build, with clippy");
+        let build = test_build::with_clippy();
+        (installing.join().unwrap_or_else(|_| Err(anyhow!("installing the tools panicked"))), build)
+    });
+    let skipped = skipped?;
 
-    let files = files_below(root())?;
-    let with_extension = |extension: &'static str| {
-        files.iter().filter(move |file| file.extension().is_some_and(|found| found == extension)).cloned()
-    };
-    let python_source = with_extension("py").filter(|file| !file.starts_with(root().join("tests")));
-    let scripts = with_extension("sh").chain([root().join(".ci/run")]);
-
-    let mut steps = Steps::default();
-    steps.run("rustfmt", || run(cargo().args(["fmt", "--all", "--check"])));
-    steps.run("rustfmt of the fuzz targets", crate::fuzz::check_format);
-    steps.lint("lint", "ruff", &["check"], with_extension("py"))?;
-    steps.lint("lint", "ruff", &["format", "--check"], with_extension("py"))?;
-    steps.lint("lint", "mypy", &[], python_source)?;
-    steps.lint("shellcheck", "shellcheck", &[], scripts)?;
-    steps.lint(
-        "release-checks",
-        "actionlint",
-        &[],
-        files_below(&root().join(".github/workflows"))?.into_iter(),
-    )?;
-    steps.lint(
-        "release-checks",
-        "cargo-deny",
-        &["--locked", "check", "licenses", "bans"],
-        std::iter::empty(),
-    )?;
-    steps.run("clippy", || run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "-Dwarnings"])));
-    if let Some(binaries) = steps.run("build", build_dev) {
-        steps.run("generated files", || docs::check(&binaries));
-        steps.run("tests", || run_tests(&binaries, &test_args));
+    let (mut report, mut long, mut short) = (Report::default(), Vec::new(), linters()?);
+    if let Some(build) = report.note("build", build) {
+        report.note("clippy", build.has_no_warnings());
+        let binaries = target_dir()?.join("debug");
+        report.note("generated files", docs::check(&binaries));
+        for test in build.tests.iter().filter(|test| test.has_any(&test_args)) {
+            if test.name == END_TO_END && test_args.is_empty() {
+                long.extend(end_to_end_steps(test, &binaries));
+            } else {
+                let mut command = test.command(&binaries);
+                command.args(&test_args);
+                short.push(Step { name: format!("tests of {}", test.name), command });
+            }
+        }
     }
+    run_side_by_side(long, short, &mut report)?;
 
     if !skipped.is_empty() {
         eprintln!("Skipped, with the checks and tests that need them: {}.", skipped.join(", "));
     }
-    ensure!(steps.failed.is_empty(), "these steps failed: {}", steps.failed.join(", "));
+    ensure!(report.failed.is_empty(), "these steps failed: {}", report.failed.join(", "));
     eprintln!("Every step that ran has passed.");
     Ok(())
 }
 
-fn run_tests(binaries: &Path, args: &[OsString]) -> Result<()> {
-    let mut test = cargo();
-    test.args(["test", "--workspace", "--no-fail-fast"]).args(args).env("CONVERGE_BIN_DIR", binaries);
-    if env::var_os("RUST_TEST_THREADS").is_none() {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        test.env("RUST_TEST_THREADS", cores.max(FEWEST_TEST_THREADS).to_string());
-    }
-    run(&mut test)
+/// A linter or a test binary, ready to start.
+struct Step {
+    name: String,
+    command: Command,
 }
 
+/// The linters whose tools are installed.
+fn linters() -> Result<Vec<Step>> {
+    let files = files_below(root())?;
+    let with_extension = |extension: &str| -> Vec<PathBuf> {
+        files.iter().filter(|file| file.extension().is_some_and(|it| it == extension)).cloned().collect()
+    };
+    let python = with_extension("py");
+    let typed: Vec<_> =
+        python.iter().filter(|file| !file.starts_with(root().join("tests"))).cloned().collect();
+    let scripts = [with_extension("sh"), vec![root().join(".ci/run")]].concat();
+    let workflows = files_below(&root().join(".github/workflows"))?;
+
+    let mut rustfmt = cargo();
+    rustfmt.args(["fmt", "--all", "--check"]);
+    let mut steps = vec![
+        Step { name: "rustfmt".into(), command: rustfmt },
+        Step { name: "rustfmt of the fuzz targets".into(), command: fuzz::format_check() },
+    ];
+    let installed: [(&str, &str, &[&str], &[PathBuf]); 6] = [
+        ("lint", "ruff", &["check"], &python),
+        ("lint", "ruff", &["format", "--check"], &python),
+        ("lint", "mypy", &[], &typed),
+        ("shellcheck", "shellcheck", &[], &scripts),
+        ("release-checks", "actionlint", &[], &workflows),
+        ("release-checks", "cargo-deny", &["--locked", "check", "licenses", "bans"], &[]),
+    ];
+    for (tool, program, args, files) in installed {
+        if let Some(path) = tools::program(tool, program)? {
+            let mut command = Command::new(path);
+            command.current_dir(root()).args(args).args(files);
+            steps.push(Step { name: [&[program], args].concat().join(" "), command });
+        }
+    }
+    Ok(steps)
+}
+
+fn end_to_end_steps(test: &TestBinary, binaries: &Path) -> [Step; 3] {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    END_TO_END_PARTS.map(|(name, selection, per_core)| {
+        let mut command = test.command(binaries);
+        command.args(selection);
+        if env::var_os("RUST_TEST_THREADS").is_none() {
+            command.env("RUST_TEST_THREADS", (cores * per_core).to_string());
+        }
+        Step { name: format!("end-to-end tests of {name}"), command }
+    })
+}
+
+/// Starts the long steps, and runs the short ones in turn beside them. A long step's output waits in a pipe
+/// until the steps before it are done, so that no two steps' lines are mixed.
+fn run_side_by_side(long: Vec<Step>, short: Vec<Step>, report: &mut Report) -> Result<()> {
+    let mut running = Vec::new();
+    for Step { name, mut command } in long {
+        let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
+        running.push((child.with_context(|| format!("cannot run the {name}"))?, name));
+    }
+    for Step { name, mut command } in short {
+        eprintln!("==> {name}");
+        report.note(&name, succeeded(command.stdin(Stdio::null()).status()));
+    }
+    for (mut child, name) in running {
+        eprintln!("==> {name}");
+        io::copy(&mut child.stdout.take().context("the tests have no output")?, &mut io::stdout())?;
+        report.note(&name, succeeded(child.wait()));
+    }
+    Ok(())
+}
+
+fn succeeded(status: io::Result<ExitStatus>) -> Result<()> {
+    let status = status.context("it cannot be run")?;
+    ensure!(status.success(), "it failed ({status})");
+    Ok(())
+}
+
+/// The names of the steps that have failed.
 #[derive(Default)]
-struct Steps {
+struct Report {
     failed: Vec<String>,
 }
 
-impl Steps {
-    fn run<T>(&mut self, name: &str, step: impl FnOnce() -> Result<T>) -> Option<T> {
-        eprintln!("==> {name}");
-        let outcome = step();
+impl Report {
+    fn note<T>(&mut self, step: &str, outcome: Result<T>) -> Option<T> {
         if let Err(error) = &outcome {
-            eprintln!("error: {error:#}");
-            self.failed.push(name.to_owned());
+            eprintln!("error: {step}: {error:#}");
+            self.failed.push(step.to_owned());
         }
         outcome.ok()
-    }
-
-    /// Runs a linter on `files`, if its tool is installed.
-    fn lint(
-        &mut self,
-        tool: &str,
-        program: &str,
-        args: &[&str],
-        files: impl Iterator<Item = PathBuf>,
-    ) -> Result<()> {
-        if let Some(path) = tools::program(tool, program)? {
-            let name = [&[program], args].concat().join(" ");
-            self.run(&name, || run(Command::new(path).current_dir(root()).args(args).args(files)));
-        }
-        Ok(())
     }
 }
