@@ -6,7 +6,7 @@ pub const REGION: &str = "us-east-1";
 
 /// The key that the simulator hands out, and whose signatures it checks. It is [`USER_ARN`]'s, as is any key that
 /// a test has not registered; those may sign with any secret.
-pub const ACCESS_KEY: &str = "AKIASIMULATORCHECKED";
+pub const ACCESS_KEY: &str = "AKIASIMULATOR0000000";
 pub const SECRET_KEY: &str = "simulator-secret-key-not-a-real-one";
 pub const USER_ARN: &str = "arn:aws:iam::123456789012:user/simulator";
 

@@ -64,7 +64,7 @@ fn the_current_context_moves_only_when_asked() {
 #[test]
 fn two_contexts_share_a_cluster_and_keep_their_own_profiles() {
     let mut world = world();
-    let keys = "[ops]\naws_access_key_id = AKIASIMULATOR0000000\naws_secret_access_key = secret-of-ops\n";
+    let keys = "[ops]\naws_access_key_id = AKIAOPS0000000000000\naws_secret_access_key = secret-of-ops\n";
     world.set_env("AWS_SHARED_CREDENTIALS_FILE", world.write("credentials", keys));
     let plain = prod(json!({}));
     let as_ops = prod(json!({"context": "ops", "profile": "ops", "access_key": "", "secret_key": ""}));
@@ -105,7 +105,7 @@ fn absent_leaves_another_clusters_context_and_makes_no_file() {
 fn no_key_is_stored_and_the_diff_has_only_our_entries() {
     let world = world();
     let path = world.write("home/.kube/config", THEIRS);
-    let keys = json!({"access_key": "AKIASIMULATOR0000000", "secret_key": "our-secret-key"});
+    let keys = json!({"access_key": "AKIAOPS0000000000000", "secret_key": "our-secret-key"});
     let added = world.module(MODULE).args(prod(keys)).diff().run().assert_changed();
     assert_eq!(added["diff"]["before"], json!({"state": "absent"}));
     assert_eq!(added["diff"]["after"]["cluster"], ARN);
@@ -179,7 +179,7 @@ fn the_aws_clis_role_and_profile_stay_until_another_role_is_given() {
 #[test]
 fn a_warning_says_when_the_contexts_profile_and_the_runs_differ() {
     let mut world = world();
-    let keys = "[ops]\naws_access_key_id = AKIASIMULATOR0000000\naws_secret_access_key = secret-of-ops\n";
+    let keys = "[ops]\naws_access_key_id = AKIAOPS0000000000000\naws_secret_access_key = secret-of-ops\n";
     world.set_env("AWS_SHARED_CREDENTIALS_FILE", world.write("credentials", keys));
     for (exec, says) in [
         (
