@@ -44,7 +44,8 @@ fn arguments_and_modes_arrive_in_every_way() {
         module().args(json!({"ANSIBLE_MODULE_ARGS": as_ansible})),
     ] {
         let plan = run.run().assert_changed().assert_no_write();
-        assert_eq!(plan["diff"], json!({"before": {"tags": {}}, "after": {"tags": {"a": "1"}}}), "{plan}");
+        let sides = [&plan["diff"]["before"], &plan["diff"]["after"]];
+        assert_eq!(sides, [&json!({"tags": {}}), &json!({"tags": {"a": "1"}})], "{plan}");
         assert_eq!((plan.operations(), plan.converged()), (vec!["TagResource"], false), "{plan}");
     }
 

@@ -1,6 +1,8 @@
-//! Holds today's code to release 0.1.0: what worked then works now, and anything may be added.
+//! Holds today's code to release 0.2.0: what its docs promised still works, and anything may be added. The
+//! only exceptions are the changelog's defaults that change.
 //!
-//! The folder `v0.1.0` was recorded from that release's binaries and examples. It is never edited.
+//! The folder `v0.2.0` was recorded from that release's binaries and examples, and `v0.1.0` holds what the
+//! release before it stored. Neither is ever edited.
 
 mod calling;
 mod examples;
@@ -15,20 +17,24 @@ use std::path::PathBuf;
 use converge_e2e::workspace_root;
 
 /// The modules of the release.
-const MODULES: [&str; 9] = [
+const MODULES: [&str; 13] = [
     "eks_access_entry",
     "eks_addon",
     "eks_cluster",
     "eks_cluster_info",
+    "eks_iam_role",
     "eks_kubeconfig",
+    "eks_leftovers",
     "eks_nodegroup",
+    "eks_oidc_provider",
     "eks_pod_identity_association",
+    "eks_upgrade",
     "fargate_profile",
     "s3_state_bucket",
 ];
 
 fn fixture(name: &str) -> PathBuf {
-    workspace_root().join("tests/e2e/tests/compat/v0.1.0").join(name)
+    workspace_root().join("tests/e2e/tests/compat").join(name)
 }
 
 fn read_fixture(name: &str) -> String {

@@ -45,7 +45,8 @@ fn breaks(side: Side, path: &str, old: &Value, new: &Value) -> Vec<String> {
         }
         report("no longer always has", missing("required", old, new));
     } else {
-        report("lost the type", missing("type", old, new));
+        // Any argument may be null, which is the same as omitting it.
+        report("lost the type", missing("type", old, new).into_iter().filter(|it| it != "null").collect());
         report("lost the alias", missing("x-aliases", old, new));
         report("lost the name", missing("x-module-aliases", old, new));
         report("newly requires", missing("required", new, old));
@@ -76,7 +77,27 @@ fn breaks(side: Side, path: &str, old: &Value, new: &Value) -> Vec<String> {
 }
 
 fn released(module: &str) -> Value {
-    serde_json::from_str(&read_fixture(&format!("schemas/{module}.json"))).unwrap()
+    serde_json::from_str(&read_fixture(&format!("v0.2.0/schemas/{module}.json"))).unwrap()
+}
+
+/// The arguments whose default may differ from the release's, each with the one that it may have instead.
+fn changed_defaults() -> [(&'static str, Value); 3] {
+    [
+        ("purge_tags", json!(false)),
+        ("replace_strategy", json!("stand_in")),
+        // It depends on the endpoint's scheme, which a schema cannot say.
+        ("enforce_tls", Value::Null),
+    ]
+}
+
+/// The release's arguments, with each default that has changed as it may.
+fn with_changed_defaults(mut old: Value, new: &Value) -> Value {
+    for (name, default) in changed_defaults() {
+        if old["properties"].get(name).is_some() && new["properties"][name]["default"] == default {
+            old["properties"][name]["default"] = default;
+        }
+    }
+    old
 }
 
 #[test]
@@ -87,7 +108,8 @@ fn every_argument_and_result_key_stands() {
         let old = released(module);
         let schema = || world.module(module).flag("--schema");
         let (arguments, result) = (schema().run().success(), schema().flag("result").run().success());
-        found.extend(breaks(Side::Arguments, module, &old["arguments"], &arguments.result));
+        let promised = with_changed_defaults(old["arguments"].clone(), &arguments.result);
+        found.extend(breaks(Side::Arguments, module, &promised, &arguments.result));
         found.extend(breaks(Side::Result, &format!("{module} result"), &old["result"], &result.result));
     }
     assert!(found.is_empty(), "{}", found.join("\n"));

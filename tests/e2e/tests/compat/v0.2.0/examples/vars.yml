@@ -2,11 +2,12 @@
 # here or override them with `-e @my-account.yml`.
 aws_account: "123456789012"
 aws_region: us-east-1
+vpc_id: vpc-0a000000000000001
 private_subnets: # in two zones at least
   - subnet-0a0000000000000a1
   - subnet-0a0000000000000b1
 
-# IAM roles, which must exist already.
+# IAM roles, which must exist already. Only fargate.yml makes its own.
 cluster_role: arn:aws:iam::{{ aws_account }}:role/eks-cluster
 node_role: arn:aws:iam::{{ aws_account }}:role/eks-node
 fargate_role: arn:aws:iam::{{ aws_account }}:role/eks-fargate
@@ -19,10 +20,13 @@ cluster_name: platform
 kubernetes_version: "1.33" # of a new cluster
 upgrade_version: "1.34" # where upgrade.yml takes it
 fargate_namespaces: [batch, reports, previews]
+al2_nodegroup: system # the one that al2023.yml moves
+
+fargate_cluster: serverless # the cluster of fargate.yml
 
 # teardown.yml empties these with kubectl. The simulator's endpoint serves no workloads.
 workload_namespaces: []
 
-# Where backend.tfbackend and the kubeconfig are written.
+# Where the examples write their files.
 output_dir: "{{ playbook_dir }}/out"
 kubeconfig: "{{ output_dir }}/kubeconfig"

@@ -39,6 +39,14 @@
           - policy: AmazonEKSEditPolicy
             namespaces: [web]
 
+    - name: Give the web pods their IAM role
+      converge.aws.eks_pod_identity_association:
+        cluster_name: "{{ cluster_name }}"
+        namespace: web
+        service_account: web
+        role_arn: "{{ web_role }}"
+
+    # The next three tasks only start their work, so that EKS does all of it at once.
     - name: Start the nodes, and leave their number to an autoscaler
       converge.aws.eks_nodegroup:
         cluster_name: "{{ cluster_name }}"
@@ -49,22 +57,6 @@
         scaling_config:
           min_size: 2
           max_size: 4
-        wait: true
-
-    - name: Install the add-ons
-      converge.aws.eks_addon:
-        cluster_name: "{{ cluster_name }}"
-        name: "{{ item }}"
-        resolve_conflicts: OVERWRITE # take over the copies that every new cluster has
-        wait: true
-      loop: [coredns, eks-pod-identity-agent]
-
-    - name: Give the web pods their IAM role
-      converge.aws.eks_pod_identity_association:
-        cluster_name: "{{ cluster_name }}"
-        namespace: web
-        service_account: web
-        role_arn: "{{ web_role }}"
 
     - name: Run the jobs namespace on Fargate
       converge.aws.fargate_profile:
@@ -74,7 +66,18 @@
         subnets: "{{ private_subnets }}"
         selectors:
           - namespace: jobs
-        wait: true
+
+    - name: Install the add-ons
+      converge.aws.eks_addon:
+        cluster_name: "{{ cluster_name }}"
+        name: "{{ item }}"
+        resolve_conflicts: OVERWRITE # take over the copies that every new cluster has
+      loop: [vpc-cni, kube-proxy, coredns, eks-pod-identity-agent]
+
+    - name: Wait once, for all of them
+      converge.aws.eks_cluster_info:
+        name: "{{ cluster_name }}"
+        wait_until_settled: true
 
     - name: Write the kubeconfig
       converge.aws.eks_kubeconfig:
