@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -41,6 +42,9 @@ pub struct Call {
     pub reply_bytes: usize,
     pub error_code: Option<String>,
     pub error_message: Option<String>,
+    /// The body of EKS's reply, if it was no refusal. Otherwise empty.
+    #[serde(skip)]
+    pub reply: Bytes,
     /// The injected fault that hit it.
     pub fault: Option<String>,
     /// Seconds since the simulator started.
@@ -92,6 +96,7 @@ impl Call {
             reply_bytes: 0,
             error_code: None,
             error_message: None,
+            reply: Bytes::new(),
             fault: None,
             started,
             ended: None,

@@ -114,7 +114,12 @@ async fn answer(shared: Arc<Shared>, request: Request) -> Option<Reply> {
     if let Some(call) = state.logged(serial) {
         call.ended = Some(now);
         match &outcome {
-            Some(Ok(reply)) => (call.status, call.reply_bytes) = (Some(reply.status), reply.body.len()),
+            Some(Ok(reply)) => {
+                (call.status, call.reply_bytes) = (Some(reply.status), reply.body.len());
+                if request.service == Service::Eks {
+                    call.reply = reply.body.clone();
+                }
+            }
             Some(Err(refusal)) => {
                 call.status = Some(refusal.status);
                 call.error_code = Some(refusal.code.clone());

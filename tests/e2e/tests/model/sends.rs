@@ -1,29 +1,10 @@
 //! Every field that the modules send is in the model, and every field of the model's create and
 //! update calls is either sent for some argument or listed in `docs/unsupported.md`.
 
-use std::collections::BTreeSet;
-
-use converge_e2e::{Service, Value, workspace_root};
+use converge_e2e::workspace_root;
 
 use crate::model::model::Model;
 use crate::model::tour;
-
-/// Adds the path of each value in `body` to `sent`.
-fn record(model: &Model, path: &str, shape: &Value, body: &Value, sent: &mut BTreeSet<String>) {
-    match body {
-        Value::Array(items) if shape["type"] == "structure" => {
-            items.iter().for_each(|item| record(model, path, shape, item, sent));
-        }
-        Value::Object(members) if shape["type"] == "structure" => {
-            for (name, value) in members {
-                let (member, path) = (&shape["members"][name], format!("{path}.{name}"));
-                assert!(member.is_object(), "{path} was sent, and is not in the model");
-                record(model, &path, model.shape(member), value, sent);
-            }
-        }
-        _ => drop(sent.insert(path.to_owned())),
-    }
-}
 
 /// What the page's tables list: `Call.field`, or `Call` for all of one.
 fn listed() -> Vec<String> {
@@ -44,13 +25,8 @@ fn listed() -> Vec<String> {
 
 #[test]
 fn each_field_of_a_create_or_an_update_is_sent_or_listed_as_unsupported() {
-    let Some(model) = Model::load() else { return };
-    let mut sent = BTreeSet::new();
-    for call in tour::every_argument().iter().filter(|call| call.service == Service::Eks) {
-        let input = model.shape_of(&call.operation, "input");
-        assert!(input.is_object(), "{} is not in the model", call.operation);
-        record(&model, &call.operation, input, &call.body, &mut sent);
-    }
+    let Some(model) = Model::get() else { return };
+    let sent = model.fields_of(&tour::EVERY_ARGUMENT, "input");
 
     let writes =
         model.operations().filter(|it| ["Create", "Update", "Associate"].iter().any(|v| it.starts_with(v)));

@@ -1,20 +1,25 @@
 //! Runs the EKS modules so that each argument is sent once to create, and once to update.
 
+use std::sync::LazyLock;
+
 use converge_e2e::network::*;
 use converge_e2e::{Call, Config, Value, World, json, merged};
 
 /// Every request that was made.
-pub fn every_argument() -> Vec<Call> {
+pub static EVERY_ARGUMENT: LazyLock<Vec<Call>> = LazyLock::new(|| {
     let world = World::with(Config { scale: 0.0, ..Config::default() });
     clusters(&world);
     nodegroups(&world);
     others(&world);
     world.calls()
-}
+});
 
+/// The second run has nothing to do only if the module finds each value where the replies have it.
 #[track_caller]
 fn change(world: &World, module: &str, base: &Value, extra: Value) {
-    world.run(module, merged(merged(base, extra), json!({"wait": true}))).assert_changed();
+    let args = merged(merged(base, extra), json!({"wait": true}));
+    world.run(module, &args).assert_changed();
+    world.run(module, &args).assert_unchanged();
 }
 
 fn clusters(world: &World) {
