@@ -1,4 +1,4 @@
-//! `cargo xtask sweep`: every case of the fault sweep and of the rival sweep, of which `cargo test` runs samples.
+//! `cargo xtask sweep`: every case of the sweeps, of which `cargo test` runs samples.
 
 use std::ffi::OsString;
 
@@ -7,7 +7,7 @@ use lexopt::{Arg, ValueExt};
 
 use crate::workspace::{cargo, run, target_dir};
 
-const SWEEPS: [&str; 2] = ["fault", "rival"];
+const SWEEPS: [&str; 4] = ["clock", "fault", "rival", "pair"];
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let (mut binaries, mut filter, mut sweeps) = (None, None::<OsString>, SWEEPS.to_vec());
@@ -17,7 +17,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
             Arg::Long("only") => {
                 let name = args.value()?.string()?;
                 let Some(sweep) = SWEEPS.into_iter().find(|sweep| *sweep == name) else {
-                    bail!("--only takes `fault` or `rival`, not `{name}`");
+                    bail!("--only takes one of {}, not `{name}`", SWEEPS.join(", "));
                 };
                 sweeps = vec![sweep];
             }

@@ -29,6 +29,7 @@
 
 mod binary;
 mod outcome;
+mod pool;
 pub mod programs;
 pub mod property;
 mod run;
@@ -37,6 +38,7 @@ mod world;
 pub use binary::{binary, workspace_root};
 pub use converge_sim::*;
 pub use outcome::Outcome;
+pub use pool::{side_by_side, try_side_by_side};
 pub use run::{Run, Running, Signal};
 pub use serde_json::{Value, json};
 pub use world::{World, merged};

@@ -4,8 +4,9 @@ use std::borrow::Borrow;
 use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use converge_sim::Sim;
@@ -126,30 +127,35 @@ impl Run {
 /// One of a child's streams, read as it comes.
 struct Capture {
     bytes: Arc<Mutex<Vec<u8>>>,
-    reader: Option<JoinHandle<()>>,
+    /// Nothing is sent on it. It is disconnected when the stream has ended.
+    open: Mutex<Receiver<()>>,
 }
 
 impl Capture {
     fn start(mut stream: impl Read + Send + 'static) -> Self {
         let bytes = Arc::new(Mutex::new(Vec::new()));
         let sink = bytes.clone();
-        let reader = thread::spawn(move || {
+        let (reading, open) = mpsc::channel();
+        thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(count @ 1..) = stream.read(&mut buffer) {
                 sink.lock().expect("no holder panics").extend(&buffer[..count]);
             }
+            drop(reading);
         });
-        Capture { bytes, reader: Some(reader) }
+        Capture { bytes, open: Mutex::new(open) }
+    }
+
+    fn ends_within(&self, limit: Duration) -> bool {
+        self.open.lock().expect("no holder panics").recv_timeout(limit) == Err(RecvTimeoutError::Disconnected)
     }
 
     fn so_far(&self) -> String {
         String::from_utf8_lossy(&self.bytes.lock().expect("no holder panics")).into_owned()
     }
 
-    fn all(&mut self) -> String {
-        if let Some(reader) = self.reader.take() {
-            reader.join().expect("the reader does not panic");
-        }
+    fn all(&self) -> String {
+        self.ends_within(HANG_GUARD);
         self.so_far()
     }
 }
@@ -174,6 +180,20 @@ impl Running {
         self.child.try_wait().expect("the child can be waited for").is_none()
     }
 
+    /// Waits this long at most, and says whether the process has ended.
+    pub fn ends_within(&mut self, limit: Duration) -> bool {
+        let start = Instant::now();
+        // Its output ends a moment before it does. Sleeping until then costs far less than polling.
+        self.stdout.ends_within(limit);
+        while self.is_running() {
+            if start.elapsed() >= limit {
+                return false;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        true
+    }
+
     /// What it has written to standard error so far.
     pub fn stderr(&self) -> String {
         self.stderr.so_far()
@@ -195,12 +215,8 @@ impl Running {
     /// Waits for the end. Panics, with the calls so far, if it has not come after three minutes.
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
-        let start = Instant::now();
-        while self.is_running() {
-            if start.elapsed() > HANG_GUARD {
-                panic!("the module hangs\n{}", self.kill());
-            }
-            thread::sleep(Duration::from_millis(2));
+        if !self.ends_within(HANG_GUARD) {
+            panic!("the module hangs\n{}", self.kill());
         }
         let outcome = self.collect();
         assert!(

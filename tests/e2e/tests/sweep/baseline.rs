@@ -26,7 +26,14 @@ pub struct Request<'a> {
     pub nth: usize,
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    pub fn all_of(run: &'a Outcome) -> Vec<Self> {
+        let mut counts = HashMap::new();
+        let calls = run.calls.iter().filter(|call| call.service != Service::Kube);
+        let number = |call: &Call| *counts.entry(call.operation.clone()).and_modify(|n| *n += 1).or_insert(1);
+        calls.clone().zip(calls.map(number)).map(|(call, nth)| Request { call, nth }).collect()
+    }
+
     pub fn hit_by(self, fault: Fault) -> Rule {
         fault.on(&self.call.operation).nth(self.nth)
     }
@@ -63,9 +70,6 @@ impl Baseline {
     }
 
     pub fn requests(&self) -> Vec<Request<'_>> {
-        let mut counts = HashMap::new();
-        let calls = self.run.calls.iter().filter(|call| call.service != Service::Kube);
-        let number = |call: &Call| *counts.entry(call.operation.clone()).and_modify(|n| *n += 1).or_insert(1);
-        calls.clone().zip(calls.map(number)).map(|(call, nth)| Request { call, nth }).collect()
+        Request::all_of(&self.run)
     }
 }

@@ -1,6 +1,6 @@
 //! The sweeps: every scenario, with each of its requests in turn broken by a fault or preceded by a rival.
 //!
-//! By default each sweep runs a sample that the commit seeds. `CONVERGE_SWEEP=TEXT` runs every case whose
+//! By default each sweep runs the same small sample. `CONVERGE_SWEEP=TEXT` runs every case whose
 //! name contains the text, so an empty one runs them all. `docs/faults.md` says what is asserted.
 
 mod baseline;
@@ -9,7 +9,6 @@ mod faults;
 mod guards;
 mod pace;
 mod permissions;
-mod pool;
 mod rival;
 mod rivals;
 mod runner;
@@ -18,11 +17,16 @@ mod state;
 mod truth;
 
 #[test]
+fn clock_sweep() {
+    clock::sweep();
+}
+
+#[test]
 fn fault_sweep() {
-    runner::sweep("fault", 2, faults::cases);
+    runner::sweep("fault", 1, runner::of_scenarios(faults::cases));
 }
 
 #[test]
 fn rival_sweep() {
-    runner::sweep("rival", 3, rivals::cases);
+    runner::sweep("rival", 2, runner::of_scenarios(rivals::cases));
 }

@@ -1,10 +1,9 @@
 //! When the simulator's operations end. Lengths of time would give a loaded machine other requests
 //! than an idle one, so an operation ends either at once or when the module has seen it running.
 
-use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use converge_e2e::{Config, Injected, Op, Outcome, Run, Running, World};
+use converge_e2e::{Call, Config, Injected, Op, Outcome, Run, Running, World};
 
 const OPERATIONS: [Op; 17] = [
     Op::ClusterCreate,
@@ -27,6 +26,8 @@ const OPERATIONS: [Op; 17] = [
 ];
 /// A module that has sent nothing for this long is between two polls, which are 250 ms apart or more.
 const LULL: Duration = Duration::from_millis(120);
+/// The time between two looks at the simulator's log.
+pub const GLANCE: Duration = Duration::from_millis(25);
 const HANG_GUARD: Duration = Duration::from_secs(150);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,26 +58,56 @@ pub fn drive(world: &World, run: Run, kill_at: Option<&Injected>) -> Outcome {
 /// Ends operations as a module sees them running, from the place `first` in the log on. Returns false
 /// when the module has ended, and true as soon as `stop_at` has hit a request.
 pub fn follow(world: &World, running: &mut Running, first: usize, stop_at: Option<&Injected>) -> bool {
-    let started = Instant::now();
-    let (mut seen, mut since) = (first, started);
-    while running.is_running() {
+    let mut lulls = Lulls::from(first);
+    while !running.ends_within(GLANCE) {
         if stop_at.is_some_and(|fault| fault.hits() > 0) {
             return true;
         }
-        if started.elapsed() > HANG_GUARD {
+        if lulls.is_due(world) && !world.is_idle() {
+            finish_operations(world);
+        }
+    }
+    false
+}
+
+pub fn finish_operations(world: &World) {
+    OPERATIONS.into_iter().for_each(|op| world.finish(op));
+}
+
+/// Finds the moments at which the modules have looked at AWS and are pausing before they look again.
+pub struct Lulls {
+    started: Instant,
+    /// How far the log had got at the last lull.
+    reported: usize,
+    /// How far it has got now, and since when.
+    seen: usize,
+    since: Instant,
+}
+
+impl Lulls {
+    /// Goes by the log from the place `first` on.
+    pub fn from(first: usize) -> Self {
+        Lulls { started: Instant::now(), reported: first, seen: first, since: Instant::now() }
+    }
+
+    /// Whether a new lull has begun. Panics once the modules have taken far too long.
+    pub fn is_due(&mut self, world: &World) -> bool {
+        if self.started.elapsed() > HANG_GUARD {
             let calls: Vec<_> = world.calls().iter().rev().take(60).rev().map(ToString::to_string).collect();
             panic!("the module hangs\n{}", calls.join("\n"));
         }
         let mark = world.mark();
-        if mark != seen {
-            (seen, since) = (mark, Instant::now());
-        } else if mark > first && since.elapsed() >= LULL && !world.is_idle() {
-            // A write that was turned away has seen the operation as well as a read has.
-            if world.calls_since(mark - 1).iter().all(|call| !call.took_effect && call.fault.is_none()) {
-                OPERATIONS.into_iter().for_each(|op| world.finish(op));
-            }
+        if mark != self.seen {
+            (self.seen, self.since) = (mark, Instant::now());
         }
-        sleep(Duration::from_millis(10));
+        // A write that was turned away has seen the operation as well as a read has.
+        let is_a_look = |call: &Call| !call.took_effect && call.fault.is_none();
+        let is_due = mark > self.reported
+            && self.since.elapsed() >= LULL
+            && world.calls_since(mark - 1).iter().all(is_a_look);
+        if is_due {
+            self.reported = mark;
+        }
+        is_due
     }
-    false
 }

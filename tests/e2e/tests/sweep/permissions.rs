@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_e2e::{Call, Outcome, Value, World};
+use converge_e2e::{Call, Outcome, Value, World, try_side_by_side};
 
 use crate::sweep::pace::{Pace, drive};
-use crate::sweep::pool::side_by_side;
 use crate::sweep::runner::chosen;
 use crate::sweep::scenarios::{self, Scenario};
 
@@ -89,7 +88,8 @@ fn each_policy_is_enough_and_each_action_is_needed() {
     let modules: BTreeSet<&str> = all.iter().map(|scenario| scenario.module).collect();
     let policies: BTreeMap<_, _> = modules.into_iter().map(|module| (module, Policies::of(module))).collect();
     let (mut failures, mut runs) = (Vec::new(), Vec::new());
-    for (scenario, run) in all.iter().zip(side_by_side(&all, |it| run_undenied(it, &policies[it.module]))) {
+    for (scenario, run) in all.iter().zip(try_side_by_side(&all, |it| run_undenied(it, &policies[it.module])))
+    {
         match run {
             Ok(run) => runs.push((scenario, run)),
             Err(why) => failures.push(format!("{scenario}: {why}")),
@@ -102,7 +102,7 @@ fn each_policy_is_enough_and_each_action_is_needed() {
         removals
             .extend(own_actions(policy).into_iter().map(|action| (*module, action, without(policy, action))));
     }
-    let results = side_by_side(&removals, |(module, action, smaller)| {
+    let results = try_side_by_side(&removals, |(module, action, smaller)| {
         let asks = |run: &Outcome| {
             run.calls.iter().flat_map(|call| &call.permissions).any(|it| it.action == *action)
         };

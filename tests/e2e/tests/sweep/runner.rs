@@ -1,15 +1,12 @@
 //! Choosing a sweep's cases, running them side by side, and counting how they end.
 
 use std::env;
-use std::io::{self, Write};
-use std::process::Command;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
-use converge_e2e::property::Rng;
-use converge_e2e::workspace_root;
+use converge_e2e::try_side_by_side;
 
 use crate::sweep::baseline::{Baseline, Request};
-use crate::sweep::pool::side_by_side;
 use crate::sweep::scenarios::{self, Scenario};
 
 /// How often a case is tried whose request does not come: the number of polls varies with load.
@@ -28,7 +25,8 @@ pub enum Verdict {
 
 /// A scenario, with something that happens at one of its requests.
 pub struct Case<'a> {
-    scenario: &'a Scenario,
+    /// The row that it is counted in.
+    module: &'static str,
     name: String,
     at_a_write: bool,
     /// Panics if the case fails.
@@ -42,8 +40,19 @@ impl<'a> Case<'a> {
         event: &str,
         run: impl Fn() -> Verdict + Sync + 'a,
     ) -> Self {
-        let name = format!("{scenario}: {request} {event}");
-        Case { scenario, name, at_a_write: request.call.is_write, run: Box::new(run) }
+        Case::of(scenario.module, &scenario.to_string(), request, event, run)
+    }
+
+    /// [`Case::new`] for a task that is no scenario.
+    pub fn of(
+        module: &'static str,
+        task: &str,
+        request: Request,
+        event: &str,
+        run: impl Fn() -> Verdict + Sync + 'a,
+    ) -> Self {
+        let name = format!("{task}: {request} {event}");
+        Case { module, name, at_a_write: request.call.is_write, run: Box::new(run) }
     }
 
     fn verdict(&self) -> Verdict {
@@ -59,22 +68,21 @@ fn number(variable: &str) -> Option<u64> {
     env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} is not a number")))
 }
 
-/// `CONVERGE_SEED`, or the start of the commit's hash, so that each commit tries other cases.
-/// Outside a checkout it is 0.
-pub fn seed() -> u64 {
-    if let Some(seed) = number("CONVERGE_SEED") {
-        return seed;
-    }
-    let git = Command::new("git").current_dir(workspace_root()).args(["rev-parse", "HEAD"]).output();
-    let hash = git.map(|git| String::from_utf8_lossy(&git.stdout).into_owned()).unwrap_or_default();
-    hash.get(..8).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0)
+/// Decides which cases are in a sample. It is 0 unless `CONVERGE_SEED` asks for other cases.
+fn seed() -> u64 {
+    number("CONVERGE_SEED").unwrap_or(0)
 }
 
-/// Any `size` cases, of which one is at a write if there is any such.
-fn sample<'a>(mut cases: Vec<Case<'a>>, size: usize, rng: &mut Rng) -> Vec<Case<'a>> {
-    // Reads that go out together arrive in any order, and a seed must always draw the same cases.
-    cases.sort_by(|a, b| a.name.cmp(&b.name));
-    rng.shuffle(&mut cases);
+/// A case's place in the draw. It depends on the name alone, so a new case leaves the others' places as they are.
+pub fn rank(name: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (seed(), name).hash(&mut hasher);
+    hasher.finish()
+}
+
+/// The first `size` cases of the draw, of which one is at a write if there is any such.
+fn sample(mut cases: Vec<Case>, size: usize) -> Vec<Case> {
+    cases.sort_by_cached_key(|case| rank(&case.name));
     if let Some(write) = cases.iter().position(|case| case.at_a_write) {
         cases.swap(0, write);
     }
@@ -97,58 +105,66 @@ pub fn chosen(mut scenarios: Vec<Scenario>) -> Vec<Scenario> {
 /// Both sweeps go by the same undisturbed runs.
 static SCENARIOS: LazyLock<Vec<Scenario>> = LazyLock::new(|| chosen(scenarios::all()));
 static BASELINES: LazyLock<Vec<Result<Baseline, String>>> =
-    LazyLock::new(|| side_by_side(&SCENARIOS, Baseline::record));
+    LazyLock::new(|| try_side_by_side(&SCENARIOS, Baseline::record));
 
-/// Runs the cases that `CONVERGE_SWEEP` names, or else `sample_size` of each scenario's.
-/// `CONVERGE_SAMPLE` gives another size, and also samples the named cases.
-pub fn sweep(
-    name: &str,
-    sample_size: u64,
+/// The cases of one scenario, or why there are none.
+pub type Cases<'a> = Result<Vec<Case<'a>>, String>;
+
+/// The cases of every scenario.
+pub fn of_scenarios(
     cases_of: for<'a> fn(&'a Scenario, &'a Baseline) -> Vec<Case<'a>>,
-) {
-    let filter = env::var("CONVERGE_SWEEP").ok();
-    let size = number("CONVERGE_SAMPLE").or(filter.is_none().then_some(sample_size));
-    let (filter, seed) = (filter.unwrap_or_default(), seed());
-    if size.is_some() {
-        // Not `eprintln!`, which the test runner hides for a test that passes.
-        let _ = writeln!(io::stderr(), "the {name} sweep draws its sample with CONVERGE_SEED={seed}");
-    }
+) -> Vec<Cases<'static>> {
+    let cases = |(scenario, baseline): (&'static Scenario, &'static Result<Baseline, String>)| match baseline
+    {
+        Ok(baseline) => Ok(cases_of(scenario, baseline)),
+        Err(why) => Err(format!("{scenario}: undisturbed: {why}")),
+    };
+    SCENARIOS.iter().zip(&*BASELINES).map(cases).collect()
+}
 
-    let mut total = 0;
-    let (mut cases, mut failures, mut rng) = (Vec::new(), Vec::new(), Rng::with_seed(seed));
-    for (scenario, baseline) in SCENARIOS.iter().zip(&*BASELINES) {
-        match baseline {
-            Ok(baseline) => {
-                let mut all = cases_of(scenario, baseline);
+/// How many cases of each group to run, or none for all. `CONVERGE_SWEEP` asks for all that it names.
+/// `CONVERGE_SAMPLE` gives another size than the `usual` one, and also samples the named cases.
+pub fn sample_size(usual: usize) -> Option<usize> {
+    let asked = number("CONVERGE_SAMPLE").map(|size| size as usize);
+    asked.or(env::var_os("CONVERGE_SWEEP").is_none().then_some(usual))
+}
+
+/// Runs the cases that `CONVERGE_SWEEP` names, or else `usual_sample` of each scenario's.
+pub fn sweep(name: &str, usual_sample: usize, scenarios: Vec<Cases>) {
+    let (filter, size) = (env::var("CONVERGE_SWEEP").unwrap_or_default(), sample_size(usual_sample));
+    let (mut total, scenario_count) = (0, scenarios.len());
+    let (mut cases, mut failures) = (Vec::new(), Vec::new());
+    for scenario in scenarios {
+        match scenario {
+            Ok(mut all) => {
                 all.retain(|case| case.name.contains(&filter));
                 total += all.len();
-                let size = size.map_or(all.len(), |size| size as usize);
-                cases.extend(sample(all, size, &mut rng.fork()));
+                cases.extend(sample(all, size.unwrap_or(usize::MAX)));
             }
-            Err(why) => failures.push(format!("{scenario}: undisturbed: {why}")),
+            Err(why) => failures.push(why),
         }
     }
     // Cases that wait and cases that compute are then spread evenly over the run.
-    rng.shuffle(&mut cases);
+    cases.sort_by_cached_key(|case| rank(&case.name).reverse_bits());
 
     println!("The {name} sweep runs {} of {total} cases.", cases.len());
     let mut counts = Counts::default();
-    for (case, verdict) in cases.iter().zip(side_by_side(&cases, Case::verdict)) {
+    for (case, verdict) in cases.iter().zip(try_side_by_side(&cases, Case::verdict)) {
         match &verdict {
             Ok(Verdict::InTheGap) => println!("in the gap: {}", case.name),
             Ok(Verdict::NotReached) => println!("not reached: {}", case.name),
             Ok(_) => {}
             Err(why) => failures.push(format!("{}: {why}", case.name)),
         }
-        counts.0.push((case.scenario.module, verdict.ok()));
+        counts.0.push((case.module, verdict.ok()));
     }
-    println!("The {name} sweep, {} scenarios:", SCENARIOS.len());
+    println!("The {name} sweep, {scenario_count} scenarios:");
     counts.print();
     failures.sort();
     assert!(failures.is_empty(), "repeat one with `cargo xtask sweep 'ITS NAME'`:\n{}", failures.join("\n"));
     let count = |verdict| counts.of(None, Some(verdict));
     assert!(count(Verdict::NotReached) * 4 <= count(Verdict::Passed), "too few cases came to their request");
-    // A filter may name the cases of the other sweep alone.
+    // A filter may name the cases of another sweep alone.
     assert!(count(Verdict::Passed) > 0 || !filter.is_empty(), "no case passed");
 }
 

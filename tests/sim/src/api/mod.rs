@@ -229,6 +229,7 @@ pub(crate) fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
         assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(5));
+        // A condition may copy the whole log, which on a loaded machine would slow down what it waits for.
+        std::thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(5), Duration::from_millis(50)));
     }
 }

@@ -2,12 +2,12 @@
 
 mod bucket;
 mod eks;
-mod gap;
+pub mod gap;
 mod iam;
 mod race;
 mod refusals;
 mod successor;
-mod tasks;
+pub mod tasks;
 
 use converge_e2e::{Call, Service};
 

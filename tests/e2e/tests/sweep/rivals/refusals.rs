@@ -1,6 +1,6 @@
 //! The cases in which AWS says no: IAM denies a request, or the service refuses a create.
 
-use converge_e2e::{Call, Fault, Service, Value, World, json};
+use converge_e2e::{Call, Fault, Outcome, Service, Value, World, json};
 
 use crate::sweep::baseline::{Baseline, Request};
 use crate::sweep::pace::{Pace, drive};
@@ -11,33 +11,23 @@ use crate::sweep::truth::Runs;
 
 const REASON: &str = "The settings are not acceptable.";
 
-/// Whether a run may go on without a lookup, since that only predicts AWS's own refusal or guards no write.
-fn may_be_skipped(scenario: &Scenario, call: &Call) -> bool {
-    // A task that makes no stand-in only looks for one that an earlier task may have left.
-    if call.target.ends_with("-stand-in") && scenario.args["replace_strategy"] != "stand_in" {
-        return true;
-    }
-    match call.operation.as_str() {
-        "DescribeClusterVersions" | "DescribeAddonVersions" | "DescribeAddonConfiguration" => true,
-        "GetPolicy" | "ListAccessPolicies" | "ListUpdates" | "DescribeUpdate" => true,
-        // EKS itself refuses to delete a cluster that has a capability.
-        "ListCapabilities" | "DescribeCapability" => true,
-        // `absent` then describes the resource and its stand-in by name.
-        "ListNodegroups" if scenario.module == "eks_nodegroup" => true,
-        "ListFargateProfiles" if scenario.module == "fargate_profile" => true,
-        // The nodes' versions, before an upgrade.
-        "ListNodegroups" | "DescribeNodegroup" => {
-            matches!(scenario.module, "eks_cluster" | "eks_upgrade") && !scenario.removes()
-        }
-        // EKS itself refuses an add-on's association for a service account that has one.
-        "ListPodIdentityAssociations" => scenario.module == "eks_addon",
-        // An entry whose principal may not be read is left as it is.
-        "GetRole" | "GetUser" => scenario.module != "eks_iam_role" && !scenario.removes(),
-        // An export only names these in a warning.
-        "ListIdentityProviderConfigs" => true,
-        // To `eks_leftovers`, EC2 says what is whose and what is in use.
-        _ => call.service == Service::Ec2 && scenario.module != "eks_leftovers",
-    }
+/// Whether a write loses something or cannot be undone. `action` is what the result says of it. Creating
+/// a stand-in or a successor is part of a replacement, but loses nothing.
+fn is_grave(write: &Call, action: &Value) -> bool {
+    let ends_something = matches!(action["effect"].as_str(), Some("delete" | "roll" | "replace"));
+    let is_one_way = matches!(write.operation.as_str(), "UpdateClusterVersion" | "AssociateEncryptionConfig")
+        || (write.operation == "UpdateClusterConfig" && !write.body["accessConfig"].is_null());
+    is_one_way || (ends_something && !write.operation.starts_with("Create"))
+}
+
+/// The first grave write that took effect after the denial.
+fn grave_write_after_the_denial(run: &Outcome) -> Option<&Call> {
+    let after = run.calls.iter().skip_while(|call| call.fault.is_none()).filter(|call| call.took_effect);
+    // The actions are the writes, in their order, so the last of the one list are the last of the other.
+    let actions =
+        run["actions"].as_array()?.iter().filter(|action| action["operation"] != "UpdateKubeconfig");
+    let after: Vec<&Call> = after.collect();
+    after.into_iter().rev().zip(actions.rev()).filter(|(write, it)| is_grave(write, it)).last().map(|it| it.0)
 }
 
 /// The permission that a call needs for itself.
@@ -45,7 +35,8 @@ fn permission(call: &Call) -> &str {
     call.permissions.first().map_or(&call.operation, |own| &own.action)
 }
 
-/// IAM denies the request, and every later one of its operation.
+/// IAM denies the request, and every later one of its operation. A run may go on without a lookup only if
+/// that costs nothing: it warns, makes no grave write, and ends where the undisturbed run does.
 pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdict {
     let world = scenario.world(Pace::Watched);
     let (start, kubeconfig) = (State::of(&world), state::kubeconfig(&world));
@@ -69,11 +60,9 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
         runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
     } else if wrote_after || !(kind == "access_denied" || guard_held) {
         let ending = format!("{} and ends in {kind:?}", if wrote_after { "writes" } else { "goes on" });
-        // With no hop left, an upgrade reads the insights only to return them.
-        let is_for_the_result =
-            scenario.module == "eks_upgrade" && denied.operation == "ListInsights" && !wrote_after;
-        let may_go_on = is_for_the_result || may_be_skipped(scenario, denied);
-        runs.require(may_go_on, &format!("without the fact, it {ending}"));
+        if let Some(write) = grave_write_after_the_denial(run) {
+            runs.require(false, &format!("without the fact, it goes on to {}", write.operation));
+        }
         let permission = permission(denied);
         let warned = run.warnings().iter().any(|warning| warning.contains(permission));
         runs.require(warned, &format!("it {ending}, with no warning that names {permission}"));
@@ -88,8 +77,9 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
 
     world.settle();
     if !scenario.refusal.is_empty() {
-        // The guard's lookup was denied, so AWS has refused the successor.
-        require_predecessor(scenario, &world, &start, &runs);
+        runs.require_same("the guard has not held", State::of(&world).difference(&start));
+    } else if !run.failed() {
+        runs.require_same("the end state differs", State::of(&world).portable().difference(&baseline.end));
     } else {
         runs.require_settings_if_none_is_left(scenario, &world, &start);
     }
@@ -119,9 +109,8 @@ pub fn refuse(scenario: &Scenario, baseline: &Baseline, request: Request) -> Ver
 /// If the run deleted its resource, one with the same settings stands under that name, or its stand-in serves.
 fn require_predecessor(scenario: &Scenario, world: &World, start: &State, runs: &Runs) {
     let Some(name) = scenario.subject().filter(|_| runs.last_has_deleted()) else { return };
-    if scenario.args["replace_strategy"] != "delete_first" {
-        let is_serving = State::of(world).get(&format!("{name}-stand-in"))["status"] == "ACTIVE";
-        return runs.require(is_serving, "neither the predecessor nor its stand-in is left");
+    if State::of(world).get(&format!("{name}-stand-in"))["status"] == "ACTIVE" {
+        return;
     }
     let settings = |state: &State| {
         let mut settings = state::portable(state.get(&name));
@@ -137,7 +126,7 @@ fn require_predecessor(scenario: &Scenario, world: &World, start: &State, runs: 
         settings
     };
     let difference = state::difference(&name, &settings(&State::of(world)), &settings(start));
-    runs.require_same("the predecessor is not back", difference);
+    runs.require_same("neither the predecessor nor its stand-in is left", difference);
 }
 
 /// No bystander has changed, and once AWS agrees, the next run does the rest.

@@ -11,7 +11,7 @@ use crate::sweep::scenarios::Scenario;
 use crate::sweep::state;
 
 /// A second key of the same user, which tells the rival's requests from the run's.
-const KEY: &str = "AKIARIVAL00000000000";
+pub const KEY: &str = "AKIARIVAL00000000000";
 
 pub fn is_rivals(call: &Call) -> bool {
     call.access_key.as_deref() == Some(KEY)

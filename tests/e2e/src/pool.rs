@@ -21,8 +21,20 @@ fn a_core_is_idle(cores: usize) -> bool {
     runnable.is_some_and(|runnable| runnable <= cores)
 }
 
+/// Runs `case` on every item, and fails if any does, once all have ended.
+#[track_caller]
+pub fn side_by_side<T: Sync>(items: &[T], case: impl Fn(&T) + Sync) {
+    let results = try_side_by_side(items, case).into_iter().enumerate();
+    let failures: Vec<_> =
+        results.filter_map(|(index, it)| Some(format!("case {index}: {}", it.err()?))).collect();
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
 /// Applies `work` to every item. A panic becomes its message's first line.
-pub fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<Result<R, String>> {
+pub fn try_side_by_side<T: Sync, R: Send>(
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<Result<R, String>> {
     let (running, results) = (AtomicUsize::new(0), Mutex::new(BTreeMap::new()));
     let run = |index: usize| {
         let result = catch_unwind(AssertUnwindSafe(|| work(&items[index]))).map_err(|panic| {
