@@ -7,8 +7,11 @@ mod baseline;
 mod clock;
 mod faults;
 mod guards;
+mod health;
 mod pace;
+mod pairs;
 mod permissions;
+mod platform;
 mod rival;
 mod rivals;
 mod runner;
@@ -29,4 +32,9 @@ fn fault_sweep() {
 #[test]
 fn rival_sweep() {
     runner::sweep("rival", 2, runner::of_scenarios(rivals::cases));
+}
+
+#[test]
+fn pair_sweep() {
+    pairs::sweep(1);
 }
