@@ -26,7 +26,7 @@ Usage: converge-sim [OPTIONS]
   --rule NAME=on|off
                    choose a reading of a rule on which AWS's sources disagree; may be repeated:
                    nodes-may-trail (off), nodegroup-rollback (on), degraded-updates (on),
-                   insights-block (off), vpc-cni-steps (on)
+                   insights-block (off), vpc-cni-steps (on), skew-by-uri (off)
   --key ID:SECRET  check this key's signatures too, not only those of the keys issued; may be repeated
   --clock-skew N   set the simulator's clock N seconds ahead; negative for behind
   --iam-policy FILE

@@ -18,6 +18,9 @@ pub struct Rules {
     /// On: an update moves vpc-cni by one of its minors at most (user guide; terraform-aws-eks #2749).
     /// Off: by any number, since nothing shows that EKS still enforces it.
     pub vpc_cni_steps: bool,
+    /// On: a skew insight names nodes and kube-proxy by their Kubernetes URIs. Off: by the ARNs of node groups and
+    /// add-ons. The API reference allows either (InsightResourceDetail).
+    pub skew_by_uri: bool,
 }
 
 impl Default for Rules {
@@ -28,6 +31,7 @@ impl Default for Rules {
             degraded_updates: true,
             insights_block: false,
             vpc_cni_steps: true,
+            skew_by_uri: false,
         }
     }
 }
@@ -46,6 +50,7 @@ impl Rules {
             "degraded-updates" => &mut self.degraded_updates,
             "insights-block" => &mut self.insights_block,
             "vpc-cni-steps" => &mut self.vpc_cni_steps,
+            "skew-by-uri" => &mut self.skew_by_uri,
             _ => return Err(format!("there is no rule {name}")),
         };
         *rule = on;

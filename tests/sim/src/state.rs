@@ -173,6 +173,11 @@ impl State {
     }
 
     fn is_held(&self, job: &Job) -> bool {
+        if job.op == Op::AddonUpdate
+            && self.eks.clusters.get(&job.cluster).is_some_and(|it| eks::lacks_nodes(it, &job.name))
+        {
+            return true;
+        }
         self.holds
             .iter()
             .any(|(op, name)| *op == job.op && name.as_ref().is_none_or(|name| *name == job.name))

@@ -58,6 +58,12 @@ pub enum Op {
     ClusterUnseen,
     /// CreateCluster finds the name of a deleted cluster still taken.
     ClusterNameTaken,
+    /// A new cluster has no insights, and the calls of their refresh answer 404.
+    InsightsUnready,
+    /// EKS's own refresh of the insights runs, which only the refusal of another shows.
+    ScheduledRefresh,
+    /// After a refresh, ListInsights still gives what the one before it found.
+    InsightsLag,
     /// DescribeUpdate does not find a new update.
     UpdateUnseen,
     /// AssociateAccessPolicy does not find a new access entry.

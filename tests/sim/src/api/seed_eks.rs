@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Sim;
 use crate::eks::{self, Cluster, Kind};
-use crate::network::{CLUSTER_ROLE, NODE_ROLE, POD_ROLE, SUBNETS, partition};
+use crate::network::{ACCOUNT, CLUSTER_ROLE, NODE_ROLE, POD_ROLE, SUBNETS, partition};
 use crate::state::State;
 use crate::wire::{Refusal, Service, encode};
 
@@ -238,6 +238,18 @@ impl Sim {
         let mut state = self.state();
         let Some(doc) = state.eks.by_arn(arn) else { panic!("the simulator has no resource {arn}") };
         change(doc);
+    }
+
+    /// A cluster that runs elsewhere and is registered with EKS Connector. It is described with no role, version or
+    /// network (aws-cli, `examples/eks/register-cluster.rst`).
+    pub fn connected_cluster(&self, name: &str) {
+        let arn = format!("arn:{}:eks:{}:{ACCOUNT}:cluster/{name}", partition(&self.region), self.region);
+        let mut state = self.state();
+        let doc = json!({
+            "name": name, "arn": arn, "createdAt": state.creation_time(), "status": "ACTIVE", "tags": {},
+            "connectorConfig": {"provider": "OTHER", "roleArn": self.local(POD_ROLE)},
+        });
+        state.eks.clusters.insert(arn, Cluster::new(doc).into());
     }
 
     /// Tags an EKS resource with no check, as CloudFormation does with its `aws:` tags.

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::Sim;
 use super::seed_eks::overlay;
 use crate::eks::{self, insights};
+use crate::timing::Op;
 
 /// An insight is given as `name`, `status` (such as `ERROR`) and `extra`, which is laid over an
 /// `UPGRADE_READINESS` insight about the minor after the cluster's present one, with no resources. It takes the
@@ -31,6 +32,13 @@ impl Sim {
         let mut state = self.state();
         let now = state.epoch();
         insights::refresh(&mut state, &arn, now);
+    }
+
+    /// Starts a refresh of EKS's own. It is an [`Op::ScheduledRefresh`], so hold that to keep it running.
+    #[track_caller]
+    pub fn start_scheduled_refresh(&self, cluster: &str) {
+        let arn = self.cluster_arn(cluster);
+        self.state().open_spell(Op::ScheduledRefresh, &arn);
     }
 
     #[track_caller]

@@ -21,13 +21,15 @@ fn has_nodes(cluster: &Cluster) -> bool {
             .any(|(_, doc)| runs(doc) && doc["selectors"].items().iter().any(takes_system_pods))
 }
 
+/// Whether an add-on's pods have nowhere to run. Its update then stays in progress (public checks against real EKS).
+pub(crate) fn lacks_nodes(cluster: &Cluster, addon: &str) -> bool {
+    catalog::offer(addon).is_ok_and(|offer| offer.needs_nodes) && !has_nodes(cluster)
+}
+
 /// Health follows the cluster's nodes, so it is worked out at each read.
 pub(super) fn describe(cx: &mut Cx) -> Result<Value> {
     let mut doc = children::named(cx, Kind::Addon)?;
-    if matches!(doc["status"].text(), "ACTIVE" | "UPDATING")
-        && catalog::offer(&cx.path[1])?.needs_nodes
-        && !has_nodes(cx.cluster()?)
-    {
+    if matches!(doc["status"].text(), "ACTIVE" | "UPDATING") && lacks_nodes(cx.cluster()?, &cx.path[1]) {
         let message = "The add-on is unhealthy because all deployments have all pods unscheduled: no nodes available to schedule pods";
         if doc["status"] == "ACTIVE" {
             doc["status"] = "DEGRADED".into();

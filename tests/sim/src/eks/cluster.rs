@@ -118,6 +118,7 @@ fn description(cx: &mut Cx, name: &str) -> Result<Value> {
         "controlPlaneScalingConfig": settings::control_plane_scaling(&body["controlPlaneScalingConfig"])?,
         "_bootstrapClusterCreatorAdminPermissions": creator_is_admin,
         "_bootstrapSelfManagedAddons": body["bootstrapSelfManagedAddons"] != false,
+        "_ownKubeProxy": (body["bootstrapSelfManagedAddons"] != false).then_some(&version),
     });
     // These stay absent unless they were asked for, and absent means off.
     for member in ["zonalShiftConfig"].into_iter().chain(COMPONENTS) {
@@ -199,6 +200,7 @@ fn activate(state: &mut State, arn: &str, name: &str, region: &str, failure: Opt
                 json!({"oidc": {"issuer": format!("https://oidc.eks.{region}.amazonaws.com/id/{issuer}")}});
             doc["resourcesVpcConfig"]["clusterSecurityGroupId"] = format!("sg-0{group}").into();
             kube::start(state, arn, name);
+            state.open_spell(Op::InsightsUnready, arn);
         }
         Err(failure) => {
             doc["status"] = "FAILED".into();
@@ -214,7 +216,11 @@ fn set_endpoint(doc: &mut Value, url: &str, ca_pem: &str) {
 
 pub(super) fn list(cx: &mut Cx) -> Result<Value> {
     let prefix = prefix(cx);
-    cx.page_of_names("clusters", cx.state.eks.clusters.keys().filter_map(|arn| arn.strip_prefix(&prefix)))
+    // Connected clusters are listed only on request (API reference, ListClusters).
+    let lists_all = cx.request.param("include") == Some("all");
+    let listed =
+        cx.state.eks.clusters.iter().filter(|(_, it)| lists_all || it.doc["connectorConfig"].is_null());
+    cx.page_of_names("clusters", listed.filter_map(|(arn, _)| arn.strip_prefix(&prefix)))
 }
 
 /// No call associates one here. A test puts their names in the cluster's `_identityProviders`.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{Cx, Json, check_choice, not_found, readiness};
+use super::{Cx, Json, check_choice, invalid_request, not_found, readiness};
 use crate::state::State;
 use crate::timing::Op;
 use crate::wire::{Refusal, Result, require};
@@ -13,6 +13,8 @@ use crate::wire::{Refusal, Result, require};
 #[derive(Default)]
 pub(crate) struct Insights {
     shown: BTreeMap<String, Value>,
+    /// What the refresh before the last one found.
+    earlier: BTreeMap<String, Value>,
     /// What a test says that every refresh finds, in place of a derived insight of the same name.
     pub seeded: BTreeMap<String, Value>,
     /// The answer of DescribeInsightsRefresh; null before the first refresh.
@@ -34,11 +36,12 @@ pub(crate) fn show(state: &mut State, arn: &str, mut insight: Value) {
 /// Works the insights out afresh, as the end of a refresh does.
 pub(crate) fn refresh(state: &mut State, arn: &str, started: f64) {
     let Some(cluster) = state.eks.clusters.get(arn) else { return };
-    let derived = readiness::evaluate(cluster, &state.eks.catalog);
+    let derived = readiness::evaluate(cluster, &state.eks.catalog, state.config.rules.skew_by_uri);
     let mut found: BTreeMap<String, _> =
         derived.into_iter().map(|doc| (doc["name"].text().into(), doc)).collect();
     let ended = state.epoch();
     let insights = state.eks.insights.entry(arn.into()).or_default();
+    insights.earlier = insights.shown.clone();
     found.extend(insights.seeded.clone());
     insights.shown.retain(|name, _| found.contains_key(name));
     insights.last_refresh = json!({"status": "COMPLETED", "startedAt": started, "endedAt": ended});
@@ -58,6 +61,13 @@ fn of_cluster<'a>(cx: &'a mut Cx) -> Result<&'a mut Insights> {
     Ok(current(cx.state, &cx.arn))
 }
 
+/// A new cluster has no insights until its first refresh, and cannot be asked for one for up to a quarter of an
+/// hour (public checks against real EKS). The texts of this refusal and of the next are not known.
+fn is_unready(cx: &mut Cx) -> Result<bool> {
+    cx.cluster()?;
+    Ok(cx.lags(Op::InsightsUnready, &cx.arn.clone()))
+}
+
 pub(super) fn list(cx: &mut Cx) -> Result<Value> {
     let filter = &cx.body["filter"];
     for status in filter["statuses"].items() {
@@ -72,7 +82,12 @@ pub(super) fn list(cx: &mut Cx) -> Result<Value> {
     }
     let passes =
         |name: &str, value: &Value| filter[name].items().is_empty() || filter[name].items().contains(value);
-    let wanted = of_cluster(cx)?.shown.values().filter(|doc| {
+    if is_unready(cx)? {
+        return cx.page("insights", vec![]);
+    }
+    let lags = cx.lags(Op::InsightsLag, &cx.arn.clone());
+    let insights = of_cluster(cx)?;
+    let wanted = if lags { &insights.earlier } else { &insights.shown }.values().filter(|doc| {
         passes("categories", &doc["category"])
             && passes("kubernetesVersions", &doc["kubernetesVersion"])
             && passes("statuses", &doc["insightStatus"]["status"])
@@ -98,24 +113,33 @@ pub(super) fn describe(cx: &mut Cx) -> Result<Value> {
     Ok(json!({"insight": found.ok_or_else(|| not_found(format!("No insight found for ID: {id}")))?}))
 }
 
-/// What a second call does during a refresh is not documented. Here it joins the one that is running.
+/// It answers 400 while a refresh runs, even one that DescribeInsightsRefresh does not show (the same checks).
 pub(super) fn start_refresh(cx: &mut Cx) -> Result<Value> {
     let (arn, started) = (cx.arn.clone(), cx.state.epoch());
+    require!(!is_unready(cx)?, not_found, "No insights found for the cluster.");
+    let is_scheduled = cx.lags(Op::ScheduledRefresh, &arn);
     let last = &mut of_cluster(cx)?.last_refresh;
-    if last["status"] != "IN_PROGRESS" {
-        *last = json!({"status": "IN_PROGRESS", "startedAt": started});
-        cx.state.start(Op::InsightsRefresh, &cx.arn, &cx.path[0], move |state, failure| match failure {
-            None => refresh(state, &arn, started),
+    require!(
+        !is_scheduled && last["status"] != "IN_PROGRESS",
+        invalid_request,
+        "A refresh is already in progress."
+    );
+    *last = json!({"status": "IN_PROGRESS", "startedAt": started});
+    cx.state.start(Op::InsightsRefresh, &cx.arn, &cx.path[0], move |state, failure| match failure {
+            None => {
+                refresh(state, &arn, started);
+                state.open_spell(Op::InsightsLag, &arn);
+            }
             Some(failure) => {
                 current(state, &arn).last_refresh =
                     json!({"status": "FAILED", "message": failure.message, "startedAt": started, "endedAt": state.epoch()});
             }
         });
-    }
     Ok(json!({"status": "IN_PROGRESS"}))
 }
 
 pub(super) fn describe_refresh(cx: &mut Cx) -> Result<Value> {
+    require!(!is_unready(cx)?, not_found, "No insights found for the cluster.");
     Ok(of_cluster(cx)?.last_refresh.clone())
 }
 

@@ -25,6 +25,7 @@ mod versions;
 use serde_json::{Value, json};
 
 pub(crate) use access::{arn_segments, grant_key, policies, policy_arn};
+pub(crate) use addon::lacks_nodes;
 pub(crate) use permissions::permissions;
 pub(crate) use routes::identify;
 pub use store::Quota;
