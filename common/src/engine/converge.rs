@@ -60,7 +60,7 @@ impl<R: Reconciler> Engine<'_, R> {
     async fn take_steps(&mut self) -> Result<Planned<R>> {
         loop {
             let (have, mut plan) = self.observe_until_consistent().await?;
-            self.memory.observed(have.clone(), R::OBSERVATIONS_KEPT);
+            self.memory.observed(R::to_remember(self.spec, &have), R::OBSERVATIONS_KEPT);
             self.journal.with(|entries| entries.carried_over = plan.recovery.carried_over.take());
             if let Some(missing) = plan.missing.take() {
                 return Err(missing);

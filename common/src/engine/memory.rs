@@ -9,7 +9,7 @@ use crate::{Error, Write};
 
 pub struct Memory<W, O> {
     pub(crate) records: Vec<Record<W, O>>,
-    observations: Vec<Rc<O>>,
+    pub(crate) observations: Vec<Rc<O>>,
     pub(crate) previous: Option<Rc<O>>,
     pub(crate) failure: Option<Error>,
 }

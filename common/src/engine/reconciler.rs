@@ -73,6 +73,11 @@ pub trait Reconciler {
 
     async fn poll(&self, spec: &Self::Spec, pending: &Self::Pending) -> Result<Progress>;
 
+    /// What the [`Memory`] keeps of an observation, for a resource whose observations can be large.
+    fn to_remember(_spec: &Self::Spec, have: &Rc<Self::Observed>) -> Rc<Self::Observed> {
+        have.clone()
+    }
+
     /// Whether `have` can show the effect of `write`. A write that is no longer planned counts as
     /// having taken effect, which would be wrong if, say, its resource has been deleted meanwhile.
     fn can_show(_write: &Self::Write, _planned_from: &Self::Observed, _have: &Self::Observed) -> bool {

@@ -22,11 +22,12 @@ impl<R: Reconciler> Engine<'_, R> {
             turn.begin(&action.summary);
         }
         self.memory.previous = None;
+        let remembered = self.memory.observations.last().unwrap_or(have).clone();
         loop {
             if !self.confirm(write, have).await? {
                 return Ok(None);
             }
-            let index = self.remember(write, have);
+            let index = self.remember(write, &remembered);
             let record = &mut self.memory.records[index];
             let token = record.token.clone();
             let earlier = std::mem::replace(&mut record.fate, Fate::Unanswered);
@@ -48,7 +49,7 @@ impl<R: Reconciler> Engine<'_, R> {
                 Some(Fate::NoEffect) if matches!(earlier, Fate::Unanswered) => {}
                 Some(Fate::Skipped(answer)) if matches!(earlier, Fate::Unanswered) => {
                     // Keep that try on record, beside this one.
-                    let (write, planned_from) = (write.clone(), have.clone());
+                    let (write, planned_from) = (write.clone(), remembered.clone());
                     self.memory.records.push(new_record(write, planned_from, Fate::Skipped(answer)));
                 }
                 Some(fate) => {
