@@ -2,7 +2,6 @@
 //! which is what lets a result carry every field that AWS describes, present and future.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::ops::Deref;
 
 use aws_sdk_eks::config::interceptors::AfterDeserializationInterceptorContextRef;
@@ -13,6 +12,8 @@ use converge_common::{Error, Fields, Kind, Result, Retry, fields, retry};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
+
+use crate::updates::KnownUpdates;
 
 /// How many independent lookups are in flight at once: few round trips, yet inside EKS's rate limits.
 pub const FAN_OUT: usize = 8;
@@ -49,8 +50,7 @@ pub struct Eks {
     pub sdk: aws_sdk_eks::Client,
     pub aws: Aws,
     pub endpoint: String,
-    /// The descriptions of finished updates by id. They never change again, so each is read once.
-    pub(crate) finished_updates: RefCell<HashMap<String, Value>>,
+    pub(crate) known_updates: RefCell<KnownUpdates>,
 }
 
 /// A described resource: the members that planning needs, and all of them for the result.
@@ -108,7 +108,7 @@ impl Eks {
             sdk: aws_sdk_eks::Client::from_conf(config),
             aws,
             endpoint,
-            finished_updates: RefCell::default(),
+            known_updates: RefCell::default(),
         })
     }
 

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
 use converge_common::{Error, Kind, Plan, Result, Retry};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use crate::client::parse;
 use crate::{Described, Eks, Lifecycle, Pending, Resource};
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -158,12 +161,23 @@ impl Cluster {
 
 impl Eks {
     pub async fn find_cluster(&self, name: &str) -> Result<Option<Described<Cluster>>> {
-        self.describe(name, &Resource::Cluster).await
+        self.find_cluster_as(name).await
     }
 
     /// The cluster without its other fields, for something that lives in it.
     pub async fn find_parent(&self, name: &str) -> Result<Option<Cluster>> {
-        self.describe(name, &Resource::Cluster).await
+        self.find_cluster_as(name).await
+    }
+
+    /// Describes a cluster as `T`, and refuses one that EKS does not run.
+    pub async fn find_cluster_as<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let Some(whole) = self.describe::<Value>(name, &Resource::Cluster).await? else { return Ok(None) };
+        if whole["connector_config"].as_object().is_some_and(|config| !config.is_empty()) {
+            return Err(Error::refused(format!(
+                "{name} is a connected cluster, which runs outside EKS and is only registered with EKS Connector"
+            )));
+        }
+        parse("DescribeCluster", "`cluster`", whole).map(Some)
     }
 }
 

@@ -1,12 +1,27 @@
 //! Updates of a cluster, a node group or an add-on. A resource's status says little about them:
 //! it lags the call, and is ACTIVE again after a failure. So each is followed by its id.
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+
 use converge_common::{Error, Fact, Kind, Outcome, Plan, Progress, Result, Retry, Stop, Timeout, Wait};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::{Described, Eks, FAN_OUT, Issue, Lifecycle, Pending, Resource};
+use crate::{Eks, FAN_OUT, Issue, Lifecycle, Pending, Resource};
+
+/// The longest history whose updates are each described. EKS lists only their ids, in an order that
+/// says nothing of their age, so finding the latest takes a request for every one.
+pub const SHORT_HISTORY: usize = 16;
+
+/// What a run remembers, so that its requests do not grow with a resource's past.
+#[derive(Default)]
+pub(crate) struct KnownUpdates {
+    /// The ids that each resource had when the run first listed them, by cluster and resource.
+    at_first: BTreeMap<(String, Resource), HashSet<String>>,
+    /// Finished updates by id. They never change again, so each is read once.
+    finished: HashMap<String, Update>,
+}
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Update {
@@ -71,7 +86,7 @@ pub fn started(of: &Resource, reply: &Value) -> Outcome<Pending> {
     Outcome::Started(Wait { until_visible, ..update.wait(of, true) })
 }
 
-/// A resource's updates, oldest first.
+/// A resource's updates, oldest first. Of a long history, only those that began during this run.
 #[derive(Clone, Debug, Default)]
 pub struct History(pub Vec<Update>);
 
@@ -129,14 +144,26 @@ impl History {
 impl Eks {
     /// The history of a resource that has gone is empty.
     pub async fn history(&self, cluster: &str, of: &Resource) -> Result<History> {
+        self.history_within(cluster, of, SHORT_HISTORY).await
+    }
+
+    /// Leaves out the updates from before this run, if there are more than `most`. One of those that is
+    /// in flight then shows only in the resource's status, and in EKS's refusal of the next.
+    pub async fn history_within(&self, cluster: &str, of: &Resource, most: usize) -> Result<History> {
         let (nodegroup, addon) = owner(of);
         let request =
             self.sdk.list_updates().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
         let send = |token| request.clone().set_next_token(token).send();
-        let ids: Vec<String> = match self.list("ListUpdates", "update_ids", send).await {
+        let mut ids: Vec<String> = match self.list("ListUpdates", "update_ids", send).await {
             Err(error) if error.kind == Kind::NotFound => Vec::new(),
             ids => ids?,
         };
+        {
+            let mut known = self.known_updates.borrow_mut();
+            let earlier = known.at_first.entry((cluster.to_owned(), of.clone()));
+            let earlier = earlier.or_insert_with(|| ids.iter().cloned().collect());
+            ids.retain(|id| earlier.len() <= most || !earlier.contains(id));
+        }
         let lookups = stream::iter(&ids).map(|id| Box::pin(self.find_update(cluster, of, id)));
         let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
         let mut updates: Vec<Update> = found.into_iter().flatten().collect();
@@ -145,17 +172,20 @@ impl Eks {
     }
 
     pub async fn find_update(&self, cluster: &str, of: &Resource, id: &str) -> Result<Option<Update>> {
-        if let Some(known) = self.finished_updates.borrow().get(id) {
-            return Ok(Update::deserialize(known).ok());
+        if let Some(known) = self.known_updates.borrow().finished.get(id) {
+            return Ok(Some(known.clone()));
         }
         let (nodegroup, addon) = owner(of);
         let request =
             self.sdk.describe_update().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
-        let found: Option<Described<Update>> =
-            self.find("DescribeUpdate", "update", || request.clone().update_id(id).send()).await?;
-        let Some(Described { value: update, fields }) = found else { return Ok(None) };
+        let send = || request.clone().update_id(id).send();
+        let Some(mut update) = self.find::<Update, _>("DescribeUpdate", "update", send).await? else {
+            return Ok(None);
+        };
         if update.is_over() {
-            self.finished_updates.borrow_mut().insert(id.to_owned(), fields.into());
+            // They can hold a whole add-on configuration, and only those of an update in flight are used.
+            update.params = Vec::new();
+            self.known_updates.borrow_mut().finished.insert(id.to_owned(), update.clone());
         }
         Ok(Some(update))
     }
