@@ -11,6 +11,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::allowance::Allowance;
 use crate::params::Part;
 
 /// Node groups, Fargate profiles or add-ons with settings of type `S`, sorted by name.
@@ -37,19 +38,29 @@ pub struct Association {
 }
 
 impl Contents {
-    pub async fn read(eks: &Eks, cluster: &Cluster, parts: &BTreeSet<Part>) -> Result<Self> {
+    pub async fn read(
+        eks: &Eks,
+        cluster: &Cluster,
+        parts: &BTreeSet<Part>,
+        allowance: &Allowance,
+    ) -> Result<Self> {
         let (name, wants) = (&cluster.name, |part| parts.contains(&part));
         let has_entries = Availability::of(cluster) == Availability::Now;
         let managed = try_join5(
             read_if(wants(Part::Nodegroups), eks.nodegroups(name)),
             read_if(wants(Part::FargateProfiles), eks.fargate_profiles(name)),
             read_if(wants(Part::Addons), eks.addons(name)),
-            read_if(wants(Part::AccessEntries) && has_entries, access_entries(eks, name)),
-            read_if(wants(Part::PodIdentityAssociations), associations(eks, name)),
+            read_if(wants(Part::AccessEntries) && has_entries, access_entries(eks, name, allowance)),
+            read_if(wants(Part::PodIdentityAssociations), associations(eks, name, allowance)),
         );
         let ((nodegroups, fargate_profiles, addons, access_entries, associations), insights) =
-            try_join(managed, read_if(wants(Part::Insights), insights(eks, name))).await?;
-        Ok(Self { nodegroups, fargate_profiles, addons, access_entries, associations, insights })
+            try_join(managed, read_if(wants(Part::Insights), insights(eks, name, allowance))).await?;
+        let all = Self { nodegroups, fargate_profiles, addons, access_entries, associations, insights };
+        let mut children = (all.nodegroups.iter().map(|(_, it)| &it.fields))
+            .chain(all.fargate_profiles.iter().map(|(_, it)| &it.fields))
+            .chain(all.addons.iter().map(|(_, it)| &it.fields));
+        children.try_for_each(|fields| allowance.spend(fields))?;
+        Ok(all)
     }
 
     /// A list under the name of each of these parts.
@@ -70,12 +81,12 @@ impl Contents {
             (
                 Part::AccessEntries,
                 "access_entries",
-                self.access_entries.iter().map(|(_, entry)| eks_access_entry::report(entry)).collect(),
+                self.access_entries.into_iter().map(|(_, entry)| eks_access_entry::report(&entry)).collect(),
             ),
             (
                 Part::PodIdentityAssociations,
                 "pod_identity_associations",
-                self.associations.iter().map(Described::report).collect(),
+                self.associations.into_iter().map(|it| it.report()).collect(),
             ),
             (Part::Insights, "insights", self.insights.into()),
         ];
@@ -98,28 +109,36 @@ async fn find_each<T>(
     Ok(found.into_iter().flatten().collect())
 }
 
-async fn access_entries(eks: &Eks, cluster: &str) -> Result<Vec<(String, Found)>> {
+async fn access_entries(eks: &Eks, cluster: &str, allowance: &Allowance) -> Result<Vec<(String, Found)>> {
     find_each(eks.principals(cluster).await?, async |principal| {
-        Ok(eks.find_access_entry(cluster, &principal, true).await?.map(|found| (principal, found)))
+        let Some(found) = eks.find_access_entry(cluster, &principal, true).await? else { return Ok(None) };
+        allowance.spend(&eks_access_entry::report(&found))?;
+        Ok(Some((principal, found)))
     })
     .await
 }
 
-async fn associations(eks: &Eks, cluster: &str) -> Result<Vec<Described<Association>>> {
+async fn associations(
+    eks: &Eks,
+    cluster: &str,
+    allowance: &Allowance,
+) -> Result<Vec<Described<Association>>> {
     let request = eks.sdk.list_pod_identity_associations().cluster_name(cluster);
     let send = |token| request.clone().set_next_token(token).send();
     let listed: Vec<Association> = eks.list("ListPodIdentityAssociations", "associations", send).await?;
     let ids = listed.into_iter().map(|summary| summary.association_id);
     let mut found: Vec<Described<Association>> = find_each(ids, async |id| {
         let request = eks.sdk.describe_pod_identity_association().cluster_name(cluster).association_id(id);
-        eks.find("DescribePodIdentityAssociation", "association", || request.clone().send()).await
+        let found: Option<Described<Association>> =
+            eks.find("DescribePodIdentityAssociation", "association", || request.clone().send()).await?;
+        found.map(|it| allowance.spend(&it.fields).map(|()| it)).transpose()
     })
     .await?;
     found.sort_by_key(|one| (one.namespace.clone(), one.service_account.clone()));
     Ok(found)
 }
 
-async fn insights(eks: &Eks, cluster: &str) -> Result<Vec<Fields>> {
+async fn insights(eks: &Eks, cluster: &str, allowance: &Allowance) -> Result<Vec<Fields>> {
     #[derive(Deserialize)]
     struct Summary {
         id: String,
@@ -128,7 +147,8 @@ async fn insights(eks: &Eks, cluster: &str) -> Result<Vec<Fields>> {
     let listed: Vec<Summary> = eks.list("ListInsights", "insights", send).await?;
     let mut found: Vec<Fields> = find_each(listed.into_iter().map(|summary| summary.id), async |id| {
         let request = eks.sdk.describe_insight().cluster_name(cluster).id(id);
-        eks.find("DescribeInsight", "insight", || request.clone().send()).await
+        let found: Option<Fields> = eks.find("DescribeInsight", "insight", || request.clone().send()).await?;
+        found.map(|it| allowance.spend(&it).map(|()| it)).transpose()
     })
     .await?;
     found.sort_by_key(|insight| insight.get("name").and_then(Value::as_str).map(str::to_owned));

@@ -1,6 +1,7 @@
 //! `eks_cluster_info`: describes EKS clusters and what they hold, exports one as Ansible tasks, or
 //! waits until one has settled. It only reads.
 
+mod allowance;
 mod contents;
 mod export;
 mod params;
@@ -12,10 +13,11 @@ use std::collections::BTreeSet;
 use converge_common::permissions::Permission;
 use converge_common::{Error, Fields, Kind, Module, Report, Result, Run};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
-use converge_eks::{Cluster, Described, Eks, FAN_OUT, Resource};
+use converge_eks::{Described, Eks, FAN_OUT, Resource};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 
+use crate::allowance::Allowance;
 use crate::contents::Contents;
 use crate::params::{Part, Spec};
 
@@ -70,8 +72,9 @@ struct Found {
 
 /// The clusters alone. Nothing is required of their descriptions, so any that EKS gives is passed on.
 async fn describe(eks: &Eks, spec: &Spec) -> Result<Found> {
-    let clusters = clusters::<IgnoredAny>(eks, spec).await?;
-    Ok(Found { clusters: clusters.iter().map(Described::report).collect(), ..Found::default() })
+    let find = async |name: &str| eks.describe::<Described<IgnoredAny>>(name, &Resource::Cluster).await;
+    let clusters = clusters(eks, spec, &Allowance::default(), find).await?;
+    Ok(Found { clusters: clusters.into_iter().map(|it| it.report()).collect(), ..Found::default() })
 }
 
 /// One cluster after another, since the lookups within each already use all of [`FAN_OUT`].
@@ -81,16 +84,18 @@ async fn describe_with_contents(
     parts: &BTreeSet<Part>,
     run: &Run<'_>,
 ) -> Result<Found> {
-    let mut found = Found::default();
-    for cluster in clusters::<Cluster>(eks, spec).await? {
-        let Some(contents) = unless_gone(Box::pin(Contents::read(eks, &cluster, parts)).await)? else {
+    let (mut found, allowance) = (Found::default(), Allowance::default());
+    for cluster in clusters(eks, spec, &allowance, async |name| eks.find_cluster(name).await).await? {
+        let Some(contents) = unless_gone(Box::pin(Contents::read(eks, &cluster, parts, &allowance)).await)?
+        else {
             continue;
         };
         if spec.export {
             let Some(unmanaged) = unless_gone(export::Unmanaged::read(eks, &cluster.name).await)? else {
                 continue;
             };
-            let export = export::of(&cluster, &contents, &unmanaged);
+            let standings = Box::pin(export::standings(eks, &cluster, &contents, &unmanaged)).await?;
+            let export = export::of(&cluster, &contents, &unmanaged, &standings, &allowance)?;
             let withdrawn = Box::pin(export::withdrawn_addons(eks, &cluster, &contents)).await?;
             export.warnings.into_iter().chain(withdrawn).for_each(|warning| run.warn(warning));
             found.tasks = export.tasks;
@@ -103,7 +108,12 @@ async fn describe_with_contents(
 }
 
 /// The cluster that the task names, or all of the region's, sorted by name.
-async fn clusters<T: serde::de::DeserializeOwned>(eks: &Eks, spec: &Spec) -> Result<Vec<Described<T>>> {
+async fn clusters<T>(
+    eks: &Eks,
+    spec: &Spec,
+    allowance: &Allowance,
+    find: impl AsyncFn(&str) -> Result<Option<Described<T>>>,
+) -> Result<Vec<Described<T>>> {
     let send = |token| eks.sdk.list_clusters().set_next_token(token).send();
     let names = match &spec.name {
         Some(name) => vec![name.clone()],
@@ -111,7 +121,9 @@ async fn clusters<T: serde::de::DeserializeOwned>(eks: &Eks, spec: &Spec) -> Res
     };
     // A name can be on two pages if the list changes between them, or be gone by its turn.
     let names = BTreeSet::from_iter(names);
-    let lookups = stream::iter(&names).map(|name| Box::pin(eks.describe(name, &Resource::Cluster)));
+    let lookups = stream::iter(&names).map(async |name| {
+        Box::pin(find(name)).await?.map(|it| allowance.spend(&it.fields).map(|()| it)).transpose()
+    });
     let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
     Ok(found.into_iter().flatten().collect())
 }

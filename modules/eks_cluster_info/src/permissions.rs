@@ -2,7 +2,7 @@
 
 use converge_common::permissions::Permission;
 use converge_eks::permissions::{
-    ACCESS_ENTRY, ADDON, ASSOCIATION, CAPABILITY, CLUSTER, FARGATE_PROFILE, NODEGROUP, UPDATE_HISTORY,
+    ACCESS_ENTRY, ADDON, ASSOCIATION, CAPABILITY, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, UPDATE_HISTORY,
 };
 
 pub const OWN: &[Permission] = &[
@@ -32,6 +32,11 @@ pub const OWN: &[Permission] = &[
             "eks:DescribeCapability",
         ],
         &[NODEGROUP, FARGATE_PROFILE, ADDON, ACCESS_ENTRY, ASSOCIATION, CAPABILITY],
+    ),
+    Permission::read(
+        "LeaveDeadEntriesOutOfAnExport",
+        &["iam:GetRole", "iam:GetUser"],
+        &[ROLE, "arn:*:iam::*:user/*"],
     ),
     Permission::read("CheckExportedAddonVersions", &["eks:DescribeAddonVersions"], &["*"]),
     Permission::read("ReadInsights", &["eks:ListInsights", "eks:DescribeInsight"], &[CLUSTER]),

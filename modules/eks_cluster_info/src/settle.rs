@@ -5,10 +5,14 @@
 
 use converge_common::text::list;
 use converge_common::{Error, Fact, Kind, Progress, Result, Run, Timeout};
-use converge_eks::updates::{History, Update};
+use converge_eks::updates::{History, SHORT_HISTORY, Update};
 use converge_eks::{Eks, FAN_OUT, Issue, Lifecycle, Resource, wait_out};
 use futures_util::future::try_join4;
 use futures_util::{StreamExt, TryStreamExt, stream};
+
+/// The longest history that is described for a node group or an add-on that looks idle. A cluster can
+/// have dozens of those, and all that their histories add is an update of the last few seconds.
+const IDLE_HISTORY: usize = 2;
 
 /// The cluster or something in it, as it was read.
 #[derive(Clone)]
@@ -16,6 +20,8 @@ struct Seen {
     resource: Resource,
     lifecycle: Lifecycle,
     history: Fact<History>,
+    /// How many updates from before the run may be described. It stays the same, so that histories compare.
+    depth: usize,
 }
 
 /// Something that is not settled yet.
@@ -29,9 +35,9 @@ struct Watched {
 struct Failure(String, Vec<Issue>);
 
 pub async fn wait(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
-    let mut first = None;
+    let mut first: Option<Vec<Seen>> = None;
     loop {
-        let all = look(eks, cluster).await?;
+        let all = look(eks, cluster, first.as_deref()).await?;
         let first = first.get_or_insert_with(|| all.clone());
         let failures = all.iter().filter_map(|seen| {
             failed_status(&seen.resource, &seen.lifecycle).or_else(|| failed_since(first, seen))
@@ -40,7 +46,7 @@ pub async fn wait(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
             return Err(error);
         }
         let (mut watched, mut statuses, mut warnings) = (Vec::new(), Vec::new(), Vec::new());
-        for Seen { resource, lifecycle, history } in &all {
+        for Seen { resource, lifecycle, history, .. } in &all {
             let update = History::of(history, (), &mut warnings).ok().and_then(History::in_progress);
             if let Some(status) = unsettled(resource, lifecycle, update) {
                 watched.push(Watched { resource: resource.clone(), update: update.map(|it| it.id.clone()) });
@@ -62,20 +68,27 @@ pub async fn wait(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
 }
 
 /// The cluster, and everything in it that has a status.
-async fn look(eks: &Eks, cluster: &str) -> Result<Vec<Seen>> {
-    let Some(own) = eks.describe::<Lifecycle>(cluster, &Resource::Cluster).await? else {
+async fn look(eks: &Eks, cluster: &str, first: Option<&[Seen]>) -> Result<Vec<Seen>> {
+    let Some(own) = eks.find_cluster_as::<Lifecycle>(cluster).await? else {
         return Ok(Vec::new());
     };
     let mut all = if own.is_serving() { Box::pin(children(eks, cluster)).await? } else { Vec::new() };
     all.insert(0, (Resource::Cluster, own));
     let with_history = stream::iter(all).map(|(resource, lifecycle)| async move {
         let has_updates = matches!(resource, Resource::Cluster | Resource::Nodegroup(_) | Resource::Addon(_));
+        let depth = match first {
+            Some(first) => first.iter().find(|it| it.resource == resource).map_or(usize::MAX, |it| it.depth),
+            // Only the update itself will tell whether it has failed, so it has to be found.
+            None if lifecycle.is_updating() => usize::MAX,
+            None if resource == Resource::Cluster => SHORT_HISTORY,
+            None => IDLE_HISTORY,
+        };
         let history = if has_updates && !lifecycle.is_creating() {
-            Fact::from_optional_lookup(Box::pin(eks.history(cluster, &resource)).await)?
+            Fact::from_optional_lookup(Box::pin(eks.history_within(cluster, &resource, depth)).await)?
         } else {
             Fact::Known(History::default())
         };
-        Ok(Seen { resource, lifecycle, history })
+        Ok(Seen { resource, lifecycle, history, depth })
     });
     with_history.buffered(FAN_OUT).try_collect().await
 }

@@ -1,22 +1,58 @@
 //! The tasks for access entries and pod identity associations.
 
-use converge_eks::Cluster;
-use converge_eks::access::{Found, STANDARD, is_service_linked};
+use std::collections::BTreeMap;
+
+use converge_common::Result;
+use converge_eks::access::{Found, STANDARD, Standing, generated_username, is_service_linked};
+use converge_eks::{Cluster, Eks};
 use eks_access_entry::AccessEntry;
 use eks_pod_identity_association::PodIdentityAssociation;
 use serde_json::{Value, json};
 
 use super::task::{Draft, Export};
 use super::unmanaged::Unmanaged;
+use crate::allowance::Allowance;
 use crate::contents::Contents;
 
-pub fn add_entries(cluster: &Cluster, contents: &Contents, unmanaged: &Unmanaged, export: &mut Export) {
+/// By principal.
+pub type Standings = BTreeMap<String, Standing>;
+
+/// The standing of each entry that EKS does not make by itself.
+pub async fn standings(
+    eks: &Eks,
+    cluster: &Cluster,
+    contents: &Contents,
+    unmanaged: &Unmanaged,
+) -> Result<Standings> {
+    let wanted = contents.access_entries.iter().filter(|(principal, found)| {
+        !is_service_linked(principal)
+            && !unmanaged.is_capability_role(principal)
+            && !comes_with_nodes(principal, found, cluster, contents)
+    });
+    eks.standings(wanted.map(|(principal, found)| (principal, found))).await
+}
+
+pub fn add_entries(
+    cluster: &Cluster,
+    contents: &Contents,
+    standings: &Standings,
+    export: &mut Export,
+    allowance: &Allowance,
+) -> Result<()> {
     for (principal, found) in &contents.access_entries {
-        if is_service_linked(principal)
-            || unmanaged.is_capability_role(principal)
-            || comes_with_nodes(principal, found, cluster, contents)
-        {
+        let Some(standing) = standings.get(principal) else { continue };
+        // Its task could not make it again, or would let in a principal that this entry does not.
+        if standing.is_dead() {
+            export.warnings.push(format!(
+                "the export leaves out the access entry of {principal}, which is dead: its principal was deleted"
+            ));
             continue;
+        }
+        if let Standing::Hidden(denial) = standing {
+            let operation = denial.operation.as_deref().unwrap_or("GetRole");
+            export
+                .warnings
+                .push(format!("the export may hold dead access entries, since iam:{operation} is denied"));
         }
         let entry = &found.entry;
         // EKS chooses the username and the groups of a node's entry.
@@ -40,7 +76,9 @@ pub fn add_entries(cluster: &Cluster, contents: &Contents, unmanaged: &Unmanaged
             covered: &["access_entry_arn"],
             wait: false,
         });
+        export.tasks.last().map(|task| allowance.spend(task)).transpose()?;
     }
+    Ok(())
 }
 
 /// Whether EKS makes this entry by itself, for the role of a node group, a Fargate profile or Auto
@@ -58,19 +96,8 @@ fn comes_with_nodes(principal: &str, found: &Found, cluster: &Cluster, contents:
     is_in_use && found.entry.tags.is_empty()
 }
 
-/// The username that EKS gives a `STANDARD` entry: a user's ARN, or a role's sessions without its path.
-fn generated_username(principal: &str) -> String {
-    match principal.split_once(":role/") {
-        Some((account, path_and_name)) => {
-            let name = path_and_name.rsplit('/').next().unwrap_or_default();
-            format!("{}:assumed-role/{name}/{{{{SessionName}}}}", account.replacen(":iam:", ":sts:", 1))
-        }
-        None => principal.to_owned(),
-    }
-}
-
 /// One that an add-on owns is part of that add-on's task.
-pub fn add_associations(contents: &Contents, export: &mut Export) {
+pub fn add_associations(contents: &Contents, export: &mut Export, allowance: &Allowance) -> Result<()> {
     for association in contents.associations.iter().filter(|it| it.owner_arn.is_none()) {
         export.add::<PodIdentityAssociation>(Draft {
             subject: format!("the pod identity of {}/{}", association.namespace, association.service_account),
@@ -79,5 +106,7 @@ pub fn add_associations(contents: &Contents, export: &mut Export) {
             covered: &["association_id", "association_arn", "external_id"],
             wait: false,
         });
+        export.tasks.last().map(|task| allowance.spend(task)).transpose()?;
     }
+    Ok(())
 }

@@ -72,8 +72,8 @@ pub fn add_addons(
         }
         let owned = contents.associations.iter().filter(|it| it.owner_arn.as_ref() == Some(&addon.arn));
         arguments["pod_identity_associations"] = owned.map(|it| owned_association(&it.fields)).collect();
-        // A new cluster comes with its own copies of some add-ons. In this one it changes nothing.
-        arguments["resolve_conflicts"] = "OVERWRITE".into();
+        // A new cluster comes with its own copies of some add-ons. An update keeps what was edited in the cluster.
+        arguments["resolve_conflicts"] = "OVERWRITE_ON_CREATE".into();
         export.add::<EksAddon>(Draft {
             subject: resource.to_string(),
             arguments,

@@ -11,11 +11,14 @@ mod template;
 mod unmanaged;
 mod withdrawn;
 
+pub use access::standings;
+use converge_common::Result;
 use converge_eks::{Cluster, Described, Resource};
 pub use task::Export;
 pub use unmanaged::Unmanaged;
 pub use withdrawn::withdrawn_addons;
 
+use crate::allowance::Allowance;
 use crate::contents::Contents;
 
 /// Nodes need these to become ready, or read their configuration only when they start.
@@ -23,17 +26,23 @@ const BEFORE_NODES: [&str; 3] = ["vpc-cni", "kube-proxy", "eks-pod-identity-agen
 
 /// Access comes first, since EKS makes an entry for a node's role unless there is one, and pods get
 /// an association's role only if they start after it.
-pub fn of(described: &Described<Cluster>, contents: &Contents, unmanaged: &Unmanaged) -> Export {
+pub fn of(
+    described: &Described<Cluster>,
+    contents: &Contents,
+    unmanaged: &Unmanaged,
+    standings: &access::Standings,
+    allowance: &Allowance,
+) -> Result<Export> {
     let mut export = Export::default();
     let is_early =
         |addon: &Resource| matches!(addon, Resource::Addon(name) if BEFORE_NODES.contains(&name.as_str()));
     cluster::add(described, &mut export);
-    access::add_entries(described, contents, unmanaged, &mut export);
-    access::add_associations(contents, &mut export);
+    access::add_entries(described, contents, standings, &mut export, allowance)?;
+    access::add_associations(contents, &mut export, allowance)?;
     children::add_addons(described, contents, is_early, &mut export);
     children::add_nodegroups(described, contents, &mut export);
     children::add_profiles(described, contents, &mut export);
     children::add_addons(described, contents, |addon| !is_early(addon), &mut export);
     unmanaged.warn(&mut export.warnings);
-    export
+    Ok(export)
 }

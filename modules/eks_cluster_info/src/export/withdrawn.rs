@@ -14,7 +14,8 @@ pub async fn withdrawn_addons(eks: &Eks, cluster: &Cluster, contents: &Contents)
         Some((name, addon.settings.version.as_deref()?))
     });
     let lookups = stream::iter(installed).map(|(name, version)| async move {
-        let catalogue = Fact::from_optional_lookup(Box::pin(Catalogue::read(eks, name)).await)?;
+        // Without the call there is no catalogue, which is not one that offers nothing.
+        let catalogue = Fact::from_optional_lookup(Box::pin(Catalogue::read(eks, name)).await.map(Some))?;
         Ok::<_, Error>((name, version, catalogue))
     });
     let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
@@ -22,7 +23,12 @@ pub async fn withdrawn_addons(eks: &Eks, cluster: &Cluster, contents: &Contents)
     let (kubernetes, mut warnings) = (&cluster.version, Vec::new());
     for (name, version, catalogue) in found {
         let catalogue = catalogue.if_permitted((), "eks", "the add-ons' versions", &mut warnings);
-        if catalogue.ok().flatten().is_some_and(|it| !it.offered(kubernetes).contains(&version)) {
+        if catalogue
+            .ok()
+            .flatten()
+            .and_then(Option::as_ref)
+            .is_some_and(|it| !it.offered(kubernetes).contains(&version))
+        {
             warnings.push(format!(
                 "the exported task cannot make add-on {name} again, since EKS does not offer {version} for {kubernetes}"
             ));

@@ -65,3 +65,24 @@ fn it_never_waits_and_never_deletes() {
     let run = world.unchanged(INFO, json!({"name": "prod", "state": "absent", "wait": true}));
     assert_eq!(run.assert_warning("`state` has no effect")["clusters"][0]["status"], "CREATING");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_fleet_gives_a_result_or_a_refusal_within_64_mib() {
+    let world = World::new();
+    let run = |args| {
+        let limited = world.program("sh").flag("-c").flag(r#"ulimit -d 65536 && exec "$0""#);
+        limited.flag(converge_e2e::binary(INFO)).args(args).run()
+    };
+    let grow = |numbers: std::ops::Range<u32>| {
+        for number in numbers {
+            let cluster = world.active_cluster(&format!("c{number}"));
+            let large: Vec<_> = (0..4000).map(|number| json!({"name": number})).collect();
+            world.edit(cluster["arn"].as_str().unwrap(), |doc| doc["addedLater"] = large.into());
+        }
+    };
+    grow(0..14);
+    assert_eq!(names(&run(json!({})).success()).len(), 14);
+    grow(14..40);
+    run(json!({})).failure("refused").assert_msg("by `name`");
+}

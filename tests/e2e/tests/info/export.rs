@@ -20,7 +20,7 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     let run = export(&world);
     assert_eq!(run.warnings(), [""; 0]);
     let addon = |name: &str, version: &str| {
-        json!({"cluster_name": "prod", "name": name, "version": version, "resolve_conflicts": "OVERWRITE",
+        json!({"cluster_name": "prod", "name": name, "version": version, "resolve_conflicts": "OVERWRITE_ON_CREATE",
                "namespace_config": {"namespace": "kube-system"}})
     };
     let mut cni = addon("vpc-cni", "v1.20.4-eksbuild.2");
@@ -137,6 +137,19 @@ fn a_denied_look_at_what_no_module_manages_is_a_warning() {
     let world = full_world();
     world.inject(Fault::error(403, "AccessDeniedException", "no").on("ListIdentityProviderConfigs"));
     export(&world).assert_warning("eks:ListIdentityProviderConfigs is denied");
+}
+
+#[test]
+fn a_dead_entry_is_left_out() {
+    let (world, gone) = (full_world(), "arn:aws:iam::123456789012:role/gone");
+    let trust =
+        json!({"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"});
+    world.create_role("gone", &json!({"Version": "2012-10-17", "Statement": [trust]}));
+    world.add_access_entry("prod", gone, &[], json!({}));
+    assert!(export(&world)["tasks"].to_string().contains(gone));
+    world.delete_role("gone");
+    let run = export(&world).assert_warning(&format!("leaves out the access entry of {gone}"));
+    assert!(!run["tasks"].to_string().contains(gone), "{run}");
 }
 
 #[test]

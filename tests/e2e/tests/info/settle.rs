@@ -190,3 +190,45 @@ fn an_update_that_starts_and_fails_during_the_wait_counts_unless_it_is_tried_aga
         }
     }
 }
+
+fn lengthen_history(world: &World, updates: usize) {
+    for number in 0..updates {
+        let labels = json!({"labels": {"addOrUpdateLabels": {"n": number.to_string()}}});
+        world.eks_now("POST", "/clusters/prod/node-groups/web/update-config", labels);
+    }
+}
+
+#[test]
+fn an_idle_cluster_costs_no_more_with_a_long_history() {
+    let [none, long] = [0, 60].map(|updates| {
+        let world = full_world();
+        lengthen_history(&world, updates);
+        world.run(INFO, args()).assert_unchanged().calls.len()
+    });
+    assert_eq!(none, long);
+}
+
+#[test]
+fn a_failure_is_noticed_in_a_long_history_and_an_old_one_is_not() {
+    for is_running_already in [true, false] {
+        let world = full_world();
+        world.fail_next(Op::NodegroupUpdate);
+        lengthen_history(&world, 20);
+        world.unchanged(INFO, args());
+        let update = || {
+            world.fail_next_with(Op::NodegroupUpdate, "PodEvictionFailure", "Reached max retries");
+            world.eks(
+                "POST",
+                "/clusters/prod/node-groups/web/update-config",
+                json!({"labels": {"addOrUpdateLabels": {"a": "1"}}}),
+            );
+        };
+        [Op::NodegroupUpdate, Op::FargateDelete].into_iter().for_each(|op| world.hold(op));
+        world.eks("DELETE", "/clusters/prod/fargate-profiles/jobs", Value::Null);
+        is_running_already.then(update);
+        let running = polling(&world, "DescribeFargateProfile");
+        (!is_running_already).then(update);
+        [Op::NodegroupUpdate, Op::FargateDelete].into_iter().for_each(|op| world.release(op));
+        running.wait().failure("resource_failed").assert_msg("Reached max retries");
+    }
+}
