@@ -1,5 +1,6 @@
 //! `eks_cluster`: an EKS cluster, its access entries and the readiness of its endpoint.
 
+pub mod insights;
 mod observe;
 mod observed;
 mod params;
@@ -7,6 +8,7 @@ mod pending;
 mod permissions;
 mod plan;
 mod reconciler;
+pub mod replacement;
 mod report;
 mod requests;
 mod spec;
@@ -22,7 +24,7 @@ use converge_eks::permissions::{ACCESS_ENTRIES, DESCRIBE_CLUSTER};
 pub use observe::offered_versions;
 pub use observed::Observed;
 pub use reconciler::ClusterReconciler;
-pub use spec::Spec;
+pub use spec::{InsightCheck, Spec};
 
 pub struct EksCluster;
 
@@ -36,7 +38,7 @@ impl Module for EksCluster {
     type Returns = report::Returns;
 
     async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
-        let spec = Spec::new(params, run.common())?;
+        let spec = Spec::new(params, run.common(), run.is_check())?;
         run.set_subject("cluster", format!("EKS cluster {}", spec.name));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ClusterReconciler(&eks), &spec).await?;

@@ -1,16 +1,19 @@
 //! Reads the cluster, and the facts that its plans ask for.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use converge_common::tags::Tags;
-use converge_common::{Error, Fact, Kind, Result, Retry, State};
+use converge_common::{Error, Fact, Fields, Kind, Result, Retry, State};
 use converge_eks::access::Availability;
 use converge_eks::cluster::as_lag;
+use converge_eks::updates::{History, SHORT_HISTORY};
 use converge_eks::{Cluster, Eks, FAN_OUT, Resource, ec2};
 use futures_util::future::try_join;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
+use crate::insights::{self, Refresh};
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 
@@ -34,28 +37,41 @@ pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
     };
     let entries = eks.observe_access(&spec.name, &spec.access_entries, availability);
     (have.group_ids, have.access) = try_join(groups, entries).await?;
+    drop_descriptions(&mut have);
     Ok(have)
 }
 
 pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
     let name = &spec.name;
     match need {
-        Need::Access(need) => eks.read_access_fact(name, need, &mut have.access).await?,
+        Need::Access(need) => {
+            eks.read_access_fact(name, need, &mut have.access).await?;
+            drop_descriptions(have);
+        }
         Need::Subnets => {
             let present =
                 have.live().into_iter().flat_map(|cluster| &cluster.resources_vpc_config.subnet_ids);
             let ids: BTreeSet<&String> =
                 spec.subnets.as_deref().unwrap_or_default().iter().chain(present).collect();
-            have.subnets = Fact::from_lookup(ec2::subnets(&eks.aws, ids).await)?;
+            have.subnets = Fact::from_optional_lookup(ec2::subnets(&eks.aws, ids).await)?;
         }
         Need::GroupIds { vpc } => have.group_ids = group_ids(eks, spec, vpc).await?,
-        Need::Versions => have.versions = Fact::from_lookup(offered_versions(eks).await)?,
-        Need::History => {
-            have.history = Fact::from_optional_lookup(eks.history(name, &Resource::Cluster).await)?
-        }
+        Need::Versions => have.versions = Fact::from_optional_lookup(offered_versions(eks).await)?,
+        Need::History => have.history = Fact::from_optional_lookup(history(eks, spec).await)?,
         Need::Recheck if is_unchanged(eks, spec, have).await? => have.rechecked = Fact::Known(()),
         Need::Recheck => return Err(Error::new(Kind::Aws, "it keeps changing").with_retry(Retry::Lag)),
-        Need::Nodegroups => have.nodegroups = Fact::from_lookup(eks.nodegroups(name).await.map_err(as_lag))?,
+        Need::Nodegroups => {
+            have.nodegroups = Fact::from_lookup(eks.nodegroups(name).await.map_err(as_lag))?;
+            have.nodegroups_read_at = Some(Instant::now());
+        }
+        Need::Insights => {
+            let lookups = async {
+                let mut all = insights::list(eks, name).await?;
+                insights::add_resources(eks, name, &mut all).await.map(|()| all)
+            };
+            have.insights = Fact::from_optional_lookup(Box::pin(lookups).await.map_err(as_lag))?;
+        }
+        Need::Refresh => have.refresh = Fact::from_lookup(Refresh::latest(eks, name).await)?,
         Need::NodegroupHistories => {
             let groups = have.nodegroups.known().into_iter().flatten();
             let lookups = stream::iter(groups).map(|(group, _)| Box::pin(eks.history(name, group)));
@@ -68,13 +84,25 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
             have.children = Fact::Known([profiles, nodegroups].concat());
         }
         Need::Capabilities => {
-            have.capabilities = Fact::from_lookup(eks.capabilities(name).await.map_err(as_lag))?
+            have.capabilities = Fact::from_lookup(eks.describe_capabilities(name).await.map_err(as_lag))?
         }
         Need::CapabilityRoles => {
             have.capability_roles = Fact::from_lookup(capability_roles(eks, name).await)?
         }
     }
     Ok(())
+}
+
+/// The result has no entries, and their whole descriptions would double a run's memory.
+fn drop_descriptions(have: &mut Observed) {
+    have.access.found.values_mut().for_each(|found| found.entry.fields = Fields::new());
+}
+
+/// A cascade reads all of it, however long. EKS deletes a node group even while the cluster's deletion
+/// protection is being turned on, and at first only the history shows that update.
+pub async fn history(eks: &Eks, spec: &Spec) -> Result<History> {
+    let most = if spec.state == State::Absent && spec.cascade { usize::MAX } else { SHORT_HISTORY };
+    eks.history_within(&spec.name, &Resource::Cluster, most).await
 }
 
 /// Whether it is the same cluster, with the same status and settings. Tags do not count, since

@@ -1,13 +1,17 @@
 //! What is known about a cluster. All but the cluster and its access entries is read only when a plan asks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
 
 use converge_common::Fact;
+use converge_common::tags::Tags;
 use converge_eks::access::{self, Access};
 use converge_eks::ec2::Subnet;
 use converge_eks::updates::History;
 use converge_eks::{Cluster, Described, Lifecycle, Resource};
 use serde::Deserialize;
+
+use crate::insights::{Insight, Refresh};
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -22,25 +26,40 @@ pub struct Observed {
     pub history: Fact<History>,
     /// Known once the cluster has been described again after `history`, and was the same.
     pub rechecked: Fact<()>,
-    pub nodegroups: Fact<Vec<(Resource, Nodegroup)>>,
+    pub nodegroups: Fact<Vec<(Resource, Child)>>,
+    /// When `nodegroups` was read.
+    pub nodegroups_read_at: Option<Instant>,
     /// The history of each of `nodegroups`, in the same order.
     pub nodegroup_histories: Fact<Vec<History>>,
+    pub insights: Fact<Vec<Described<Insight>>>,
+    /// The latest refresh of `insights`. It is read only in order to start the next.
+    pub refresh: Fact<Refresh>,
     /// The node groups and Fargate profiles, which block a delete.
-    pub children: Fact<Vec<(Resource, Lifecycle)>>,
+    pub children: Fact<Vec<(Resource, Child)>>,
     /// These block it too.
-    pub capabilities: Fact<Vec<(Resource, Lifecycle)>>,
+    pub capabilities: Fact<Vec<(Resource, Child)>>,
     /// The roles of the capabilities, whose access entries are never purged.
     pub capability_roles: Fact<BTreeSet<String>>,
     /// EKS's endpoint, which is part of a queue's name.
     pub endpoint: String,
 }
 
-/// What an upgrade needs to know of a node group.
+/// What an upgrade or a delete needs to know of something in the cluster.
 #[derive(Clone, Debug, Deserialize)]
-pub struct Nodegroup {
+pub struct Child {
     #[serde(flatten)]
     pub lifecycle: Lifecycle,
     pub version: Option<String>,
+    #[serde(default)]
+    pub scaling_config: Scaling,
+    #[serde(default)]
+    pub tags: Tags,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Scaling {
+    pub desired_size: usize,
 }
 
 #[derive(Debug, PartialEq)]
@@ -53,6 +72,8 @@ pub enum Need {
     Recheck,
     Nodegroups,
     NodegroupHistories,
+    Insights,
+    Refresh,
     Children,
     Capabilities,
     CapabilityRoles,

@@ -18,7 +18,7 @@ pub const AUTHENTICATION_MODES: [&str; 3] = ["CONFIG_MAP", "API_AND_CONFIG_MAP",
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("x-module-aliases" = ["aws_eks_cluster"], "examples" = [
     {
-        "name": "prod", "version": "1.33", "role_arn": "arn:aws:iam::123456789012:role/eks-cluster",
+        "name": "prod", "version": ">=1.35", "role_arn": "arn:aws:iam::123456789012:role/eks-cluster",
         "subnets": ["subnet-0a1b2c3d", "subnet-4e5f6a7b"], "security_groups": ["control-plane"],
         "access_entries": [{
             "principal_arn": "arn:aws:iam::123456789012:role/platform",
@@ -26,7 +26,7 @@ pub const AUTHENTICATION_MODES: [&str; 3] = ["CONFIG_MAP", "API_AND_CONFIG_MAP",
         }],
         "wait_for_endpoint": true
     },
-    {"name": "prod", "version": "1.34", "logging": ["api", "audit"], "wait": true},
+    {"name": "prod", "logging": ["api", "audit"], "wait": true},
     {"name": "prod", "state": "absent", "cascade": true, "wait": true}
 ]))]
 pub struct Params {
@@ -39,14 +39,15 @@ pub struct Params {
     pub subnets: Option<Vec<SubnetId>>,
     /// Security groups for the control plane, by id or by name. Names are looked up in the subnets' VPC.
     pub security_groups: Option<Vec<String>>,
-    /// The Kubernetes version, such as `"1.33"`. An upgrade walks one minor at a time, and starts
-    /// only if EKS offers the target. It moves the control plane alone; eks_upgrade moves the rest too.
+    /// The Kubernetes version, such as `"1.33"`, or a minimum, such as `">=1.33"`, which leaves a newer
+    /// cluster alone. An upgrade walks one minor at a time, and stops at an upgrade-readiness insight at
+    /// `ERROR`. It moves the control plane alone; eks_upgrade moves the rest too.
     pub version: Option<KubernetesVersion>,
     /// Allow a `version` one minor below the running one. EKS takes it as a rollback, which it
     /// accepts for 7 days after an upgrade.
     #[serde(default)]
     pub allow_downgrade: bool,
-    /// Send EKS's `force` with a change of `version`, which overrides its readiness checks.
+    /// Change `version` whatever the insights say. It also sends EKS's `force`.
     #[serde(default)]
     pub force_update_version: bool,
     /// Whether the Kubernetes endpoint answers from the internet. On by default.
@@ -54,7 +55,8 @@ pub struct Params {
     /// Whether the Kubernetes endpoint answers from inside the VPC. Off by default.
     pub endpoint_private_access: Option<bool>,
     /// The networks that may reach the public endpoint; by default all. It is ignored while public
-    /// access is off, and may be empty only with `endpoint_public_access: false`.
+    /// access is off, and may be empty only with `endpoint_public_access: false`. While private access
+    /// is off the nodes use this endpoint too, so narrowing it needs `endpoint_private_access` to be stated.
     #[schemars(length(max = 40), extend("x-keep-empty" = true))]
     pub public_access_cidrs: Option<Vec<String>>,
     /// The control plane logs that are on. `[]` turns all off.
@@ -74,7 +76,8 @@ pub struct Params {
     /// Install the default networking add-ons. Used only on creation: on by default, and off with Auto Mode.
     pub bootstrap_self_managed_addons: Option<bool>,
     /// Where the cluster finds who may use it: `API_AND_CONFIG_MAP` on creation. It moves only
-    /// forward, through each step, from `CONFIG_MAP` to `API`.
+    /// forward, through each step, from `CONFIG_MAP` to `API`. The step to `API` is refused unless an access
+    /// entry is a cluster admin, and the role of each node group and Fargate profile has one.
     #[schemars(extend("enum" = ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API", null]))]
     pub authentication_mode: Option<String>,
     /// Make the cluster's creator its admin. Used only on creation, and on by default.

@@ -4,6 +4,9 @@ use converge_eks::Pending;
 use converge_eks::access::Review;
 use converge_eks::endpoint::Endpoint;
 
+use crate::insights::Refresh;
+use crate::replacement::Lull;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClusterPending {
     Eks(Pending),
@@ -11,6 +14,9 @@ pub enum ClusterPending {
     Endpoint(Endpoint),
     /// That server letting the caller in.
     Access(Review),
+    /// The refresh of the insights that follows this one.
+    Refresh(Refresh),
+    Lull(Lull),
 }
 
 impl From<Pending> for ClusterPending {

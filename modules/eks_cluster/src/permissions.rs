@@ -24,6 +24,12 @@ pub const OWN: &[Permission] = &[
         &["eks:DescribeNodegroup", "eks:DescribeFargateProfile", "eks:DescribeCapability"],
         &[NODEGROUP, FARGATE_PROFILE, CAPABILITY],
     ),
+    Permission::read("ReadInsightsBeforeAnUpgrade", &["eks:ListInsights", "eks:DescribeInsight"], &[CLUSTER]),
+    Permission::write(
+        "RefreshInsights",
+        &["eks:StartInsightsRefresh", "eks:DescribeInsightsRefresh"],
+        &[CLUSTER],
+    ),
     Permission::write("CreateClusters", &["eks:CreateCluster"], &["*"]),
     Permission::write(
         "ChangeAndDeleteClusters",
@@ -43,6 +49,7 @@ pub const OWN: &[Permission] = &[
         &[NODEGROUP, FARGATE_PROFILE, CAPABILITY],
     ),
     Permission::asked_by_aws("ForTheClustersRoles", &["iam:PassRole"], &[ROLE]),
+    Permission::asked_by_aws("ToCreateACluster", &["ec2:DescribeSubnets"], &["*"]),
     Permission::asked_by_aws("ForTheFirstCluster", &["iam:CreateServiceLinkedRole"], &[SERVICE_LINKED_ROLE]),
     Permission::asked_by_aws(
         "ForTheKmsKey",

@@ -1,12 +1,16 @@
 //! The cluster's reconciler: what each write rests on, and how it is sent.
 
-use converge_common::{Attempt, Kind, Outcome, Progress, Reconciler, Result, State};
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use converge_common::{Attempt, Fact, Kind, Outcome, Progress, Reconciler, Result, State};
+use converge_eks::access::{self, Access};
 use converge_eks::cluster::as_lag;
 use converge_eks::deletion::Deletion;
 use converge_eks::{Eks, Lifecycle, Pending, Resource, updates};
 use futures_util::future::{try_join, try_join3};
 
-use crate::observed::{Need, Nodegroup, Observed};
+use crate::observed::{Child, Need, Observed};
 use crate::pending::ClusterPending;
 use crate::plan::{self, Memory, Plan, Planned};
 use crate::spec::Spec;
@@ -17,27 +21,36 @@ pub struct ClusterReconciler<'a>(pub &'a Eks);
 
 impl ClusterReconciler<'_> {
     /// Whether the node groups that an upgrade was checked against are still at their versions, with no
-    /// update begun since.
+    /// update or delete begun since.
     async fn nodes_are_unchanged(&self, spec: &Spec, then: &Observed) -> Result<bool> {
         let Some(groups) = then.nodegroups.known() else { return Ok(true) };
-        let now = self.0.nodegroups::<Nodegroup>(&spec.name).await.map_err(as_lag)?;
-        Ok(now.iter().all(|(resource, now)| {
-            groups.iter().any(|(known, then)| {
-                known == resource
-                    && now.version == then.version
-                    && (then.lifecycle.is_updating() || !now.lifecycle.is_updating())
-            })
-        }))
+        let now = self.0.nodegroups::<Child>(&spec.name).await.map_err(as_lag)?;
+        Ok(now.len() == groups.len()
+            && now.iter().all(|(resource, now)| {
+                groups.iter().any(|(known, then)| {
+                    known == resource
+                        && now.version == then.version
+                        && (now.lifecycle.status == then.lifecycle.status || !now.lifecycle.is_busy())
+                })
+            }))
+    }
+
+    /// Whether a live access entry is a cluster admin right now.
+    async fn has_admin(&self, spec: &Spec) -> Result<bool> {
+        let mut now = Access::default();
+        Box::pin(self.0.read_access_fact(&spec.name, &access::Need::Admins, &mut now)).await?;
+        Ok(now.admins.known().is_some_and(|admins| !admins.is_empty()))
     }
 
     /// EKS checks nothing about the cluster when a child is deleted, so this does: it must still be
     /// unprotected, with no update in flight that could protect it.
     async fn confirm_cascade(&self, spec: &Spec, deletion: &Deletion, then: &Observed) -> Result<bool> {
         let is_idle = async {
-            match then.history.known() {
-                Some(_) => Ok(self.0.history(&spec.name, &Resource::Cluster).await?.in_progress().is_none()),
-                None => Ok(true),
+            if then.history.known().is_none() {
+                return Ok(true);
             }
+            let now = Fact::from_optional_lookup(observe::history(self.0, spec).await)?;
+            Ok(now.known().is_some_and(|history| history.in_progress().is_none()))
         };
         let child = self.0.describe::<Lifecycle>(&spec.name, &deletion.resource);
         let (is_unchanged, is_idle, child) =
@@ -86,6 +99,10 @@ impl Reconciler for ClusterReconciler<'_> {
             ClusterWrite::Update(Update::Upgrade(_)) => {
                 let nodes = self.nodes_are_unchanged(spec, then);
                 Ok(try_join(observe::is_unchanged(self.0, spec, then), nodes).await? == (true, true))
+            }
+            ClusterWrite::Update(Update::AuthenticationMode("API")) => {
+                Ok(try_join(observe::is_unchanged(self.0, spec, then), self.has_admin(spec)).await?
+                    == (true, true))
             }
             // Some updates send back the values that are to stay. And a version that was the next one
             // when it was planned would be a rollback after somebody else's upgrades.
@@ -136,9 +153,32 @@ impl Reconciler for ClusterReconciler<'_> {
                 }
             }
             ClusterPending::Eks(pending) => self.0.poll(&spec.name, pending).await,
+            ClusterPending::Refresh(earlier) => Ok(match earlier.poll_next(self.0, &spec.name).await? {
+                Progress::Failed(error) => Progress::Failed(plan::without_insights(error)),
+                progress => progress,
+            }),
+            ClusterPending::Lull(lull) => Ok(lull.poll()),
             ClusterPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
             ClusterPending::Access(review) => self.0.poll_access(&spec.name, &self.0.aws, review).await,
         }
+    }
+
+    /// A cluster can have 3,000 entries. Of earlier ones, a plan only asks which were there to be purged.
+    fn to_remember(spec: &Spec, have: &Rc<Observed>) -> Rc<Observed> {
+        let listed: HashSet<&String> = spec.access_entries.iter().map(|entry| &entry.principal).collect();
+        let others = have.access.found.iter().filter(|(principal, _)| !listed.contains(principal));
+        Rc::new(Observed {
+            cluster: have.cluster.clone(),
+            access: Access {
+                found: others.map(|(principal, it)| (principal.clone(), it.clone())).collect(),
+                ..Access::default()
+            },
+            nodegroups: have.nodegroups.clone(),
+            refresh: have.refresh.clone(),
+            children: have.children.clone(),
+            capabilities: have.capabilities.clone(),
+            ..Observed::default()
+        })
     }
 
     fn can_show(write: &ClusterWrite, then: &Observed, have: &Observed) -> bool {

@@ -127,7 +127,9 @@ pub const LEFT_TO_AWS: &[&str] = &[
 pub fn planned(spec: &Spec, have: &Observed, remaining: &Plan) -> Option<Fields> {
     (spec.state == State::Present && have.live().is_none()).then(|| match remaining.writes().next() {
         Some(ClusterWrite::Create(creation)) => determined(creation, have),
-        _ => fields::of(json!({"name": spec.name, "version": spec.version})),
+        _ => fields::of(
+            json!({"name": spec.name, "version": spec.version.as_ref().filter(|_| !spec.version_is_minimum)}),
+        ),
     })
 }
 

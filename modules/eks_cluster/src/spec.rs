@@ -2,14 +2,28 @@
 
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use converge_common::text::quote;
 use converge_common::{Common, Error, Result, State, tags};
 use converge_eks::access;
-use converge_eks::names::Unordered;
+use converge_eks::names::{Unordered, minor};
 use ipnet::{IpNet, Ipv4Net};
 
 use crate::params::{AccessEntry, Params, RemoteNetwork};
+use crate::replacement::Lull;
+
+/// How an upgrade is held against the cluster's insights.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum InsightCheck {
+    /// They are refreshed first, where they are in doubt.
+    #[default]
+    Refreshed,
+    /// For a run that only plans, and so starts no refresh.
+    AsListed,
+    /// The task overrides them, or its caller has judged them.
+    Skipped,
+}
 
 /// What is wanted. `None` leaves a setting unmanaged.
 #[derive(Clone, Debug, Default)]
@@ -21,8 +35,13 @@ pub struct Spec {
     /// Ids and names.
     pub groups: Option<Unordered<String>>,
     pub version: Option<String>,
+    /// Any newer version will do as well.
+    pub version_is_minimum: bool,
     pub allow_downgrade: bool,
     pub force_update_version: bool,
+    pub insights: InsightCheck,
+    /// See [`Lull`].
+    pub lull: Duration,
     pub public_access: Option<bool>,
     pub private_access: Option<bool>,
     pub cidrs: Option<BTreeSet<String>>,
@@ -52,7 +71,7 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub fn new(params: Params, common: &Common) -> Result<Self> {
+    pub fn new(params: Params, common: &Common, is_check: bool) -> Result<Self> {
         let name = params.name.into();
         let deletion_protection = params.deletion_protection;
         let wait_for_endpoint = params.wait_for_endpoint || params.wait_for_access;
@@ -76,7 +95,14 @@ impl Spec {
             role: params.role_arn.map(Into::into),
             subnets: params.subnets.map(Unordered::new),
             groups: params.security_groups.map(Unordered::new),
-            version: params.version.map(Into::into),
+            version: params.version.as_ref().map(|version| version.floor().to_owned()),
+            version_is_minimum: params.version.is_some_and(|version| version.is_minimum()),
+            insights: match (params.force_update_version, is_check) {
+                (true, _) => InsightCheck::Skipped,
+                (false, true) => InsightCheck::AsListed,
+                (false, false) => InsightCheck::Refreshed,
+            },
+            lull: Lull::length(common),
             allow_downgrade: params.allow_downgrade,
             force_update_version: params.force_update_version,
             public_access: params.endpoint_public_access,
@@ -178,6 +204,12 @@ impl Spec {
             ("ControlPlaneScalingConfigUpdate", self.scaling_tier.is_some()),
         ];
         kinds.into_iter().filter_map(|(kind, is_managed)| is_managed.then_some(kind))
+    }
+
+    /// The version that a cluster at `running` is to have.
+    pub fn version_after<'a>(&'a self, running: &'a String) -> &'a String {
+        let is_met = |wanted: &String| self.version_is_minimum && minor(running) >= minor(wanted);
+        self.version.as_ref().filter(|wanted| !is_met(wanted)).unwrap_or(running)
     }
 
     pub fn manages(&self, update_kind: &str) -> bool {

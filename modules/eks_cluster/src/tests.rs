@@ -12,6 +12,7 @@ use crate::{EksCluster, Observed, Spec};
 
 const CALLER: &str = "arn:aws:iam::123456789012:user/caller";
 const STRAY: &str = "arn:aws:iam::123456789012:role/stray";
+const KEY: &str = "arn:aws:kms:us-east-1:123456789012:key/1";
 const CONFIG: &str = "UpdateClusterConfig";
 const UPGRADE: &str = "UpdateClusterVersion";
 
@@ -32,6 +33,7 @@ fn prod(edits: Value) -> Observed {
         history: Fact::Known(History::default()),
         rechecked: Fact::Known(()),
         nodegroups: Fact::Known(Vec::new()),
+        insights: Fact::Known(Vec::new()),
         children: Fact::Known(Vec::new()),
         capabilities: Fact::Known(Vec::new()),
         capability_roles: Fact::Known([].into()),
@@ -54,7 +56,7 @@ fn web<T: serde::de::DeserializeOwned>(status: &str, version: &str) -> Fact<Vec<
 
 fn planned(args: &Value, have: &Observed, memory: &Memory) -> String {
     let given = arguments::<EksCluster>(&merged(json!({"name": "prod"}), args));
-    outline(&plan(&Spec::new(given.params, &given.common).unwrap(), have, memory))
+    outline(&plan(&Spec::new(given.params, &given.common, true).unwrap(), have, memory))
 }
 
 #[track_caller]
@@ -69,12 +71,17 @@ fn each_status_has_its_plan() {
     let whole = || json!({"role_arn": ROLE, "subnets": ["subnet-a", "subnet-b"]});
     let status = |status| prod(json!({"status": status}));
     assert_plans([
-        (whole(), Observed::default(), "CreateCluster"),
+        (whole(), Observed::default(), "needs Subnets"),
+        (whole(), Observed { subnets: denied(), ..Observed::default() }, "CreateCluster"),
         (json!({}), Observed::default(), "(missing)"),
         (json!({"role_arn": ROLE}), Observed::default(), "fails as NotFound"),
         (whole(), Observed { history: Fact::NotRead, ..idle() }, ""),
         (whole(), status("CREATING"), "wait for the cluster to become ACTIVE"),
-        (whole(), status("DELETING"), "wait for the cluster to be deleted, CreateCluster"),
+        (
+            whole(),
+            Observed { subnets: denied(), ..status("DELETING") },
+            "wait for the cluster to be deleted, CreateCluster",
+        ),
         (whole(), status("FAILED"), "fails as ResourceFailed"),
         (
             json!({"tags": {"a": "1"}}),
@@ -94,6 +101,9 @@ fn a_setting_gets_its_update_or_its_refusal() {
         (json!({"logging": ["api"]}), Observed { history: Fact::NotRead, ..idle() }, "needs History"),
         (json!({"logging": ["api"]}), Observed { history: denied(), ..idle() }, CONFIG),
         (json!({"authentication_mode": "API"}), legacy(), "UpdateClusterConfig, UpdateClusterConfig"),
+        (json!({"kms_key_arn": KEY}), Observed { history: denied(), ..idle() }, "fails as AccessDenied"),
+        (json!({"public_access_cidrs": ["0.0.0.0/1"]}), idle(), "fails as Refused"),
+        (json!({"public_access_cidrs": ["0.0.0.0/1", "128.0.0.0/1"]}), idle(), CONFIG),
         (json!({"authentication_mode": "CONFIG_MAP"}), idle(), "fails as Immutable"),
         (json!({"endpoint_public_access": false}), idle(), "fails as Refused"),
         (json!({"subnets": ["subnet-a", "subnet-c"]}), idle(), "needs Subnets"),
@@ -132,6 +142,11 @@ fn an_upgrade_walks_each_minor_once_the_target_and_the_nodes_allow_it() {
     let after_roll = format!("wait for VersionUpdate u1 of node group web, {UPGRADE}");
     assert_plans([
         (to("1.35"), idle(), "UpdateClusterVersion, UpdateClusterVersion"),
+        (to(">=1.30"), idle(), ""),
+        (to(">= 1.34"), idle(), UPGRADE),
+        (json!({"version": ">=1.32", "allow_downgrade": true}), idle(), ""),
+        (to("1.34"), Observed { history: denied(), ..idle() }, "fails as AccessDenied"),
+        (to("1.34"), Observed { insights: denied(), ..idle() }, "fails as AccessDenied"),
         (to("1.53"), idle(), "fails as Refused"),
         (to("1.34"), Observed { versions: Fact::NotRead, ..idle() }, "needs Versions"),
         (to("1.34"), Observed { versions: denied(), ..idle() }, "fails as AccessDenied"),

@@ -110,6 +110,18 @@ impl Update {
         }
     }
 
+    /// Whether no later update can bring back what was there.
+    pub fn is_irreversible(&self) -> bool {
+        matches!(
+            self,
+            Self::Upgrade(_)
+                | Self::Rollback(_)
+                | Self::AuthenticationMode(_)
+                | Self::Encryption(_)
+                | Self::AutoMode(AutoMode { enabled: false, .. })
+        )
+    }
+
     pub fn action(&self) -> Action {
         let on = |enabled: &bool| if *enabled { "on" } else { "off" };
         let summary = match self {

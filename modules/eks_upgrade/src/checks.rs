@@ -3,11 +3,14 @@
 use converge_common::text::{list, quote};
 use converge_common::{Error, Fact, Result};
 use converge_eks::Resource;
+use converge_eks::child::STAND_IN_TAG;
 use converge_eks::names::{MOST_MINORS_BEHIND, minor};
+use eks_cluster::insights::{
+    self, ADDON_COMPATIBILITY, KUBE_PROXY_SKEW, KUBELET_SKEW, Moves, Readiness, Upgrade,
+};
 
-use crate::insights::ADDON_COMPATIBILITY;
 use crate::params::Spec;
-use crate::route::{Route, kubernetes};
+use crate::route::{KUBE_PROXY, Route, kubernetes};
 use crate::survey::Survey;
 
 /// Adds to the route's refusals and warnings all but those of the insights.
@@ -15,6 +18,7 @@ pub fn check(spec: &Spec, survey: &Survey, route: &mut Route) {
     check_health(spec, survey, route);
     if !route.hops.is_empty() {
         check_skipped(spec, survey, route);
+        check_addons_have_nodes(survey, route);
         name_other_nodes(survey, route);
     }
 }
@@ -35,6 +39,20 @@ fn check_health(spec: &Spec, survey: &Survey, route: &mut Route) {
             }
         };
         route.refusals.push(format!("{found}; {remedy}"));
+    }
+}
+
+/// The update of an add-on whose pods have nowhere to run never ends.
+fn check_addons_have_nodes(survey: &Survey, route: &mut Route) {
+    for (resource, addon) in &survey.addons {
+        let mut issues = addon.lifecycle.health.issues.iter();
+        let is_stuck =
+            issues.any(|it| it.code == "InsufficientNumberOfReplicas" && it.message.contains("unscheduled"));
+        if is_stuck && route.moves().any(|step| step.resource == *resource) {
+            route.refusals.push(format!(
+                "{resource} has no node to run on, so its update would never end; give it nodes, or add it to `skip_addons`"
+            ));
+        }
     }
 }
 
@@ -73,6 +91,13 @@ fn check_skipped(spec: &Spec, survey: &Survey, route: &mut Route) {
 }
 
 fn name_other_nodes(survey: &Survey, route: &mut Route) {
+    for (resource, group) in &survey.nodegroups {
+        if let Some(real) = group.tags.get(STAND_IN_TAG) {
+            route
+                .warnings
+                .push(format!("{resource} stands in for {real}, whose replacement is not finished"));
+        }
+    }
     if !survey.profiles.is_empty() {
         let profiles = list(survey.profiles.iter().map(|(profile, _)| profile.to_string()));
         route.warnings.push(format!(
@@ -87,18 +112,6 @@ fn name_other_nodes(survey: &Survey, route: &mut Route) {
 }
 
 /// What the insights say of the control plane's next hop.
-#[derive(Debug, Default)]
-pub struct Readiness {
-    pub refusals: Vec<String>,
-    pub warnings: Vec<String>,
-    /// They are from before the control plane's last hop.
-    pub is_outdated: bool,
-    /// One is at `ERROR` only for what this run moves.
-    pub is_excused: bool,
-    /// One is at `ERROR` and the task ignores it, or may be.
-    pub is_overridden: bool,
-}
-
 pub fn readiness(spec: &Spec, survey: &Survey, route: &Route) -> Result<Readiness> {
     let mut readiness = Readiness::default();
     if !route.moves_control_plane() {
@@ -116,47 +129,35 @@ pub fn readiness(spec: &Spec, survey: &Survey, route: &Route) -> Result<Readines
         Fact::Denied(error) => return Err(without_insights(error.clone())),
         Fact::NotRead => return Err(Error::internal("the insights were not read")),
     };
-    let (next, moved) = (route.from + 1, survey.arns_but(&spec.skipped));
-    for insight in insights {
-        let about = insight.minor().unwrap_or(next);
-        readiness.is_outdated |= about < next && insight.is_about_versions();
-        if !insight.is_error() || about < next || about > route.to {
-            continue;
-        }
-        let (name, reason) = (quote(&insight.name), insight.insight_status.reason.trim_end_matches('.'));
-        let found = format!("insight {name} is at ERROR for {} ({reason})", kubernetes(about));
-        if spec.ignores_insight(&insight.name) {
-            readiness.is_overridden |= about == next;
-            readiness.warnings.push(format!("{found}, and is ignored"));
-        } else if insight.is_settled_by(|arn| moved.contains(arn)) {
-            readiness.is_excused = true;
-        } else if about == next {
-            let culprits = name_a_few(&insight.left_unmoved(|arn| moved.contains(arn)));
-            readiness
-                .refusals
-                .push(format!("{found}{culprits}; mend its cause, or add it to `ignore_insights`"));
-        } else {
-            readiness.warnings.push(format!("{found}, and will stop the upgrade there unless it clears"));
-        }
-    }
-    Ok(readiness)
+    let upgrade = Upgrade {
+        from: route.from,
+        to: route.to,
+        moves: moves(spec, survey, route),
+        ignores: &|name| spec.ignores_insight(name),
+        way_past: "add it to `ignore_insights`",
+    };
+    let judged = Readiness::of(insights, &upgrade);
+    Ok(Readiness { is_overridden: readiness.is_overridden || judged.is_overridden, ..judged })
 }
 
-/// An insight can list every node of a cluster.
-fn name_a_few(resources: &[&str]) -> String {
-    const MOST: usize = 3;
-    match resources.len() {
-        0 => String::new(),
-        1..=MOST => format!(" because of {}", list(resources)),
-        all => format!(" because of {} and {} more", resources[..MOST].join(", "), all - MOST),
-    }
+/// What the run moves. The insights are judged again after a hop's preparation, before the control plane moves.
+fn moves<'a>(spec: &Spec, survey: &'a Survey, route: &Route) -> Moves<'a> {
+    let prepares = |is_kind: fn(&Resource) -> bool| {
+        route.hops.first().is_some_and(|hop| hop.preparation.iter().any(|step| is_kind(&step.resource)))
+    };
+    let kube_proxy = Resource::Addon(KUBE_PROXY.to_owned());
+    let kinds = [
+        (KUBELET_SKEW, prepares(|it| matches!(it, Resource::Nodegroup(_)))),
+        (ADDON_COMPATIBILITY, prepares(|it| matches!(it, Resource::Addon(_)))),
+        (KUBE_PROXY_SKEW, route.moves().any(|step| step.resource == kube_proxy)),
+    ];
+    let kinds = kinds.into_iter().filter_map(|(name, is_moved)| is_moved.then_some(name)).collect();
+    Moves { arns: survey.arns_but(&spec.skipped), kinds }
 }
 
 /// For a failure to read or refresh the insights.
 pub fn without_insights(error: Error) -> Error {
-    error
-        .within("its readiness for the next minor is not known")
-        .with_hint("`ignore_insights: all` does without")
+    insights::unknown_readiness(error, "ignore_insights: all")
 }
 
 /// Every reason in one error, if there is any.

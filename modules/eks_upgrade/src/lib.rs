@@ -5,11 +5,9 @@
 
 mod addon_versions;
 mod checks;
-mod insights;
 mod mover;
 mod params;
 mod permissions;
-mod refresh;
 mod rehearsal;
 mod report;
 mod route;

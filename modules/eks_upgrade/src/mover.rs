@@ -10,10 +10,17 @@ use eks_nodegroup::Nodegroup;
 use crate::params::Spec;
 use crate::survey::name_of;
 
-/// `force` gets past EKS's own check of the insights, should it make one.
+/// The walk has judged the insights. `force` gets past EKS's own check of the insights, should it make one.
 pub fn cluster_spec(spec: &Spec, to: &str, force: bool) -> eks_cluster::Spec {
     let (name, version) = (spec.name.clone(), Some(to.to_owned()));
-    eks_cluster::Spec { name, version, force_update_version: force, ..eks_cluster::Spec::default() }
+    eks_cluster::Spec {
+        name,
+        version,
+        force_update_version: force,
+        insights: eks_cluster::InsightCheck::Skipped,
+        lull: spec.lull,
+        ..eks_cluster::Spec::default()
+    }
 }
 
 /// Something in a cluster that has a version.

@@ -1,11 +1,13 @@
 //! The arguments.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use converge_common::{Common, Error, Result, State};
 use converge_eks::Resource;
-use converge_eks::names::{ClusterName, KubernetesVersion};
+use converge_eks::names::{ClusterName, KubernetesVersion, minor};
 use eks_addon::Conflicts;
+use eks_cluster::replacement::Lull;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,7 +26,7 @@ pub struct Params {
     #[schemars(extend("x-aliases" = ["cluster_name"]))]
     name: ClusterName,
     /// The Kubernetes version to reach. Omitted, it is the running one, and nodes and add-ons catch
-    /// up. A lower one is refused.
+    /// up. A lower one is refused, unless it is a minimum, such as `">=1.34"`.
     version: Option<KubernetesVersion>,
     /// `default` gives an add-on EKS's default for each minor, unless the installed version is newer
     /// and still offered. `latest` gives it the highest offered. An add-on never goes down.
@@ -61,11 +63,15 @@ pub enum AddonVersion {
 pub struct Spec {
     pub name: String,
     pub version: Option<String>,
+    /// Any newer version will do as well.
+    pub version_is_minimum: bool,
     pub addon_version: AddonVersion,
     pub conflicts: Conflicts,
     pub skipped: BTreeSet<Resource>,
     pub max_parallel: usize,
     pub force: bool,
+    /// See [`Lull`].
+    pub lull: Duration,
     ignored_insights: Vec<String>,
 }
 
@@ -78,18 +84,26 @@ impl Params {
         let addons = self.skip_addons.into_iter().flatten().map(Resource::Addon);
         Ok(Spec {
             name: self.name.into(),
-            version: self.version.map(Into::into),
+            version: self.version.as_ref().map(|version| version.floor().to_owned()),
+            version_is_minimum: self.version.is_some_and(|version| version.is_minimum()),
             addon_version: self.addon_version,
             conflicts: self.resolve_conflicts.unwrap_or(Conflicts::Preserve),
             skipped: groups.chain(addons).collect(),
             max_parallel: self.max_parallel_nodegroups.unwrap_or(1) as usize,
             force: self.force,
+            lull: Lull::length(common),
             ignored_insights: self.ignore_insights.unwrap_or_default(),
         })
     }
 }
 
 impl Spec {
+    /// The version that a cluster at `running` is to have.
+    pub fn version_after<'a>(&'a self, running: &'a String) -> &'a String {
+        let is_met = |wanted: &String| self.version_is_minimum && minor(running) >= minor(wanted);
+        self.version.as_ref().filter(|wanted| !is_met(wanted)).unwrap_or(running)
+    }
+
     pub fn ignores_all_insights(&self) -> bool {
         self.ignores_insight("all")
     }

@@ -1,7 +1,9 @@
 //! The IAM permissions that the module needs.
 
 use converge_common::permissions::Permission;
-use converge_eks::permissions::{ADDON, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, UPDATE_HISTORY};
+use converge_eks::permissions::{
+    ADDON, ASSOCIATION, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, UPDATE_HISTORY,
+};
 
 pub const OWN: &[Permission] = &[
     Permission::read(
@@ -25,7 +27,7 @@ pub const OWN: &[Permission] = &[
     Permission::write(
         "Upgrade",
         &["eks:UpdateClusterVersion", "eks:UpdateNodegroupVersion", "eks:UpdateAddon"],
-        &[CLUSTER, NODEGROUP, ADDON],
+        &[CLUSTER, NODEGROUP, ADDON, ASSOCIATION],
     ),
     Permission::asked_by_aws("ForTheRolesOfNodesAndAddons", &["iam:PassRole"], &[ROLE]),
     Permission::asked_by_aws(

@@ -56,7 +56,7 @@ pub fn of(spec: &Spec, start: &Versions, end: &Versions, latest: &Survey) -> Fie
 pub fn without_cluster(spec: &Spec) -> Fields {
     fields::of(json!(Returns {
         name: spec.name.clone(),
-        version: spec.version.clone(),
+        version: spec.version.clone().filter(|_| !spec.version_is_minimum),
         ..Returns::default()
     }))
 }

@@ -5,14 +5,14 @@ use converge_common::{Error, Fact, Kind, Result};
 use converge_eks::Resource;
 use converge_eks::names::minor;
 use eks_addon::catalogue::rank;
+use eks_cluster::insights::ADDON_COMPATIBILITY;
 
 use crate::addon_versions::Chooser;
-use crate::insights::ADDON_COMPATIBILITY;
 use crate::params::Spec;
 use crate::survey::{Survey, Versions, name_of};
 
-/// It must not be newer than the nodes, nor than the control plane.
-const MOVES_LAST: &str = "kube-proxy";
+/// It moves last, since it must not be newer than the nodes, nor than the control plane.
+pub const KUBE_PROXY: &str = "kube-proxy";
 
 /// One resource's way to one version.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,14 +110,14 @@ fn check_skipped_exist(spec: &Spec, survey: &Survey) -> Result<()> {
 /// The running minor, and the one nearest to the target that can be reached.
 fn span(spec: &Spec, survey: &Survey, refusals: &mut Vec<String>) -> Result<(u32, u32)> {
     let running = &survey.cluster.version;
-    let wanted = spec.version.as_ref().unwrap_or(running);
+    let wanted = spec.version_after(running);
     let Some((from, to)) = minor(running).zip(minor(wanted)) else {
         return Err(Error::refused(format!("its version {running} cannot be compared with {wanted}")));
     };
     if to < from {
         refusals.push(format!(
-            "`version` is {wanted}, below the running {running}; raise `version`, or roll back with \
-             eks_nodegroup and eks_cluster and their `allow_downgrade`"
+            "`version` is {wanted}, below the running {running}; raise `version`, give it as a minimum with `>=`, \
+             or roll back with eks_nodegroup and eks_cluster and their `allow_downgrade`"
         ));
         return Ok((from, from));
     }
@@ -180,7 +180,7 @@ fn addons<'a>(spec: &Spec, survey: &'a Survey) -> Result<Vec<(&'a Resource, Choo
             _ => return Err(Error::internal(format!("the versions of {resource} were not read"))),
         }
     }
-    following.sort_by_key(|(addon, _)| name_of(addon) == MOVES_LAST);
+    following.sort_by_key(|(addon, _)| name_of(addon) == KUBE_PROXY);
     Ok(following)
 }
 

@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
+use std::time::Instant;
 
 use converge_common::{Error, Fact, Kind, Plan, Result, Retry, Run};
 use converge_eks::child::{Child, STAND_IN_TAG};
 use converge_eks::names::minor;
 use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Pending, Resource, cluster, wait_out};
 use eks_addon::catalogue::{Catalogue, rank};
+use eks_cluster::insights::{self, Insight};
+use eks_cluster::replacement::{Groups, Lull};
 use futures_util::future::join5;
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::insights::{self, Insight};
 use crate::params::Spec;
 
 /// The version of the control plane, of each node group and of each add-on.
@@ -48,6 +50,19 @@ impl Survey {
             .chain(groups)
             .chain(addons)
             .chain(profiles)
+    }
+
+    fn groups(&self) -> Groups {
+        Groups::of(self.nodegroups.iter().map(|(group, it)| (group, &it.lifecycle, &it.tags)))
+    }
+
+    /// Whether the control plane or a node group is to move.
+    fn has_version_ahead(&self, spec: &Spec) -> bool {
+        let target = minor(spec.version_after(&self.cluster.version));
+        let following = self.nodegroups.iter().filter(|(group, _)| !spec.skipped.contains(group));
+        let mut versions =
+            following.filter_map(|(_, it)| it.settings.version.as_ref()).chain([&self.cluster.version]);
+        versions.any(|version| minor(version) < target)
     }
 
     /// What has to be waited for. That includes a skipped node group, since its version limits the control plane's.
@@ -88,14 +103,35 @@ pub fn name_of(resource: &Resource) -> &str {
     }
 }
 
-/// Surveys the cluster once nothing in it is in flight, and it shows all that this run has `reached`.
+/// What a run has done and seen so far, which its next survey is held against.
+#[derive(Default)]
+pub struct Trail {
+    /// Where it has moved things.
+    pub reached: Versions,
+    /// The control plane's minor, if the last thing that the run did was to refresh the insights.
+    pub just_refreshed_at: Option<u32>,
+    groups: Option<Groups>,
+}
+
+impl Trail {
+    fn require_shown(&self, survey: &Survey) -> Result<()> {
+        require_reached(&self.reached, &survey.versions())?;
+        let running = minor(&survey.cluster.version).filter(|it| Some(*it) == self.just_refreshed_at);
+        match survey.insights.known().zip(running) {
+            Some((listed, running)) => insights::require_current(listed, running),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Surveys the cluster once nothing in it is in flight, and it shows all that is on the `trail`.
 /// Check mode does not wait, and gets `None` for a cluster that an earlier task is still to create.
-pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, reached: &Versions) -> Result<Option<Survey>> {
+pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, trail: &mut Trail) -> Result<Option<Survey>> {
     loop {
         let reads = async || {
             let survey = Box::pin(read(eks, spec)).await?;
             if let Some(idle) = survey.as_ref().filter(|it| it.busy(spec).is_empty()) {
-                require_reached(reached, &idle.versions())?;
+                trail.require_shown(idle)?;
             }
             Ok(survey)
         };
@@ -114,8 +150,14 @@ pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, reached: &Versions) -> 
             let poll = async || eks.poll(&spec.name, &wait.pending).await;
             wait_out(run, wait.timeout, &wait.what, lifecycle.describe(), poll).await?;
         }
-        if busy.is_empty() || run.is_check() {
+        let before = trail.groups.replace(survey.groups());
+        let is_lull = survey.has_version_ahead(spec) && survey.groups().may_be_between_steps(before.as_ref());
+        if run.is_check() || (busy.is_empty() && !is_lull) {
             return Ok(Some(survey));
+        }
+        if busy.is_empty() {
+            let lull = Lull::until(Instant::now() + spec.lull);
+            run.wait_until(lull.timeout, &lull.what, async || Ok(lull.pending.poll())).await?;
         }
     }
 }
@@ -124,24 +166,30 @@ pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, reached: &Versions) -> 
 /// does not exist, or is being deleted.
 async fn read(eks: &Eks, spec: &Spec) -> Result<Option<Survey>> {
     let name = &spec.name;
-    let (cluster, nodegroups, addons, profiles, insights) = join5(
+    let (cluster, nodegroups, addons, profiles, mut listed) = join5(
         Box::pin(cluster_and_offers(eks, spec)),
         Box::pin(eks.nodegroups(name)),
         Box::pin(addons_and_catalogues(eks, name)),
         Box::pin(eks.fargate_profiles(name)),
-        Box::pin(insights::read(eks, name)),
+        Box::pin(insights::list(eks, name)),
     )
     .await;
     let Some((cluster, offered)) = cluster?.filter(|(cluster, _)| !cluster.lifecycle.is_deleting()) else {
         return Ok(None);
     };
     let (addons, catalogues) = addons.map_err(as_lag)?;
+    if let Ok(all) = &mut listed
+        && !offered.is_empty()
+        && let Err(error) = Box::pin(insights::add_resources(eks, name, all)).await
+    {
+        listed = Err(error);
+    }
     Ok(Some(Survey {
         nodegroups: nodegroups.map_err(as_lag)?.into_iter().collect(),
         addons,
         catalogues,
         profiles: profiles.map_err(as_lag)?,
-        insights: Fact::from_optional_lookup(insights).map_err(as_lag)?,
+        insights: Fact::from_optional_lookup(listed).map_err(as_lag)?,
         cluster,
         offered,
     }))

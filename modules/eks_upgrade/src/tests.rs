@@ -4,10 +4,10 @@ use converge_common::Fact;
 use converge_eks::Resource;
 use converge_eks::testing::{arguments, cluster, merged, parse};
 use eks_addon::catalogue::Catalogue;
+use eks_cluster::insights::ADDON_COMPATIBILITY;
 use serde_json::{Value, json};
 
 use crate::addon_versions::Chooser;
-use crate::insights::ADDON_COMPATIBILITY;
 use crate::params::AddonVersion;
 use crate::route::{self, Move, kubernetes};
 use crate::survey::{Survey, name_of};
@@ -121,6 +121,8 @@ fn the_route_is_in_order_or_refused() {
         (&al2, json!({"version": "1.33"}), "refused 1"),
         (&own, json!({"version": "1.35"}), "refused 2"),
         (&level, json!({"version": "1.31"}), "refused 1"),
+        (&lagging, json!({"version": ">=1.31"}), "a>1.32"),
+        (&level, json!({"version": ">=1.33"}), ">1.33 a>1.33 web>v2 kube-proxy>v33"),
         (&json!({"status": "DEGRADED"}), json!({}), "refused 1"),
         (&json!({"status": "DEGRADED"}), skipping("1.33"), ">1.33"),
         (&json!({"status": "DELETE_FAILED"}), skipping("1.33"), "refused 1"),

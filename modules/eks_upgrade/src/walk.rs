@@ -9,17 +9,17 @@ use converge_common::{Fields, Result, Run};
 use converge_eks::{Eks, Resource};
 use eks_addon::Addon;
 use eks_cluster::ClusterReconciler;
+use eks_cluster::insights::{Readiness, Refresh};
 use eks_nodegroup::Nodegroup;
 use futures_util::{StreamExt, stream};
 
-use crate::checks::{self, Readiness, refuse_for, without_insights};
+use crate::checks::{self, refuse_for, without_insights};
 use crate::mover::{Goal, Mover, Versioned, cluster_spec};
 use crate::params::Spec;
-use crate::refresh::refresh_insights;
 use crate::rehearsal::rehearse;
 use crate::report;
 use crate::route::{self, Move, Route};
-use crate::survey::{self, Survey, Versions};
+use crate::survey::{self, Survey, Trail};
 
 /// When the insights were last refreshed by this run.
 #[derive(Clone, Copy, PartialEq)]
@@ -32,17 +32,28 @@ enum Refreshed {
 }
 
 pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
-    let mut reached = Versions::new();
+    let mut trail = Trail::default();
     let (mut start, mut refreshed) = (None, Refreshed::Never);
     loop {
-        let surveyed = survey::take(run, eks, &wanted, &reached).await?;
+        let surveyed = survey::take(run, eks, &wanted, &mut trail).await?;
         let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted)) };
         let spec = &survey.with_stand_ins_skipped(&wanted);
         let start = start.get_or_insert_with(|| survey.versions());
 
         let mut route = route::plan(spec, survey)?;
+        if trail.just_refreshed_at.take().is_some_and(|minor| minor != route.from) {
+            // Another writer has moved the control plane since.
+            refreshed = Refreshed::BeforeLastHop;
+        }
         checks::check(spec, survey, &mut route);
         let plans = Box::pin(rehearse(eks, spec, survey, &mut route)).await?;
+        if !route.hops.is_empty() {
+            // Every move needs the history of updates, so a denial has to show before the first.
+            match eks.history(&spec.name, &Resource::Cluster).await {
+                Err(error) if !error.is_unimplemented() => return Err(error),
+                _ => {}
+            }
+        }
         let readiness = checks::readiness(spec, survey, &route)?;
         let verdict = refuse_for(&[route.refusals.as_slice(), &readiness.refusals].concat());
 
@@ -50,7 +61,7 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
             if let Err(error) = Box::pin(refresh_insights(run, eks, &spec.name)).await {
                 return verdict.and(Err(without_insights(error)));
             }
-            refreshed = Refreshed::JustNow;
+            (refreshed, trail.just_refreshed_at) = (Refreshed::JustNow, Some(route.from));
             continue;
         }
         verdict?;
@@ -64,13 +75,20 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
         let moves = if hop.preparation.is_empty() { &hop.moves } else { &hop.preparation };
         let walker = Walker { run, eks, spec, survey, overrides_insights: readiness.is_overridden };
         Box::pin(walker.make(moves)).await?;
-        reached.extend(moves.iter().map(|step| (step.resource.clone(), step.to.clone())));
+        trail.reached.extend(moves.iter().map(|step| (step.resource.clone(), step.to.clone())));
         refreshed = match refreshed {
             _ if hop.preparation.is_empty() => Refreshed::BeforeLastHop,
             Refreshed::JustNow => Refreshed::BeforePreparation,
             earlier => earlier,
         };
     }
+}
+
+async fn refresh_insights(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
+    let wait = Refresh::latest(eks, cluster).await?.until_next();
+    run.wait_until(wait.timeout, &wait.what, async || wait.pending.poll_next(eks, cluster).await)
+        .await
+        .map(drop)
 }
 
 /// EKS refreshes insights only once a day by itself.
@@ -82,9 +100,9 @@ fn needs_refresh(route: &Route, readiness: &Readiness, refreshed: Refreshed) -> 
     let is_prepared = route.hops.first().is_some_and(|hop| hop.preparation.is_empty());
     let may_have_cleared = !readiness.refusals.is_empty() || (readiness.is_excused && is_prepared);
     match refreshed {
-        Refreshed::Never => readiness.is_outdated || may_have_cleared,
+        Refreshed::Never => readiness.is_in_doubt() || may_have_cleared,
         Refreshed::BeforeLastHop => true,
-        Refreshed::BeforePreparation => may_have_cleared,
+        Refreshed::BeforePreparation => readiness.is_outdated || may_have_cleared,
         Refreshed::JustNow => false,
     }
 }

@@ -1,7 +1,7 @@
 //! Asks Kubernetes whether a principal's access has arrived. EKS accepts an entry or a policy some
 //! seconds before the cluster honours it: first the answer is 401, then a denial, and then yes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::aws::Aws;
 use converge_common::aws::http::Client;
@@ -36,12 +36,17 @@ pub struct Review {
     endpoint: Endpoint,
     /// False in mode CONFIG_MAP, where EKS refuses to list them.
     has_entries: bool,
+    /// The policies that this run has given, by principal. EKS's own lists can lag behind them.
+    pub granted: BTreeMap<String, Policies>,
+    /// This run has created the cluster, which makes the caller its admin.
+    pub is_creator: bool,
 }
 
 impl Review {
     pub fn until_allowed(cluster: &Cluster, endpoint: Endpoint) -> Wait<Self> {
         let what = format!("access to the Kubernetes endpoint {}", endpoint.url);
-        let review = Self { endpoint, has_entries: cluster.authentication_mode() != "CONFIG_MAP" };
+        let has_entries = cluster.authentication_mode() != "CONFIG_MAP";
+        let review = Self { endpoint, has_entries, granted: BTreeMap::new(), is_creator: false };
         Wait::new(Timeout::Operation, what, review).confirmed(ANSWERS_IN_A_ROW)
     }
 }
@@ -102,6 +107,12 @@ impl Eks {
             if let Some(principal) = principals.iter().find(|principal| same_identity(principal, &caller)) {
                 policies = self.access_policies(cluster, principal).await?;
             }
+        }
+        if let Some((_, granted)) = review.granted.iter().find(|(it, _)| same_identity(it, &caller)) {
+            policies.extend(granted.clone());
+        }
+        if review.is_creator {
+            policies.insert(ADMIN_POLICY.to_owned(), BTreeSet::new());
         }
         let bearer = format!("Bearer {}", token::sign(signer, cluster).await?);
         let mut bearer = HeaderValue::try_from(bearer).map_err(token::unsignable)?;

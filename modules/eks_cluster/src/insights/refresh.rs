@@ -1,6 +1,6 @@
 //! Has EKS work out a cluster's insights afresh. That changes no resource, so it is no action.
 
-use converge_common::{Error, Kind, Progress, Result, Run, Timeout};
+use converge_common::{Error, Kind, Progress, Result, Timeout, Wait};
 use converge_eks::Eks;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -8,35 +8,35 @@ use serde::de::IgnoredAny;
 /// EKS shows only the latest refresh, and gives it no id.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-struct Refresh {
+pub struct Refresh {
     status: String,
     message: String,
     started_at: Option<String>,
 }
 
-pub async fn refresh_insights(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
-    let earlier = Refresh::latest(eks, cluster).await?;
-    let poll = async || earlier.poll_next(eks, cluster).await;
-    run.wait_until(Timeout::Operation, "the cluster's insights to be refreshed", poll).await.map(drop)
-}
-
 impl Refresh {
-    async fn latest(eks: &Eks, cluster: &str) -> Result<Self> {
+    /// The default stands for none.
+    pub async fn latest(eks: &Eks, cluster: &str) -> Result<Self> {
         let send = || eks.sdk.describe_insights_refresh().cluster_name(cluster).send();
         match eks.read("DescribeInsightsRefresh", send).await {
-            Err(error) if error.kind == Kind::NotFound => Ok(Self::default()),
+            Err(error) if error.kind == Kind::NotFound || error.is_unimplemented() => Ok(Self::default()),
             latest => latest,
         }
     }
 
-    /// Starts the refresh after this one, and follows it. This one does not count even if it is still
-    /// under way, since it may have looked at the cluster before its last change.
-    async fn poll_next(&self, eks: &Eks, cluster: &str) -> Result<Progress> {
+    /// The wait for the refresh after this one. This one does not count even if it is still under way,
+    /// since it may have looked at the cluster before its last change.
+    pub fn until_next(self) -> Wait<Self> {
+        Wait::new(Timeout::Operation, "the cluster's insights to be refreshed", self)
+    }
+
+    /// Starts the refresh after this one unless it has begun, and says how far it is.
+    pub async fn poll_next(&self, eks: &Eks, cluster: &str) -> Result<Progress> {
         let mut latest = Self::latest(eks, cluster).await?;
         if latest.started_at == self.started_at && latest.status != "IN_PROGRESS" {
             let start = || eks.sdk.start_insights_refresh().cluster_name(cluster).send();
             if let Err(error) = eks.read::<IgnoredAny, _>("StartInsightsRefresh", start).await {
-                return Ok(Progress::Failed(error));
+                return not_started(eks, cluster, error).await;
             }
             latest = Self::latest(eks, cluster).await?;
         }
@@ -49,4 +49,16 @@ impl Refresh {
             Progress::Done
         })
     }
+}
+
+/// EKS answers 400 while its own scheduled refresh runs, and 404 for a new cluster's first quarter of an hour.
+async fn not_started(eks: &Eks, cluster: &str, error: Error) -> Result<Progress> {
+    if error.is_unimplemented() {
+        return Ok(Progress::Done);
+    }
+    let is_early = match error.kind {
+        Kind::NotFound => eks.find_parent(cluster).await?.is_some(),
+        kind => kind == Kind::Aws && error.status == Some(400),
+    };
+    Ok(if is_early { Progress::Waiting(error.to_string()) } else { Progress::Failed(error) })
 }

@@ -1,7 +1,9 @@
 //! Plans the cluster's `access_entries`, and what depends on its authentication mode.
 
-use converge_common::{Error, Result};
-use converge_eks::access::{self, Availability, same_identity};
+use converge_common::{Error, Result, Wait};
+use converge_eks::Cluster;
+use converge_eks::access::{self, Availability, Review, same_identity};
+use converge_eks::endpoint::Endpoint;
 use serde_json::{Map, Value};
 
 use super::purge;
@@ -53,6 +55,34 @@ pub(super) fn check_caller_can_enter(
     Ok(())
 }
 
+/// The wait for the caller's access, which includes whatever this run has granted.
+pub(super) fn until_allowed(
+    spec: &Spec,
+    cluster: &Cluster,
+    endpoint: Endpoint,
+    memory: &Memory,
+) -> Wait<Review> {
+    let mut wait = Review::until_allowed(cluster, endpoint);
+    for record in memory.accepted() {
+        match &record.write {
+            ClusterWrite::Create(_) => wait.pending.is_creator = spec.creator_is_admin,
+            ClusterWrite::Access(access::AccessWrite {
+                principal,
+                edit: access::Edit::Associate { policy, namespaces, .. },
+                ..
+            }) => {
+                wait.pending
+                    .granted
+                    .entry(principal.clone())
+                    .or_default()
+                    .insert(policy.clone(), namespaces.clone());
+            }
+            _ => {}
+        }
+    }
+    wait
+}
+
 pub(super) fn writes(
     spec: &Spec,
     have: &Observed,
@@ -63,10 +93,12 @@ pub(super) fn writes(
     let changes = access::plan(&entries, &have.access).map_err(|stop| stop.map(Need::Access))?;
     let (mut before, mut after) = (Map::new(), Map::new());
     for (principal, one) in changes.diffs {
+        plan.diff.of(access::path(&principal)).merge(None, one.clone());
         before.insert(principal.clone(), Value::Object(one.before));
         after.insert(principal, Value::Object(one.after));
     }
     plan.diff.add("access_entries", before, after);
+    plan.diff.leave_to_others("access_entries");
     plan.warnings.extend(changes.warnings);
     changes.waits.into_iter().for_each(|wait| plan.wait(wait));
     Ok(changes.writes.into_iter().map(ClusterWrite::Access).collect())

@@ -6,7 +6,7 @@ use converge_eks::cluster::ControlPlaneScaling;
 use converge_eks::creation::MissingArguments;
 
 use super::types::{Memory, Plan, Planned};
-use super::{access, network, remote_networks, settings};
+use super::{access, costs, network, remote_networks, settings, version};
 use crate::observed::Observed;
 use crate::spec::Spec;
 use crate::write::{AutoMode, ClusterWrite, Creation};
@@ -22,16 +22,19 @@ pub(super) fn plan(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Pla
     }
 
     let mut creation = creation(spec)?;
+    creation.version = version::for_creation(spec, have, plan)?;
+    network::check_new_subnets(&creation.subnets, have, plan)?;
     creation.security_groups = network::group_ids(spec, have, plan)?;
     access::check_mode_suits(spec, &creation.authentication_mode)?;
     access::check_caller_can_enter(spec, have, memory, &creation.authentication_mode)?;
     plan.diff.create(&creation);
+    costs::of_creation(&creation, have, &mut plan.diff);
     plan.write(ClusterWrite::Create(Box::new(creation)));
     access::writes(spec, have, memory, plan)?.into_iter().for_each(|write| plan.write(write));
     Ok(())
 }
 
-/// The cluster that the arguments describe, but for its security groups, which may need a lookup.
+/// The cluster that the arguments describe, but for its version and security groups, which need lookups.
 fn creation(spec: &Spec) -> Result<Creation> {
     let public = spec.public_access.unwrap_or(true);
     settings::check_reachable(public, spec.private_access.unwrap_or(false))?;
@@ -44,7 +47,7 @@ fn creation(spec: &Spec) -> Result<Creation> {
     }
     Ok(Creation {
         name: spec.name.clone(),
-        version: spec.version.clone(),
+        version: None,
         role_arn: spec.role.clone().unwrap_or_default(),
         subnets: spec.subnets.clone().unwrap_or_default(),
         security_groups: None,

@@ -1,18 +1,18 @@
 //! The plan for deleting a cluster. Access entries are never part of it: they go with the cluster,
 //! so whatever still drains through them keeps its access to the end.
 
-use converge_common::Error;
 use converge_common::text::list;
+use converge_common::{Error, Fact};
 use converge_eks::deletion::{self, Deletion, Verdict};
-use converge_eks::updates::History;
-use converge_eks::{Cluster, Lifecycle, Resource, fargate_queue};
+use converge_eks::{Cluster, Resource, fargate_queue};
 
+use super::costs;
 use super::types::{Memory, Plan, Planned};
-use crate::observed::{Need, Observed};
+use crate::observed::{self, Need, Observed};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
 
-type Child = (Resource, Lifecycle);
+type Child = (Resource, observed::Child);
 
 pub(super) fn plan(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Plan) -> Planned<()> {
     let Some(cluster) = have.cluster.as_deref() else { return Ok(()) };
@@ -43,6 +43,8 @@ fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan
     plan.diff.delete();
     let names: Vec<String> = blockers.iter().map(|(child, _)| child.to_string()).collect();
     plan.diff.add("contents", Some(names).filter(|names| !names.is_empty()), ());
+    plan.diff.leave_to_others("contents");
+    costs::of_deletion(cluster, &blockers, &mut plan.diff);
 
     // A cluster that is still being created can be deleted at once.
     let lifts_protection = is_protected && !lifecycle.has_failed();
@@ -57,14 +59,14 @@ fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan
     // Node groups and capabilities go side by side, while the profiles go one at a time.
     let is_profile = |(child, _): &&Child| matches!(child, Resource::FargateProfile(_));
     let (profiles, others): (Vec<_>, Vec<_>) = blockers.into_iter().partition(is_profile);
-    for (child, lifecycle) in others.iter().chain(&profiles) {
+    for (child, observed::Child { lifecycle, .. }) in others.iter().chain(&profiles) {
         let queue = fargate_queue::queue_of(child, &have.endpoint, cluster);
         if queue.is_some() && lifecycle.is_busy() {
             plan.wait(child.until_settled(lifecycle));
         }
         plan.write(ClusterWrite::Delete(Deletion::new(child.clone(), lifecycle, queue)));
     }
-    for (child, lifecycle) in leaving.into_iter().chain(others) {
+    for (child, observed::Child { lifecycle, .. }) in leaving.into_iter().chain(others) {
         plan.wait(child.until_deleted(&lifecycle.incarnation));
     }
     plan.write(ClusterWrite::Delete(Deletion::new(Resource::Cluster, lifecycle, None)));
@@ -74,11 +76,14 @@ fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan
 /// Whether the cluster is protected, or will be once an update in flight is over. That update is waited out.
 fn protection(spec: &Spec, have: &Observed, cluster: &Cluster, plan: &mut Plan) -> Planned<bool> {
     let is_protected = cluster.deletion_protection;
+    if is_protected && spec.deletion_protection != Some(false) && matches!(have.history, Fact::Denied(_)) {
+        return Ok(true);
+    }
     // Without `cascade` nothing comes before the cluster's own delete, which EKS refuses during an update.
     if !cluster.lifecycle.is_serving() || !(is_protected || spec.cascade) {
         return Ok(is_protected);
     }
-    let history = History::of(&have.history, Need::History, &mut plan.warnings)?;
+    let history = have.history.require(Need::History)?;
     let Some(update) = history.in_flight(&Resource::Cluster, &cluster.lifecycle) else {
         return Ok(is_protected);
     };
@@ -98,7 +103,7 @@ fn children<'a>(
     let children = have.children.require(Need::Children)?;
     let capabilities = have.capabilities.require(Need::Capabilities)?;
     let (mut leaving, mut blockers) = (Vec::new(), Vec::new());
-    for child @ (resource, lifecycle) in children.iter().chain(capabilities) {
+    for child @ (resource, observed::Child { lifecycle, .. }) in children.iter().chain(capabilities) {
         let first = memory.observations().find_map(|earlier| {
             let all = [&earlier.children, &earlier.capabilities].into_iter().filter_map(|fact| fact.known());
             all.flatten().find(|(earlier, _)| earlier == resource)
@@ -106,7 +111,7 @@ fn children<'a>(
         // A delete of ours that has failed is waited for, which reports its reasons, and not sent again.
         let is_ours =
             |write: &ClusterWrite| matches!(write, ClusterWrite::Delete(sent) if sent.resource == *resource);
-        match deletion::judge(first.map(|(_, first)| first), lifecycle) {
+        match deletion::judge(first.map(|(_, first)| &first.lifecycle), lifecycle) {
             Verdict::Spare => {
                 let cause =
                     format!("another writer has made {resource} anew, so it stays, and the cluster with it");

@@ -1,11 +1,14 @@
 //! Decides what a cluster needs.
 
 mod access;
+mod costs;
 mod create;
 mod delete;
 mod foresee;
+mod lockout;
 mod network;
 mod purge;
+mod readiness;
 mod remote_networks;
 mod settings;
 mod types;
@@ -13,10 +16,10 @@ mod update;
 mod version;
 
 use converge_common::{Kind, State, Stop};
-use converge_eks::access::Review;
 use converge_eks::endpoint::Endpoint;
 use converge_eks::{Cluster, Resource};
 
+pub use readiness::without_insights;
 pub use types::{Memory, Plan, Planned};
 
 use crate::observed::{Need, Observed};
@@ -47,19 +50,20 @@ fn plan_as_observed(spec: &Spec, have: &Observed, memory: &Memory) -> Planned<Pl
         }
         (State::Present, Some(cluster)) => {
             update::plan(spec, have, cluster, memory, &mut plan)?;
-            final_checks(spec, cluster, &mut plan);
+            final_checks(spec, cluster, memory, &mut plan);
         }
     }
     Ok(plan)
 }
 
-fn final_checks(spec: &Spec, cluster: &Cluster, plan: &mut Plan) {
+fn final_checks(spec: &Spec, cluster: &Cluster, memory: &Memory, plan: &mut Plan) {
     if !spec.wait_for_endpoint {
         return;
     }
     let Some(endpoint) = Endpoint::of(cluster) else { return plan.wait(Resource::Cluster.until_active()) };
     plan.final_checks.push(endpoint.until_ready().map(ClusterPending::Endpoint));
     if spec.wait_for_access {
-        plan.final_checks.push(Review::until_allowed(cluster, endpoint).map(ClusterPending::Access));
+        plan.final_checks
+            .push(access::until_allowed(spec, cluster, endpoint, memory).map(ClusterPending::Access));
     }
 }

@@ -12,6 +12,32 @@ use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::Update;
 
+/// Foresees what EKS would say of a new cluster's subnets.
+pub(super) fn check_new_subnets(ids: &[String], have: &Observed, plan: &mut Plan) -> Planned<()> {
+    let Some(found) = have.subnets.if_permitted(Need::Subnets, "ec2", "`subnets`", &mut plan.warnings)?
+    else {
+        return Ok(());
+    };
+    let missing: Vec<_> = ids.iter().filter(|id| !found.iter().any(|subnet| subnet.id == **id)).collect();
+    let vpcs: BTreeSet<_> = found.iter().map(|subnet| &subnet.vpc).collect();
+    let zones: BTreeSet<_> = found.iter().map(|subnet| &subnet.zone).collect();
+    if vpcs.len() > 1 {
+        return Err(Error::refused(format!("`subnets` must be in one VPC, and are in {}", list(vpcs))).into());
+    }
+    if zones.len() + missing.len() < 2 {
+        let zone = zones.first().map_or("one", |zone| zone.as_str());
+        return Err(Error::refused(format!(
+            "`subnets` must be in at least two zones, and are all in {zone}"
+        ))
+        .into());
+    }
+    // EC2 can be slow to show a subnet that an earlier task has just made, so EKS has the last word.
+    if !missing.is_empty() {
+        plan.warn(format!("`subnets` lists {}, which EC2 does not have yet", list(missing)));
+    }
+    Ok(())
+}
+
 pub(super) fn subnets(
     spec: &Spec,
     vpc: &VpcConfig,

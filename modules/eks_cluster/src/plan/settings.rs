@@ -6,6 +6,7 @@ use converge_common::{Diff, Error, Result};
 use converge_eks::Cluster;
 use converge_eks::cluster::VpcConfig;
 
+use super::lockout;
 use super::types::Plan;
 use crate::params::AUTHENTICATION_MODES;
 use crate::spec::{Spec, canonical_cidr};
@@ -58,6 +59,7 @@ pub(super) fn endpoint_access(spec: &Spec, vpc: &VpcConfig, diff: &mut Diff) -> 
         return Ok(None);
     }
     check_reachable(public, private)?;
+    lockout::check_narrowing(spec, vpc)?;
     diff.add("endpoint_public_access", vpc.endpoint_public_access, public);
     diff.add("endpoint_private_access", vpc.endpoint_private_access, private);
     diff.manage("public_access_cidrs", &have, cidrs.as_ref());

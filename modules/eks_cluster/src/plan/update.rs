@@ -1,12 +1,12 @@
 //! The plan for a cluster that exists: which updates, and in what order.
 
-use converge_common::{Kind, Step, Stop};
+use converge_common::{Fact, Kind, Step, Stop};
 use converge_eks::updates::{History, InFlight};
 use converge_eks::{Cluster, Resource, tags};
 use serde_json::json;
 
 use super::types::{Memory, Plan, Planned};
-use super::{access, foresee, network, remote_networks, settings, version};
+use super::{access, costs, foresee, lockout, network, readiness, remote_networks, settings, version};
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
@@ -38,6 +38,16 @@ pub(super) fn plan(
     };
 
     let updates: Vec<&Update> = writes.iter().filter_map(ClusterWrite::as_update).collect();
+    if updates.iter().any(|update| update.is_irreversible()) {
+        // The plan may have done without these, which is only for changes that can be taken back.
+        have.history.require(Need::History)?;
+        if let Fact::Denied(error) = &have.subnets {
+            return Err(error.clone().into());
+        }
+        if let Fact::Denied(error) = &have.versions {
+            return Err(error.clone().into());
+        }
+    }
     let mut busy = match lifecycle.is_creating() {
         true => Some(Resource::Cluster.until_active()),
         false => lifecycle.is_busy().then(|| Resource::Cluster.until_settled(lifecycle)),
@@ -66,7 +76,7 @@ pub(super) fn plan(
     if let Some(busy) = busy {
         plan.steps.insert(if waits_first { 0 } else { plan.steps.len() }, Step::Wait(busy.map(Into::into)));
     }
-    Ok(())
+    readiness::check(spec, have, cluster, memory, plan)
 }
 
 /// The writes that will be needed if the update in progress succeeds, where its parameters tell.
@@ -111,7 +121,7 @@ fn writes(
     plan: &mut Plan,
 ) -> Planned<Vec<ClusterWrite>> {
     let vpc = &cluster.resources_vpc_config;
-    let versions = version::steps(spec, have, cluster, plan)?;
+    let versions = version::steps(spec, have, cluster, memory, plan)?;
     let (rollback, upgrade) =
         if version::upgrades(spec, cluster) { (Vec::new(), versions) } else { (versions, Vec::new()) };
     let (support_first, support_last) = version::support_steps(spec, have, cluster, plan)?;
@@ -138,6 +148,9 @@ fn writes(
 
     // Access entries come before the move to API, which stops the aws-auth ConfigMap from working.
     let access = access::writes(spec, have, memory, plan)?;
+    if modes.contains(&"API") {
+        lockout::check_api_mode(spec, have, &access, memory, plan)?;
+    }
     let tags = tags::plan(&spec.tags, &cluster.arn, Resource::Cluster, &cluster.tags, &mut plan.diff)?;
     let tags = tags.into_iter().map(ClusterWrite::Tags);
 
@@ -163,6 +176,7 @@ fn writes(
     late.extend(settings::encryption(spec, cluster, plan)?);
     late.extend(support_first.into_iter().chain(upgrade).chain(support_last));
 
+    early.iter().chain(&late).for_each(|update| costs::of_update(update, cluster, have, &mut plan.diff));
     let updates = |updates: Vec<Update>| updates.into_iter().map(ClusterWrite::Update);
     Ok(updates(early).chain(access).chain(tags).chain(updates(late)).collect())
 }

@@ -1,13 +1,17 @@
 //! Plans a change of the control plane's version, and of its support type, which depends on that.
 
+use std::collections::BTreeMap;
+
 use converge_common::Error;
 use converge_common::text::list;
 use converge_eks::Cluster;
 use converge_eks::names::{MOST_MINORS_BEHIND, minor};
 
 use super::settings;
-use super::types::{Plan, Planned};
+use super::types::{Memory, Plan, Planned};
 use crate::observed::{Need, Observed};
+use crate::pending::ClusterPending;
+use crate::replacement::{Groups, Lull};
 use crate::spec::Spec;
 use crate::write::Update;
 
@@ -15,14 +19,45 @@ pub(super) fn upgrades(spec: &Spec, cluster: &Cluster) -> bool {
     spec.version.as_deref().and_then(minor) > minor(&cluster.version)
 }
 
+/// The version of a new cluster. For a minimum, that is the lowest one on offer that meets it.
+pub(super) fn for_creation(spec: &Spec, have: &Observed, plan: &mut Plan) -> Planned<Option<String>> {
+    let Some(wanted) = &spec.version else { return Ok(None) };
+    let offered = have.versions.if_permitted(Need::Versions, "eks", "`version`", &mut plan.warnings)?;
+    let Some(offered) = offered.filter(|offered| !offered.is_empty()) else {
+        return Ok(Some(wanted.clone()));
+    };
+    let meets =
+        |version: &String| version == wanted || (spec.version_is_minimum && minor(version) > minor(wanted));
+    if !offered.keys().any(meets) {
+        return Err(not_offered(wanted, offered).into());
+    }
+    let may_be_extended = spec.support_type.as_deref() != Some("STANDARD");
+    let fitting =
+        offered.iter().filter(|(version, is_standard)| meets(version) && (**is_standard || may_be_extended));
+    match fitting.map(|(version, _)| version).min_by_key(|version| minor(version)) {
+        Some(lowest) => Ok(Some(lowest.clone())),
+        None => Err(Error::refused(format!(
+            "{wanted} is past standard support; raise `version`, or set `support_type: EXTENDED`"
+        ))
+        .into()),
+    }
+}
+
+fn not_offered(wanted: &str, offered: &BTreeMap<String, bool>) -> Error {
+    let newest = offered.keys().max_by_key(|version| minor(version));
+    let newest = newest.map(|newest| format!("; the newest is {newest}")).unwrap_or_default();
+    Error::refused(format!("`version` is {wanted}, which EKS does not offer{newest}"))
+}
+
 pub(super) fn steps(
     spec: &Spec,
     have: &Observed,
     cluster: &Cluster,
+    memory: &Memory,
     plan: &mut Plan,
 ) -> Planned<Vec<Update>> {
     let running = &cluster.version;
-    let Some(wanted) = plan.diff.manage("version", running, spec.version.as_ref()) else {
+    let Some(wanted) = plan.diff.manage("version", running, Some(spec.version_after(running))) else {
         return Ok(Vec::new());
     };
     let Some((from, to)) = minor(running).zip(minor(wanted)) else {
@@ -32,27 +67,24 @@ pub(super) fn steps(
         // An upgrade cannot be stopped, so a typo must not start the walk towards it.
         let offered = have.versions.require(Need::Versions)?;
         if !offered.contains_key(wanted) {
-            let newest = offered.keys().max_by_key(|version| minor(version));
-            let newest = newest.map(|newest| format!("; the newest is {newest}")).unwrap_or_default();
-            return Err(
-                Error::refused(format!("`version` is {wanted}, which EKS does not offer{newest}")).into()
-            );
+            return Err(not_offered(wanted, offered).into());
         }
         check_nodes(have, to, plan)?;
+        await_replacement(spec, have, memory, plan);
         return Ok((from + 1..=to).map(|minor| Update::Upgrade(format!("1.{minor}"))).collect());
     }
     let refusal = match (spec.allow_downgrade, from - to) {
         (true, 1) => return Ok(vec![Update::Rollback(wanted.clone())]),
         (true, _) => Error::immutable("version", running, wanted, "EKS rolls back one minor at most"),
         (false, _) => Error::refused(format!(
-            "`version` is {wanted}, below the running {running}; raise `version`, or set `allow_downgrade: true` to roll back"
+            "`version` is {wanted}, below the running {running}; raise `version`, give it as a minimum with `>=`, or set `allow_downgrade: true` to roll back"
         )),
     };
     Err(refusal.into())
 }
 
-/// An upgrade to the minor `target` leaves the nodes where they are. It waits out a roll in flight,
-/// since only then is it known where that is.
+/// An upgrade to the minor `target` leaves the nodes where they are. It waits out a roll, a creation
+/// or a delete in flight, since only then is it known where that is.
 fn check_nodes(have: &Observed, target: u32, plan: &mut Plan) -> Planned<()> {
     let groups = have.nodegroups.require(Need::Nodegroups)?;
     if groups.is_empty() {
@@ -69,11 +101,11 @@ fn check_nodes(have: &Observed, target: u32, plan: &mut Plan) -> Planned<()> {
         let name = format!("{resource} ({})", group.version.as_deref().unwrap_or_default());
         match roll {
             Some(roll) => plan.wait(roll.wait),
+            None if group.lifecycle.is_deleting() || group.lifecycle.is_creating() => {
+                plan.wait(resource.until_settled(&group.lifecycle))
+            }
             // One minor behind is where the last hop leaves every group.
             None if minors_behind <= 1 => {}
-            None if group.lifecycle.is_deleting() => {
-                plan.wait(resource.until_deleted(&group.lifecycle.incarnation))
-            }
             None if minors_behind > MOST_MINORS_BEHIND => too_far.push(name),
             None => behind.push(name),
         }
@@ -95,6 +127,18 @@ fn check_nodes(have: &Observed, target: u32, plan: &mut Plan) -> Planned<()> {
     Ok(())
 }
 
+fn await_replacement(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Plan) {
+    let groups = |have: &Observed| {
+        Some(Groups::of(have.nodegroups.known()?.iter().map(|(group, it)| (group, &it.lifecycle, &it.tags))))
+    };
+    let before = memory.observations().rev().find_map(groups);
+    if let Some((now, read_at)) = groups(have).zip(have.nodegroups_read_at)
+        && now.may_be_between_steps(before.as_ref())
+    {
+        plan.wait(Lull::until(read_at + spec.lull).map(ClusterPending::Lull));
+    }
+}
+
 /// The change of support type, to make before the version changes or else after it: EKS allows
 /// it only while the running version is in standard support.
 pub(super) fn support_steps(
@@ -110,11 +154,12 @@ pub(super) fn support_steps(
     let update = Some(Update::SupportType(wanted.to_owned()));
     let check = "whether `support_type` can change";
     let versions = have.versions.if_permitted(Need::Versions, "eks", check, &mut plan.warnings)?;
+    let versions = versions.filter(|versions| !versions.is_empty());
     let may_change_at =
         |version: &String| versions.is_none_or(|versions| versions.get(version) == Some(&true));
     if may_change_at(&cluster.version) {
         Ok((update, None))
-    } else if spec.version.as_ref().is_some_and(may_change_at) {
+    } else if may_change_at(spec.version_after(&cluster.version)) {
         Ok((None, update))
     } else {
         let remedy = format!("{} is past standard support, so raise `version` too", cluster.version);

@@ -125,16 +125,53 @@ fn a_role_that_iam_has_not_shown_yet_is_retried_with_one_token() {
 #[test]
 fn a_refusal_of_awss_ends_with_its_message_and_is_not_retried() {
     let world = World::new();
-    let run = world.run(MODULE, creating(json!({"subnets": [SUBNET_A1, SUBNET_A2]}))).failure("aws");
+    let run = world.run(MODULE, creating(json!({"security_groups": [OTHER_SG_NODES]}))).failure("aws");
     let message = world.calls_to("CreateCluster").pop().and_then(|call| call.error_message).unwrap();
     assert!(run.msg().starts_with("EKS cluster prod: ") && run.msg().ends_with(&message), "{run}");
     assert_eq!(run["error"]["code"], "InvalidParameterException");
     assert_eq!(run["error"]["operation"], "CreateCluster");
     assert!(run["error"]["request_id"].is_string() && !run.changed(), "{run}");
-    assert_eq!(run.requests(), ["DescribeCluster", "CreateCluster"]);
+    assert_eq!(run.requests(), ["DescribeCluster", "DescribeSubnets", "CreateCluster"]);
 
     let zone = world.run(MODULE, creating(json!({"subnets": [SUBNET_A1, SUBNET_UNSUPPORTED]})));
     zone.failure("aws").assert_msg("choose `subnets` in us-east-1a");
+}
+
+#[test]
+fn what_eks_would_refuse_of_a_creation_shows_in_check_mode() {
+    let world = World::new();
+    for (extra, says) in [
+        (json!({"version": "1.43"}), "the newest is 1.35"),
+        (json!({"version": ">=1.43"}), "the newest is 1.35"),
+        (json!({"version": "1.30", "support_type": "STANDARD"}), "past standard support"),
+        (json!({"subnets": [SUBNET_A1, SUBNET_A2]}), "at least two zones, and are all in us-east-1a"),
+        (json!({"subnets": [SUBNET_A1, OTHER_SUBNET_B]}), "one VPC"),
+    ] {
+        world.refuses(MODULE, creating(extra), "refused").assert_msg(says);
+    }
+    let early = creating(json!({"subnets": [SUBNET_A1, "subnet-0f"]}));
+    world.check(MODULE, &early).assert_changed().assert_warning("subnet-0f");
+    world.run(MODULE, &early).failure("aws").assert_msg("subnet-0f");
+}
+
+#[test]
+fn a_minimum_gives_a_new_cluster_the_lowest_version_that_meets_it() {
+    for (version, support, expected) in
+        [(">=1.33", None, "1.33"), (">=1.20", None, "1.29"), (">=1.20", Some("STANDARD"), "1.32")]
+    {
+        let args = creating(json!({"version": version, "support_type": support}));
+        assert_eq!(World::new().converges(MODULE, args)["version"], expected);
+    }
+}
+
+#[test]
+fn a_minimum_raises_an_older_cluster_and_leaves_a_newer_one_alone() {
+    let world = with_prod(json!({"version": "1.33"}));
+    assert_eq!(world.converges_as_planned(MODULE, editing(json!({"version": ">=1.34"})))["version"], "1.34");
+    assert_eq!(
+        world.unchanged(MODULE, editing(json!({"version": ">= 1.33"}))).requests(),
+        ["DescribeCluster"]
+    );
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! `eks_cluster` against the simulator.
 
 mod access;
+mod connected;
 mod create;
 mod drift;
 mod endpoint;
 mod govcloud;
 mod hybrid;
+mod insights;
+mod lockout;
 mod peers;
+mod plan;
 mod property;
 mod purge;
 mod requests;
@@ -62,6 +66,17 @@ fn run_while_held(world: &World, args: Value, op: Op, operation: &str) -> Outcom
     assert!(running.is_running(), "it did not wait\n{}", running.wait());
     world.release(op);
     running.wait()
+}
+
+/// Gives `prod` this many finished updates.
+fn lengthen_history(world: &World, updates: usize) {
+    for number in 0..updates {
+        world.eks_now(
+            "POST",
+            "/clusters/prod/update-config",
+            json!({"zonalShiftConfig": {"enabled": number % 2 == 0}}),
+        );
+    }
 }
 
 fn prod(world: &World) -> Value {

@@ -57,3 +57,15 @@ fn a_finished_update_is_described_once_at_most_and_not_by_a_no_op() {
     }
     assert_eq!(world.unchanged(MODULE, &args).requests(), ["DescribeCluster"]);
 }
+
+#[test]
+fn an_update_costs_no_more_after_a_long_history() {
+    let [short, long] = [20, 80].map(|updates| {
+        let world = with_prod(json!({}));
+        lengthen_history(&world, updates);
+        let plan = world.check(MODULE, editing(json!({"logging": ["api"]}))).assert_changed();
+        world.converges_as_planned(MODULE, editing(json!({"logging": ["api"]})));
+        plan.calls.len()
+    });
+    assert_eq!((short, long), (2, 2));
+}

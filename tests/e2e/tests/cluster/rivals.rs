@@ -49,6 +49,20 @@ fn protection_that_is_on_its_way_stops_a_cascade() {
 }
 
 #[test]
+fn a_cascade_sees_protection_on_its_way_in_any_history_or_does_not_start() {
+    let world = with_prod(json!({}));
+    world.active_nodegroup("prod", "web", json!({}));
+    lengthen_history(&world, 20);
+    [Op::ClusterUpdate, Op::StatusLag].into_iter().for_each(|op| world.hold(op));
+    world.eks("POST", "/clusters/prod/update-config", json!({"deletionProtection": true}));
+    let args = deleting(json!({"cascade": true}));
+    world.inject(Fault::Deny.on("ListUpdates").always());
+    world.refuses(MODULE, &args, "access_denied");
+    world.clear_faults();
+    run_while_held(&world, args, Op::ClusterUpdate, "DescribeUpdate").failure("refused").assert_no_write();
+}
+
+#[test]
 fn protection_that_is_being_lifted_is_waited_out() {
     let world = with_prod(json!({"deletionProtection": true}));
     leave_running(&world, json!({"deletion_protection": false}));

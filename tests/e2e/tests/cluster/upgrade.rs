@@ -6,7 +6,7 @@ use super::*;
 
 /// A cluster and its node group `web`, both at 1.31.
 fn with_nodes() -> World {
-    let world = with_prod(json!({"version": "1.31"}));
+    let world = with_prod(json!({"version": "1.31", "bootstrapSelfManagedAddons": false}));
     world.active_nodegroup("prod", "web", json!({}));
     world
 }
@@ -100,11 +100,25 @@ fn force_overrides_readiness_checks_at_every_hop() {
     let world = with_prod(json!({"version": "1.33"}));
     world.set_rules(|rules| rules.insights_block = true);
     world.set_insight("prod", "Deprecated APIs", "ERROR", json!({}));
-    assert!(!world.run(MODULE, to("1.35")).failure("aws").assert_msg("readiness issues").changed());
+    assert!(!world.run(MODULE, to("1.35")).failure("refused").assert_msg("Deprecated APIs").changed());
     let run = world.converges_as_planned(MODULE, merged(to("1.35"), json!({"force_update_version": true})));
     let forced: Vec<_> =
         run.calls.iter().filter(|call| call.is_write).map(|call| &call.body["force"]).collect();
     assert_eq!(forced, [true, true]);
+}
+
+#[test]
+fn a_replacement_that_is_between_two_steps_is_waited_for() {
+    let world = with_nodes();
+    world.hold(Op::NodegroupDelete);
+    world.eks("DELETE", "/clusters/prod/node-groups/web", Value::Null);
+    let running = world.module(MODULE).args(merged(to("1.32"), json!({"wait_timeout": 30}))).spawn();
+    world.wait_for_calls("DescribeNodegroup", 2);
+    world.release(Op::NodegroupDelete);
+    world.wait_for_calls("ListUpdates", world.calls_to("ListUpdates").len() + 1);
+    std::thread::sleep(std::time::Duration::from_millis(200));
+    assert_eq!(world.active_nodegroup("prod", "web", json!({}))["version"], "1.31");
+    assert_eq!(running.wait().assert_changed()["version"], "1.32");
 }
 
 #[test]

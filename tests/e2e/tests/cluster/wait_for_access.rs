@@ -41,6 +41,24 @@ fn it_sits_out_the_401_and_then_the_denial() {
 }
 
 #[test]
+fn it_waits_for_its_own_grant_while_the_list_of_policies_lags() {
+    let world = without_admin("API");
+    world.add_access_entry("prod", USER_ARN, &[], json!({}));
+    world.set_duration(Op::AccessPolicyLag, std::time::Duration::from_millis(50));
+    world.hold(Op::AccessPolicyLag);
+    // Once the run has seen its grant and is at the probe, the list goes back to having none.
+    world.script_endpoint("prod", &[converge_e2e::Answer::Status(500); 3]);
+    let mut running =
+        world.module(MODULE).args(waiting(json!({"access_entries": [granting(USER_ARN, ADMIN)]}))).spawn();
+    world.wait_for_calls("/readyz", 1);
+    world.inject(Fault::StaleRead.on("ListAssociatedAccessPolicies").always());
+    world.wait_until("some reviews", || world.calls_to(REVIEW).len() >= 3 || !running.is_running());
+    assert!(running.is_running(), "it returned too early\n{}", running.wait());
+    world.release(Op::AccessPolicyLag);
+    assert_eq!(running.wait().assert_changed()["access_ready"], true);
+}
+
+#[test]
 fn one_yes_is_not_enough() {
     use Review::{Allowed, Denied, Unauthorized};
     let world = with_prod(json!({}));

@@ -71,6 +71,7 @@ fn what_another_writer_deletes_moves_further_or_adds_is_taken_as_found() {
     let world = small("1.33");
     world.active_addon("prod", "kube-proxy", json!({}));
     world.active_addon("prod", "vpc-cni", json!({"addonVersion": "v1.19.6-eksbuild.7"}));
+    world.active_fargate_profile("prod", "kube-system", json!({}));
     let run = with_rival(&world, || {
         world.eks_now("DELETE", "/clusters/prod/node-groups/a", Value::Null);
         world.eks_now("DELETE", "/clusters/prod/addons/vpc-cni", Value::Null);
@@ -109,6 +110,22 @@ fn without_a_version_an_upgrade_in_flight_decides_the_target() {
     world.wait_for_calls("DescribeCluster", 4);
     world.release(Op::ClusterUpgrade);
     assert_eq!(moves(&running.wait().success().calls), ["a 1.34"]);
+}
+
+#[test]
+fn a_replacement_that_is_under_way_is_waited_for_and_its_successor_judged() {
+    let world = small("1.32");
+    world.hold(Op::NodegroupDelete);
+    world.eks("DELETE", "/clusters/prod/node-groups/a", Value::Null);
+    let running = world.module(UPGRADE).args(to("1.33", json!({"wait_timeout": 30}))).spawn();
+    world.wait_for_calls("DescribeNodegroup", 2);
+    let survey = world.inject(Fault::HangAfter.on("ListNodegroups"));
+    world.release(Op::NodegroupDelete);
+    // The survey has found no group, in the moment before the replacement creates the next.
+    survey.wait_for_hit();
+    world.active_nodegroup("prod", "a", json!({"amiType": "AL2_x86_64"}));
+    survey.release();
+    running.wait().failure("refused").assert_msg("node group a cannot follow").assert_no_write();
 }
 
 #[test]

@@ -132,7 +132,7 @@ fn a_name_to_skip_must_exist() {
 #[test]
 fn no_check_passes_on_a_lookup_that_was_denied() {
     let lookups = ["ListNodegroups", "DescribeAddon", "ListFargateProfiles", "DescribeAddonVersions"];
-    for lookup in lookups.into_iter().chain(["DescribeClusterVersions", "ListInsights"]) {
+    for lookup in lookups.into_iter().chain(["DescribeClusterVersions", "ListInsights", "ListUpdates"]) {
         let world = small("1.33");
         world.active_addon("prod", "kube-proxy", json!({}));
         world.inject(Fault::Deny.on(lookup).always());

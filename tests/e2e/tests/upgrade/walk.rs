@@ -3,7 +3,7 @@
 use converge_e2e::network::POD_ROLE;
 use converge_e2e::{Fault, Op, World, json};
 
-use crate::upgrade::{UPGRADE, count, full, moves, raise_control_plane, small, to, upgrades};
+use crate::upgrade::{UPGRADE, count, full, moves, raise_control_plane, set_status, small, to, upgrades};
 
 #[test]
 fn three_minors_in_one_task_under_either_rule_for_trailing_nodes() {
@@ -75,11 +75,36 @@ fn what_is_skipped_or_cannot_be_moved_stays_and_is_named() {
 
 #[test]
 fn an_add_on_that_was_degraded_is_updated_and_not_waited_for() {
+    let world = small("1.32");
+    let addon = world.active_addon("prod", "coredns", json!({}))["addonArn"].clone();
+    set_status(&world, &addon, "DEGRADED");
+    let hang = world.inject(Fault::HangAfter.on("UpdateAddon"));
+    let running = world.module(UPGRADE).args(to("1.33", json!({}))).spawn();
+    hang.wait_for_hit();
+    world.settle();
+    set_status(&world, &addon, "DEGRADED");
+    hang.release();
+    let run = running.wait().assert_changed().assert_warning("DEGRADED");
+    assert_eq!(moves(&run.calls), ["prod 1.33", "a 1.33", "coredns v1.12.4-eksbuild.2"]);
+}
+
+#[test]
+fn an_add_on_with_no_nodes_is_refused_before_the_control_plane_moves() {
     let world = World::new();
     world.active_cluster_with("prod", json!({"version": "1.32"}));
     world.active_addon("prod", "coredns", json!({}));
-    let run = upgrades(&world, &to("1.33", json!({"wait_timeout": 60}))).assert_warning("DEGRADED");
-    assert_eq!(moves(&run.calls), ["prod 1.33", "coredns v1.12.4-eksbuild.2"]);
+    world
+        .refuses(UPGRADE, to("1.33", json!({})), "refused")
+        .assert_msg("add-on coredns has no node to run on");
+    assert_eq!(moves(&upgrades(&world, &to("1.33", json!({"skip_addons": "coredns"}))).calls), ["prod 1.33"]);
+}
+
+#[test]
+fn a_minimum_raises_an_older_cluster_and_lets_a_newer_ones_nodes_catch_up() {
+    let world = small("1.32");
+    assert_eq!(moves(&upgrades(&world, &to(">=1.33", json!({}))).calls), ["prod 1.33", "a 1.33"]);
+    raise_control_plane(&world, "1.34");
+    assert_eq!(moves(&upgrades(&world, &to(">=1.33", json!({}))).calls), ["a 1.34"]);
 }
 
 #[test]
@@ -139,7 +164,7 @@ fn a_stand_in_is_skipped_with_its_group() {
         let tags = json!({"tags": {"converge:stand-in-for": real}});
         world.active_nodegroup("prod", &format!("{real}-stand-in"), tags);
     }
-    let run = upgrades(&world, &to("1.34", json!({"skip_nodegroups": "a"})));
+    let run = upgrades(&world, &to("1.34", json!({"skip_nodegroups": "a", "wait_timeout": 10})));
     assert_eq!(moves(&run.calls), ["prod 1.34", "b 1.34", "b-stand-in 1.34"]);
     run.assert_warning("node group a-stand-in is skipped");
 }

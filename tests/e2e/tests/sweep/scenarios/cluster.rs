@@ -40,6 +40,16 @@ pub fn cluster() -> Vec<Scenario> {
         world.active_fargate_profile("prod", "web", json!({}));
         world.eks_now("POST", "/clusters/prod/update-config", json!({"deletionProtection": true}));
     };
+    let deprecated = |world: &World| {
+        bare(world);
+        world.set_insight("prod", "Kubelet version skew", "ERROR", json!({}));
+    };
+    let without_admin = |world: &World| {
+        world.active_cluster_with(
+            "prod",
+            json!({"accessConfig": {"bootstrapClusterCreatorAdminPermissions": false}}),
+        );
+    };
     let config = "UpdateClusterConfig";
     vec![
         of("create", nothing as fn(&World), whole(ready))
@@ -70,6 +80,9 @@ pub fn cluster() -> Vec<Scenario> {
             ),
         of("guard of contents", full, json!({"state": "absent", "deletion_protection": false}))
             .refused("refused"),
+        of("guard of insights", deprecated, json!({"version": "1.34"})).refused("refused"),
+        of("guard of admins", without_admin, json!({"authentication_mode": "API"})).refused("refused"),
+        of("guard of networks", bare, json!({"public_access_cidrs": ["203.0.113.7/32"]})).refused("refused"),
         of("guard of versions", bare, json!({"version": "1.53"})).refused("refused"),
     ]
 }

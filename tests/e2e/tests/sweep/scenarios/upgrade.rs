@@ -22,6 +22,10 @@ pub fn scenarios() -> Vec<Scenario> {
         prod(world);
         world.set_insight("prod", "Deprecated APIs", "ERROR", json!({}));
     };
+    let without_nodes = |world: &World| {
+        world.active_cluster_with("prod", json!({"version": "1.33"}));
+        world.active_addon("prod", "coredns", json!({}));
+    };
     let old_cni = |world: &World| {
         prod(world);
         let identity = json!([{"serviceAccount": "aws-node", "roleArn": POD_ROLE}]);
@@ -37,6 +41,8 @@ pub fn scenarios() -> Vec<Scenario> {
         upgrade("one minor", prod, json!({})).writes(MOVED, HOP),
         upgrade("no-op", prod, json!({"version": "1.33"})),
         upgrade("guard of insights", deprecated, json!({})).refused("refused"),
+        upgrade("guard of nodes for add-ons", without_nodes, json!({"addon_version": "latest"}))
+            .refused("refused"),
         addon("step through minors", old_cni, json!({"version": "latest"})).writes(cni, &["UpdateAddon"; 2]),
         addon("change an association", old_cni, identity).writes(cni, &["UpdateAddon"]),
     ]
