@@ -64,7 +64,7 @@ pub(crate) fn permissions(eks: &Eks, request: &Request, caller: &Caller) -> Vec<
     }
 
     // aws-controllers-k8s/community #2164 and aws-cdk #7614.
-    if matches!(route.name, "CreateNodegroup" | "CreateFargateProfile") {
+    if matches!(route.name, "CreateCluster" | "CreateNodegroup" | "CreateFargateProfile") {
         needed.push(Permission::new("ec2:DescribeSubnets", "*"));
     }
     // An add-on's writes also list its associations as a resource.
