@@ -3,7 +3,6 @@
 use converge_common::Result;
 use converge_common::aws::{Aws, Query, Service, Xml};
 use converge_common::text::list;
-use futures_util::future::try_join;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subnet {
@@ -28,37 +27,6 @@ pub fn not_in_vpc<'a>(
     let is_usable = |id: &String| found.iter().any(|subnet| subnet.id == *id && subnet.vpc == vpc);
     let missing: Vec<_> = ids.into_iter().filter(|id| !is_usable(id)).collect();
     (!missing.is_empty()).then(|| format!("the cluster's VPC {vpc} has no {}", list(missing)))
-}
-
-/// Those of these subnets of `vpc` that have a route to an internet gateway.
-pub async fn public_subnets(aws: &Aws, vpc: &str, ids: &[String]) -> Result<Vec<String>> {
-    let tables = async |name, value| {
-        let query = call("DescribeRouteTables").filter("vpc-id", [vpc]).filter(name, [value]);
-        describe(aws, &query, "routeTableSet", ["routeTableId"]).await
-    };
-    let (open, main) =
-        try_join(tables("route.gateway-id", "igw-*"), tables("association.main", "true")).await?;
-    let mut public = Vec::new();
-    for id in ids {
-        // A subnet with no table of its own uses the VPC's main one.
-        let own = tables("association.subnet-id", id).await?;
-        if own.first().or(main.first()).is_some_and(|table| open.contains(table)) {
-            public.push(id.clone());
-        }
-    }
-    Ok(public)
-}
-
-/// The name and id of each security group in `vpc` that has one of these names.
-pub async fn groups_named(aws: &Aws, vpc: &str, names: &[&str]) -> Result<Vec<(String, String)>> {
-    // A filter takes `*` and `?` as wildcards, so it may find more, and only exact names are kept.
-    let query = call("DescribeSecurityGroups").filter("vpc-id", [vpc]).filter("group-name", names);
-    let rows = describe(aws, &query, "securityGroupInfo", ["groupName", "groupId"]).await?;
-    Ok(rows
-        .into_iter()
-        .filter(|[name, _]| names.contains(&name.as_str()))
-        .map(|[name, id]| (name, id))
-        .collect())
 }
 
 pub fn call(action: &str) -> Query {

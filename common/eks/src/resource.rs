@@ -7,7 +7,7 @@ use converge_common::{Error, Result};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
 
-use crate::{Eks, FAN_OUT, Lifecycle};
+use crate::{Eks, FAN_OUT};
 
 /// A cluster, or something in it by name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -112,16 +112,8 @@ impl Eks {
         self.describe_all(cluster, BTreeSet::from_iter(names).into_iter().map(Resource::Addon)).await
     }
 
-    /// The status of every capability of a cluster.
-    pub async fn capabilities(&self, cluster: &str) -> Result<Vec<(Resource, Lifecycle)>> {
-        self.describe_capabilities(cluster).await
-    }
-
     /// Describes every capability of a cluster as `T`. A region without the call, such as GovCloud's, has none.
-    pub async fn describe_capabilities<T: DeserializeOwned>(
-        &self,
-        cluster: &str,
-    ) -> Result<Vec<(Resource, T)>> {
+    pub async fn capabilities<T: DeserializeOwned>(&self, cluster: &str) -> Result<Vec<(Resource, T)>> {
         #[derive(serde::Deserialize)]
         struct Summary {
             capability_name: String,
@@ -131,10 +123,7 @@ impl Eks {
             Err(error) if error.is_unimplemented() => Vec::new(),
             listed => listed?,
         };
-        self.describe_all(
-            cluster,
-            listed.into_iter().map(|found| Resource::Capability(found.capability_name)),
-        )
-        .await
+        let names = listed.into_iter().map(|found| found.capability_name);
+        self.describe_all(cluster, names.map(Resource::Capability)).await
     }
 }

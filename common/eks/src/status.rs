@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use converge_common::{Error, Kind};
-use serde::Deserialize;
+use converge_common::{Error, Kind, text};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Status {
     Pending,
@@ -25,19 +25,7 @@ pub enum Status {
 
 impl fmt::Display for Status {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::Pending => "PENDING",
-            Self::Creating => "CREATING",
-            Self::Active => "ACTIVE",
-            Self::Updating => "UPDATING",
-            Self::Degraded => "DEGRADED",
-            Self::Deleting => "DELETING",
-            Self::Failed => "FAILED",
-            Self::CreateFailed => "CREATE_FAILED",
-            Self::UpdateFailed => "UPDATE_FAILED",
-            Self::DeleteFailed => "DELETE_FAILED",
-            Self::Unknown(status) => status,
-        })
+        out.write_str(&text::show(self))
     }
 }
 

@@ -172,7 +172,7 @@ impl Eks {
             listed(wants(Via::Nodegroup) || wants(Via::LaunchTemplate), self.nodegroups::<Part>(cluster)),
             listed(wants(Via::FargateProfile), self.fargate_profiles::<Part>(cluster)),
             listed(wants(Via::Addon) || wants(Via::PodIdentity), self.addons::<Part>(cluster)),
-            listed(wants(Via::Capability), self.describe_capabilities::<Part>(cluster)),
+            listed(wants(Via::Capability), self.capabilities::<Part>(cluster)),
             listed(wants(Via::PodIdentity), self.roles_of_associations(cluster)),
         );
         let (itself, (groups, profiles, addons, capabilities, associations)) =

@@ -6,7 +6,7 @@ use aws_config::identity::IdentityCache;
 use aws_config::retry::RetryConfig;
 use aws_config::stalled_stream_protection::StalledStreamProtectionConfig;
 use aws_config::timeout::TimeoutConfig;
-use aws_config::{BehaviorVersion, Region, SdkConfig};
+use aws_config::{BehaviorVersion, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sigv4::http_request::{SignableRequest, SigningSettings};
@@ -23,7 +23,7 @@ use super::pages::Pages;
 use super::partitions::{self, Variant};
 use super::profiles::Profiles;
 use super::settings::Settings;
-use super::signed::{self, Channel};
+use super::signed;
 use super::sts::{self, Caller};
 use crate::{Error, Result, retry};
 
@@ -79,22 +79,9 @@ impl Aws {
                 sdk: sdk.clone(),
             })),
         });
-        let is_custom = |id| !matches!(endpoints.custom(id), Ok(None));
-        let variant = endpoints.variant(is_custom("EKS") && is_custom("S3"));
-        let config = sdk
-            .into_builder()
-            .region(Region::new(endpoints.region.clone()))
-            .credentials_provider(SharedCredentialsProvider::new(identity.clone()))
-            .service_config(endpoints.clone())
-            .use_fips(variant.fips)
-            .use_dual_stack(variant.dual_stack)
-            .build();
+        let config =
+            sdk.into_builder().credentials_provider(SharedCredentialsProvider::new(identity.clone())).build();
         Ok(Self { config, identity, http, endpoints: Arc::new(endpoints), profile, caller: Arc::default() })
-    }
-
-    /// The settings that the SDKs of all services share. A client is made from [`Aws::config_for`].
-    pub fn config(&self) -> &SdkConfig {
-        &self.config
     }
 
     /// The settings for the SDK of one service (`EKS`, `S3`), with its own endpoint.
@@ -178,7 +165,7 @@ impl Aws {
     /// A call that is sent once. The engine decides whether to send it again.
     pub async fn write<C: Call>(&self, call: &C) -> Result<C::Output> {
         let credentials = Some(self.credentials().await?);
-        Box::pin(Channel::new(&self.http, &self.endpoints, call.target().0, credentials)?.send(call)).await
+        Box::pin(signed::send(&self.http, &self.endpoints, credentials, call)).await
     }
 
     /// Signs `signable` for a service in this region and applies the signature to `request`.

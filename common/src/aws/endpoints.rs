@@ -1,7 +1,6 @@
 //! Where each service's requests go: to an endpoint that the user set, or else to AWS's own.
 
 use aws_config::{Region, SdkConfig};
-use aws_types::service_config::{LoadServiceConfig, ServiceConfigKey};
 
 use super::env::variable;
 use super::partitions::{self, Variant};
@@ -96,15 +95,8 @@ impl Endpoints {
         let url = self.custom(id)?;
         let variant = self.variant(url.is_some());
         let mut config = base.to_builder().region(Region::new(region.to_owned()));
-        config.set_endpoint_url(url).set_service_config(None::<Self>);
+        config.set_endpoint_url(url);
         Ok(config.use_fips(variant.fips).use_dual_stack(variant.dual_stack).build())
-    }
-}
-
-impl LoadServiceConfig for Endpoints {
-    fn load_config(&self, key: ServiceConfigKey<'_>) -> Option<String> {
-        // A bad URL is refused by `Aws::custom_endpoint`, which a module calls before it makes a client.
-        if key.env() == "AWS_ENDPOINT_URL" { self.custom(key.service_id()).ok()? } else { None }
     }
 }
 

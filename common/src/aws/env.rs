@@ -1,6 +1,5 @@
 //! The environment variables that the connection reads.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::text::quote;
@@ -21,9 +20,4 @@ pub fn request_timeout() -> Result<Duration> {
             quote(&setting)
         ))
     })
-}
-
-/// A path from a variable or a config file.
-pub(super) fn expand(path: &str) -> PathBuf {
-    crate::input::path::expand(path).into()
 }

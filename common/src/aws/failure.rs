@@ -127,10 +127,10 @@ pub fn sdk_error<E: ProvideErrorMetadata + StdError + 'static>(
             of_reply(operation, reply.status().as_u16(), &Origin::of(reply), said.code(), said.message())
         }
         SdkError::TimeoutError(_) => timed_out(operation),
-        SdkError::ConstructionFailure(_) => named(
-            operation,
-            Error::internal(format!("{operation} could not be put together: {}", describe(error))),
-        ),
+        SdkError::ConstructionFailure(_) => {
+            let cause = format!("{operation} could not be put together: {}", describe(error));
+            Error::internal(cause).with_operation(operation)
+        }
         _ => no_answer(operation, error),
     }
 }
@@ -199,24 +199,24 @@ pub fn refusal(operation: &str, status: u16, code: Option<&str>, message: Option
     let mut error = Error::new(kind, cause).with_retry(retry).with_message(message.unwrap_or_default());
     error.code = code.map(str::to_owned);
     error.status = Some(status);
-    named(operation, error)
+    error.with_operation(operation)
 }
 
 pub(super) fn timed_out(operation: &str) -> Error {
     let seconds = request_timeout().unwrap_or_default().as_secs_f64();
     let cause = format!("the endpoint did not answer {operation} within {seconds} s");
-    named(operation, Error::new(Kind::Unreachable, cause).with_retry(Retry::Unsure))
+    Error::new(Kind::Unreachable, cause).with_retry(Retry::Unsure).with_operation(operation)
 }
 
 /// The error for a request that got no usable reply.
 pub(super) fn no_answer(operation: &str, error: &(dyn StdError + 'static)) -> Error {
     if let Some(ours) = find::<Error>(error) {
-        return named(operation, ours.clone());
+        return ours.clone().with_operation(operation);
     }
     if let Some(page) = find::<WebPage>(error).filter(|page| page.is_unknown_path) {
         let mut error = Error::new(Kind::Aws, format!("{} does not implement {operation}", page.host));
         error.code = Some("UnknownOperationException".to_owned());
-        return named(operation, error);
+        return error.with_operation(operation);
     }
     let why = chain(error).last().map(ToString::to_string).unwrap_or_default();
     let host = find::<NoReply>(error).map_or("the endpoint", |failure| &failure.host);
@@ -239,12 +239,7 @@ pub(super) fn no_answer(operation: &str, error: &(dyn StdError + 'static)) -> Er
     } else {
         (format!("{operation} got no whole reply from {host}: {why}"), Retry::Unsure)
     };
-    named(operation, Error::new(Kind::Unreachable, cause).with_retry(retry))
-}
-
-fn named(operation: &str, mut error: Error) -> Error {
-    error.operation = Some(operation.to_owned());
-    error
+    Error::new(Kind::Unreachable, cause).with_retry(retry).with_operation(operation)
 }
 
 fn chain<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {

@@ -33,9 +33,7 @@ impl Pages {
         } else {
             return Ok(Some(token));
         };
-        let mut error = Error::new(Kind::Aws, format!("{} {fault}", self.operation));
-        error.operation = Some(self.operation.clone());
-        Err(error)
+        Err(Error::new(Kind::Aws, format!("{} {fault}", self.operation)).with_operation(&self.operation))
     }
 }
 

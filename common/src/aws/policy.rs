@@ -86,26 +86,7 @@ pub fn conditions(statement: &Value) -> BTreeSet<Condition> {
 
 /// Whether `text` fits a pattern in which `*` stands for any run of characters and `?` for one.
 pub fn matches(pattern: &str, text: &str) -> bool {
-    let (pattern, text): (Vec<char>, Vec<char>) = (pattern.chars().collect(), text.chars().collect());
-    let (mut in_pattern, mut in_text, mut last_star) = (0, 0, None);
-    while in_text < text.len() {
-        match (pattern.get(in_pattern), last_star) {
-            (Some('*'), _) => {
-                in_pattern += 1;
-                last_star = Some((in_pattern, in_text));
-            }
-            (Some(letter), _) if *letter == '?' || *letter == text[in_text] => {
-                (in_pattern, in_text) = (in_pattern + 1, in_text + 1);
-            }
-            // The latest star takes one more character, and the rest is tried again.
-            (_, Some((after_star, taken))) => {
-                (in_pattern, in_text) = (after_star, taken + 1);
-                last_star = Some((in_pattern, in_text));
-            }
-            (_, None) => return false,
-        }
-    }
-    pattern[in_pattern..].iter().all(|letter| *letter == '*')
+    wildmatch::WildMatch::new(pattern).matches(text)
 }
 
 /// A stored policy, opened so that its statements can be edited and all else written back.

@@ -5,7 +5,7 @@ pub(super) mod ini;
 use std::collections::BTreeMap;
 
 pub(super) use self::ini::Section;
-use super::env::expand;
+use crate::input::path::expand;
 use crate::text::{nearest, quote};
 use crate::{Error, Kind, Result};
 

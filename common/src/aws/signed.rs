@@ -7,65 +7,34 @@ use aws_smithy_types::body::SdkBody;
 
 use super::call::Call;
 use super::endpoints::Endpoints;
-use super::http::{Client, Reply};
-use super::service::Service;
+use super::http::Client;
 use super::{clock, partitions};
 use crate::{Error, Result};
 
 const USER_AGENT: &str = concat!("converge/", env!("CARGO_PKG_VERSION"));
 
-/// Where a service's requests go, and how they are signed.
-pub(super) struct Channel<'a> {
-    http: &'a Client,
-    service: Service,
-    url: String,
-    signing_region: &'a str,
+/// Sends `call` once. Without `credentials`, it is not signed.
+pub(super) async fn send<C: Call>(
+    http: &Client,
+    endpoints: &Endpoints,
     credentials: Option<Credentials>,
-}
-
-impl<'a> Channel<'a> {
-    /// Without `credentials`, requests are not signed.
-    pub fn new(
-        http: &'a Client,
-        endpoints: &'a Endpoints,
-        service: Service,
-        credentials: Option<Credentials>,
-    ) -> Result<Self> {
-        let signing_region = partitions::signing_region(service.name, &endpoints.region);
-        Ok(Self { http, service, url: endpoints.url(service)?, signing_region, credentials })
+    call: &C,
+) -> Result<C::Output> {
+    let ((service, action), (headers, body)) = (call.target(), call.encode()?);
+    let url = format!("{}/", endpoints.url(service)?.trim_end_matches('/'));
+    let mut request =
+        http::Request::post(&url).header("content-length", body.len()).header("user-agent", USER_AGENT);
+    for (name, value) in &headers {
+        request = request.header(*name, value);
     }
-
-    pub async fn send<C: Call>(&self, call: &C) -> Result<C::Output> {
-        let (headers, body) = call.encode()?;
-        call.decode(&self.post(call.target().1, &headers, body).await?)
+    let mut request = request.body(SdkBody::from(body.as_str())).map_err(unsignable)?;
+    if let Some(credentials) = credentials {
+        let headers = headers.iter().map(|(name, value)| (*name, value.as_str()));
+        let signable = SignableRequest::new("POST", &url, headers, SignableBody::Bytes(body.as_bytes()));
+        let scope = (service.name, partitions::signing_region(service.name, &endpoints.region));
+        sign(credentials, scope, SigningSettings::default(), signable.map_err(unsignable)?, &mut request)?;
     }
-
-    async fn post(&self, action: &str, headers: &[(&str, String)], body: String) -> Result<Reply> {
-        let url = format!("{}/", self.url.trim_end_matches('/'));
-        let mut request =
-            http::Request::post(&url).header("content-length", body.len()).header("user-agent", USER_AGENT);
-        for (name, value) in headers {
-            request = request.header(*name, value);
-        }
-        let mut request = request.body(SdkBody::from(body.as_str())).map_err(unsignable)?;
-        if let Some(credentials) = &self.credentials {
-            let signable = SignableRequest::new(
-                "POST",
-                &url,
-                headers.iter().map(|(name, value)| (*name, value.as_str())),
-                SignableBody::Bytes(body.as_bytes()),
-            );
-            let scope = (self.service.name, self.signing_region);
-            sign(
-                credentials.clone(),
-                scope,
-                SigningSettings::default(),
-                signable.map_err(unsignable)?,
-                &mut request,
-            )?;
-        }
-        self.http.call_service(action, request).await
-    }
+    call.decode(&http.call_service(action, request).await?)
 }
 
 /// Signs `signable` by AWS's clock, and applies the signature to `request`.

@@ -206,10 +206,6 @@ impl<W, P> Plan<W, P> {
 }
 
 impl<W: Write, P> Plan<W, P> {
-    pub fn actions(&self) -> Vec<Action> {
-        self.writes().map(Write::action).collect()
-    }
-
     /// Each step on a line: a write's operation, or `wait for ...`. Table tests compare these.
     pub fn outline(&self) -> Vec<String> {
         let line = |step: &Step<W, P>| match step {

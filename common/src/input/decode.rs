@@ -43,7 +43,7 @@ pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
 /// Parses JSON, refusing a duplicate key and nesting past the limit.
 pub(super) fn json(text: &str) -> serde_json::Result<Value> {
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = Strict { place: None, depth: 1 }.deserialize(&mut parser)?;
+    let value = Strict { path: "", depth: 1 }.deserialize(&mut parser)?;
     parser.end().map(|()| value)
 }
 
@@ -56,28 +56,10 @@ pub(super) fn most_values(text: &str) -> usize {
         .sum()
 }
 
-/// Where a value stands, linked to its parent, so that a path is only spelt out for an error.
-struct Place<'a> {
-    parent: Option<&'a Place<'a>>,
-    key: Option<&'a str>,
-    index: usize,
-}
-
-impl fmt::Display for Place<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(parent) = self.parent {
-            write!(out, "{parent}{}", if self.key.is_some() { "." } else { "" })?;
-        }
-        match self.key {
-            Some(key) => write!(out, "{key:.120}"),
-            None => write!(out, "[{}]", self.index),
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Strict<'a> {
-    place: Option<&'a Place<'a>>,
+    /// Where the value stands, with a dot before each key.
+    path: &'a str,
     depth: usize,
 }
 
@@ -133,8 +115,8 @@ impl<'de> Visitor<'de> for Strict<'_> {
         self.check_depth()?;
         let mut items = Vec::new();
         loop {
-            let place = Place { parent: self.place, key: None, index: items.len() };
-            match source.next_element_seed(Strict { place: Some(&place), depth: self.depth + 1 })? {
+            let path = &format!("{}[{}]", self.path, items.len());
+            match source.next_element_seed(Strict { path, depth: self.depth + 1 })? {
                 Some(item) => items.push(item),
                 None => break,
             }
@@ -148,11 +130,14 @@ impl<'de> Visitor<'de> for Strict<'_> {
         self.check_depth()?;
         let mut members = Map::new();
         while let Some(key) = source.next_key::<String>()? {
-            let place = Place { parent: self.place, key: Some(&key), index: 0 };
+            let path = &format!("{}.{key:.120}", self.path);
             if members.contains_key(&key) {
-                return Err(de::Error::custom(format!("`{place}` is given twice")));
+                return Err(de::Error::custom(format!(
+                    "`{}` is given twice",
+                    path.strip_prefix('.').unwrap_or(path)
+                )));
             }
-            let value = source.next_value_seed(Strict { place: Some(&place), depth: self.depth + 1 })?;
+            let value = source.next_value_seed(Strict { path, depth: self.depth + 1 })?;
             members.insert(key, value);
         }
         Ok(members.into_iter().collect())

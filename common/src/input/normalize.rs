@@ -83,7 +83,7 @@ impl Node<'_> {
         match self.schema["x-format"].as_str() {
             Some("path") => {
                 let fits = |text: &String| text.len() <= path::LONGEST;
-                let expanded = fits(&text).then(|| path::expand(&text)).filter(fits);
+                let expanded = fits(&text).then(|| path::expand(&text).display().to_string()).filter(fits);
                 text = expanded.ok_or_else(|| self.wrong("a path of at most 4096 bytes", &quote(&text)))?;
             }
             Some("kubernetes-version") => text = self.kubernetes_version(text.trim(), notes),

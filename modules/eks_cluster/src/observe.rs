@@ -84,7 +84,7 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
             have.children = Fact::Known([profiles, nodegroups].concat());
         }
         Need::Capabilities => {
-            have.capabilities = Fact::from_lookup(eks.describe_capabilities(name).await.map_err(as_lag))?
+            have.capabilities = Fact::from_lookup(eks.capabilities(name).await.map_err(as_lag))?
         }
         Need::CapabilityRoles => {
             have.capability_roles = Fact::from_lookup(capability_roles(eks, name).await)?
@@ -117,12 +117,17 @@ pub async fn capability_roles(eks: &Eks, cluster: &str) -> Result<BTreeSet<Strin
     struct Capability {
         role_arn: String,
     }
-    let all = eks.describe_capabilities::<Capability>(cluster).await.map_err(as_lag)?;
+    let all = eks.capabilities::<Capability>(cluster).await.map_err(as_lag)?;
     Ok(all.into_iter().map(|(_, capability)| capability.role_arn).collect())
 }
 
 async fn group_ids(eks: &Eks, spec: &Spec, vpc: &str) -> Result<Fact<BTreeMap<String, String>>> {
-    Fact::from_lookup(ec2::groups_named(&eks.aws, vpc, &spec.group_names()).await.map(BTreeMap::from_iter))
+    let names = spec.group_names();
+    let query = ec2::call("DescribeSecurityGroups").filter("vpc-id", [vpc]).filter("group-name", &names);
+    let rows = ec2::describe(&eks.aws, &query, "securityGroupInfo", ["groupName", "groupId"]).await;
+    // A filter takes `*` and `?` as wildcards, so it may find more, and only exact names are kept.
+    let exact = |[name, id]: [String; 2]| names.contains(&name.as_str()).then_some((name, id));
+    Fact::from_lookup(rows.map(|rows| rows.into_iter().filter_map(exact).collect()))
 }
 
 /// The Kubernetes versions that EKS offers, with whether each is in standard support.

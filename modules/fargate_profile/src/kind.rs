@@ -9,8 +9,8 @@ use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf
 use converge_eks::{Eks, ec2, tags};
 use serde_json::Value;
 
-use crate::plan;
 use crate::settings::{Facts, Need, Profile, Settings};
+use crate::{plan, routes};
 
 impl ChildKind for Profile {
     fn needs_replacement(
@@ -45,7 +45,7 @@ impl ChildKind for Profile {
         match need {
             Need::Subnets(ids) => facts.subnets = Fact::from_lookup(ec2::subnets(&eks.aws, ids).await)?,
             Need::PublicSubnets { vpc, ids } => {
-                facts.public_subnets = Fact::from_lookup(ec2::public_subnets(&eks.aws, vpc, ids).await)?;
+                facts.public_subnets = Fact::from_lookup(routes::public_subnets(&eks.aws, vpc, ids).await)?;
             }
         }
         Ok(())

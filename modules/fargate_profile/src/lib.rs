@@ -4,6 +4,7 @@ mod kind;
 mod params;
 mod permissions;
 mod plan;
+mod routes;
 mod settings;
 #[cfg(test)]
 mod tests;

@@ -47,7 +47,8 @@ fn plan(
 
 /// The writes in short, such as `create web-stand-in, delete web`.
 fn writes(plan: &PlanOf<Profile>) -> String {
-    let summaries: Vec<_> = plan.actions().into_iter().map(|action| action.summary).collect();
+    let summaries: Vec<_> =
+        plan.writes().map(|write| converge_common::Write::action(write).summary).collect();
     summaries.join(", ").replace("Fargate profile ", "")
 }
 

@@ -4,8 +4,9 @@
 
 use aws_credential_types::Credentials;
 
-use crate::aws::env::{expand, variable};
+use crate::aws::env::variable;
 use crate::aws::profiles::{self, Profiles, Section};
+use crate::input::path::expand;
 use crate::text::{list, quote};
 
 /// Why the settings name no usable source.

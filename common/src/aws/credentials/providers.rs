@@ -19,10 +19,11 @@ use serde_json::Value;
 use super::documents::{self, text};
 use super::expiry::with_plain_expiry;
 use crate::aws::endpoints::{self, Endpoints};
-use crate::aws::env::{expand, request_timeout, variable};
+use crate::aws::env::{request_timeout, variable};
 use crate::aws::failure::{describe, find};
 use crate::aws::http::Client;
 use crate::aws::profiles::{Section, setting};
+use crate::input::path::expand;
 use crate::secrets::{self, without_keys};
 use crate::text::quote;
 

@@ -11,9 +11,7 @@ use crate::aws::endpoints::Endpoints;
 use crate::aws::http::Client;
 use crate::aws::profiles::Profiles;
 use crate::aws::query::Query;
-use crate::aws::service::Service;
-use crate::aws::signed::Channel;
-use crate::aws::{clock, sts};
+use crate::aws::{clock, signed, sts};
 use crate::text::quote;
 use crate::{retry, secrets};
 
@@ -75,11 +73,8 @@ impl Sources {
     }
 
     async fn ask_sts(&self, query: &Query, keys: Option<Credentials>) -> Result<Credentials, String> {
-        let ask = async {
-            let channel = Channel::new(&self.http, &self.endpoints, Service::STS, keys)?;
-            sts::credentials(&retry::read(|| channel.send(query)).await?)
-        };
-        ask.await.map_err(|error: crate::Error| error.to_string())
+        let reply = retry::read(|| signed::send(&self.http, &self.endpoints, keys.clone(), query)).await;
+        reply.and_then(|reply| sts::credentials(&reply)).map_err(|error| error.to_string())
     }
 }
 

@@ -13,8 +13,8 @@ use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use super::choice::Sso;
 use super::documents::{self, Document, text};
 use crate::aws::endpoints::{Endpoints, check_region};
-use crate::aws::env::expand;
 use crate::aws::failure::SdkResultExt;
+use crate::input::path::expand;
 use crate::text::quote;
 use crate::{Error, Kind, Result, retry, secrets};
 

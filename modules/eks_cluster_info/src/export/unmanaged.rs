@@ -22,7 +22,7 @@ struct IdentityProvider {
 
 impl Unmanaged {
     pub async fn read(eks: &Eks, cluster: &str) -> Result<Self> {
-        let capabilities = eks.describe_capabilities(cluster);
+        let capabilities = eks.capabilities(cluster);
         let request = eks.sdk.list_identity_provider_configs().cluster_name(cluster);
         let send = |token| request.clone().set_next_token(token).send();
         let providers = eks.list("ListIdentityProviderConfigs", "identity_provider_configs", send);
