@@ -54,3 +54,9 @@ pub const USES_OF_ENTRIES: &[Permission] = &[
         &[NODEGROUP, FARGATE_PROFILE, CAPABILITY],
     ),
 ];
+
+/// For a node group or a Fargate profile whose role was made again.
+pub const DEAD_NODE_ENTRY: &[Permission] = &[
+    Permission::read("NoticeADeadEntry", &["eks:DescribeAccessEntry", "iam:GetRole"], &[ACCESS_ENTRY, ROLE]),
+    Permission::write("DeleteADeadEntry", &["eks:DeleteAccessEntry"], &[ACCESS_ENTRY]),
+];

@@ -146,6 +146,9 @@ fn is_autoscalers_turn(cx: &Cx<'_>, have: &Settings) -> bool {
                 && new.settings.scaling_config.desired_size == cx.spec.settings.scaling_config.desired_size
         }
         ChildWrite::Update(_) => true,
-        ChildWrite::Tags(_) | ChildWrite::Delete(..) | ChildWrite::Replacing(_) => false,
+        ChildWrite::Tags(_)
+        | ChildWrite::Delete(..)
+        | ChildWrite::Replacing(_)
+        | ChildWrite::DeadEntry(_) => false,
     })
 }

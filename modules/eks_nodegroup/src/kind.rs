@@ -21,6 +21,10 @@ impl ChildKind for Nodegroup {
         creation::new_settings(cx, old.map(|old| &old.settings), plan)
     }
 
+    fn node_role(settings: &Settings) -> Option<&String> {
+        settings.node_role.as_ref()
+    }
+
     fn settings_to_restore(old: &Settings, cluster: Option<&Cluster>) -> Settings {
         creation::settings_to_restore(old, cluster)
     }

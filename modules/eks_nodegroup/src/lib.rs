@@ -26,7 +26,7 @@ use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
 use converge_eks::child::{ChildReconciler, ChildWrite, planned_creation};
-use converge_eks::permissions::DESCRIBE_CLUSTER;
+use converge_eks::permissions::{DEAD_NODE_ENTRY, DESCRIBE_CLUSTER};
 
 pub use group::{Nodegroup, Options};
 pub use report::observed as report;
@@ -39,7 +39,8 @@ converge_common::entry_point!(EksNodegroup);
 
 impl Module for EksNodegroup {
     const NAME: &'static str = "eks_nodegroup";
-    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];
+    const PERMISSIONS: &'static [&'static [Permission]] =
+        &[DESCRIBE_CLUSTER, permissions::OWN, DEAD_NODE_ENTRY];
     type Params = params::Params;
     type Returns = params::Returns;
 

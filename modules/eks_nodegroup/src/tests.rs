@@ -22,6 +22,7 @@ fn observed(edits: &Value) -> Observed<Nodegroup> {
         "scaling_config": {"min_size": 1, "desired_size": 7, "max_size": 10},
     });
     let mut have = Observed::<Nodegroup>::of(edits.is_object().then(|| parse(merged(group, edits))));
+    have.dead_entry = Fact::Known(None);
     have.stand_in = Fact::Known(None);
     have.cluster = Fact::Known(Some(cluster(&json!({})).value));
     have.history = Fact::Known(History::default());

@@ -29,6 +29,10 @@ impl ChildKind for Profile {
         plan::new_settings(cx, old.map(|old| &old.settings), plan)
     }
 
+    fn node_role(settings: &Settings) -> Option<&String> {
+        settings.role_arn.as_ref()
+    }
+
     fn cost_of_delete(settings: &Settings) -> String {
         format!("stops its pods in {}", list(settings.namespaces()))
     }

@@ -12,7 +12,7 @@ mod tests;
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, fields};
 use converge_eks::child::{ChildReconciler, planned_creation};
-use converge_eks::permissions::DESCRIBE_CLUSTER;
+use converge_eks::permissions::{DEAD_NODE_ENTRY, DESCRIBE_CLUSTER};
 use converge_eks::{Described, Eks};
 use serde_json::json;
 
@@ -24,7 +24,8 @@ converge_common::entry_point!(FargateProfile);
 
 impl Module for FargateProfile {
     const NAME: &'static str = "fargate_profile";
-    const PERMISSIONS: &'static [&'static [Permission]] = &[DESCRIBE_CLUSTER, permissions::OWN];
+    const PERMISSIONS: &'static [&'static [Permission]] =
+        &[DESCRIBE_CLUSTER, permissions::OWN, DEAD_NODE_ENTRY];
     type Params = params::Params;
     type Returns = params::Returns;
 

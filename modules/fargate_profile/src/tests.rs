@@ -29,6 +29,7 @@ fn observed(profile: &Value, stand_in: &Value) -> Observed<Profile> {
         facts: Facts { subnets: Fact::Known(vec![subnet]), public_subnets: Fact::Known(Vec::new()) },
         stand_in: Fact::Known(parse(stand_in.clone())),
         cluster: Fact::Known(Some(cluster(&json!({})).value)),
+        dead_entry: Fact::Known(None),
         ..Observed::of(parse(profile.clone()))
     }
 }

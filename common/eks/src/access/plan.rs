@@ -42,9 +42,8 @@ pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
             (State::Absent, None) => {}
         }
         let mut diff = planner.diff;
-        if spec.state == State::Present {
-            changes.warnings.extend(standing.and_then(|standing| doubt(principal, standing)));
-        }
+        let standing = standing.filter(|it| spec.state == State::Present || !it.is_dead());
+        changes.warnings.extend(standing.and_then(|standing| doubt(principal, standing)));
         let writes = &changes.writes[writes_before..];
         if writes.is_empty() {
             continue;
@@ -64,6 +63,7 @@ pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
     changes.writes.sort_by_key(|write| write.revocation.is_some());
     check_policies_exist(&mut changes, have)?;
     guard::check_admins(specs, have)?;
+    changes.warnings.extend(have.hidden_admin.as_ref().map(skipped));
     Ok(changes)
 }
 
@@ -74,11 +74,13 @@ fn doubt(principal: &str, standing: &Standing) -> Option<String> {
         Standing::Deleted => {
             Some(format!("the entry of {principal} lets nobody in, since IAM has no such principal"))
         }
-        Standing::Hidden(denial) => Some(format!(
-            "the check for dead entries was skipped, since iam:{} is denied",
-            denial.operation.as_deref().unwrap_or("GetRole")
-        )),
+        Standing::Hidden(denial) => Some(skipped(denial)),
     }
+}
+
+fn skipped(denial: &Error) -> String {
+    let operation = denial.operation.as_deref().unwrap_or("GetRole");
+    format!("the check for dead entries was skipped, since iam:{operation} is denied")
 }
 
 /// Plans one entry's share of the changes.

@@ -33,6 +33,11 @@ pub trait ChildKind: ChildTypes + Sized {
         plan: &mut PlanOf<Self>,
     ) -> Planned<Self, Self::Settings>;
 
+    /// The role that its nodes join the cluster as, if it has nodes.
+    fn node_role(_settings: &Self::Settings) -> Option<&String> {
+        None
+    }
+
     /// The settings that create `old` again in `cluster`.
     fn settings_to_restore(old: &Self::Settings, _cluster: Option<&Cluster>) -> Self::Settings {
         old.clone()

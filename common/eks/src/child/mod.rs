@@ -5,6 +5,7 @@
 mod catch_up;
 mod fixed;
 mod kind;
+mod node_entry;
 mod plan;
 mod reconciler;
 mod replace;

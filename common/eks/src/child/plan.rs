@@ -14,7 +14,10 @@ impl<K: ChildKind> Context<'_, K> {
         let mut plan = PlanOf::<K>::default();
         match (self.spec.state, self.memory.failure(), self.replaced()) {
             (State::Absent, ..) => self.absent(&mut plan)?,
-            (State::Present, None, _) => self.present(&mut plan)?,
+            (State::Present, None, _) => {
+                self.present(&mut plan)?;
+                self.renew_node_entry(&mut plan)?;
+            }
             (State::Present, Some(_), Some(replaced)) if self.stand_in()?.is_none() => {
                 self.restore(&replaced, &mut plan)?;
             }

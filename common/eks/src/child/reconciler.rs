@@ -9,6 +9,7 @@ use super::kind::{ChildKind, Context, PlanOf, Planned, WriteOf};
 use super::spec::ChildSpec;
 use super::state::{Child, ChildTypes, Need, Observed};
 use super::write::{ChildWrite, Creation, InPlaceUpdate};
+use crate::access::Edit;
 use crate::{Eks, Lifecycle, Pending, Resource, fargate_queue, updates};
 
 pub struct ChildReconciler<'a, K> {
@@ -72,6 +73,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
                     Fact::from_optional_lookup(eks.history(cluster, &Resource::Cluster).await)?;
                 have.cluster = Fact::Known(eks.find_parent(cluster).await?);
             }
+            Need::DeadEntry(role) => {
+                have.dead_entry =
+                    Fact::from_optional_lookup(Box::pin(eks.find_dead_entry(cluster, role)).await)?;
+            }
             Need::Own(need) => Box::pin(K::read(eks, spec, need, &mut have.facts)).await?,
         }
         Ok(())
@@ -86,6 +91,11 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         match write {
             ChildWrite::Create(_) | ChildWrite::Tags(_) => Ok(true),
             ChildWrite::Replacing(write) if matches!(**write, ChildWrite::Tags(_)) => Ok(true),
+            ChildWrite::DeadEntry(write) => {
+                let now =
+                    Box::pin(self.eks.find_access_entry(&spec.cluster, &write.principal, false)).await?;
+                Ok(now.is_some_and(|now| write.edit == Edit::Delete(now.entry.value.incarnation)))
+            }
             // An update sends back the values that are to stay. Tags are left out of the comparison,
             // since this run may have just changed them.
             ChildWrite::Update(_) => {
@@ -134,6 +144,7 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
             }
             ChildWrite::Replacing(write) => Box::pin(self.apply(spec, write, attempt)).await,
             ChildWrite::Tags(write) => eks.write_tags(write).await,
+            ChildWrite::DeadEntry(write) => Box::pin(eks.write_access(&spec.cluster, write, attempt)).await,
             ChildWrite::Delete(deletion, _) => eks.delete(&spec.cluster, deletion).await,
         }
     }
@@ -155,7 +166,7 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
             }
             ChildWrite::Create(_) => have.live().is_some(),
             ChildWrite::Update(_) | ChildWrite::Tags(_) => incarnation(have) == incarnation(then),
-            ChildWrite::Delete(..) => true,
+            ChildWrite::Delete(..) | ChildWrite::DeadEntry(_) => true,
             ChildWrite::Replacing(write) => Self::can_show(write, then, have),
         }
     }

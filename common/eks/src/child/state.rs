@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::write::InPlaceUpdate;
+use crate::access::AccessEntry;
 use crate::updates::History;
 use crate::{Cluster, Described, Lifecycle, Resource};
 
@@ -56,6 +57,8 @@ pub struct Observed<K: ChildTypes> {
     pub cluster: Fact<Option<Cluster>>,
     pub history: Fact<History>,
     pub cluster_history: Fact<History>,
+    /// The entry of the role that new nodes would run as, if it is dead.
+    pub dead_entry: Fact<Option<AccessEntry>>,
     pub facts: K::Facts,
     /// EKS's endpoint, which is part of a queue's name.
     pub endpoint: String,
@@ -68,6 +71,8 @@ pub enum Need<N> {
     History,
     /// The cluster is read again after this, so that an upgrade that ends in between is not missed.
     ClusterHistory,
+    /// That of this role.
+    DeadEntry(String),
     Own(N),
 }
 
@@ -80,6 +85,7 @@ impl<K: ChildTypes> Observed<K> {
             cluster: Fact::NotRead,
             history: Fact::NotRead,
             cluster_history: Fact::NotRead,
+            dead_entry: Fact::NotRead,
             facts: K::Facts::default(),
             endpoint: String::new(),
         }

@@ -5,6 +5,7 @@ use converge_common::{Action, Effect, Recurrence, Timeout, Write, fields};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::access::AccessWrite;
 use crate::deletion::Deletion;
 use crate::tags::{TagKey, TagWrite};
 use crate::{Incarnation, Resource};
@@ -43,6 +44,8 @@ pub enum ChildWrite<S, U> {
     Delete(Deletion, Option<Box<Creation<S>>>),
     /// Any further step of a replacement: the stand-in's delete, or catching up before a delete.
     Replacing(Box<Self>),
+    /// The delete of the role's dead access entry, which EKS then makes anew.
+    DeadEntry(AccessWrite),
 }
 
 impl<S, U> ChildWrite<S, U> {
@@ -84,6 +87,7 @@ pub enum ChildKey<U> {
     Update(U),
     Tags(TagKey),
     Delete((Resource, Incarnation)),
+    DeadEntry(<AccessWrite as Write>::Key),
 }
 
 impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
@@ -96,6 +100,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Tags(write) => ChildKey::Tags(write.key()),
             Self::Delete(deletion, _) => ChildKey::Delete(deletion.key()),
             Self::Replacing(write) => write.key(),
+            Self::DeadEntry(write) => ChildKey::DeadEntry(write.key()),
         }
     }
 
@@ -110,6 +115,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             }
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),
+            Self::DeadEntry(write) => write.action(),
             Self::Delete(deletion, None) => deletion.action(),
             Self::Delete(deletion, Some(_)) => as_step(deletion.action()),
             Self::Replacing(write) => as_step(write.action()),
@@ -126,7 +132,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
     fn recurrence(&self) -> Recurrence {
         match self {
             Self::Update(update) => update.recurrence(),
-            Self::Delete(..) => Recurrence::Lag,
+            Self::Delete(..) | Self::DeadEntry(_) => Recurrence::Lag,
             Self::Replacing(write) => write.recurrence(),
             Self::Create(_) | Self::Tags(_) => Recurrence::LagOrRival,
         }
@@ -137,7 +143,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Create(new) => new.queue.clone(),
             Self::Delete(deletion, _) => deletion.queue.clone(),
             Self::Replacing(write) => write.queue(),
-            Self::Update(_) | Self::Tags(_) => None,
+            Self::Update(_) | Self::Tags(_) | Self::DeadEntry(_) => None,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Entries that have outlived their role.
 
 use converge_e2e::Fault;
-use converge_e2e::network::USER_ARN;
+use converge_e2e::network::{SUBNETS, USER_ARN};
 
 use crate::access::*;
 
@@ -94,4 +94,34 @@ fn one_that_cannot_be_made_anew_or_judged_is_left() {
     world.add_access_entry("prod", DEV, &[ADMIN], json!({}));
     world.converges(MODULE, entry(json!({"principal_arn": USER_ARN, "state": "absent", "force": true})));
     world.refuses(MODULE, entry(json!({"state": "absent"})), "access_denied");
+}
+
+#[test]
+fn nodes_whose_role_was_made_again_get_a_live_entry() {
+    for (purpose, module, args, create) in [
+        ("node", "eks_nodegroup", json!({"node_role": OPS, "subnets": SUBNETS}), "CreateNodegroup"),
+        (
+            "fargate",
+            "fargate_profile",
+            json!({"role_arn": OPS, "selectors": [{"namespace": "a"}]}),
+            "CreateFargateProfile",
+        ),
+    ] {
+        let (world, absent) = (world(), json!({"state": "absent"}));
+        let role = json!({"name": "ops", "purpose": purpose, "cluster_name": "prod"});
+        let nodes = merged(args, json!({"name": "web", "cluster_name": "prod", "wait": true}));
+        world.run("eks_iam_role", &role).assert_changed();
+        assert_eq!(world.run(module, &nodes).operations(), [create]);
+        world.run(module, merged(&nodes, &absent)).assert_changed();
+        world.run("eks_iam_role", merged(&role, &absent)).assert_changed();
+        world.run("eks_iam_role", &role).assert_changed();
+        assert_eq!(world.converges_as_planned(module, &nodes).operations(), ["DeleteAccessEntry", create]);
+        assert!(world.has_live_entry("prod", OPS));
+    }
+}
+
+#[test]
+fn a_node_group_does_not_drop_the_grants_of_a_dead_entry() {
+    let group = json!({"name": "web", "cluster_name": "prod", "node_role": OPS, "subnets": SUBNETS});
+    with_remade_role(&[VIEW], json!({})).refuses("eks_nodegroup", group, "refused").assert_msg("dead");
 }

@@ -60,5 +60,10 @@ fn an_entrys_plan_names_who_gains_and_loses_admin() {
     assert_plan(&world, module, admin.clone(), &["! lets role/ops in", "! makes role/ops a cluster admin"]);
     world.converges(module, &admin);
     assert_plan(&world, module, with("AmazonEKSViewPolicy"), &["! takes cluster admin from role/ops"]);
+    let view = with("AmazonEKSViewPolicy");
+    let entry = json!({"principal_arn": view["principal_arn"], "policies": view["policies"]});
+    let block = format!("~ access_entries/arn:aws:iam::{ACCOUNT}:role/ops: update");
+    let cluster = json!({"name": "prod", "access_entries": [entry]});
+    assert_plan(&world, "eks_cluster", cluster, &[&block, "! takes cluster admin from role/ops"]);
     assert_plan(&world, module, absent(admin), &["! shuts out the cluster admin role/ops"]);
 }

@@ -189,7 +189,11 @@ fn either_block_storage_policy_counts() {
 fn a_caller_who_is_limited_to_a_path_is_told_which_arn_to_allow() {
     let (world, args) = (World::new(), role("node", json!({"path": "/team/"})));
     let allow = |roles: &[&str]| {
-        world.set_policy(&document(&[json!({"Effect": "Allow", "Action": "iam:*", "Resource": roles})]));
+        let of_eks = json!({"Effect": "Allow", "Action": "eks:*", "Resource": "*"});
+        world.set_policy(&document(&[
+            json!({"Effect": "Allow", "Action": "iam:*", "Resource": roles}),
+            of_eks,
+        ]));
     };
     let (team, named) = ("arn:aws:iam::*:role/team/*", "arn:aws:iam::123456789012:role/app");
     allow(&[team]);

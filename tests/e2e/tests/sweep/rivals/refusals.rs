@@ -56,6 +56,17 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
     let is_unreadable_state = request.call.operation == "GetObject" && kind == "refused";
     let guard_held =
         is_unreadable_state || (run.failed() && kind == scenario.refusal && run.writes().is_empty());
+    // An entry that cannot be judged is left as it is, dead or not, and does not count as an admin.
+    let judges_an_entry = match denied.operation.as_str() {
+        "GetRole" | "GetUser" => scenario.module != "eks_iam_role",
+        "DescribeAccessEntry" => matches!(scenario.module, "eks_nodegroup" | "fargate_profile"),
+        _ => false,
+    };
+    if judges_an_entry && !run.failed() && scenario.refusal.is_empty() && scenario.args["replace"] != true {
+        let warned = run.warnings().iter().any(|warning| warning.contains(permission(denied)));
+        runs.require(warned, "it goes on, with no warning that names the permission");
+        return Verdict::Passed;
+    }
     if request.call.is_write {
         runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
     } else if wrote_after || !(kind == "access_denied" || guard_held) {

@@ -168,11 +168,12 @@ pub fn provider() -> Vec<Scenario> {
 }
 
 /// The entry of `app`, which has been deleted and made again since.
-fn with_dead_entry(world: &World) {
+fn with_dead_entry(world: &World, policies: &[&str], kind: &str) {
     of_nodes(world);
-    world.add_access_entry("prod", APP, &[VIEW], json!({}));
+    world.add_access_entry("prod", APP, policies, json!({"type": kind}));
     world.delete_role("app");
-    world.create_role("app", &document(&[trusting("ec2.amazonaws.com")]));
+    let services = ["ec2.amazonaws.com", "eks-fargate-pods.amazonaws.com"];
+    world.create_role("app", &document(&services.map(trusting)));
     world.settle();
 }
 
@@ -185,11 +186,34 @@ pub fn entries() -> Vec<Scenario> {
             merged(json!({"cluster_name": "prod", "principal_arn": APP}), args),
         )
     };
+    let (entry, web) =
+        (format!("prod/access-entries/{APP}"), json!({"cluster_name": "prod", "name": "web", "wait": true}));
+    let group = merged(&web, json!({"node_role": APP, "subnets": SUBNETS}));
+    let profile = merged(&web, json!({"role_arn": APP, "selectors": [{"namespace": "web"}]}));
     vec![
-        of("make a dead one anew", with_dead_entry, json!({"policies": [{"policy": VIEW}]})).writes(
+        of(
+            "make a dead one anew",
+            |world| with_dead_entry(world, &[VIEW], "STANDARD"),
+            json!({"policies": [{"policy": VIEW}]}),
+        )
+        .writes(
             &[format!("prod/access-entries/{APP}")],
             &["DeleteAccessEntry", "CreateAccessEntry", "AssociateAccessPolicy"],
         ),
+        Scenario::new(
+            "eks_nodegroup",
+            "create over a dead entry",
+            |world| with_dead_entry(world, &[], "EC2_LINUX"),
+            group,
+        )
+        .writes(&["prod/node-groups/web", &entry], &["DeleteAccessEntry", "CreateNodegroup"]),
+        Scenario::new(
+            "fargate_profile",
+            "create over a dead entry",
+            |world| with_dead_entry(world, &[], "FARGATE_LINUX"),
+            profile,
+        )
+        .writes(&["prod/fargate-profiles/web", &entry], &["DeleteAccessEntry", "CreateFargateProfile"]),
         of("guard of nodes", of_a_group, json!({"state": "absent"})).refused("refused"),
     ]
 }
