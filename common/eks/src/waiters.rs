@@ -1,6 +1,7 @@
 //! What each poll makes of what it sees.
 
 use converge_common::{Error, Kind, Progress, Result, Retry, Run, Timeout};
+use futures_util::FutureExt;
 
 use crate::{Eks, Incarnation, Lifecycle, Pending, Resource, Status};
 
@@ -18,7 +19,7 @@ pub async fn wait_out(
         Some(status) => Ok(Progress::Waiting(status)),
         None => poll().await,
     };
-    run.wait_until(timeout, what, condition).await.map(drop)
+    run.wait_until(timeout, what, condition).boxed_local().await.map(drop)
 }
 
 impl Eks {

@@ -14,7 +14,7 @@ use converge_common::permissions::Permission;
 use converge_common::{Error, Fields, Kind, Module, Report, Result, Run};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_eks::{Described, Eks, FAN_OUT, Resource};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 
 use crate::allowance::Allowance;
@@ -44,7 +44,7 @@ impl Module for ClusterInfo {
         let eks = Eks::new(run.connect().await?)?;
 
         if let Some(name) = spec.name.as_ref().filter(|_| spec.wait_until_settled) {
-            Box::pin(settle::wait(run, &eks, name)).await?;
+            settle::wait(run, &eks, name).boxed_local().await?;
         }
         let parts = spec.parts_to_read();
         let found = if parts.is_empty() {
@@ -86,7 +86,8 @@ async fn describe_with_contents(
 ) -> Result<Found> {
     let (mut found, allowance) = (Found::default(), Allowance::default());
     for cluster in clusters(eks, spec, &allowance, async |name| eks.find_cluster(name).await).await? {
-        let Some(contents) = unless_gone(Box::pin(Contents::read(eks, &cluster, parts, &allowance)).await)?
+        let Some(contents) =
+            unless_gone(Contents::read(eks, &cluster, parts, &allowance).boxed_local().await)?
         else {
             continue;
         };
@@ -94,7 +95,7 @@ async fn describe_with_contents(
             let Some(unmanaged) = unless_gone(export::Unmanaged::read(eks, &cluster.name).await)? else {
                 continue;
             };
-            let standings = Box::pin(export::standings(eks, &cluster, &contents, &unmanaged)).await?;
+            let standings = export::standings(eks, &cluster, &contents, &unmanaged).boxed_local().await?;
             let export = export::of(&cluster, &contents, &unmanaged, &standings, &allowance)?;
             let withdrawn = Box::pin(export::withdrawn_addons(eks, &cluster, &contents)).await?;
             export.warnings.into_iter().chain(withdrawn).for_each(|warning| run.warn(warning));

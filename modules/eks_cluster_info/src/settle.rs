@@ -8,7 +8,7 @@ use converge_common::{Error, Fact, Kind, Progress, Result, Run, Timeout};
 use converge_eks::updates::{History, SHORT_HISTORY, Update};
 use converge_eks::{Eks, FAN_OUT, Issue, Lifecycle, Resource, wait_out};
 use futures_util::future::try_join4;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 /// The longest history that is described for a node group or an add-on that looks idle. A cluster can
 /// have dozens of those, and all that their histories add is an update of the last few seconds.
@@ -72,7 +72,7 @@ async fn look(eks: &Eks, cluster: &str, first: Option<&[Seen]>) -> Result<Vec<Se
     let Some(own) = eks.find_cluster_as::<Lifecycle>(cluster).await? else {
         return Ok(Vec::new());
     };
-    let mut all = if own.is_serving() { Box::pin(children(eks, cluster)).await? } else { Vec::new() };
+    let mut all = if own.is_serving() { children(eks, cluster).boxed_local().await? } else { Vec::new() };
     all.insert(0, (Resource::Cluster, own));
     let with_history = stream::iter(all).map(|(resource, lifecycle)| async move {
         let has_updates = matches!(resource, Resource::Cluster | Resource::Nodegroup(_) | Resource::Addon(_));

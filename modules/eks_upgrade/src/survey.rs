@@ -12,7 +12,7 @@ use eks_addon::catalogue::{Catalogue, rank};
 use eks_cluster::insights::{self, Insight};
 use eks_cluster::replacement::{Groups, Lull};
 use futures_util::future::join5;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
 use crate::params::Spec;
 
@@ -129,7 +129,7 @@ impl Trail {
 pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, trail: &mut Trail) -> Result<Option<Survey>> {
     loop {
         let reads = async || {
-            let survey = Box::pin(read(eks, spec)).await?;
+            let survey = read(eks, spec).boxed_local().await?;
             if let Some(idle) = survey.as_ref().filter(|it| it.busy(spec).is_empty()) {
                 trail.require_shown(idle)?;
             }
@@ -167,9 +167,9 @@ pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, trail: &mut Trail) -> R
 async fn read(eks: &Eks, spec: &Spec) -> Result<Option<Survey>> {
     let name = &spec.name;
     let (cluster, nodegroups, addons, profiles, mut listed) = join5(
-        Box::pin(cluster_and_offers(eks, spec)),
+        cluster_and_offers(eks, spec).boxed_local(),
         Box::pin(eks.nodegroups(name)),
-        Box::pin(addons_and_catalogues(eks, name)),
+        addons_and_catalogues(eks, name).boxed_local(),
         Box::pin(eks.fargate_profiles(name)),
         Box::pin(insights::list(eks, name)),
     )

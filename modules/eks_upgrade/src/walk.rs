@@ -11,7 +11,7 @@ use eks_addon::Addon;
 use eks_cluster::ClusterReconciler;
 use eks_cluster::insights::{Readiness, Refresh};
 use eks_nodegroup::Nodegroup;
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 
 use crate::checks::{self, refuse_for, without_insights};
 use crate::mover::{Goal, Mover, Versioned, cluster_spec};
@@ -35,7 +35,7 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
     let mut trail = Trail::default();
     let (mut start, mut refreshed) = (None, Refreshed::Never);
     loop {
-        let surveyed = survey::take(run, eks, &wanted, &mut trail).await?;
+        let surveyed = survey::take(run, eks, &wanted, &mut trail).boxed_local().await?;
         let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted)) };
         let spec = &survey.with_stand_ins_skipped(&wanted);
         let start = start.get_or_insert_with(|| survey.versions());
