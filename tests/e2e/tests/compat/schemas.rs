@@ -12,6 +12,21 @@ enum Side {
     Result,
 }
 
+/// Limits that bound a run's memory, each with the lowest value that it may have.
+const NEW_LIMITS: [(&str, &str, f64); 11] = [
+    ("eks_addon.pod_identity_associations", "maxItems", 100.0),
+    ("eks_iam_role.managed_policies", "maxItems", 100.0),
+    ("eks_iam_role.service_accounts", "maxItems", 300.0),
+    ("eks_nodegroup.instance_types", "maxItems", 100.0),
+    ("eks_nodegroup.node_repair_config.node_repair_config_overrides", "maxItems", 200.0),
+    ("eks_nodegroup.remote_access.source_sg", "maxItems", 100.0),
+    ("eks_nodegroup.subnets", "maxItems", 100.0),
+    ("eks_nodegroup.taints", "maxItems", 100.0),
+    ("fargate_profile.selectors", "maxItems", 100.0),
+    ("fargate_profile.selectors[].namespace", "maxLength", 253.0),
+    ("fargate_profile.subnets", "maxItems", 100.0),
+];
+
 /// A keyword's values, whether it has none, one or a list.
 fn values(schema: &Value, keyword: &str) -> Vec<Value> {
     match &schema[keyword] {
@@ -59,7 +74,8 @@ fn breaks(side: Side, path: &str, old: &Value, new: &Value) -> Vec<String> {
         for limit in ["minimum", "minLength", "minItems", "maximum", "maxLength", "maxItems"] {
             let Some(now) = new[limit].as_f64() else { continue };
             let as_wide = |then: f64| if limit.starts_with("min") { now <= then } else { now >= then };
-            if !old[limit].as_f64().is_some_and(as_wide) {
+            let agreed = NEW_LIMITS.iter().find(|it| (it.0, it.1) == (path, limit)).map(|it| it.2);
+            if !agreed.or(old[limit].as_f64()).is_some_and(as_wide) {
                 report(&format!("has the tighter {limit}"), values(new, limit));
             }
         }
@@ -132,7 +148,7 @@ fn the_comparison_sees_each_kind_of_break_and_allows_additions() {
         (Side::Arguments, "/properties/tags/x-aliases", json!([])),
         (Side::Arguments, "/properties/wait/default", json!(true)),
         (Side::Arguments, "/properties/disk_size/default", json!(20)),
-        (Side::Arguments, "/properties/disk_size/type", json!("integer")),
+        (Side::Arguments, "/properties/disk_size/type", json!("string")),
         (Side::Arguments, "/properties/disk_size/maximum", json!(100)),
         (Side::Arguments, "/required", json!(["name", "cluster_name", "subnets"])),
         (Side::Result, "/properties/status", Value::Null),
