@@ -23,7 +23,10 @@ fn run_alone(world: &World, module: &str, args: &Value, named: &[String]) -> Out
     runs.require_truthful(world, kubeconfig);
     let real = runs.last();
     let foreseen = (plan.error_kind(), plan.operations()) == (real.error_kind(), real.operations());
-    runs.require(foreseen, "check mode did not foresee the run");
+    // In a teardown, an earlier task deletes the cluster whose leftovers these are, though not in check mode.
+    let assumes =
+        module == "eks_leftovers" && plan.warnings().iter().any(|it| it.contains("an earlier task"));
+    runs.require(foreseen || assumes, "check mode did not foresee the run");
 
     world.settle();
     let after = State::of(world);
