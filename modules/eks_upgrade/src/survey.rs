@@ -138,8 +138,11 @@ pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, trail: &mut Trail) -> R
         let Some(survey) = run.read_through_lag(reads).await? else {
             let mut plan = Plan::<Infallible, Pending> { implies_change: true, ..Plan::default() };
             cluster::require(&spec.name, None, &mut plan)?;
+            if !run.is_check() {
+                return plan.missing.map_or(Ok(None), Err);
+            }
             run.record_plan(&plan);
-            return plan.missing.filter(|_| !run.is_check()).map_or(Ok(None), Err);
+            return Ok(None);
         };
         let busy = survey.busy(spec);
         for (resource, lifecycle) in &busy {

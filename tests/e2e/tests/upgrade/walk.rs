@@ -153,7 +153,8 @@ fn check_mode_passes_in_an_empty_account() {
     let (world, args) = (World::new(), to("1.34", json!({"skip_addons": ["coredns"]})));
     let planned = world.check(UPGRADE, &args).assert_changed().assert_warning("cluster prod does not exist");
     assert_eq!((&planned["version"], &planned["nodegroups"]), (&json!("1.34"), &json!([])));
-    world.run(UPGRADE, &args).failure("not_found").assert_no_write();
+    let run = world.run(UPGRADE, &args).failure("not_found").assert_no_write();
+    assert!(!run.changed() && !run.stdout.contains("check mode"), "{run}");
 }
 
 #[test]
