@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use converge_e2e::network::*;
-use converge_e2e::{Fault, Op, Quota, Value, World, json, merged};
+use converge_e2e::{Fault, Op, Quota, Value, World, json, merged, side_by_side};
 
 use crate::workloads::{NODEGROUP, edit_group, prod, whole_group};
 
@@ -161,7 +161,7 @@ fn the_stand_ins_name_and_tag_never_change() {
 fn killed_at_any_request_the_next_run_finishes() {
     for kind in kinds() {
         let requests = kind.world().run(kind.module, &kind.task).assert_changed().calls.len();
-        for nth in 1..=requests {
+        side_by_side(&Vec::from_iter(1..=requests), |&nth| {
             let world = kind.world();
             let hang = world.inject(Fault::HangAfter.on_any().nth(nth));
             let running = world.module(kind.module).args(&kind.task).spawn();
@@ -171,7 +171,7 @@ fn killed_at_any_request_the_next_run_finishes() {
             assert!(world.run(kind.module, &kind.task).success().converged());
             assert_eq!(world.writes(), kind.steps(), "killed at request {nth}");
             kind.assert_replaced(&world);
-        }
+        });
     }
 }
 

@@ -74,6 +74,9 @@ fn what_the_platform_rests_on_is_refused() {
     for (module, args) in needed() {
         run_alone(&world, module, &absent(&args), &[]).failure("refused").assert_no_write();
     }
+    for (module, args) in removing_nothing() {
+        run_alone(&world, module, &absent(&args), &[]).assert_no_write();
+    }
 }
 
 #[test]
@@ -84,14 +87,6 @@ fn anything_else_goes_alone() {
         let run = run_alone(&world, module, &absent(args), named).assert_changed();
         assert!(State::of(&world).get(&named[0]) != before.get(&named[0]), "it has stayed\n{run}");
     });
-}
-
-#[test]
-fn a_module_that_removes_nothing_changes_nothing() {
-    let world = live_platform(VERSION);
-    for (module, args) in removing_nothing() {
-        run_alone(&world, module, &absent(&args), &[]).assert_no_write();
-    }
 }
 
 #[test]
