@@ -59,12 +59,14 @@ fn role(ansible: &Controller, name: &str) -> String {
     format!("arn:{}:iam::123456789012:role/{name}", partition(ansible))
 }
 
-fn playbook(ansible: &Controller, path: &Path) -> Command {
+fn playbooks(ansible: &Controller, paths: impl IntoIterator<Item = PathBuf>) -> Command {
     let variables = json!({
         "output_dir": ansible.path("out"), "aws_region": region(ansible), "aws_partition": partition(ansible),
         "upgrade_version": "1.35",
     });
-    ansible.playbook(path, &variables)
+    let mut command = ansible.tool("ansible-playbook");
+    command.arg(format!("--extra-vars={variables}")).args(paths);
+    command
 }
 
 /// Runs a playbook with no permission but those that its modules print: for check mode, the reads.
@@ -75,10 +77,17 @@ fn run_file(ansible: &Controller, path: &Path, flags: &[&str]) -> String {
     let policy =
         |module: String| json_from(ansible.command(binary(&module)).arg("--iam-policy").args(only_reads));
     ansible.set_policy(&used.map(policy).collect());
-    let output = succeed(playbook(ansible, path).args(flags));
+    let mark = ansible.mark();
+    let output = succeed(playbooks(ansible, [path.into()]).args(flags));
     ansible.enforce(None);
-    // A denied lookup that a module can do without becomes a warning.
-    ["DEPRECATION", "denied", "permission"].iter().for_each(|word| assert_hides(&output, word));
+    // A module can do without some lookups, so success alone would not show that the policies are enough.
+    let denials = ["AccessDenied", "AccessDeniedException", "UnauthorizedOperation"];
+    for call in ansible.calls_since(mark) {
+        let is_denied = call.error_code.as_deref().is_some_and(|code| denials.contains(&code));
+        let is_missing_here = call.operation == "ListCapabilities" && region(ansible) == GOVCLOUD;
+        assert!(!is_denied || is_missing_here, "{call} was denied:\n{output}");
+    }
+    assert_hides(&output, "DEPRECATION");
     output
 }
 
@@ -98,7 +107,7 @@ fn assert_protection_stops(ansible: &Controller, name: &str, cluster: &str) {
     };
     protect(true);
     let before = ansible.writes();
-    assert_shows(&fail(&mut playbook(ansible, &example(name))), "deletion protection");
+    assert_shows(&fail(&mut playbooks(ansible, [example(name)])), "deletion protection");
     assert_eq!(ansible.writes(), before);
     protect(false);
 }
@@ -128,7 +137,7 @@ fn assert_no_change(ansible: &Controller, name: &str) {
 
 fn state_bucket(ansible: Controller) {
     converge(&ansible, "state-bucket.yml");
-    assert!(ansible.snapshot()["buckets"].get("platform-state-123456789012").is_some());
+    assert!(ansible.bucket("platform-state-123456789012").is_some());
     assert_eq!(
         fs::read_to_string(ansible.path("out/backend.tfbackend")).unwrap(),
         format!(
@@ -300,7 +309,7 @@ fn no_playbook_names_a_kubernetes_version() {
 fn all_pass_check_mode_in_an_empty_account(ansible: Controller) {
     let later = "platform parallel-profiles upgrade patch al2023 adopt teardown fargate fargate-teardown";
     let later = later.split(' ').map(|name| example(&format!("{name}.yml")));
-    let output = succeed(playbook(&ansible, &example("state-bucket.yml")).args(later).arg("--check"));
+    let output = succeed(playbooks(&ansible, [example("state-bucket.yml")]).args(later).arg("--check"));
     assert!(changed_tasks(&output) > 0, "{output}");
     assert_eq!(ansible.writes(), [""; 0]);
     assert!(!ansible.path("out").exists());
