@@ -16,7 +16,7 @@ fn every_module_refuses_a_connected_cluster_at_once() {
         ("eks_cluster_info", json!({"name": "prod", "wait_until_settled": true})),
         ("eks_kubeconfig", json!({"name": "prod", "command": "eks_kubeconfig"})),
         ("eks_oidc_provider", inside(json!({}))),
-        ("eks_leftovers", inside(json!({"vpc_id": VPC}))),
+        ("eks_leftovers", inside(json!({"vpc_id": VPC, "state": "absent"}))),
         ("eks_addon", inside(json!({"name": "coredns"}))),
         ("eks_access_entry", inside(json!({"principal_arn": PLATFORM}))),
         ("eks_nodegroup", inside(json!({"name": "web", "node_role": NODE_ROLE, "subnets": SUBNETS}))),

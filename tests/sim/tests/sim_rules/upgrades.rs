@@ -183,3 +183,21 @@ fn vpc_cni_moves_one_minor_at_a_time() {
     sim.set_rules(|rules| rules.vpc_cni_steps = false);
     sim.eks_now("POST", uri, to("v1.21.1-eksbuild.1"));
 }
+
+#[test]
+fn a_second_refresh_is_refused_while_one_runs() {
+    let sim = cluster_at("1.33");
+    sim.eks("POST", REFRESH, NONE);
+    refuses(&sim, &format!("POST {REFRESH}"), NONE, INVALID_REQUEST, "in progress");
+}
+
+#[test]
+fn an_add_ons_update_ends_only_once_it_has_nodes() {
+    let sim = cluster_at("1.33");
+    sim.set_duration(Op::AddonUpdate, std::time::Duration::ZERO);
+    sim.active_addon("c", "coredns", NONE);
+    sim.eks("POST", "/clusters/c/addons/coredns/update", json!({"configurationValues": "replicaCount: 3"}));
+    assert_eq!(sim.updates("c")[0]["status"], "InProgress");
+    sim.active_nodegroup("c", "n", NONE);
+    assert_eq!(sim.updates("c")[0]["status"], "Successful");
+}
