@@ -70,10 +70,14 @@ pub fn unmask(path: &str, given: &mut Value, there: &Value) -> Result<()> {
         }
         Value::Array(items) => {
             let old = there.as_array().map_or(&[][..], Vec::as_slice);
-            let shown: Vec<Value> = old.iter().map(masked).collect();
-            for (index, item) in items.iter_mut().enumerate() {
-                // A list may have been reordered, and one item must never get another's secret.
-                let is_same = |at: &usize| shown.get(*at) == Some(&*item);
+            let is_as_long = items.len() == old.len();
+            for (index, item) in
+                items.iter_mut().enumerate().filter(|(_, item)| item.to_string().contains(MASK))
+            {
+                // A list may have been reordered or cut, and one item must never get another's secret.
+                let is_same = |at: &usize| {
+                    old.get(*at).is_some_and(|old| shows(item, old)) && (is_as_long || *item != MASK)
+                };
                 let is_namesake = |at: &usize| item["name"].is_string() && old[*at]["name"] == item["name"];
                 let found = [index].into_iter().chain(0..old.len()).find(is_same);
                 let found = found.or_else(|| (0..old.len()).find(is_namesake));
@@ -83,6 +87,22 @@ pub fn unmask(path: &str, given: &mut Value, there: &Value) -> Result<()> {
         _ => {}
     }
     Ok(())
+}
+
+/// Whether `given` is what is `there`, but for masks.
+fn shows(given: &Value, there: &Value) -> bool {
+    match (given, there) {
+        (Value::String(text), _) if text == MASK => true,
+        (Value::String(text), Value::String(there)) => text == there || *text == secrets::mask_urls(there),
+        (Value::Array(items), Value::Array(old)) => {
+            items.len() == old.len() && items.iter().zip(old).all(|(item, old)| shows(item, old))
+        }
+        (Value::Object(members), Value::Object(old)) => {
+            members.len() == old.len()
+                && members.iter().all(|(key, member)| old.get(key).is_some_and(|old| shows(member, old)))
+        }
+        _ => given == there,
+    }
 }
 
 fn secrets_in(value: &Value) -> Vec<String> {
@@ -147,5 +167,6 @@ mod tests {
         unmask("a", &mut given, &there).unwrap();
         assert_eq!(given[0]["token"], "2");
         assert!(unmask("a", &mut json!([{"host": "c", "token": MASK}]), &there).is_err());
+        assert!(unmask("a", &mut json!([MASK]), &json!(["1", "2"])).is_err());
     }
 }

@@ -42,7 +42,10 @@ impl<K: ChildKind> Context<'_, K> {
             return Ok(());
         }
         let (fact, need) = (&self.have.dead_entry, Need::DeadEntry(role.clone()));
-        let found = if plan.writes().any(|write| matches!(write, ChildWrite::Delete(..))) {
+        let found = if plan
+            .writes()
+            .any(|write| matches!(write, ChildWrite::Delete(..) | ChildWrite::Replacing(_)))
+        {
             Some(fact.require(need)?)
         } else {
             let is_iams = matches!(fact, Fact::Denied(it) if it.operation.as_deref() == Some("GetRole"));
