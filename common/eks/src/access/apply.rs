@@ -80,6 +80,10 @@ impl Eks {
                 scope(&now, policy) == scope(then, policy)
                     && wanted.all(|(policy, _)| scope(&now, policy).is_some())
             }
+            // What a new entry would drop, and the tags that it takes over, were read from this one.
+            _ if write.replaces => {
+                now.entry.fields == then.entry.fields && now.policies.known() == then.policies.known()
+            }
             _ => now.policies.known() == then.policies.known(),
         };
         Ok(is_unchanged && now.entry.incarnation == then.entry.incarnation)

@@ -38,9 +38,9 @@ impl<K: ChildKind> Context<'_, K> {
             _ => None,
         });
         let Some(role) = role else { return Ok(()) };
-        if self.cluster()?.map(Availability::of) != Some(Availability::Now) {
+        let Some(cluster) = self.cluster()?.filter(|it| Availability::of(it) == Availability::Now) else {
             return Ok(());
-        }
+        };
         let (fact, need) = (&self.have.dead_entry, Need::DeadEntry(role.clone()));
         let found = if plan
             .writes()
@@ -72,7 +72,9 @@ impl<K: ChildKind> Context<'_, K> {
             plan.warn(format!("EKS makes the dead entry of {role} anew, without its tags"));
         }
         let edit = Edit::Delete(entry.incarnation.clone());
-        let delete = AccessWrite { principal: role, edit, revocation: None, replaces: true };
+        // Groups that share the role take turns, or one could delete the entry that EKS has just made for another.
+        let revocation = Some(format!("dead entries {} {}", self.have.endpoint, cluster.arn));
+        let delete = AccessWrite { principal: role, edit, revocation, replaces: true };
         let first = plan.steps.iter().position(|step| matches!(step, Step::Write(_))).unwrap_or_default();
         plan.steps.insert(first, Step::Write(ChildWrite::DeadEntry(delete)));
         Ok(())

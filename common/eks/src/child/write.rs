@@ -143,7 +143,8 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Create(new) => new.queue.clone(),
             Self::Delete(deletion, _) => deletion.queue.clone(),
             Self::Replacing(write) => write.queue(),
-            Self::Update(_) | Self::Tags(_) | Self::DeadEntry(_) => None,
+            Self::DeadEntry(write) => write.queue(),
+            Self::Update(_) | Self::Tags(_) => None,
         }
     }
 }

@@ -94,12 +94,10 @@ pub(super) fn writes(
     let (mut before, mut after) = (Map::new(), Map::new());
     for (principal, one) in changes.diffs {
         plan.diff.of(access::path(&principal)).merge(None, one.clone());
-        plan.diff.of(access::path(&principal)).merge(None, one.clone());
         before.insert(principal.clone(), Value::Object(one.before));
         after.insert(principal, Value::Object(one.after));
     }
     plan.diff.add("access_entries", before, after);
-    plan.diff.leave_to_others("access_entries");
     plan.diff.leave_to_others("access_entries");
     plan.warnings.extend(changes.warnings);
     changes.waits.into_iter().for_each(|wait| plan.wait(wait));

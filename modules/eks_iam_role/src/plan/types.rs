@@ -80,7 +80,10 @@ pub fn set_trust(
     if statements == *old {
         return Ok(None);
     }
-    plan.diff.add("trust_statements", old, &statements);
+    let only_in = |side: &[Value], other: &[Value]| -> Vec<Value> {
+        side.iter().filter(|statement| !other.contains(statement)).cloned().collect()
+    };
+    plan.diff.add("trust_statements", only_in(old, &statements), only_in(&statements, old));
     document.statements = statements;
     Ok(Some(Change::Trust(trust_text(have, old, &document, plan)?)))
 }

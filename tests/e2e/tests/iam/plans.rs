@@ -7,7 +7,6 @@ use super::*;
 #[track_caller]
 fn assert_plan(world: &World, module: &str, args: Value, lines: &[&str]) {
     let text = world.module(module).args(args).check().flag("--output").flag("text").raw().run().stdout;
-    println!("{text}");
     for line in lines {
         assert!(text.lines().any(|it| it.trim() == *line), "no line {line:?} in\n{text}");
     }

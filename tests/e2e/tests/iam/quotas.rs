@@ -1,6 +1,6 @@
 //! Changes that IAM's limits would stop partway.
 
-use converge_e2e::Fault;
+use converge_e2e::{Fault, binary};
 
 use super::*;
 
@@ -83,4 +83,31 @@ fn an_old_boundary_holds_until_the_policies_are_done() {
     world.inject(Fault::Deny.on("DetachRolePolicy").always());
     world.run(ROLE, with(wide)).failure("access_denied");
     assert_eq!(world.role("app").unwrap()["boundary"], S3_READER);
+}
+
+#[test]
+fn the_largest_arguments_get_an_answer_under_a_memory_cap() {
+    let world = with_prod();
+    let capped = |module: &str, args: Value| {
+        let shell = world.program("sh").flag("-c").flag(r#"ulimit -d 65536 && exec "$0" "$@""#);
+        shell.flag(binary(module)).diff().args(args).run()
+    };
+    let policies = |count: usize, values: usize| -> Value {
+        (0..count).map(|number| (format!("p{number}"), allowing(vec!["a"; values]).to_string())).collect()
+    };
+    for (count, values) in [(50, 9900), (4, 9900), (2000, 1)] {
+        let run = capped(ROLE, with_inline(policies(count, values))).failure("invalid_input");
+        assert_eq!(run.requests(), [""; 0]);
+    }
+    capped(ROLE, with_inline(policies(1, 2500))).assert_changed();
+    let names: Vec<String> = (0..300).map(|number| format!("{number}{}*", "a".repeat(240))).collect();
+    capped(ROLE, irsa("prod", &names.iter().map(String::as_str).collect::<Vec<_>>())).failure("refused");
+
+    let account = json!({"cluster_name": "prod", "namespace": "web", "service_account": "api"});
+    let policy = json!({"policy": allowing(vec!["a"; 40_000]).to_string()});
+    capped("eks_pod_identity_association", merged(account, policy)).failure("invalid_input");
+    let groups: Vec<String> = (0..15_000).map(|number| format!("g{number}")).collect();
+    let principal = format!("arn:aws:iam::{ACCOUNT}:role/ops");
+    let entry = json!({"cluster_name": "prod", "principal_arn": principal, "kubernetes_groups": groups});
+    capped("eks_access_entry", entry).assert_changed();
 }

@@ -120,6 +120,10 @@ pub fn refuse(scenario: &Scenario, baseline: &Baseline, request: Request) -> Ver
 /// If the run deleted its resource, one with the same settings stands under that name, or its stand-in serves.
 fn require_predecessor(scenario: &Scenario, world: &World, start: &State, runs: &Runs) {
     let Some(name) = scenario.subject().filter(|_| runs.last_has_deleted()) else { return };
+    // Only a dead entry is deleted to be made anew, and that let nobody in.
+    if scenario.module == "eks_access_entry" {
+        return;
+    }
     if State::of(world).get(&format!("{name}-stand-in"))["status"] == "ACTIVE" {
         return;
     }

@@ -186,15 +186,16 @@ pub fn entries() -> Vec<Scenario> {
             merged(json!({"cluster_name": "prod", "principal_arn": APP}), args),
         )
     };
-    let (entry, web) =
-        (format!("prod/access-entries/{APP}"), json!({"cluster_name": "prod", "name": "web", "wait": true}));
+    // A rival's group or profile has another role, which gets an entry too.
+    let entries = "prod/access-entries/";
+    let web = json!({"cluster_name": "prod", "name": "web", "wait": true});
     let group = merged(&web, json!({"node_role": APP, "subnets": SUBNETS}));
     let profile = merged(&web, json!({"role_arn": APP, "selectors": [{"namespace": "web"}]}));
     vec![
         of(
             "make a dead one anew",
             |world| with_dead_entry(world, &[VIEW], "STANDARD"),
-            json!({"policies": [{"policy": VIEW}]}),
+            json!({"username": "app", "policies": [{"policy": VIEW}]}),
         )
         .writes(
             &[format!("prod/access-entries/{APP}")],
@@ -206,14 +207,14 @@ pub fn entries() -> Vec<Scenario> {
             |world| with_dead_entry(world, &[], "EC2_LINUX"),
             group,
         )
-        .writes(&["prod/node-groups/web", &entry], &["DeleteAccessEntry", "CreateNodegroup"]),
+        .writes(&["prod/node-groups/web", entries], &["DeleteAccessEntry", "CreateNodegroup"]),
         Scenario::new(
             "fargate_profile",
             "create over a dead entry",
             |world| with_dead_entry(world, &[], "FARGATE_LINUX"),
             profile,
         )
-        .writes(&["prod/fargate-profiles/web", &entry], &["DeleteAccessEntry", "CreateFargateProfile"]),
+        .writes(&["prod/fargate-profiles/web", entries], &["DeleteAccessEntry", "CreateFargateProfile"]),
         of("guard of nodes", of_a_group, json!({"state": "absent"})).refused("refused"),
     ]
 }

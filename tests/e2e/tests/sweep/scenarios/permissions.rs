@@ -38,7 +38,7 @@ fn turned_away(world: &World) {
 }
 
 pub fn scenarios() -> Vec<Scenario> {
-    let with_tags = |args| merged(args, json!({"tags": {"new": "1"}}));
+    let with_tags = |args| merged(args, json!({"tags": {"new": "1"}, "purge_tags": true}));
     let (all, retag) = (&["prod/"], &["UntagResource", "TagResource"]);
     let account = json!({"namespace": "apps", "service_account": "web", "role_arn": POD_ROLE});
     let entry = json!({"principal_arn": DEV, "username": "dev", "policies": [{"policy": VIEW}]});
