@@ -7,6 +7,9 @@ use super::blocks::Block;
 use crate::text::{list, printable};
 use crate::{Effect, Fields};
 
+/// A list that would make a longer line gets a line for each item, and a longer item one for each member.
+const WIDEST: usize = 140;
+
 /// Text that is being put together. Each line is made safe for a terminal, and then coloured.
 pub(super) struct Page {
     text: String,
@@ -75,11 +78,39 @@ impl Page {
             return;
         }
         let show = |value: &Value| if value.is_null() { "(none)".to_owned() } else { value.to_string() };
-        self.plain(&match effect {
+        let line = match effect {
             Effect::Create if old.is_null() => format!("    {path}: {new}"),
             Effect::Delete if new.is_null() => format!("    {path}: {old}"),
             _ => format!("    {path}: {} -> {}{note}", show(old), show(new)),
-        });
+        };
+        match items(old).zip(items(new)).filter(|_| line.len() > WIDEST) {
+            Some((old, new)) => self.list_change(&format!("    {path}:{note}"), old, new),
+            None => self.plain(&line),
+        }
+    }
+
+    /// A long list, as the items that go and those that come.
+    fn list_change(&mut self, heading: &str, old: &[Value], new: &[Value]) {
+        self.plain(heading);
+        let kept = old.iter().filter(|item| new.contains(item)).count();
+        for (sign, colour, side, other) in
+            [('-', AnsiColor::Red, old, new), ('+', AnsiColor::Green, new, old)]
+        {
+            for item in side.iter().filter(|item| !other.contains(item)) {
+                let mut lines = vec![item.to_string()];
+                if lines[0].len() > WIDEST {
+                    lines = members("", item);
+                    lines.sort();
+                }
+                for (index, line) in lines.iter().enumerate() {
+                    let sign = if index == 0 { sign } else { ' ' };
+                    self.line(colour.on_default(), &format!("      {sign} {line}"));
+                }
+            }
+        }
+        if kept > 0 {
+            self.line(Style::new().dimmed(), &format!("        ({kept} unchanged)"));
+        }
     }
 
     /// What a module returns: its plain values, or all of it if there are none.
@@ -137,6 +168,27 @@ impl Page {
             true => self.line(AnsiColor::Red.on_default().bold(), &format!("Error: {message}")),
             false => self.plain(message),
         }
+    }
+}
+
+/// The items of a list, and none for a value that is not there.
+fn items(value: &Value) -> Option<&[Value]> {
+    match value {
+        Value::Array(items) => Some(items),
+        Value::Null => Some(&[]),
+        _ => None,
+    }
+}
+
+/// A line for each member of `value`, however deep, named by its path.
+fn members(path: &str, value: &Value) -> Vec<String> {
+    match value.as_object().filter(|object| !object.is_empty()) {
+        Some(object) => {
+            let dot = if path.is_empty() { "" } else { "." };
+            object.iter().flat_map(|(name, it)| members(&format!("{path}{dot}{name}"), it)).collect()
+        }
+        None if path.is_empty() => vec![value.to_string()],
+        None => vec![format!("{path}: {value}")],
     }
 }
 

@@ -66,3 +66,14 @@ fn an_entrys_plan_names_who_gains_and_loses_admin() {
     assert_plan(&world, "eks_cluster", cluster, &[&block, "! takes cluster admin from role/ops"]);
     assert_plan(&world, module, absent(admin), &["! shuts out the cluster admin role/ops"]);
 }
+
+#[test]
+fn a_long_list_shows_what_goes_and_what_comes() {
+    let world = with_prod();
+    let node = json!({"name": "nodes", "purpose": "node"});
+    world.converges(ROLE, &node);
+    let lines = ["managed_policies:", r#"- "arn:aws:iam::aws:policy/AmazonEKS_CNI_Policy""#, "(2 unchanged)"];
+    assert_plan(&world, ROLE, merged(node, json!({"cni_policy": false})), &lines);
+    let lines = ["trust_statements:", r#"+ Action: "sts:AssumeRoleWithWebIdentity""#, r#"Effect: "Allow""#];
+    assert_plan(&world, ROLE, irsa("prod", &["api"]), &lines);
+}
