@@ -77,3 +77,27 @@ fn a_long_list_shows_what_goes_and_what_comes() {
     let lines = ["trust_statements:", r#"+ Action: "sts:AssumeRoleWithWebIdentity""#, r#"Effect: "Allow""#];
     assert_plan(&world, ROLE, irsa("prod", &["api"]), &lines);
 }
+
+#[test]
+fn a_roles_plan_names_only_those_whose_access_changes() {
+    let world = with_prod();
+    let costs = |args: Value| -> Vec<String> {
+        let text = world.module(ROLE).args(args).check().flag("--output").flag("text").raw().run().stdout;
+        text.lines().filter_map(|line| line.trim().strip_prefix("! ")).map(str::to_owned).collect()
+    };
+    world.converges(ROLE, irsa("prod", &["api"]));
+    assert_eq!(costs(irsa("prod", &["*"])), ["lets in the pods of web/*"]);
+    world.converges(ROLE, irsa("prod", &["*"]));
+    assert_eq!(costs(irsa("prod", &["api"])), ["shuts out the pods of web/* (but for the pods of web/api)"]);
+
+    let limited = json!({
+        "Effect": "Allow", "Principal": {"Service": "pods.eks.amazonaws.com"},
+        "Action": ["sts:AssumeRole", "sts:TagSession"],
+        "Condition": {"StringEquals": {"aws:SourceAccount": ACCOUNT}},
+    });
+    set_statements(&world, &[limited]);
+    assert_eq!(
+        costs(role("pod_identity", json!({"purge_trust": true}))),
+        ["lets in pods.eks.amazonaws.com with no condition on aws:sourceaccount"]
+    );
+}
