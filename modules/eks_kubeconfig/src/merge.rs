@@ -15,6 +15,9 @@ pub const EXEC_V1: &str = "client.authentication.k8s.io/v1";
 /// Settings that kubectl refuses beside ours, or would use in their place.
 const RIVAL_CA: [&str; 2] = ["certificate-authority", "insecure-skip-tls-verify"];
 
+/// The settings with which a user acts as another, who may have fewer rights.
+const IMPERSONATION: [&str; 4] = ["as", "as-uid", "as-groups", "as-user-extra"];
+
 /// A context as it is wanted.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
@@ -86,6 +89,7 @@ impl Config {
         let user = self.user_for(entry);
         let inherited = self.token_command(entry).clone();
         let args = login_after(entry, &inherited).arguments(&entry.name, &entry.region);
+        let former_user = self.present_user(entry).cloned().unwrap_or(Node::Null);
         let owned = |list| self.target(context, list).map(str::to_owned);
         let former = owned(List::Clusters).zip(owned(List::Users));
 
@@ -107,6 +111,9 @@ impl Config {
             exec.set("args", Node::List(args.iter().map(|word| word.as_str().into()).collect()));
             if inherited.get("env").is_list() {
                 exec.set("env", inherited.get("env").clone());
+            }
+            for key in IMPERSONATION.into_iter().filter(|key| !former_user.get(key).is_null()) {
+                settings.set(key, former_user.get(key).clone());
             }
         });
         // A context of ours that moves to another cluster leaves no litter.
@@ -191,14 +198,17 @@ impl Config {
     /// The `exec` whose identity the entry keeps, or null: the one with which the context logs in to
     /// this cluster now, or else that of the user which is about to be edited.
     fn token_command(&self, entry: &Entry) -> &Node {
+        let users = [self.present_user(entry), self.find(List::Users, &self.user_for(entry))];
+        let mut commands = users.into_iter().flatten().map(|user| user.get("exec"));
+        commands.find(|exec| login::makes_token(exec)).unwrap_or(&Node::Null)
+    }
+
+    /// The user with which the context logs in now, if that is to the entry's cluster.
+    fn present_user(&self, entry: &Entry) -> Option<&Node> {
         let server = |cluster| self.find(List::Clusters, cluster)?.get("server").text();
         let is_this = |cluster| cluster == entry.arn || server(cluster) == Some(&entry.server);
-        let current = self.target(&entry.context, List::Users);
-        let current = current.filter(|_| self.target(&entry.context, List::Clusters).is_some_and(is_this));
-        let own = self.user_for(entry);
-        let users =
-            [current, Some(&own)].into_iter().flatten().filter_map(|user| self.find(List::Users, user));
-        users.map(|user| user.get("exec")).find(|exec| login::makes_token(exec)).unwrap_or(&Node::Null)
+        let user = self.find(List::Users, self.target(&entry.context, List::Users)?);
+        user.filter(|_| self.target(&entry.context, List::Clusters).is_some_and(is_this))
     }
 
     /// Each context has a user of its own, so that two can reach one cluster with different profiles.

@@ -273,3 +273,22 @@ fn the_plan_says_whether_the_context_comes_changes_or_goes() {
         assert!(lines.iter().all(|line| text.contains(line)), "{text}");
     }
 }
+
+#[test]
+fn a_context_that_gets_a_user_of_its_own_goes_on_impersonating() {
+    let aws_cli = json!({"exec": {"command": "aws", "args": ["eks", "get-token", "--cluster-name", "prod"]}});
+    for login in [aws_cli, json!({"token": "their-secret"})] {
+        let world = world();
+        let user = converge_e2e::merged(login, json!({"as": "viewer", "as-groups": ["readers"]}));
+        let before = json!({
+            "clusters": [{"name": ARN, "cluster": {"server": "https://old"}}],
+            "users": [{"name": "read-only", "user": user}],
+            "contexts": [{"name": "view", "context": {"cluster": ARN, "user": "read-only"}}],
+        });
+        let path = world.write("home/.kube/config", before.to_string());
+        let name = converges(&world, &prod(json!({"context": "view"})))["user"].clone();
+        let ours = load(&path)["users"][1].clone();
+        assert_eq!(ours["name"], name);
+        assert_eq!([&ours["user"]["as"], &ours["user"]["as-groups"]], [&user["as"], &user["as-groups"]]);
+    }
+}
