@@ -161,7 +161,11 @@ impl Config {
     pub fn view(&self, context: &str) -> Value {
         let linked = |list| self.find(list, self.target(context, list)?);
         let cluster = linked(List::Clusters);
-        let exec = linked(List::Users).map(|user| user.get("exec")).filter(|exec| login::is_ours(exec));
+        let is_known = |user: &&Node| login::is_ours(user.get("exec")) || login::foreign(user).is_none();
+        let exec = linked(List::Users)
+            .filter(is_known)
+            .map(|user| user.get("exec"))
+            .filter(|exec| login::makes_token(exec));
         json!({
             "context": self.find(List::Contexts, context).map(|_| context),
             "cluster": self.target(context, List::Clusters),

@@ -104,6 +104,7 @@ fn plan_edit(spec: &Spec, have: &Observed, edit: Option<&Edit>) -> Result<Plan> 
         return Ok(plan);
     }
     record(edit, config, &outcome, &mut plan);
+    plan.diff.cost(format!("edits {}", list(revisions.iter().map(|it| it.place.path.to_string_lossy()))));
     plan.write(update(
         spec,
         config,

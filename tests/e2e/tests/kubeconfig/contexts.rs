@@ -292,3 +292,18 @@ fn a_context_that_gets_a_user_of_its_own_goes_on_impersonating() {
         assert_eq!([&ours["user"]["as"], &ours["user"]["as-groups"]], [&user["as"], &user["as-groups"]]);
     }
 }
+
+#[test]
+fn the_plan_names_the_file_and_the_aws_clis_command_that_it_replaces() {
+    let world = world();
+    let before = json!({
+        "clusters": [{"name": ARN, "cluster": {"server": "https://old"}}],
+        "users": [{"name": ARN, "user": {"exec": {"command": "aws", "args": ["eks", "get-token"]}}}],
+        "contexts": [{"name": ARN, "context": {"cluster": ARN, "user": ARN}}],
+    });
+    world.write("home/.kube/config", before.to_string());
+    let text =
+        world.module(MODULE).args(prod(json!({}))).check().flag("--output").flag("text").raw().run().stdout;
+    assert!(text.contains(r#"command: "aws" -> "eks_kubeconfig""#), "{text}");
+    assert!(text.lines().any(|it| it.starts_with("    ! edits ") && it.ends_with(".kube/config")), "{text}");
+}
