@@ -61,7 +61,7 @@ impl Lifecycle {
         {
             if let Some(harm) = rule.children.iter().find_map(harm_to_current) {
                 return Err(Error::refused(format!(
-                    "its lifecycle rule {} {harm} every current object, live state included; \
+                    "its lifecycle rule {} {harm} current objects of any key, live state included; \
                      limit that rule to a prefix that holds no state, or remove it",
                     quote(rule.text("ID").unwrap_or_default())
                 )));
@@ -71,14 +71,17 @@ impl Lifecycle {
     }
 }
 
-/// Whether a filter, or one of its tests, holds for a state of any key and size.
+/// Whether a filter, or one of its tests, holds for a state of any key, at a size that states often have.
 fn takes_every_state(test: &Xml) -> bool {
     // No state that lists a resource is this small.
     const TINY: u64 = 256;
+    // By default S3 archives only what is larger than this, so a rule with no filter means the same.
+    const ORDINARY: u64 = 128 * 1024;
     match test.name() {
         "Filter" | "And" => test.children.iter().all(takes_every_state),
         "Prefix" => test.text.is_empty(),
-        "ObjectSizeGreaterThan" => test.text.trim().parse().is_ok_and(|bytes: u64| bytes <= TINY),
+        "ObjectSizeGreaterThan" => test.text.trim().parse().is_ok_and(|bytes: u64| bytes <= ORDINARY),
+        "ObjectSizeLessThan" => test.text.trim().parse().is_ok_and(|bytes: u64| bytes > TINY),
         _ => false,
     }
 }

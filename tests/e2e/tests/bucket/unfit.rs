@@ -12,6 +12,8 @@ fn a_rule_that_takes_every_current_object_is_refused() {
         |class: &str| format!("<Transition><Days>30</Days><StorageClass>{class}</StorageClass></Transition>");
     let markers = "<Expiration><ExpiredObjectDeleteMarker>true</ExpiredObjectDeleteMarker></Expiration>";
     let any_size = "<Filter><ObjectSizeGreaterThan>1</ObjectSizeGreaterThan></Filter>";
+    let sized =
+        |test: &str, bytes: u64| format!("<Filter><ObjectSize{test}>{bytes}</ObjectSize{test}></Filter>");
     for (scope, status, action, refusal) in [
         ("<Filter/>", "Enabled", expire, Some("expires")),
         (
@@ -21,6 +23,10 @@ fn a_rule_that_takes_every_current_object_is_refused() {
             Some("expires"),
         ),
         (any_size, "Enabled", expire, Some("expires")),
+        (&sized("LessThan", 100_000_000), "Enabled", expire, Some("expires")),
+        (&sized("GreaterThan", 131_072), "Enabled", &to("GLACIER"), Some("archives")),
+        (&sized("GreaterThan", 100_000_000), "Enabled", expire, None),
+        (&sized("LessThan", 1), "Enabled", expire, None),
         ("<Filter><Prefix/></Filter>", "Enabled", &to("GLACIER"), Some("archives")),
         ("<Filter/>", "Enabled", &to("DEEP_ARCHIVE"), Some("archives")),
         ("<Filter/>", "Enabled", &to("GLACIER_IR"), None),
