@@ -31,7 +31,7 @@ impl fmt::Display for Status {
 
 /// Tells a resource from an earlier or a later one of the same name. It is the time of creation.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Deserialize)]
-pub struct Incarnation(String);
+pub struct Incarnation(pub(crate) String);
 
 /// The members that every resource with a status has. Flatten it into a resource's own type.
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -82,7 +82,7 @@ impl Eks {
             }
             // What a new entry would drop, and the tags that it takes over, were read from this one.
             _ if write.replaces => {
-                now.entry.fields == then.entry.fields && now.policies.known() == then.policies.known()
+                now.entry.value == then.entry.value && now.policies.known() == then.policies.known()
             }
             _ => now.policies.known() == then.policies.known(),
         };

@@ -17,7 +17,7 @@ pub(super) const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 /// Each policy's ARN with its namespaces. No namespaces means the whole cluster.
 pub type Policies = BTreeMap<String, BTreeSet<String>>;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 pub struct AccessEntry {
     pub access_entry_arn: String,
     #[serde(rename = "created_at")]

@@ -54,7 +54,7 @@ impl Eks {
             Err(error) => return Err(error),
         };
         let born = seconds(reply.required(&format!("{kind}/CreateDate"))?)?;
-        let made = seconds(found.entry.fields["created_at"].as_str().unwrap_or_default())?;
+        let made = seconds(&found.entry.incarnation.0)?;
         // For a moment after a role's creation, IAM can give its id in place of its ARN.
         let arn = reply.required(&format!("{kind}/Arn"))?;
         let has_moved = arn.starts_with("arn:") && !arn.eq_ignore_ascii_case(principal);

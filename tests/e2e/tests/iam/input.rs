@@ -47,7 +47,7 @@ fn bad_input_is_named_and_nothing_is_asked_of_aws() {
             "needs `service_accounts`",
         ),
         (ROLE, inline(allowing("a".repeat(10_240))), "the 10240 characters"),
-        (ROLE, inline(allowing(vec!["a"; 40_000]).to_string().into()), "the 10240 characters"),
+        (ROLE, inline(allowing(vec!["a".repeat(100); 5000]).to_string().into()), "the 10240 characters"),
         (ROLE, irsa("prod", &["a"; 301]), "`service_accounts`"),
         (PROVIDER, json!({}), "`cluster_name` is required"),
         (PROVIDER, absent(json!({"url": "https://token.ci.example.com"})), "OIDC issuer of an EKS cluster"),
