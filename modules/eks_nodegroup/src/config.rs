@@ -37,10 +37,14 @@ pub fn catch_up(task: &Settings, pair: &CatchUp<'_, Settings>) -> Result<Option<
     let pair = &CatchUp { other: &other, since: since.as_ref(), ..*pair };
 
     let sizes = pair.has.scaling_config;
-    let max_size = carried(pair, task, |it| it.scaling_config.max_size).or(sizes.max_size);
-    let min_size = carried(pair, task, |it| it.scaling_config.min_size).or(sizes.min_size).min(max_size);
     let is_set_by_task = pair.since.is_some() && task.scaling_config.desired_size.is_some();
     let needed = other.scaling_config.desired_size.filter(|_| !is_set_by_task);
+    let mut max_size = carried(pair, task, |it| it.scaling_config.max_size).or(sizes.max_size);
+    // The other's bound may have been raised after a kill, while no run was there to see it change.
+    if needed > max_size && task.scaling_config.max_size.is_none() {
+        max_size = other.scaling_config.max_size;
+    }
+    let min_size = carried(pair, task, |it| it.scaling_config.min_size).or(sizes.min_size).min(max_size);
     let wanted = Settings {
         scaling_config: Scaling {
             min_size,

@@ -284,6 +284,21 @@ fn neither_of_the_pair_goes_behind_fewer_nodes_than_it_has() {
 }
 
 #[test]
+fn a_stand_in_that_outgrew_the_successor_after_a_kill_passes_on_its_bound() {
+    let [kind, _] = kinds();
+    let named = json!({"scaling_config": {"max_size": 20}});
+    for (extra, max, desired) in [(json!({}), 40, 35), (named, 20, 20)] {
+        let world = kind.world();
+        kind.kill_after(&world, 2);
+        world.edit(kind.find(&world, STAND_IN).unwrap()["nodegroupArn"].as_str().unwrap(), |doc| {
+            doc["scalingConfig"] = json!({"minSize": 5, "maxSize": 40, "desiredSize": 35});
+        });
+        let run = world.run(NODEGROUP, merged(&kind.task, extra)).assert_changed();
+        assert_eq!(run["scaling_config"], json!({"min_size": 5, "max_size": max, "desired_size": desired}));
+    }
+}
+
+#[test]
 fn a_run_that_another_overtakes_ends_well() {
     for kind in kinds() {
         let world = kind.world();
