@@ -61,7 +61,10 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<(Ca
 fn check_version(cx: &Cx<'_>, have: &Settings, version: &str, plan: &mut Plan) -> Planned<()> {
     let old = have.version.as_deref().unwrap_or_default();
     if minor(version) < minor(old) && !cx.spec.options.allow_downgrade {
-        let cause = format!("it runs {old}, and going back to {version} needs `allow_downgrade: true`");
+        let cause = format!(
+            "it runs {old}, and going back to {version} needs `allow_downgrade: true`; \
+             `version: \">={version}\"` leaves a newer one as it is"
+        );
         return Err(Error::refused(cause).into());
     }
     version::check_ami_exists(have.ami_type(), version)?;

@@ -71,7 +71,9 @@ pub(crate) fn wanted(cx: &Cx<'_>, have: Option<&Settings>, plan: &mut Plan) -> R
             "`release_version` is a release of a lower Kubernetes version than `version`",
         ));
     }
-    if let Some(have) = have.filter(|have| !options.allow_downgrade && have.ami_type() == ami_type) {
+    // The AMI types of one family, such as AL2023's for x86 and for Arm, share their releases.
+    let is_same_family = |have: &Settings| have.ami_type().split('_').next() == ami_type.split('_').next();
+    if let Some(have) = have.filter(|have| !options.allow_downgrade && is_same_family(have)) {
         let running = have.release_version.as_deref().unwrap_or_default();
         let minors = named.as_deref().and_then(minor).zip(have.version.as_deref().and_then(minor));
         let is_older = |release: &mut String| match minors {

@@ -188,6 +188,18 @@ fn a_run_that_ends_after_the_delete_returns_settings_that_make_the_successor() {
 }
 
 #[test]
+fn a_move_to_arm_does_not_go_back_to_a_release_from_before_a_patch() {
+    let world = prod_with_group(json!({}));
+    let running = world.nodegroup("prod", "workers").unwrap()["releaseVersion"].clone();
+    let args = whole_group(json!({
+        "ami_type": "AL2023_ARM_64_STANDARD", "instance_types": ["m7g.large"],
+        "release_version": "1.33.0-20260101", "replace": true,
+    }));
+    let new = world.run(NODEGROUP, args).assert_changed().assert_warning("`allow_downgrade: true`");
+    assert_eq!(new["release_version"], running);
+}
+
+#[test]
 fn a_windows_successor_gets_a_current_ami() {
     let windows = "WINDOWS_CORE_2022_x86_64";
     let world = prod_with_group(json!({"amiType": windows}));
