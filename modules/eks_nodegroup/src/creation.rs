@@ -53,7 +53,7 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
     checks::check(cx, &new, old, found, plan)?;
     record_exposure(&new, old, plan);
     if let Some(old) = old {
-        record_differences(cx, &new, old, plan)?;
+        record_differences(cx, &new, old, found, plan)?;
     }
     // EKS works this type out from the template, and refuses to be told.
     new.ami_type.take_if(|ami_type| ami_type == CUSTOM);
@@ -210,13 +210,20 @@ fn check_version(cx: &Cx<'_>, new: &Settings, plan: &mut Plan) -> Planned<()> {
 }
 
 /// Adds to the diff what a replacement changes beside the settings that made it necessary.
-fn record_differences(cx: &Cx<'_>, new: &Settings, old: &Settings, plan: &mut Plan) -> Planned<()> {
+fn record_differences(cx: &Cx<'_>, new: &Settings, old: &Settings, found: Option<&TemplateVersion>, plan: &mut Plan) -> Planned<()> {
     config::plan(cx, old, &mut plan.diff)?;
     if let Some(version) = new.version.as_ref().or(cx.cluster()?.map(|cluster| &cluster.version)) {
         plan.diff.add("version", &old.version, version);
     }
-    if let Some(release) = &new.release_version {
-        plan.diff.add("release_version", &old.release_version, release);
+    // What the new group neither names nor inherits is chosen by its template, or else by EKS.
+    let has_own_ami = found.map_or(new.has_own_ami(), |found| found.sets_image);
+    match &new.release_version {
+        Some(release) => plan.diff.add("release_version", &old.release_version, release),
+        None if has_own_ami => plan.diff.add("ami_type", old.ami_type(), CUSTOM),
+        None => plan.diff.add("release_version", &old.release_version, "latest"),
+    }
+    if new.instance_types.is_none() {
+        plan.diff.add("instance_types", old.instance_types.as_ref().filter(|types| !types.is_empty()), ());
     }
     match (&old.launch_template, &new.launch_template) {
         (Some(dropped), None) => {

@@ -122,6 +122,11 @@ impl<'a, K: ChildKind> Context<'a, K> {
         Ok(())
     }
 
+    /// The block of the text is the real resource's, so this has to say whose nodes or pods are meant.
+    fn cost_of_retiring(stand_in: &Child<K::Settings>) -> String {
+        format!("deletes its stand-in, and so {}", K::cost_of_delete(&stand_in.settings))
+    }
+
     /// The old resource is gone. Creates the successor, from the stand-in if another run began the work.
     pub(super) fn succeed_stand_in(
         &self,
@@ -146,7 +151,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         self.await_free_name(plan);
         plan.write(ChildWrite::Create(successor.clone()));
         self.foresee_growth(&successor, stand_in, plan)?;
-        plan.diff.cost(K::cost_of_delete(&stand_in.settings));
+        plan.diff.cost(Self::cost_of_retiring(stand_in));
         self.delete_stand_in(stand_in, plan)
     }
 
@@ -166,7 +171,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         } else {
             plan.diff.add("stand_in", self.spec.stand_in_name(), ());
             cluster::wait_if_busy(self.cluster()?, plan);
-            plan.diff.cost(K::cost_of_delete(&stand_in.settings));
+            plan.diff.cost(Self::cost_of_retiring(stand_in));
             self.update_successor(successor, stand_in, plan)?;
             self.delete_stand_in(stand_in, plan)?;
         }

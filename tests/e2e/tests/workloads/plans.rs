@@ -1,7 +1,7 @@
 //! What a plan tells a reviewer about node groups, profiles and add-ons.
 
 use converge_e2e::network::POD_ROLE;
-use converge_e2e::{Value, World, json};
+use converge_e2e::{Value, World, json, merged};
 
 use crate::workloads::{ADDON, NODEGROUP, addon, group, prod_with_group, whole_group};
 
@@ -28,6 +28,29 @@ fn a_replacement_is_one_block_with_its_cause_its_steps_and_its_cost() {
 
 Plan: 1 to replace."#;
     assert!(shown.starts_with(block), "{shown}");
+}
+
+#[test]
+fn a_replacement_shows_that_the_ami_changes_too() {
+    let world = prod_with_group(twelve_nodes());
+    let newest = r#"release_version: "1.33.0-20260101" -> "latest""#;
+    for (extra, line) in [
+        (json!({"disk_size": 40, "release_version": "latest"}), newest),
+        (json!({"ami_type": "BOTTLEROCKET_x86_64"}), newest),
+        (json!({"launch_template": {"name": "custom-ami"}}), r#"ami_type: "AL2023_x86_64_STANDARD" -> "CUSTOM""#),
+    ] {
+        let shown = text(&world, NODEGROUP, whole_group(merged(extra, json!({"replace": true}))));
+        assert!(shown.contains(line), "{shown}");
+    }
+}
+
+#[test]
+fn the_last_step_of_a_replacement_says_that_the_nodes_are_the_stand_ins() {
+    let world = prod_with_group(twelve_nodes());
+    let stand_in = merged(twelve_nodes(), json!({"tags": {"converge:stand-in-for": "workers"}}));
+    world.active_nodegroup("prod", "workers-stand-in", stand_in);
+    let shown = text(&world, NODEGROUP, whole_group(json!({"replace": true})));
+    assert!(shown.contains("! deletes its stand-in, and so ends 12 nodes"), "{shown}");
 }
 
 #[test]
