@@ -21,6 +21,7 @@ pub mod testing;
 pub mod token;
 pub mod updates;
 pub mod uses;
+pub mod versions;
 mod waiters;
 
 pub use client::{Described, Eks, FAN_OUT};

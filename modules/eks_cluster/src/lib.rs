@@ -21,7 +21,6 @@ use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
 use converge_eks::permissions::{ACCESS_ENTRIES, DESCRIBE_CLUSTER};
 
-pub use observe::offered_versions;
 pub use observed::Observed;
 pub use reconciler::ClusterReconciler;
 pub use spec::{InsightCheck, Spec};

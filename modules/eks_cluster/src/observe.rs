@@ -8,7 +8,7 @@ use converge_common::{Error, Fact, Fields, Kind, Result, Retry, State};
 use converge_eks::access::Availability;
 use converge_eks::cluster::as_lag;
 use converge_eks::updates::{History, SHORT_HISTORY};
-use converge_eks::{Cluster, Eks, FAN_OUT, Resource, ec2};
+use converge_eks::{Cluster, Eks, FAN_OUT, Resource, ec2, versions};
 use futures_util::future::try_join;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -56,7 +56,7 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
             have.subnets = Fact::from_optional_lookup(ec2::subnets(&eks.aws, ids).await)?;
         }
         Need::GroupIds { vpc } => have.group_ids = group_ids(eks, spec, vpc).await?,
-        Need::Versions => have.versions = Fact::from_optional_lookup(offered_versions(eks).await)?,
+        Need::Versions => have.versions = Fact::from_optional_lookup(versions::offered(eks).await)?,
         Need::History => have.history = Fact::from_optional_lookup(history(eks, spec).await)?,
         Need::Recheck if is_unchanged(eks, spec, have).await? => have.rechecked = Fact::Known(()),
         Need::Recheck => return Err(Error::new(Kind::Aws, "it keeps changing").with_retry(Retry::Lag)),
@@ -128,22 +128,4 @@ async fn group_ids(eks: &Eks, spec: &Spec, vpc: &str) -> Result<Fact<BTreeMap<St
     // A filter takes `*` and `?` as wildcards, so it may find more, and only exact names are kept.
     let exact = |[name, id]: [String; 2]| names.contains(&name.as_str()).then_some((name, id));
     Fact::from_lookup(rows.map(|rows| rows.into_iter().filter_map(exact).collect()))
-}
-
-/// The Kubernetes versions that EKS offers, with whether each is in standard support.
-pub async fn offered_versions(eks: &Eks) -> Result<BTreeMap<String, bool>> {
-    #[derive(Deserialize)]
-    struct Offer {
-        cluster_version: String,
-        version_status: Option<String>,
-        /// The older name of `version_status`.
-        status: Option<String>,
-    }
-    let send = |token| eks.sdk.describe_cluster_versions().set_next_token(token).send();
-    let offers: Vec<Offer> = eks.list("DescribeClusterVersions", "cluster_versions", send).await?;
-    let support = |offer: Offer| {
-        let status = offer.version_status.or(offer.status).unwrap_or_default().to_lowercase();
-        (status != "unsupported").then(|| (offer.cluster_version, status.starts_with("standard")))
-    };
-    Ok(offers.into_iter().filter_map(support).collect())
 }

@@ -41,7 +41,12 @@ pub fn check(
             plan,
         )?;
         if let Some(cause) = found.and_then(|found| ec2::not_in_vpc(&ids, found, vpc)) {
-            plan.missing.get_or_insert(Error::new(Kind::NotFound, cause));
+            let error = Error::new(Kind::NotFound, cause);
+            // An earlier task may still make a subnet, but cannot move one to another VPC.
+            if found.is_some_and(|found| found.iter().any(|subnet| subnet.vpc != *vpc)) {
+                return Err(error.into());
+            }
+            plan.missing.get_or_insert(error);
         }
     }
     let access = new.remote_access.clone().unwrap_or_default();

@@ -1,9 +1,12 @@
 //! What EC2 knows of a node group's launch template, and of all else that its settings name,
-//! and what SSM knows of its AMI.
+//! what SSM knows of its AMI, and which Kubernetes versions EKS offers.
+
+use std::collections::BTreeMap;
 
 use converge_common::aws::Aws;
 use converge_common::{Error, Fact, Kind, Result};
 use converge_eks::ec2::{self, Subnet};
+use converge_eks::{Eks, versions};
 
 use crate::releases;
 use crate::settings::Template;
@@ -20,6 +23,7 @@ pub struct Facts {
     pub key_pair: Lookup<()>,
     pub security_groups: Lookup<()>,
     pub newest_release: Fact<String>,
+    pub versions: Fact<BTreeMap<String, bool>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -31,6 +35,7 @@ pub enum Need {
     SecurityGroups(Vec<String>),
     /// By the name of its SSM parameter.
     NewestRelease(String),
+    Versions,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +53,8 @@ impl Facts {
         self.templates.iter().find(|(asked, _)| asked == template).map_or(&NOT_READ, |(_, answer)| answer)
     }
 
-    pub async fn read(&mut self, aws: &Aws, need: &Need) -> Result<()> {
+    pub async fn read(&mut self, eks: &Eks, need: &Need) -> Result<()> {
+        let aws = &eks.aws;
         match need {
             Need::Template(template) => {
                 let answer = lookup(template_version(aws, template).await, "InvalidLaunchTemplate")?;
@@ -72,6 +78,7 @@ impl Facts {
                 self.security_groups = lookup(rows.map(drop), "InvalidGroup")?;
             }
             Need::NewestRelease(name) => self.newest_release = Fact::Known(releases::read(aws, name).await?),
+            Need::Versions => self.versions = Fact::from_optional_lookup(Box::pin(versions::offered(eks)).await)?,
         }
         Ok(())
     }

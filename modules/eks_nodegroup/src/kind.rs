@@ -69,7 +69,7 @@ impl ChildKind for Nodegroup {
     }
 
     async fn read(eks: &Eks, _: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
-        facts.read(&eks.aws, need).await
+        facts.read(eks, need).await
     }
 
     async fn create(

@@ -6,6 +6,7 @@ use converge_eks::permissions::{CLUSTER, NODEGROUP, ROLE, SERVICE_LINKED_ROLE, T
 pub const OWN: &[Permission] = &[
     Permission::read("ReadNodeGroups", &["eks:DescribeNodegroup"], &[NODEGROUP]),
     Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, NODEGROUP]),
+    Permission::read("LookUpVersions", &["eks:DescribeClusterVersions"], &["*"]),
     Permission::read("LookUpLaunchTemplates", &["ec2:DescribeLaunchTemplateVersions"], &["*"]),
     Permission::read(
         "LookUpTheLatestRelease",

@@ -30,6 +30,7 @@ fn observed(edits: &Value) -> Observed<Nodegroup> {
     have.facts.subnets =
         Fact::Known(vec![Subnet { id: "subnet-a".into(), vpc: "vpc-1".into(), zone: "a".into() }]);
     have.facts.instance_types = Fact::Known(Ok(vec![["m7i.large".into(), "x86_64".into()]]));
+    have.facts.versions = Fact::Known([("1.34".into(), true)].into());
     have.facts.newest_release = Fact::Known("1.32.1-20260601".into());
     have
 }

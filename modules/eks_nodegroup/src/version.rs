@@ -1,9 +1,11 @@
 //! Which Kubernetes versions and AMIs a node group can have.
 
 use converge_common::{Error, Result};
-use converge_eks::cluster;
+use converge_eks::child::Need::Own;
 use converge_eks::names::minor;
+use converge_eks::{cluster, versions};
 
+use crate::facts::Need;
 use crate::group::{Cx, Plan, Planned};
 use crate::releases;
 use crate::settings::Settings;
@@ -24,8 +26,18 @@ pub fn check_ami_exists(ami_type: &str, version: &str) -> Result<()> {
 
 /// Nodes cannot be newer than their cluster. One that is being updated is judged when that is over.
 pub(crate) fn require_control_plane(cx: &Cx<'_>, version: &str, plan: &mut Plan) -> Planned<()> {
-    if let Some(cluster) = cx.cluster()?
-        && minor(version) > minor(&cluster.version)
+    let cluster = cx.cluster()?;
+    if cluster.is_some_and(|cluster| minor(version) <= minor(&cluster.version)) {
+        return Ok(());
+    }
+    // In check mode an earlier task may create or upgrade the cluster, but only to a version that exists.
+    let offered = cx.have.facts.versions.if_permitted(Own(Need::Versions), "eks", "`version`", &mut plan.warnings)?;
+    if let Some(offered) = offered.filter(|offered| !offered.is_empty())
+        && offered.keys().all(|it| minor(it) < minor(version))
+    {
+        return Err(versions::not_offered(version, offered).into());
+    }
+    if let Some(cluster) = cluster
         && !cx.await_cluster_upgrade(plan)?
         && !cluster.lifecycle.is_busy()
     {

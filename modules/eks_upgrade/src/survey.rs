@@ -204,7 +204,7 @@ async fn cluster_and_offers(
 ) -> Result<Option<(Described<Cluster>, BTreeMap<String, bool>)>> {
     let Some(cluster) = eks.find_cluster(&spec.name).await? else { return Ok(None) };
     let moves = spec.version.as_deref().and_then(minor) > minor(&cluster.version);
-    let offered = if moves { eks_cluster::offered_versions(eks).await? } else { BTreeMap::new() };
+    let offered = if moves { converge_eks::versions::offered(eks).await? } else { BTreeMap::new() };
     Ok(Some((cluster, offered)))
 }
 

@@ -1,11 +1,10 @@
 //! Plans a change of the control plane's version, and of its support type, which depends on that.
 
-use std::collections::BTreeMap;
-
 use converge_common::Error;
 use converge_common::text::list;
 use converge_eks::Cluster;
 use converge_eks::names::{MOST_MINORS_BEHIND, minor};
+use converge_eks::versions::not_offered;
 
 use super::settings;
 use super::types::{Memory, Plan, Planned};
@@ -41,12 +40,6 @@ pub(super) fn for_creation(spec: &Spec, have: &Observed, plan: &mut Plan) -> Pla
         ))
         .into()),
     }
-}
-
-fn not_offered(wanted: &str, offered: &BTreeMap<String, bool>) -> Error {
-    let newest = offered.keys().max_by_key(|version| minor(version));
-    let newest = newest.map(|newest| format!("; the newest is {newest}")).unwrap_or_default();
-    Error::refused(format!("`version` is {wanted}, which EKS does not offer{newest}"))
 }
 
 pub(super) fn steps(

@@ -107,6 +107,10 @@ fn a_creation_names_what_it_lacks() {
 fn check_mode_makes_the_checks_of_a_creation() {
     let world = prod();
     for (extra, kind, says) in [
+        (json!({"version": "1.43"}), "refused", "the newest is 1.35"),
+        (json!({"version": ">=1.43"}), "refused", "the newest is 1.35"),
+        (json!({"version": "1.43", "cluster_name": "later"}), "refused", "the newest is 1.35"),
+        (json!({"subnets": [OTHER_SUBNET_A]}), "not_found", OTHER_SUBNET_A),
         (json!({"capacity_type": "SPTO"}), "refused", "typo"),
         (json!({"ami_type": "AL2023_x86_64"}), "refused", "typo"),
         (
