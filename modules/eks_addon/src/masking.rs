@@ -37,6 +37,30 @@ pub fn masked(value: &Value) -> Value {
     value
 }
 
+/// `before` and `after` are `old` and `new` with masks. Marks each value of `after` whose change its mask
+/// hides, and says whether there is one.
+pub fn mark_changed_secrets((old, new): (&Value, &Value), before: &Value, after: &mut Value) -> bool {
+    let mut has_marked = false;
+    match after {
+        Value::String(text) if *before == *text && old != new => {
+            *text += " (changed)";
+            has_marked = true;
+        }
+        Value::Array(items) => {
+            for (at, item) in items.iter_mut().enumerate() {
+                has_marked |= mark_changed_secrets((&old[at], &new[at]), &before[at], item);
+            }
+        }
+        Value::Object(members) => {
+            for (key, member) in members {
+                has_marked |= mark_changed_secrets((&old[key], &new[key]), &before[key], member);
+            }
+        }
+        _ => {}
+    }
+    has_marked
+}
+
 /// `text`, which AWS wrote, without the secrets that `value` holds.
 pub fn without_secrets_of(value: &Value, text: &str) -> String {
     secrets_in(value).iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK))
@@ -112,6 +136,14 @@ fn secrets_in(value: &Value) -> Vec<String> {
     found
 }
 
+/// Whether `text` is a URL with a password and no scheme, as a proxy's address may be. An image's
+/// `name:tag@sha256:digest` looks much the same.
+fn is_bare_login(text: &str) -> bool {
+    let Some((login, host)) = text.rsplit_once('@') else { return false };
+    let has_password = login.split_once(':').is_some_and(|(user, _)| !user.contains('/'));
+    has_password && !text.contains("://") && !text.contains(char::is_whitespace) && !host.starts_with("sha256:")
+}
+
 fn secret_word(key: &str) -> Option<&'static str> {
     let letters: String = key.chars().filter(char::is_ascii_alphanumeric).collect();
     let letters = letters.to_ascii_lowercase();
@@ -122,6 +154,7 @@ fn secret_word(key: &str) -> Option<&'static str> {
 fn visit(value: &mut Value, under: Option<&'static str>, found: &mut dyn FnMut(&mut Value)) {
     match value {
         Value::String(text) if !text.is_empty() && (under.is_some() || sets_a_secret(text)) => found(value),
+        Value::String(text) if is_bare_login(text) => found(value),
         // YAML reads a password of digits as a number.
         Value::Number(_) if under == Some("password") => found(value),
         Value::Array(items) => items.iter_mut().for_each(|item| visit(item, under, found)),
@@ -151,6 +184,7 @@ mod tests {
             (json!([{"name": "API_TOKEN", "value": "t"}]), json!([{"name": "API_TOKEN", "value": MASK}])),
             (json!({"file": "user: a\npassword: b\n"}), json!({"file": MASK})),
             (json!({"proxy": "http://u:pw@host"}), json!({"proxy": "http://u:********@host"})),
+            (json!(["u:pw@host:3128", "cni:v1@sha256:0a"]), json!([MASK, "cni:v1@sha256:0a"])),
             (json!({"mountToken": true, "token": ""}), json!({"mountToken": true, "token": ""})),
         ] {
             let mut given = masked(&there);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::associations::{Association, Listed};
 use crate::catalogue::rank;
-use crate::masking::masked;
+use crate::masking::{mark_changed_secrets, masked};
 use crate::settings::{Addon, Conflicts, Cx, Need, Plan, Settings, Update};
 use crate::version::{catalogue_if_permitted, is_installed_again, resolve, steps_between};
 
@@ -42,9 +42,8 @@ fn configuration_differs(old: &Value, new: &Value, diff: &mut Diff) -> bool {
     if old == new {
         return false;
     }
-    // Both sides are shown even if they differ only behind a mask.
-    let (before, after) = (masked(old), masked(new));
-    if before == after {
+    let (before, mut after) = (masked(old), masked(new));
+    if mark_changed_secrets((old, new), &before, &mut after) {
         diff.cost("changes a secret in its configuration");
     }
     diff.before.insert("configuration".to_owned(), before);

@@ -37,7 +37,26 @@ fn no_result_diff_plan_or_log_holds_one() {
         assert_hidden(task().run().assert_changed());
     }
     let plan = with_secrets().module(ADDON).args(edited).check().diff().run();
-    assert_eq!(plan["diff"]["after"]["configuration"]["env"]["API_TOKEN"], "********");
+    assert_eq!(plan["diff"]["after"]["configuration"]["env"]["API_TOKEN"], "******** (changed)");
+}
+
+#[test]
+fn a_plan_names_a_secret_that_changes_beside_another_value() {
+    let edited = cni(YAML.replace("hunter2-b", "hunter2-c").replace("'1'", "'2'"));
+    let plan = with_secrets().module(ADDON).args(edited).check().flag("--output").flag("text").raw().run();
+    let block = r#"~ addons/vpc-cni: update
+    configuration.env.API_TOKEN: "********" -> "******** (changed)"
+    configuration.env.A: "1" -> "2"
+    ! changes a secret in its configuration
+"#;
+    assert!(plan.stdout.starts_with(block), "{plan}");
+}
+
+#[test]
+fn a_proxys_password_is_masked_without_a_scheme_too() {
+    let (world, args) = (prod(), cni(json!({"env": {"HTTPS_PROXY": "u:hunter2@proxy:3128"}})));
+    let created = assert_hidden(world.run(ADDON, &args).assert_changed());
+    world.unchanged(ADDON, cni(created["configuration_values"].clone()));
 }
 
 #[test]
