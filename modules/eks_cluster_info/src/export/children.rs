@@ -1,8 +1,10 @@
 //! The tasks for node groups, Fargate profiles and add-ons.
 
+use std::borrow::Cow;
+
 use converge_common::{Fields, fields};
 use converge_eks::child::{Child, ChildKind, STAND_IN_TAG};
-use converge_eks::{Cluster, Resource};
+use converge_eks::{Cluster, Described, Resource};
 use eks_addon::{Addon, EksAddon};
 use eks_nodegroup::{EksNodegroup, Nodegroup};
 use fargate_profile::{FargateProfile, Profile};
@@ -11,8 +13,11 @@ use serde_json::{Value, json};
 use super::task::{Draft, Export};
 use crate::contents::Contents;
 
+type Found<S> = (Resource, Described<Child<S>>);
+
 pub fn add_nodegroups(cluster: &Cluster, contents: &Contents, export: &mut Export) {
-    for (resource, group) in &contents.nodegroups {
+    for found in &contents.nodegroups {
+        let (resource, group) = &*or_its_successor::<Nodegroup>(found, &contents.nodegroups, export);
         let Some(mut arguments) = arguments::<Nodegroup>(cluster, resource, group, export) else { continue };
         // An upgrade, a patch and the autoscaler move these.
         arguments["version"] = Value::Null;
@@ -35,7 +40,8 @@ pub fn add_nodegroups(cluster: &Cluster, contents: &Contents, export: &mut Expor
 }
 
 pub fn add_profiles(cluster: &Cluster, contents: &Contents, export: &mut Export) {
-    for (resource, profile) in &contents.fargate_profiles {
+    for found in &contents.fargate_profiles {
+        let (resource, profile) = &*or_its_successor::<Profile>(found, &contents.fargate_profiles, export);
         let Some(mut arguments) = arguments::<Profile>(cluster, resource, profile, export) else { continue };
         // EKS returns these in any order, and two exports of the same profile should be equal.
         for name in ["subnets", "selectors"] {
@@ -97,6 +103,28 @@ fn owned_association(described: &Fields) -> Fields {
     let settings = ["service_account", "role_arn", "target_role_arn", "disable_session_tags", "policy"];
     let set = described.iter().filter(|(name, value)| settings.contains(&name.as_str()) && **value != false);
     set.map(|(name, value)| (name.clone(), value.clone())).collect()
+}
+
+/// In the middle of a replacement, a stand-in may be all that holds a resource's settings. It is then
+/// exported as that resource, so that a rebuilt cluster does not lack it.
+fn or_its_successor<'a, K: ChildKind>(
+    found: &'a Found<K::Settings>,
+    all: &[Found<K::Settings>],
+    export: &mut Export,
+) -> Cow<'a, Found<K::Settings>> {
+    let (resource, child) = found;
+    let Some(real) = child.tags.get(STAND_IN_TAG).map(|name| K::resource(name.clone())) else {
+        return Cow::Borrowed(found);
+    };
+    let is_usable = |it: &Child<K::Settings>| !it.lifecycle.is_deleting() && !it.lifecycle.has_failed();
+    if !is_usable(child) || all.iter().any(|(other, it)| *other == real && is_usable(it)) {
+        return Cow::Borrowed(found);
+    }
+    export.warnings.push(format!("{real} is being replaced, so its task has the settings of {resource}"));
+    let mut successor = child.clone();
+    successor.value.tags.remove(STAND_IN_TAG);
+    successor.fields.insert("tags".to_owned(), json!(successor.value.tags));
+    Cow::Owned((real, successor))
 }
 
 /// The arguments that create `child` again. If a task for it could not leave it alone, a warning instead.

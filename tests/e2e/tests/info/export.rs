@@ -133,6 +133,20 @@ fn what_a_task_would_not_leave_alone_is_left_out() {
 }
 
 #[test]
+fn a_stand_in_that_is_all_that_is_left_is_exported_under_the_real_name() {
+    let world = full_world();
+    let tags = json!({"converge:stand-in-for": "batch", "team": "ml"});
+    world.active_nodegroup("prod", "batch-stand-in", json!({"tags": tags, "diskSize": 80}));
+    world.active_fargate_profile("prod", "batch-stand-in", json!({"tags": tags}));
+    let run = export(&world).assert_warning("node group batch is being replaced");
+    let all = tasks(&run);
+    let batch: Vec<_> = all.iter().map(|(_, args)| args).filter(|args| args["name"] == "batch").collect();
+    assert_eq!(batch.len(), 2, "{run}");
+    assert!(batch.iter().all(|args| args["tags"] == json!({"team": "ml"})), "{run}");
+    assert_eq!(batch[0]["disk_size"], 80);
+}
+
+#[test]
 fn a_denied_look_at_what_no_module_manages_is_a_warning() {
     let world = full_world();
     world.inject(Fault::error(403, "AccessDeniedException", "no").on("ListIdentityProviderConfigs"));
