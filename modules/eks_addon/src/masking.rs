@@ -141,7 +141,10 @@ fn secrets_in(value: &Value) -> Vec<String> {
 fn is_bare_login(text: &str) -> bool {
     let Some((login, host)) = text.rsplit_once('@') else { return false };
     let has_password = login.split_once(':').is_some_and(|(user, _)| !user.contains('/'));
-    has_password && !text.contains("://") && !text.contains(char::is_whitespace) && !host.starts_with("sha256:")
+    has_password
+        && !text.contains("://")
+        && !text.contains(char::is_whitespace)
+        && !host.starts_with("sha256:")
 }
 
 fn secret_word(key: &str) -> Option<&'static str> {

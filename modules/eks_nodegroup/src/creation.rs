@@ -210,7 +210,13 @@ fn check_version(cx: &Cx<'_>, new: &Settings, plan: &mut Plan) -> Planned<()> {
 }
 
 /// Adds to the diff what a replacement changes beside the settings that made it necessary.
-fn record_differences(cx: &Cx<'_>, new: &Settings, old: &Settings, found: Option<&TemplateVersion>, plan: &mut Plan) -> Planned<()> {
+fn record_differences(
+    cx: &Cx<'_>,
+    new: &Settings,
+    old: &Settings,
+    found: Option<&TemplateVersion>,
+    plan: &mut Plan,
+) -> Planned<()> {
     config::plan(cx, old, &mut plan.diff)?;
     if let Some(version) = new.version.as_ref().or(cx.cluster()?.map(|cluster| &cluster.version)) {
         plan.diff.add("version", &old.version, version);

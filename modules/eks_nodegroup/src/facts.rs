@@ -78,7 +78,9 @@ impl Facts {
                 self.security_groups = lookup(rows.map(drop), "InvalidGroup")?;
             }
             Need::NewestRelease(name) => self.newest_release = Fact::Known(releases::read(aws, name).await?),
-            Need::Versions => self.versions = Fact::from_optional_lookup(Box::pin(versions::offered(eks)).await)?,
+            Need::Versions => {
+                self.versions = Fact::from_optional_lookup(Box::pin(versions::offered(eks)).await)?
+            }
         }
         Ok(())
     }

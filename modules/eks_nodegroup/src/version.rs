@@ -31,7 +31,8 @@ pub(crate) fn require_control_plane(cx: &Cx<'_>, version: &str, plan: &mut Plan)
         return Ok(());
     }
     // In check mode an earlier task may create or upgrade the cluster, but only to a version that exists.
-    let offered = cx.have.facts.versions.if_permitted(Own(Need::Versions), "eks", "`version`", &mut plan.warnings)?;
+    let offered =
+        cx.have.facts.versions.if_permitted(Own(Need::Versions), "eks", "`version`", &mut plan.warnings)?;
     if let Some(offered) = offered.filter(|offered| !offered.is_empty())
         && offered.keys().all(|it| minor(it) < minor(version))
     {

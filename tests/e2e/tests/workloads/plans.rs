@@ -37,7 +37,10 @@ fn a_replacement_shows_that_the_ami_changes_too() {
     for (extra, line) in [
         (json!({"disk_size": 40, "release_version": "latest"}), newest),
         (json!({"ami_type": "BOTTLEROCKET_x86_64"}), newest),
-        (json!({"launch_template": {"name": "custom-ami"}}), r#"ami_type: "AL2023_x86_64_STANDARD" -> "CUSTOM""#),
+        (
+            json!({"launch_template": {"name": "custom-ami"}}),
+            r#"ami_type: "AL2023_x86_64_STANDARD" -> "CUSTOM""#,
+        ),
     ] {
         let shown = text(&world, NODEGROUP, whole_group(merged(extra, json!({"replace": true}))));
         assert!(shown.contains(line), "{shown}");

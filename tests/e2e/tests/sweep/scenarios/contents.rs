@@ -84,6 +84,7 @@ pub fn nodegroup() -> Vec<Scenario> {
         of("guard of subnets", seeded, replacing(json!({"subnets": ["subnet-0dead"]}))).refused("not_found"),
         of("guard of the old template", templated, replacing(json!({"disk_size": 40}))).refused("refused"),
         of("guard of templates", seeded, replacing(template("wrokers", "1"))).refused("not_found"),
+        of("guard of versions", seeded, json!({"version": "1.53"})).refused("refused"),
     ]
 }
 
