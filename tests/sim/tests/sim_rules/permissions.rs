@@ -58,7 +58,9 @@ fn each_call_tells_what_it_needed() {
     let tags = json!({"tags": {"a": "b"}});
     assert_eq!(
         needed("eks", "POST /clusters", sim.cluster_request("d", tags.clone())),
-        format!("eks:CreateCluster on *, eks:TagResource on {EKS}:cluster/d, iam:PassRole on {CLUSTER_ROLE}")
+        format!(
+            "eks:CreateCluster on *, eks:TagResource on {EKS}:cluster/d, ec2:DescribeSubnets on *, iam:PassRole on {CLUSTER_ROLE}"
+        )
     );
     assert_eq!(
         needed("eks", "POST /clusters/c/fargate-profiles", sim.fargate_profile_request("p", tags)),
@@ -119,7 +121,9 @@ fn a_create_needs_to_pass_its_role() {
     let create = |service: &str| {
         let mut pass = allow("iam:PassRole", CLUSTER_ROLE);
         pass["Condition"] = json!({"StringEquals": {"iam:PassedToService": service}});
-        sim.set_policy(&json!([{"Statement": allow("eks:CreateCluster", "*")}, {"Statement": pass}]));
+        sim.set_policy(
+            &json!({"Statement": [allow("eks:CreateCluster", "*"), allow("ec2:DescribeSubnets", "*"), pass]}),
+        );
         send(sim.url(), "eks", "POST /clusters", &sim.cluster_request("c", NONE).to_string())
     };
     assert!(create("ec2.amazonaws.com").body.contains("not authorized to perform: iam:PassRole"));

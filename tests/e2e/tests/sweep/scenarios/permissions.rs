@@ -50,7 +50,7 @@ pub fn scenarios() -> Vec<Scenario> {
     let profile = json!({"name": "web", "role_arn": POD_ROLE, "selectors": [{"namespace": "web"}]});
     let cluster = json!({
         "role_arn": CLUSTER_ROLE, "subnets": SUBNETS, "support_type": "STANDARD",
-        "access_entries": [with_tags(json!({"principal_arn": OPS}))],
+        "access_entries": [{"principal_arn": OPS, "tags": {"new": "1"}}],
     });
     let node = json!({"principal_arn": "arn:aws:iam::123456789012:role/own-nodes", "type": "EC2_LINUX"});
     let secured = |world: &World| {
@@ -85,8 +85,13 @@ pub fn scenarios() -> Vec<Scenario> {
             .writes(all, &["CreateCluster", "CreateAccessEntry"]),
         inside("eks_cluster", "add a key", prod, json!({"kms_key_arn": KMS_KEY}))
             .writes(all, &["AssociateEncryptionConfig"]),
-        inside("eks_cluster", "edit an entry", tagged, json!({"access_entries": [with_tags(entry)]}))
-            .writes(all, &entry_writes),
+        inside(
+            "eks_cluster",
+            "edit an entry",
+            tagged,
+            json!({"access_entries": [merged(entry, json!({"tags": {"new": "1"}}))]}),
+        )
+        .writes(all, &entry_writes),
         inside("eks_access_entry", "retag", tagged, with_tags(json!({"principal_arn": DEV})))
             .writes(all, retag),
         inside("eks_access_entry", "create for nodes", prod, node).writes(all, &["CreateAccessEntry"]),
