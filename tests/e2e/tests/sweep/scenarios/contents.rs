@@ -28,7 +28,12 @@ pub fn profile() -> Vec<Scenario> {
     };
     let named = &["prod/fargate-profiles/web"];
     let (create, delete) = ("CreateFargateProfile", "DeleteFargateProfile");
-    let moved = |subnet| json!({"replace": true, "replace_strategy": "delete_first", "subnets": [subnet], "tags": {"new": "1"}});
+    let moved = |subnet| {
+        json!({
+            "replace": true, "replace_strategy": "delete_first", "subnets": [subnet], "tags": {"new": "1"},
+            "purge_tags": true,
+        })
+    };
     vec![
         of("create", prod, json!({})).writes(named, &[create]),
         of("create without waiting", prod, json!({"wait": false})).writes(named, &[create]),
@@ -138,7 +143,7 @@ pub fn association() -> Vec<Scenario> {
     vec![
         of("create", prod, json!({})).writes(named, &["CreatePodIdentityAssociation"]),
         of("no-op", seeded, json!({})),
-        of("update", seeded, json!({"role_arn": OPS, "tags": {}}))
+        of("update", seeded, json!({"role_arn": OPS, "tags": {}, "purge_tags": true}))
             .writes(named, &["UpdatePodIdentityAssociation", "UntagResource"]),
         of("delete", seeded, absent()).writes(named, &["DeletePodIdentityAssociation"]),
     ]
