@@ -61,6 +61,11 @@ fn new_associations(
     let (arns, none) = (have.association_arns.clone(), BTreeSet::new());
     let owned =
         if arns.is_empty() { &none } else { cx.have.facts.owned.require(Own(Need::Owned { arns }))? };
+    let stays = |old: &Association| wanted.iter().any(|it| it.service_account == old.service_account);
+    for dropped in owned.iter().filter(|old| !stays(old)) {
+        plan.diff
+            .cost(format!("takes its role from the pods of service account {}", dropped.service_account));
+    }
     Ok(plan.diff.manage("pod_identity_associations", owned, Some(wanted)).cloned())
 }
 

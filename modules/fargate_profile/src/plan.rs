@@ -48,7 +48,23 @@ pub fn new_settings(
     if !had.is_subset(&kept) {
         plan.diff.cost(format!("drops the selectors for {}", list(had.difference(&kept))));
     }
+    let narrowed: Vec<_> =
+        had.intersection(&kept).filter(|namespace| selects_fewer(old, &new, namespace)).collect();
+    if !narrowed.is_empty() {
+        plan.diff.cost(format!("no longer selects some pods in {}", list(narrowed)));
+    }
     Ok(new)
+}
+
+/// Whether `old` has a selector for `namespace` that no selector of `new` takes over with the same labels or fewer.
+fn selects_fewer(old: &Settings, new: &Settings, namespace: &str) -> bool {
+    let [old, new] = [old, new].map(|it| it.selectors.as_deref().unwrap_or_default());
+    old.iter().filter(|had| had.namespace == namespace).any(|had| {
+        !new.iter().any(|kept| {
+            kept.namespace == namespace
+                && kept.labels.iter().all(|(key, value)| had.labels.get(key) == Some(value))
+        })
+    })
 }
 
 fn check_subnets(

@@ -71,7 +71,8 @@ fn every_step_of_a_replacement_has_that_effect_on_the_real_resource() {
 fn each_cost_is_named() {
     let world = prod_with_group(twelve_nodes());
     world.active_fargate_profile("prod", "web", json!({}));
-    world.active_addon("prod", "vpc-cni", json!({}));
+    let associations = json!([{"serviceAccount": "aws-node", "roleArn": POD_ROLE}]);
+    world.active_addon("prod", "vpc-cni", json!({"podIdentityAssociations": associations}));
     let profile = json!({"name": "web", "cluster_name": "prod", "role_arn": POD_ROLE, "selectors": [{"namespace": "a"}], "replace": true});
     for (module, args, cost) in [
         (NODEGROUP, group(json!({"state": "absent"})), "ends 12 nodes"),
@@ -84,6 +85,16 @@ fn each_cost_is_named() {
             "opens port 22 to all",
         ),
         ("fargate_profile", profile.clone(), "stops its pods in web"),
+        (
+            "fargate_profile",
+            merged(&profile, json!({"selectors": [{"namespace": "web", "labels": {"a": "1"}}]})),
+            "no longer selects some pods in web",
+        ),
+        (
+            ADDON,
+            addon("vpc-cni", json!({"pod_identity_associations": []})),
+            "takes its role from the pods of service account aws-node",
+        ),
         ("fargate_profile", profile, "drops the selectors for web"),
         (ADDON, addon("vpc-cni", json!({"state": "absent"})), "removes its software"),
         (
