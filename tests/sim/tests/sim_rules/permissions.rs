@@ -65,7 +65,7 @@ fn each_call_tells_what_it_needed() {
     assert_eq!(
         needed("eks", "POST /clusters/c/fargate-profiles", sim.fargate_profile_request("p", tags)),
         format!(
-            "eks:CreateFargateProfile on {cluster}, eks:TagResource on {cluster}, eks:TagResource on {EKS}:fargateprofile/c/p/*, iam:PassRole on {POD_ROLE}"
+            "eks:CreateFargateProfile on {cluster}, eks:TagResource on {cluster}, eks:TagResource on {EKS}:fargateprofile/c/p/*, ec2:DescribeSubnets on *, iam:PassRole on {POD_ROLE}"
         )
     );
     assert_eq!(
