@@ -25,10 +25,7 @@ fn smallest(cpu: &str) -> XzOptions {
     options.lzma_options.nice_len = 273;
     match cpu {
         // The branch filter makes all calls of one function look the same.
-        "x86_64" => {
-            options.prepend_pre_filter(FilterType::BcjX86, 0);
-            options.lzma_options.pb = 0;
-        }
+        "x86_64" => options.prepend_pre_filter(FilterType::BcjX86, 0),
         // Arm's branch filter needs liblzma 5.4 to unpack, which RHEL 9 and Ubuntu 22.04 lack. This
         // only tells the coder that each instruction has four bytes.
         "aarch64" => (options.lzma_options.lc, options.lzma_options.lp) = (2, 2),

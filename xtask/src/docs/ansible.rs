@@ -36,8 +36,8 @@ pub fn sidecar(module: &Module) -> Result<String> {
             "author": ["The Converge authors"],
             "options": entries(&module.arguments(), option),
             "attributes": {
-                "check_mode": { "description": "Can report what it would change, and change nothing.", "support": "full" },
-                "diff_mode": { "description": "Can show the values before and after a change.", "support": "full" },
+                "check_mode": { "description": "Can report what it would change, with a line for each roll, replacement and delete, and change nothing.", "support": "full" },
+                "diff_mode": { "description": "Can show its plan as text, with each value before and after, and what the change costs.", "support": "full" },
             },
             "notes": [
                 "A native binary. The host needs neither Python nor boto3.",

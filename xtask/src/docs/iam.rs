@@ -21,8 +21,8 @@ The tables list the same statements, so that you can drop those that your tasks 
 The policies are tested against [the simulator](simulator.md), which enforces them by action and resource, and not
 against AWS. `sts:GetCallerIdentity`, which some guards call, needs no permission.
 
-- **read** statements are all that check mode needs. If a lookup that only predicts AWS's own refusal is denied, the
-  run goes on with a warning. Any other denial fails it before the write that the lookup guards.
+- **read** statements are all that check mode needs. A denied lookup is skipped, with a warning, only if AWS's own
+  refusal would then cost nothing. Any other denial fails the run before the write that the lookup guards.
 - **asked by AWS** marks what the module never calls, but AWS checks of the caller of a write. These come from AWS's
   documentation and are upper bounds.
 - A Fargate run watches the profile that is ahead of it in line, and `absent` also reads `NAME-stand-in`. So allow

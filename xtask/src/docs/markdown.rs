@@ -15,7 +15,8 @@ pub fn index(modules: &[Module]) -> String {
     }
     format!(
         "<!-- {NOTICE} -->\n# Modules\n\n{list}\n\
-         `NAME --help` and `ansible-doc converge.aws.NAME` show the same reference.\n\n\
+         `NAME --help` and `ansible-doc converge.aws.NAME` show the same reference. Flags such as `--check` and\n\
+         `--output text` are in [calling a module](../calling.md).\n\n\
          ## Arguments of every module\n\n{}\n## Results of every module\n\n{}",
         table("Argument", &shared(modules, Module::arguments)),
         table("Key", &shared(modules, Module::results)),
