@@ -14,23 +14,27 @@ const COLUMNS: [&str; 6] = ["CPU ms", "Times", "Requests", "Times", "MiB", "Time
 /// A module's own CPU time in milliseconds, its requests, and its peak memory in MiB.
 type Cost = [f64; 3];
 
-pub fn compare(programs: &Programs) -> Result<()> {
-    let title = "`eks_leftovers`: security groups that a rule names, each row against the one above";
-    table(title, &[&["Groups", "Other interfaces"][..], &COLUMNS].concat());
-    let mut above = None;
-    for (groups, interfaces) in [(3, 200), (30, 2_000), (300, 20_000)] {
-        let cost = medians(|| remove_leftovers(programs, groups, interfaces))?;
-        println!("| {groups} | {interfaces} | {} |", cells(cost, above.replace(cost).unwrap_or(cost)));
-    }
-
+pub fn settling(programs: &Programs) -> Result<()> {
     let title = "`wait_until_settled` on an idle cluster, each row against the first";
     table(title, &[&["Node groups", "Past updates of each"][..], &COLUMNS].concat());
     let mut first = None;
     for (groups, updates) in [(25, 15), (250, 15), (25, 150)] {
         let rig = idle_cluster(programs, groups, updates)?;
         let wait = json!({"name": "bench", "wait_until_settled": true});
-        let cost = medians(|| cost_of(&rig, "eks_cluster_info", &wait))?;
+        let cost = medians(ROUNDS, || cost_of(&rig, "eks_cluster_info", &wait))?;
         println!("| {groups} | {updates} | {} |", cells(cost, *first.get_or_insert(cost)));
+    }
+    Ok(())
+}
+
+pub fn leftovers(programs: &Programs) -> Result<()> {
+    let title = "`eks_leftovers`: security groups that a rule names, each row against the one above";
+    table(title, &[&["Groups", "Other interfaces"][..], &COLUMNS].concat());
+    let mut above = None;
+    // The largest runs once: the simulator goes through the whole VPC for each request, which takes minutes.
+    for (groups, interfaces, rounds) in [(3, 200, ROUNDS), (30, 2_000, ROUNDS), (300, 20_000, 1)] {
+        let cost = medians(rounds, || remove_leftovers(programs, groups, interfaces))?;
+        println!("| {groups} | {interfaces} | {} |", cells(cost, above.replace(cost).unwrap_or(cost)));
     }
     Ok(())
 }
@@ -82,8 +86,8 @@ fn cost_of(rig: &Rig, module: &str, arguments: &Value) -> Result<Cost> {
     Ok([used.cpu_seconds * 1e3, rig.requests()?, used.peak_mib])
 }
 
-fn medians(mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
-    let samples: Vec<Cost> = (0..ROUNDS).map(|_| measure()).collect::<Result<_>>()?;
+fn medians(rounds: usize, mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+    let samples: Vec<Cost> = (0..rounds).map(|_| measure()).collect::<Result<_>>()?;
     Ok(std::array::from_fn(|part| median(samples.iter().map(|cost| cost[part]).collect())))
 }
 

@@ -19,7 +19,7 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
@@ -28,7 +28,8 @@ const PARTS: [(&str, Part); 9] = [
     ("platform", playbook::platform),
     ("together", playbook::together),
     ("emptying", emptying::scale),
-    ("growth", growth::compare),
+    ("settling", growth::settling),
+    ("leftovers", growth::leftovers),
 ];
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
