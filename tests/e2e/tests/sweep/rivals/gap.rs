@@ -37,6 +37,10 @@ pub fn explains(rival: &Rival, earlier: &[Call], later: &[Call]) -> bool {
             && !is_beside_the_trust(call)
     };
     let Some(write) = later.iter().position(|call| call.is_write) else { return false };
+    // A group's or a profile's delete of a dead entry rests on the read of that entry, straight before it.
+    if rival.child.is_some() && later[write].operation == "DeleteAccessEntry" {
+        return write == 0 && earlier.last().is_some_and(|call| call.operation == "DescribeAccessEntry");
+    }
     let Some(read) = earlier.iter().rposition(|call| shows(rival, call)) else { return false };
     let between: Vec<&Call> = earlier[read + 1..].iter().chain(&later[..write]).collect();
     let same =
