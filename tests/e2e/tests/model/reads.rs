@@ -7,7 +7,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Call, Op, World, json, merged};
 
-use crate::model::model::Model;
+use crate::model::botocore::Model;
 use crate::model::tour;
 
 /// Runs the modules into failed operations and an insight, and lists all that a cluster holds.

@@ -3,7 +3,7 @@
 
 use converge_e2e::workspace_root;
 
-use crate::model::model::Model;
+use crate::model::botocore::Model;
 use crate::model::tour;
 
 /// What the page's tables list: `Call.field`, or `Call` for all of one.
