@@ -8,7 +8,7 @@ use converge_common::{Common, Error, Kind, Module, input};
 const READERS: [fn(&[u8]) -> Result<String, String>; 13] = [
     |input| read::<eks_access_entry::AccessEntry, _>(input, eks_access_entry::Spec::new),
     |input| read::<eks_addon::EksAddon, _>(input, |_, _| Ok(())),
-    |input| read::<eks_cluster::EksCluster, _>(input, eks_cluster::Spec::new),
+    |input| read::<eks_cluster::EksCluster, _>(input, |it, common| eks_cluster::Spec::new(it, common, false)),
     |input| read::<eks_cluster_info::ClusterInfo, _>(input, |_, _| Ok(())),
     |input| read::<eks_iam_role::IamRole, _>(input, |_, _| Ok(())),
     |input| read::<eks_kubeconfig::Kubeconfig, _>(input, eks_kubeconfig::Spec::new),
