@@ -58,6 +58,13 @@ fn run_under(scenario: &Scenario, policy: &Value) -> Outcome {
     drive(&world, scenario.task(&world), None)
 }
 
+/// Whether check mode says that it skipped a check for want of `action`. A real run may fail either way.
+fn check_mode_misses(scenario: &Scenario, policy: &Value, action: &str) -> bool {
+    let world = scenario.world(Pace::Watched);
+    world.set_policy(policy);
+    scenario.task(&world).check().run().warnings().iter().any(|warning| warning.contains(action))
+}
+
 /// Runs a scenario in check mode under the read policy, and for real under the whole one.
 fn run_undenied(scenario: &Scenario, policies: &Policies) -> Outcome {
     let world = scenario.world(Pace::Watched);
@@ -115,7 +122,10 @@ fn each_policy_is_enough_and_each_action_is_needed() {
                 .warnings()
                 .iter()
                 .any(|warning| !before.warnings().contains(warning) && warning.contains(action));
-            (run.failed() && !before.failed()) || run.error_kind() == "access_denied" || warns
+            (run.failed() && !before.failed())
+                || run.error_kind() == "access_denied"
+                || warns
+                || check_mode_misses(scenario, smaller, action)
         });
         assert!(is_missed, "without it, no scenario fails or names it in a warning");
     });
