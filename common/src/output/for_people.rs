@@ -49,7 +49,7 @@ impl Page {
             // The heading has said whether it comes or goes.
             for name in names(&diff.before, &diff.after).filter(|name| *name != "state") {
                 let note = if diff.forcing.contains(name) { "  (forces replacement)" } else { "" };
-                self.change(block.effect, name, (&at(&diff.before, name), &at(&diff.after, name)), note);
+                self.change(block.effect, name, (at(&diff.before, name), at(&diff.after, name)), note);
             }
         }
         if !unknown.is_empty() {

@@ -41,6 +41,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     }
     let changes = access::plan(spec.entries(), &have.access).map_err(|stop| stop.map(Need::Access))?;
     plan.warnings = changes.warnings;
+    plan.unconverged = changes.unconverged;
     if changes.writes.is_empty() && have.access.availability == Availability::Now {
         return Ok(plan);
     }

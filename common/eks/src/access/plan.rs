@@ -24,6 +24,8 @@ pub struct Changes {
     /// What differs and what that costs, by principal.
     pub diffs: BTreeMap<String, Diff>,
     pub warnings: Vec<String>,
+    /// A wanted entry lets nobody in, and no write can change that.
+    pub unconverged: bool,
 }
 
 pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {

@@ -100,6 +100,7 @@ pub(super) fn writes(
     plan.diff.add("access_entries", before, after);
     plan.diff.leave_to_others("access_entries");
     plan.warnings.extend(changes.warnings);
+    plan.unconverged |= changes.unconverged;
     changes.waits.into_iter().for_each(|wait| plan.wait(wait));
     Ok(changes.writes.into_iter().map(ClusterWrite::Access).collect())
 }

@@ -80,7 +80,8 @@ fn it_never_counts_as_an_admin() {
 
 #[test]
 fn one_that_cannot_be_made_anew_or_judged_is_left() {
-    with_deleted_role(&[], json!({})).unchanged(MODULE, of_ops(json!({}))).assert_warning("lets nobody in");
+    let useless = with_deleted_role(&[], json!({})).unchanged(MODULE, of_ops(json!({})));
+    assert!(!useless.assert_warning("lets nobody in").converged());
 
     let world = with_remade_role(&[ADMIN], json!({}));
     let foreign = "arn:aws:iam::210987654321:role/ops";
