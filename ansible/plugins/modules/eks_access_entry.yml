@@ -10,10 +10,11 @@ DOCUMENTATION:
     access policies.
   - >-
     An entry that exists is adopted, also one that EKS made, and keeps whatever is
-    not given. Taking cluster admin from the caller, or from the last principal who
-    has it, is refused without C(force). The cluster's authentication mode must be
-    C(API) or C(API_AND_CONFIG_MAP). A run waits while the cluster is being created or
-    updated, and always finishes its work.
+    not given. Taking cluster admin from the caller or from the last principal who
+    has it, or an entry from the nodes that use it, is refused without C(force). An
+    entry that is older than its role is dead, and is made anew. The cluster's
+    authentication mode must be C(API) or C(API_AND_CONFIG_MAP). A run waits while the cluster
+    is being created or updated, and always finishes its work.
   author:
   - The Converge authors
   options:
@@ -73,8 +74,9 @@ DOCUMENTATION:
     force:
       description:
       - >-
-        Go ahead even if this takes cluster admin from the caller, or from the last who
-        has it.
+        Go ahead even if this takes cluster admin from the caller or from the last who
+        has it, or the entry from a node group, Fargate profile or capability that uses
+        it.
       type: bool
       default: false
     state:
@@ -99,7 +101,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -109,7 +111,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -195,10 +197,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -284,8 +290,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -307,6 +313,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -325,10 +346,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

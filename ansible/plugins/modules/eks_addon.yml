@@ -25,14 +25,21 @@ DOCUMENTATION:
     version:
       description:
       - >-
-        An exact version such as C(v1.11.4-eksbuild.2), or C(default) or C(latest),
-        which are looked up on every run for the cluster's Kubernetes version. Omitted, a
-        new add-on gets the default and an existing one keeps its version. C(vpc-cni) gets
-        there one of its minors at a time.
+        An exact version such as C(v1.11.4-eksbuild.2), a minimum such as C(>=v1.11),
+        or C(default) or C(latest), which are looked up on every run for the cluster's
+        Kubernetes version. Omitted, a new add-on gets the default and an existing one keeps
+        its version. C(vpc-cni) gets there one of its minors at a time.
       type: str
+    allow_downgrade:
+      description:
+      - >-
+        Let C(version) be lower than the installed one. Without it, C(default) and
+        C(latest) leave a newer one as it is, and a lower exact version is refused.
+      type: bool
+      default: false
     configuration:
       description:
-      - "The add-on's whole configuration: an object, or JSON or YAML text. It is compared by meaning, so layout and the order of keys never count. C({}) returns to the defaults."
+      - "The add-on's whole configuration: an object, or JSON or YAML text. It is compared by meaning, so layout and the order of keys never count. C({}) returns to the defaults. Results mask its secrets, and a mask that is given back leaves its secret as it is."
       type: raw
     service_account_role_arn:
       description:
@@ -78,12 +85,13 @@ DOCUMENTATION:
           type: str
     resolve_conflicts:
       description:
-      - "What a create or an update does with fields that were changed inside the cluster: C(NONE) fails, which is EKS's default, C(OVERWRITE) takes them over and C(PRESERVE) keeps them. It is no change by itself."
+      - "What a create or an update does with fields that were changed inside the cluster: C(NONE) fails, which is EKS's default, C(OVERWRITE) takes them over and C(PRESERVE) keeps them. C(OVERWRITE_ON_CREATE) is C(OVERWRITE) to create and C(PRESERVE) to update. It is no change by itself."
       type: str
       choices:
       - NONE
       - OVERWRITE
       - PRESERVE
+      - OVERWRITE_ON_CREATE
     preserve:
       description:
       - "With C(state: absent), leave the software running in the cluster, no longer managed by EKS."
@@ -111,7 +119,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -121,7 +129,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -207,10 +215,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -249,7 +261,9 @@ RETURN:
     type: str
   configuration_values:
     description:
-    - The configuration, as the text that EKS holds.
+    - >-
+      The configuration, as the text that EKS holds. If that has secrets, it is JSON
+      with masks in their place.
     type: str
   service_account_role_arn:
     description:
@@ -297,8 +311,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -320,6 +334,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -338,10 +367,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

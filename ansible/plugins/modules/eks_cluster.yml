@@ -39,8 +39,9 @@ DOCUMENTATION:
     version:
       description:
       - >-
-        The Kubernetes version, such as C("1.33"). An upgrade walks one minor at a
-        time, and starts only if EKS offers the target. It moves the control plane alone;
+        The Kubernetes version, such as C("1.33"), or a minimum, such as C(">=1.33"),
+        which leaves a newer cluster alone. An upgrade walks one minor at a time, and
+        stops at an upgrade-readiness insight at C(ERROR). It moves the control plane alone;
         eks_upgrade moves the rest too.
       type: str
     allow_downgrade:
@@ -52,9 +53,7 @@ DOCUMENTATION:
       default: false
     force_update_version:
       description:
-      - >-
-        Send EKS's C(force) with a change of C(version), which overrides its readiness
-        checks.
+      - Change C(version) whatever the insights say. It also sends EKS's C(force).
       type: bool
       default: false
     endpoint_public_access:
@@ -67,7 +66,7 @@ DOCUMENTATION:
       type: bool
     public_access_cidrs:
       description:
-      - "The networks that may reach the public endpoint; by default all. It is ignored while public access is off, and may be empty only with C(endpoint_public_access: false)."
+      - "The networks that may reach the public endpoint; by default all. It is ignored while public access is off, and may be empty only with C(endpoint_public_access: false). While private access is off the nodes use this endpoint too, so narrowing it needs C(endpoint_private_access) to be stated."
       type: list
       elements: str
     logging:
@@ -104,7 +103,7 @@ DOCUMENTATION:
       type: bool
     authentication_mode:
       description:
-      - "Where the cluster finds who may use it: C(API_AND_CONFIG_MAP) on creation. It moves only forward, through each step, from C(CONFIG_MAP) to C(API)."
+      - "Where the cluster finds who may use it: C(API_AND_CONFIG_MAP) on creation. It moves only forward, through each step, from C(CONFIG_MAP) to C(API). The step to C(API) is refused unless an access entry is a cluster admin, and the role of each node group and Fargate profile has one."
       type: str
       choices:
       - CONFIG_MAP
@@ -318,7 +317,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -404,10 +403,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -415,7 +418,7 @@ DOCUMENTATION:
 EXAMPLES: |
   - converge.aws.eks_cluster:
       name: prod
-      version: "1.33"
+      version: ">=1.35"
       role_arn: arn:aws:iam::123456789012:role/eks-cluster
       subnets:
       - subnet-0a1b2c3d
@@ -430,7 +433,6 @@ EXAMPLES: |
 
   - converge.aws.eks_cluster:
       name: prod
-      version: "1.34"
       logging:
       - api
       - audit
@@ -591,8 +593,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -614,6 +616,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -632,10 +649,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

@@ -8,8 +8,9 @@ DOCUMENTATION:
     C(purpose) decides the trust statement and the AWS policies that are attached.
     Other trust statements stay, so two clusters can share a role. An existing role
     that trusts no principal of the purpose's kind is refused, since it may be an
-    unrelated one. A role is not deleted while it is in an instance profile, or the
-    cluster of C(cluster_name) runs as it.
+    unrelated one. C(absent) takes out the purpose's trust, and deletes the role if it
+    then lets nobody in. It is refused while any cluster of the region, a part of one,
+    or an instance profile uses the role.
   author:
   - The Converge authors
   options:
@@ -35,13 +36,11 @@ DOCUMENTATION:
       description:
       - >-
         C(fargate) and C(irsa) need it, and trust that cluster alone; C(absent) then
-        removes only that cluster's trust, and deletes the role if no other statement
-        remains. It does not narrow the trust of other purposes. A role that this cluster, its
-        node groups or its Fargate profiles use is not deleted.
+        removes only that cluster's trust. It does not narrow the trust of other purposes.
       type: str
     service_accounts:
       description:
-      - "For C(irsa): the exact set of this cluster's service accounts that may assume the role, whoever wrote the statements. Creation needs it."
+      - "For C(irsa): the exact set of this cluster's service accounts that our statement lets in. Creation needs it."
       type: list
       elements: dict
       suboptions:
@@ -55,6 +54,23 @@ DOCUMENTATION:
           - Its name. C(*) and C(?) match as patterns.
           type: str
           required: true
+    purge_trust:
+      description:
+      - >-
+        Remove every Allow of the trust policy that Converge did not write, and undo
+        edits to ours. Denies stay, and so do Converge's statements for other clusters and
+        purposes.
+      type: bool
+      default: false
+    cni_policy:
+      description:
+      - "For C(node): whether C(AmazonEKS_CNI_Policy) is attached. It is C(true) for a new role, and unmanaged for one that exists. Give C(false) if the VPC CNI has a role of its own."
+      type: bool
+    force:
+      description:
+      - "For C(absent): go ahead though the role is in use, and take it out of its instance profiles. The whole role goes, whoever else it trusts; for C(fargate) and C(irsa), all its trust in the cluster."
+      type: bool
+      default: false
     managed_policies:
       description:
       - "Further policies to attach: ARNs, or the names of AWS's own."
@@ -113,7 +129,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -123,7 +139,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -209,10 +225,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -300,8 +320,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -323,6 +343,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -341,10 +376,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

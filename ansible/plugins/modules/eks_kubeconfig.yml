@@ -67,7 +67,7 @@ DOCUMENTATION:
       description:
       - Accepted, and has no effect on this module.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -77,7 +77,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -163,10 +163,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -234,8 +238,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -257,6 +261,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -275,10 +294,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

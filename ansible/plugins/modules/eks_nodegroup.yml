@@ -202,14 +202,12 @@ DOCUMENTATION:
       - >-
         The nodes' Kubernetes version, at most the cluster's. A change rolls every
         node, to that version's newest AMI unless C(release_version) names one. A new group
-        gets the cluster's.
+        gets the cluster's. With a minimum such as C(>=1.33), an older group rolls to that
+        version and a newer one stays.
       type: str
     release_version:
       description:
-      - >-
-        The release of the EKS AMI, such as C(1.33.5-20251103). A change rolls every
-        node. C(latest) is the newest for the group's AMI type and Kubernetes version, and
-        is looked up on every run.
+      - "The release of the EKS AMI, such as C(1.33.5-20251103). A change rolls every node. C(latest) is the newest for the group's AMI type and Kubernetes version, and is looked up on every run. With one that is older than the group's, the nodes stay, and the result has a warning and C(converged: false)."
       type: str
     launch_template:
       description:
@@ -284,25 +282,34 @@ DOCUMENTATION:
       default: false
     allow_downgrade:
       description:
-      - Let C(version) be lower than the group's. Without it, that is refused.
+      - >-
+        Let C(version), C(release_version), or the version of a launch template that
+        names an AMI, be lower than the group's.
       type: bool
       default: false
     replace:
       description:
       - >-
-        With C(true), a change that cannot be made in place deletes the group, with all
-        its nodes, and then creates it again at the cluster's version; so does a failed
-        group. It needs C(node_role) and C(subnets). Omitted options and tags carry over.
+        With C(true), a change that cannot be made in place replaces the group and all
+        its nodes, at the cluster's version; so does a failed group. It needs
+        C(node_role) and C(subnets). Omitted options and tags carry over.
       type: bool
       default: false
     replace_strategy:
       description:
-      - "How C(replace: true) goes about it. C(delete_first) deletes the old group and then creates the new one. C(stand_in) first creates the new one as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice."
+      - "How C(replace: true) goes about it. C(stand_in) first creates the new group as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice. C(delete_first) deletes the old group and then creates the new one."
       type: str
-      default: delete_first
+      default: stand_in
       choices:
       - delete_first
       - stand_in
+    purge_launch_template:
+      description:
+      - >-
+        Let a replacement with C(disk_size) or C(remote_access) drop the group's launch
+        template, which they exclude. Without it, that is refused.
+      type: bool
+      default: false
     state:
       description:
       - Whether the resource should exist.
@@ -325,7 +332,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -335,7 +342,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -421,10 +428,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -614,8 +625,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -637,6 +648,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -655,10 +681,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

@@ -8,7 +8,7 @@ DOCUMENTATION:
   - >-
     Register a cluster's OIDC issuer with IAM, so that its service accounts can
     assume roles (IRSA).
-  - "Pods on Fargate have no other way to get a role. A provider that exists is adopted: it gets the client id C(sts.amazonaws.com), and keeps its other client ids and its thumbprints. Remove the provider before its cluster, or keep the returned C(url) to remove it afterwards."
+  - "Pods on Fargate have no other way to get a role. A provider that exists is adopted: it gets the client id C(sts.amazonaws.com), and keeps its other client ids and its thumbprints. It is tagged with its cluster's ARN, by which C(absent) finds it once the cluster is gone. While the cluster has deletion protection, C(absent) is refused."
   author:
   - The Converge authors
   options:
@@ -21,8 +21,8 @@ DOCUMENTATION:
     url:
       description:
       - >-
-        The issuer's URL, by which C(absent) finds the provider once the cluster is
-        gone. While the cluster exists, any URL but its own is refused.
+        The issuer's URL, by which C(absent) finds a provider that has no cluster and
+        no tag of ours. While the cluster exists, any URL but its own is refused.
       type: str
     state:
       description:
@@ -46,7 +46,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -56,7 +56,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -142,10 +142,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -173,7 +177,7 @@ RETURN:
     elements: str
   tags:
     description:
-    - The provider's tags.
+    - The provider's tags, without C(converge:cluster-arn).
     type: dict
   create_date:
     description:
@@ -192,8 +196,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -215,6 +219,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -233,10 +252,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

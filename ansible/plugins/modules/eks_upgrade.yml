@@ -23,7 +23,8 @@ DOCUMENTATION:
       description:
       - >-
         The Kubernetes version to reach. Omitted, it is the running one, and nodes and
-        add-ons catch up. A lower one is refused.
+        add-ons catch up. A lower one is refused, unless it is a minimum, such as
+        C(">=1.34").
       type: str
     addon_version:
       description:
@@ -45,6 +46,7 @@ DOCUMENTATION:
       - NONE
       - OVERWRITE
       - PRESERVE
+      - OVERWRITE_ON_CREATE
     skip_nodegroups:
       description:
       - Node groups to leave alone. Each must exist.
@@ -90,7 +92,7 @@ DOCUMENTATION:
       description:
       - Accepted, and has no effect on this module.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - Accepted, and has no effect on this module.
@@ -98,7 +100,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -184,10 +186,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -269,8 +275,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -292,6 +298,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -310,10 +331,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

@@ -52,16 +52,16 @@ DOCUMENTATION:
       description:
       - >-
         Only tags can change in place. With C(true), a change to C(role_arn),
-        C(subnets) or C(selectors) deletes the profile, which stops its pods, and creates it
-        again; so does a failed profile. It needs C(role_arn) and C(selectors). Omitted
-        subnets and tags carry over.
+        C(subnets) or C(selectors) replaces the profile, which restarts its pods; so does a failed
+        profile. It needs C(role_arn) and C(selectors). Omitted subnets and tags carry
+        over.
       type: bool
       default: false
     replace_strategy:
       description:
-      - "How C(replace: true) goes about it. C(delete_first) deletes the old profile and then creates the new one. C(stand_in) first creates the new one as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice."
+      - "How C(replace: true) goes about it. C(stand_in) first creates the new profile as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice. C(delete_first) deletes the old profile and then creates the new one."
       type: str
-      default: delete_first
+      default: stand_in
       choices:
       - delete_first
       - stand_in
@@ -87,7 +87,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -97,7 +97,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -183,10 +183,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -269,8 +273,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -292,6 +296,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -310,10 +329,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.

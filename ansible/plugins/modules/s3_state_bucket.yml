@@ -30,12 +30,12 @@ DOCUMENTATION:
       - >-
         Deny requests without TLS, by the policy statement
         C(ConvergeDenyInsecureTransport) unless an equivalent one exists. C(false) removes only that statement. Other
-        statements are always kept.
+        statements are always kept. Omitted, it is C(true), except on a plain C(http://)
+        endpoint, where the policy is left as it is.
       type: bool
-      default: true
     kms_key_id:
       description:
-      - "An existing symmetric KMS key for default encryption: an ARN, which is best, an id or an alias. S3 does not check it. Omitted, a new bucket gets SSE-S3 and an existing one keeps its key."
+      - "An existing symmetric KMS key for default encryption: an ARN, which is best, an id or an alias. It must be in the bucket's region. Omitted, a new bucket gets SSE-S3 and an existing one keeps its key."
       type: str
       aliases:
       - encryption_key_id
@@ -60,7 +60,9 @@ DOCUMENTATION:
       type: int
     expected_bucket_owner:
       description:
-      - The account that must own the bucket. S3 checks it on every request.
+      - >-
+        The account that must own the bucket, which S3 checks. Omitted, it is the
+        caller's account.
       type: str
     skip_unsupported:
       description:
@@ -72,7 +74,7 @@ DOCUMENTATION:
       - >-
         With C(absent), first delete every object version and delete marker. It is
         refused, and deletes nothing, while the bucket holds a lock, or a state that lists a
-        resource or an output or cannot be read.
+        resource or an output or cannot be read, even behind a delete marker.
       type: bool
       default: false
     discard_state:
@@ -104,7 +106,7 @@ DOCUMENTATION:
         Remove the tags that C(tags) does not list. It has no effect while C(tags) is
         omitted.
       type: bool
-      default: true
+      default: false
     wait:
       description:
       - >-
@@ -114,7 +116,7 @@ DOCUMENTATION:
       default: false
     wait_timeout:
       description:
-      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates. In line, the clock restarts whenever the line moves."
+      - "Seconds for each single operation: by default 1800, 2700 for creating a node group, and 3600 for updates, with 300 more for each node of a roll. In line, the clock restarts whenever the line moves."
       type: int
     total_timeout:
       description:
@@ -200,10 +202,14 @@ DOCUMENTATION:
       type: bool
   attributes:
     check_mode:
-      description: Can report what it would change, and change nothing.
+      description: >-
+        Can report what it would change, with a line for each roll, replacement and
+        delete, and change nothing.
       support: full
     diff_mode:
-      description: Can show the values before and after a change.
+      description: >-
+        Can show its plan as text, with each value before and after, and what the
+        change costs.
       support: full
   notes:
   - A native binary. The host needs neither Python nor boto3.
@@ -332,8 +338,8 @@ RETURN:
   msg:
     description:
     - >-
-      One sentence that names the resource and the outcome. AWS's own message, if
-      any, ends it.
+      One sentence that names the resource and the outcome, with the gravest effect.
+      AWS's own message, if any, ends it.
     type: str
   converged:
     description:
@@ -355,6 +361,21 @@ RETURN:
         description:
         - What the call does, in words.
         type: str
+      resource:
+        description:
+        - What it is done to, such as C(nodegroups/web).
+        type: str
+      effect:
+        description:
+        - >-
+          What becomes of that. C(roll) swaps a group's nodes for new ones. Every step of
+          a replacement has C(replace).
+        type: str
+  disruptions:
+    description:
+    - "In check mode: a line for each resource that would be rolled, replaced or deleted, with what that costs."
+    type: list
+    elements: str
   warnings:
     description:
     - Things worth knowing that did not stop the run.
@@ -373,10 +394,19 @@ RETURN:
         description:
         - The values as they are wanted.
         type: dict
+      prepared:
+        description:
+        - "Under Ansible: the plan as text, which C(--diff) shows."
+        type: str
   carried_over:
     description:
     - "When a replacement fails after its delete, or another writer makes the new resource first and without them: the settings that it was to have, also those carried over from the old one, under their arguments' names."
     type: dict
+  unknown:
+    description:
+    - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
+    type: list
+    elements: str
   error:
     description:
     - On failure, what went wrong.
