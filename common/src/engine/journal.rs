@@ -122,7 +122,12 @@ impl Journal {
 
     /// Check mode: reports `plan` instead of carrying it out.
     pub fn record_plan<W: Write, P>(&self, plan: &Plan<W, P>) {
-        let assumed = |missing| format!("{missing}; check mode assumes that an earlier task sees to that");
+        let assumed = |missing: &Error| {
+            format!(
+                "{}; check mode assumes that an earlier task sees to that",
+                missing.to_string().trim_end_matches('.')
+            )
+        };
         self.warn(plan.warnings.iter().cloned().chain(plan.missing.iter().map(assumed)));
         self.with(|entries| {
             plan.writes().for_each(|write| entries.list(write.action()));

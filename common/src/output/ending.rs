@@ -89,7 +89,7 @@ impl Ending {
             (_, true, _) if self.is_plan => format!("{title} {changed}."),
             (_, false, false) if self.is_plan => format!("{title} is not as wanted yet."),
             (_, true, _) if self.entries.running && is_gone => {
-                format!("{title} is being deleted, which is still running.")
+                format!("{title} is being deleted, and has an operation still running.")
             }
             (_, true, _) if self.entries.running => {
                 format!("{title} {changed}{and} has an operation still running.")

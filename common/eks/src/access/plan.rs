@@ -44,6 +44,7 @@ pub fn plan(specs: &[EntrySpec], have: &Access) -> Result<Changes, Stop<Need>> {
             (State::Absent, None) => {}
         }
         let mut diff = planner.diff;
+        changes.unconverged |= spec.state == State::Present && have.is_deleted(principal);
         let standing = standing.filter(|it| spec.state == State::Present || !it.is_dead());
         changes.warnings.extend(standing.and_then(|standing| doubt(principal, standing)));
         let writes = &changes.writes[writes_before..];
