@@ -62,10 +62,17 @@ fn with_true_tag_keys(mut theirs: Value) -> Value {
     theirs
 }
 
-/// With every list sorted: EKS promises no order, and two clusters need not agree on one.
+/// With every list sorted: EKS promises no order, and two clusters need not agree on one. Nor do they
+/// share the security group that EKS makes for each, so only its presence is kept.
 fn unordered(value: &Value) -> Value {
     match value {
-        Value::Object(members) => members.iter().map(|(key, member)| (key, unordered(member))).collect(),
+        Value::Object(members) => {
+            let comparable = |key: &str, member: &Value| match key {
+                "cluster_security_group_id" => member.is_string().into(),
+                _ => unordered(member),
+            };
+            members.iter().map(|(key, member)| (key, comparable(key, member))).collect()
+        }
         Value::Array(items) => {
             let mut items: Vec<_> = items.iter().map(unordered).collect();
             items.sort_by_key(Value::to_string);
