@@ -17,9 +17,9 @@ use crate::{docs, fuzz, tools};
 /// wait. Each row has a name, the arguments that select its tests, and how many of those run on a core.
 const END_TO_END_PARTS: [(&str, &[&str], usize); 3] = [
     // These mostly wait for a module's next poll.
-    ("the modules", &["--skip", "sweep::", "--skip", "ansible::"], 8),
+    ("the modules", &["--skip", "sweep::", "--skip", "ansible::"], 4),
     // Each of these runs many cases at once.
-    ("the sweeps", &["sweep::"], 2),
+    ("the sweeps", &["sweep::"], 1),
     ("the collection", &["ansible::"], 2),
 ];
 

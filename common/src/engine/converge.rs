@@ -63,6 +63,7 @@ impl<R: Reconciler> Engine<'_, R> {
             self.memory.observed(R::to_remember(self.spec, &have), R::OBSERVATIONS_KEPT);
             self.journal.with(|entries| entries.carried_over = plan.recovery.carried_over.take());
             if let Some(missing) = plan.missing.take() {
+                self.journal.warn(plan.warnings);
                 return Err(missing);
             }
             match self.take_first_step(&have, &plan).boxed_local().await {

@@ -10,6 +10,8 @@ fn an_entry_lives_and_dies_in_ministack() {
     let Some(server) = programs::ministack() else { return };
     let mut world = World::new();
     world.set_env("AWS_ENDPOINT_URL", server.url());
+    // Its first answer waits for Python to import the service.
+    world.set_env("CONVERGE_REQUEST_TIMEOUT", "120");
     let cluster = json!({"name": "prod", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS, "wait": true});
     world.run("eks_cluster", cluster).assert_changed();
     assert_eq!(world.unchanged("eks_cluster_info", json!({}))["clusters"][0]["name"], "prod");

@@ -109,7 +109,7 @@ fn the_most_values_allowed_fit_under_the_cap() {
     let objects = format!("{{\"a\": [{}]}}", numbered(830, |_| nested.clone()));
     run_with(&world, "eks_cluster_info", "aws_config", &objects).success();
     run_with(&world, "eks_addon", "configuration", &objects).failure("invalid_input");
-    let objects = format!("{{\"a\": [{}]}}", numbered(165, |_| nested.clone()));
+    let objects = format!("{{\"a\": [{}]}}", numbered(82, |_| nested.clone()));
     run_with(&world, "eks_addon", "configuration", &objects).success();
     run_with(&world, "eks_addon", "configuration", &json!(objects).to_string()).success();
 

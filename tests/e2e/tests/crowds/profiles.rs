@@ -81,7 +81,9 @@ fn with_one_lock_folder_turns_come_in_order_and_each_costs_the_same() {
         assert_eq!(counts, if deletes(index) { (6, 3) } else { (5, 2) }, "{}", name(index));
     }
     let shared = ["DescribeCluster", "ListFargateProfiles"].map(|operation| world.calls_to(operation).len());
-    assert_eq!((shared, about("")), ([2 * CROWD, 0], 2 * CROWD));
+    // Before the line and after it, a create also looks for a dead entry of its role.
+    let entries = world.calls_to("DescribeAccessEntry").len();
+    assert_eq!((shared, entries, about("")), ([2 * CROWD, 0], CROWD, 3 * CROWD));
     assert_eq!(tickets(&world), 0);
 }
 
@@ -93,8 +95,8 @@ fn with_one_lock_folder_a_rush_never_collides() {
     let crowd = start((0..CROWD).map(|index| task(&world, index)));
     assert_each_done_once(&world, claimed(&finish(crowd)));
     assert_eq!(world.calls().iter().filter(|call| call.is_write).count(), CROWD);
-    // 9 for a create and 11 for a delete, and room for one more poll each.
-    assert!(world.calls().len() <= 11 * CROWD, "{} requests", world.calls().len());
+    // 11 for a create or a delete, and room for one more poll each.
+    assert!(world.calls().len() <= 12 * CROWD, "{} requests", world.calls().len());
 }
 
 #[test]

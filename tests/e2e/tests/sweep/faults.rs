@@ -107,8 +107,10 @@ impl Broken<'_> {
         runs.0.push(drive(&world, task(), None));
         let further = runs.last();
         let idle = !further.changed() && !further.calls.iter().any(|call| call.is_write);
-        let same_end =
-            further.error_kind() == scenario.refusal && further.converged() == self.baseline.run.converged();
+        // The operation that a run without `wait` has left running is over by now.
+        let converges =
+            self.baseline.run.converged() || (scenario.args["wait"] == false && scenario.refusal.is_empty());
+        let same_end = further.error_kind() == scenario.refusal && further.converged() == converges;
         runs.require(idle && same_end && State::of(&world) == end, "a further run is not a no-op");
         Verdict::Passed
     }
