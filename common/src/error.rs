@@ -67,6 +67,12 @@ pub struct Details {
     pub request_id: Option<String>,
     pub status: Option<u16>,
     pub retry: Retry,
+    /// The place in the arguments that it is about, such as `nodegroups[1].disk_size`.
+    pub path: Option<String>,
+    /// The errors that this one sums up, in a task of many parts.
+    pub reasons: Vec<Error>,
+    /// For [`crate::Plan::missing`]: the resource whose creation or update would mend it, such as `cluster`.
+    pub lacks: Option<String>,
 }
 
 impl Details {
@@ -105,6 +111,9 @@ impl Error {
             request_id: None,
             status: None,
             retry: Retry::Never,
+            path: None,
+            reasons: Vec::new(),
+            lacks: None,
         }))
     }
 
@@ -126,6 +135,40 @@ impl Error {
     pub fn immutable(argument: &str, have: impl Serialize, want: impl Serialize, remedy: &str) -> Self {
         let (have, want) = (crate::text::show(have), crate::text::show(want));
         Self::new(Kind::Immutable, format!("`{argument}` cannot change from {have} to {want}; {remedy}"))
+    }
+
+    /// One error that gives all of `reasons`, each with its path. Its kind is that of the first.
+    pub fn among(reasons: Vec<Self>) -> Self {
+        let place =
+            |reason: &Self| reason.path.as_ref().map(|path| format!("at `{path}`, ")).unwrap_or_default();
+        let mut all = reasons.first().cloned().unwrap_or_else(|| Self::internal("no reason was given"));
+        if let [_, _, ..] = reasons.as_slice() {
+            let numbered = |(number, reason): (usize, &Self)| {
+                format!("({number}) {}{}", place(reason), reason.to_string().trim_end_matches('.'))
+            };
+            let each: Vec<String> = (1..).zip(&reasons).map(numbered).collect();
+            (all.cause, all.message) = (format!("{} problems: {}", each.len(), each.join("; ")), None);
+        } else {
+            all.cause = place(&all) + &all.cause;
+        }
+        all.reasons = reasons;
+        all
+    }
+
+    /// The errors that this one sums up, or else itself.
+    pub fn into_reasons(mut self) -> Vec<Self> {
+        if self.reasons.is_empty() { vec![self] } else { std::mem::take(&mut self.reasons) }
+    }
+
+    pub fn at(mut self, path: impl Into<String>) -> Self {
+        self.path = Some(path.into());
+        self
+    }
+
+    /// See [`Details::lacks`].
+    pub fn lacking(mut self, resource: impl Into<String>) -> Self {
+        self.lacks = Some(resource.into());
+        self
     }
 
     pub fn with_kind(mut self, kind: Kind) -> Self {

@@ -196,12 +196,12 @@ pub fn require<W, P: From<Pending>>(
     cluster: Option<&Cluster>,
     plan: &mut Plan<W, P>,
 ) -> Result<()> {
-    let not_found = |state| Error::new(Kind::NotFound, format!("cluster {name} {state}"));
+    let not_found = |state| Error::new(Kind::NotFound, format!("cluster {name} {state}")).lacking("cluster");
     match cluster.map(|cluster| &cluster.lifecycle) {
         None => {
             let mut error = not_found("does not exist").with_operation("DescribeCluster");
             error.code = Some("ResourceNotFoundException".to_owned());
-            plan.missing = Some(error);
+            plan.missing.get_or_insert(error);
         }
         Some(lifecycle) if lifecycle.is_deleting() => plan.missing = Some(not_found("is being deleted")),
         Some(lifecycle) if lifecycle.has_failed() => {

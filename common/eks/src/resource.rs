@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use converge_common::{Error, Result};
+use converge_common::{Error, Result, reads};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
+use crate::client::parse;
 use crate::{Eks, FAN_OUT};
 
 /// A cluster, or something in it by name.
@@ -32,6 +34,22 @@ impl fmt::Display for Resource {
 }
 
 impl Resource {
+    /// Its name among the reads that parts share.
+    pub fn key(&self, cluster: &str) -> String {
+        format!("{cluster}/{}", self.path())
+    }
+
+    /// The call that describes it, and the reply's member.
+    fn description(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cluster => ("DescribeCluster", "cluster"),
+            Self::FargateProfile(_) => ("DescribeFargateProfile", "fargate_profile"),
+            Self::Nodegroup(_) => ("DescribeNodegroup", "nodegroup"),
+            Self::Addon(_) => ("DescribeAddon", "addon"),
+            Self::Capability(_) => ("DescribeCapability", "capability"),
+        }
+    }
+
     /// Its name in a plan.
     pub fn path(&self) -> String {
         match self {
@@ -51,27 +69,34 @@ impl Eks {
         cluster: &str,
         resource: &Resource,
     ) -> Result<Option<T>> {
-        let sdk = &self.sdk;
+        let (operation, member) = resource.description();
+        let found =
+            reads::shared(&resource.key(cluster), Box::pin(self.ask_about(cluster, resource))).await?;
+        found.map(|found| parse(operation, &format!("`{member}`"), found)).transpose()
+    }
+
+    async fn ask_about(&self, cluster: &str, resource: &Resource) -> Result<Option<Value>> {
+        let (sdk, (operation, member)) = (&self.sdk, resource.description());
         match resource {
             Resource::Cluster => {
-                self.find("DescribeCluster", "cluster", || sdk.describe_cluster().name(cluster).send()).await
+                self.find(operation, member, || sdk.describe_cluster().name(cluster).send()).await
             }
             Resource::FargateProfile(name) => {
                 let send =
                     || sdk.describe_fargate_profile().cluster_name(cluster).fargate_profile_name(name).send();
-                self.find("DescribeFargateProfile", "fargate_profile", send).await
+                self.find(operation, member, send).await
             }
             Resource::Nodegroup(name) => {
                 let send = || sdk.describe_nodegroup().cluster_name(cluster).nodegroup_name(name).send();
-                self.find("DescribeNodegroup", "nodegroup", send).await
+                self.find(operation, member, send).await
             }
             Resource::Addon(name) => {
                 let send = || sdk.describe_addon().cluster_name(cluster).addon_name(name).send();
-                self.find("DescribeAddon", "addon", send).await
+                self.find(operation, member, send).await
             }
             Resource::Capability(name) => {
                 let send = || sdk.describe_capability().cluster_name(cluster).capability_name(name).send();
-                self.find("DescribeCapability", "capability", send).await
+                self.find(operation, member, send).await
             }
         }
     }

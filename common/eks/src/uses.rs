@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use converge_common::text::{count, list};
-use converge_common::{Error, Kind, Result, Wait};
+use converge_common::{Error, Kind, Result, Wait, reads};
 use futures_util::future::{try_join, try_join5};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -182,6 +182,9 @@ impl Eks {
         let (mut uses, cluster_ends) = (Vec::new(), itself.ending(&Resource::Cluster));
         let mut add = |via, used: &Option<String>, user: &str, path: String, ends_with: Option<_>| {
             let Some(used) = used.clone().filter(|used| wants(via) && !used.is_empty()) else { return };
+            if reads::will_be_gone(&format!("{cluster}/{path}")) {
+                return;
+            }
             let user = match via {
                 Via::ControlPlane => format!("cluster {cluster}"),
                 _ => format!("{user} of cluster {cluster}"),

@@ -65,6 +65,7 @@ impl<'a> RetryBudget<'a> {
         progress::waiting("another try", &error.to_string(), streak.elapsed());
         self.journal.with(|entries| entries.waiting = Some(error));
         sleep(pause).await;
+        super::scope::forget_replies();
         Ok(())
     }
 

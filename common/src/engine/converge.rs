@@ -66,6 +66,11 @@ impl<R: Reconciler> Engine<'_, R> {
                 self.journal.warn(plan.warnings);
                 return Err(missing);
             }
+            // Cleaning up after a failure only takes back what the approved steps have made.
+            if let Some(gate) = self.gate.filter(|_| self.memory.failure.is_none()) {
+                let own = self.journal.with(|entries| entries.resource.clone());
+                plan.writes().try_for_each(|write| gate.admit(&write.action(), &own))?;
+            }
             match self.take_first_step(&have, &plan).boxed_local().await {
                 Ok(Next::Replan) => {}
                 Ok(Next::End) => return Ok((have, plan)),

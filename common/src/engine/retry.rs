@@ -97,8 +97,22 @@ pub async fn with_freshness<T>(reads: impl Future<Output = T>) -> (T, bool) {
 pub async fn read<T, F: Future<Output = Result<T>>>(mut send: impl FnMut() -> F) -> Result<T> {
     let started = Instant::now();
     let (mut transient, mut once) = (Streak::starting(started), Streak::starting(started));
+    let pace = super::scope::pace();
     loop {
-        let error = match send().await {
+        // The reads that a write rests on do not queue, since their replies would age meanwhile.
+        if let Some(pace) = pace.as_ref().filter(|_| READS.try_with(|_| ()).is_err()) {
+            let joined = Instant::now();
+            pace.before_read().await;
+            transient.since += joined.elapsed();
+        }
+        let sent = Instant::now();
+        let outcome = send().await;
+        match (&pace, &outcome) {
+            (Some(pace), Err(error)) if error.retry == Retry::Unsent => pace.throttled(sent),
+            (Some(pace), _) => pace.answered(),
+            (None, _) => {}
+        }
+        let error = match outcome {
             Ok(reply) => {
                 LAST_RETRIED.set(None);
                 note_reply();

@@ -4,14 +4,19 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use futures_util::FutureExt;
+use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::budget::RetryBudget;
+use super::gate::Gate;
 use super::journal::{Journal, Journals};
 use super::state::Engine;
 use super::wait;
 use crate::aws::{self, Aws};
-use crate::{Common, Plan, Progress, Reconciled, Reconciler, Result, Timeout, Wait, Write};
+use crate::{
+    Action, Common, Module, Plan, Progress, Reconciled, Reconciler, Report, Result, Timeout, Wait, Write,
+    input,
+};
 
 /// What all the parts of a run share.
 pub(crate) struct Shared<'a> {
@@ -21,15 +26,33 @@ pub(crate) struct Shared<'a> {
     pub journals: &'a Journals,
 }
 
+#[derive(Clone)]
 pub struct Run<'a> {
     shared: &'a Shared<'a>,
     common: Common,
     journal: Rc<Journal>,
+    /// The journals of a part that is only being planned, which take the place of the run's.
+    rehearsal: Option<Rc<Journals>>,
+    pub(super) gate: Option<Rc<Gate>>,
 }
 
 impl<'a> Run<'a> {
     pub(crate) fn new(shared: &'a Shared<'a>, common: Common) -> Self {
-        Self { shared, common, journal: shared.journals.own.clone() }
+        Self { shared, common, journal: shared.journals.own.clone(), rehearsal: None, gate: None }
+    }
+
+    /// This run, refusing any roll, replacement or delete that is not among the `approved` actions.
+    pub fn limited_to(self, approved: &[Action]) -> Self {
+        Self { gate: Some(Gate::new(approved).into()), ..self }
+    }
+
+    /// This run in check mode, with its plans recorded in `scratch`.
+    pub(super) fn rehearsing_in(&self, scratch: Rc<Journals>) -> Self {
+        Self { rehearsal: Some(scratch), ..self.clone() }
+    }
+
+    pub(super) fn journals(&self) -> &Journals {
+        self.rehearsal.as_deref().unwrap_or(self.shared.journals)
     }
 
     /// The arguments that every module has.
@@ -48,28 +71,47 @@ impl<'a> Run<'a> {
     }
 
     pub fn is_check(&self) -> bool {
-        self.shared.check
+        self.shared.check || self.rehearsal.is_some()
     }
 
-    /// Names the resource: by its path, such as `nodegroups/web`, and as messages do.
+    /// Names the resource: by its path, such as `nodegroups/web`, and as messages do. A module that
+    /// runs as a part keeps the part's name.
     pub fn set_subject(&self, resource: impl Into<String>, title: String) {
-        self.journal.with(|entries| (entries.resource, entries.title) = (resource.into(), title));
+        if Rc::ptr_eq(&self.journal, &self.shared.journals.own) {
+            self.journal.with(|entries| (entries.resource, entries.title) = (resource.into(), title));
+        }
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
         self.journal.warn([warning.into()]);
     }
 
+    /// The task is not as wanted, for a reason that no write of this run removes.
+    pub fn report_drift(&self, warning: impl Into<String>) {
+        self.warn(warning);
+        self.journal.with(|entries| entries.unconverged = true);
+    }
+
     /// This run, for one of several resources, which are named as for [`Run::set_subject`]. A part has
     /// a journal of its own and always waits. Parts may run side by side.
     pub fn part(&self, resource: impl Into<String>, title: impl Display) -> Self {
-        let journal = self.shared.journals.part(resource.into(), title.to_string());
-        Self { shared: self.shared, common: Common { wait: true, ..self.common.clone() }, journal }
+        let journal = self.journals().part(resource.into(), title.to_string());
+        Self { common: Common { wait: true, ..self.common.clone() }, journal, ..self.clone() }
+    }
+
+    /// Runs the module `M` as this part. The arguments are read as any task's, and it always waits.
+    pub async fn module<M: Module>(&self, arguments: Value) -> Result<Report> {
+        let given = input::parse::<M::Params>(arguments.to_string().as_bytes(), M::SIGNATURE)?;
+        self.journal.warn(given.warnings);
+        let wait_timeout = given.common.wait_timeout.or(self.common.wait_timeout);
+        let run = Self { common: Common { wait: true, wait_timeout, ..given.common }, ..self.clone() };
+        M::run(given.params, &run).boxed_local().await
     }
 
     /// Brings one resource to `spec`, or in check mode records what that would take.
     pub async fn converge<R: Reconciler>(&self, reconciler: &R, spec: &R::Spec) -> Result<Reconciled<R>> {
-        let engine = Engine::new(reconciler, spec, &self.common, &self.journal);
+        let mut engine = Engine::new(reconciler, spec, &self.common, &self.journal);
+        engine.gate = self.gate.as_deref();
         if self.is_check() {
             engine.check().boxed_local().await
         } else {

@@ -1,6 +1,7 @@
 //! The engine's state during one reconciliation.
 
 use super::budget::RetryBudget;
+use super::gate::Gate;
 use super::queue::Turn;
 use crate::engine::journal::Journal;
 use crate::{Common, Diff, Fate, Memory, MemoryOf, Reconciler, Write};
@@ -10,6 +11,7 @@ pub(crate) struct Engine<'a, R: Reconciler> {
     pub(super) spec: &'a R::Spec,
     pub(super) common: &'a Common,
     pub(super) journal: &'a Journal,
+    pub(super) gate: Option<&'a Gate>,
     pub(super) memory: MemoryOf<R>,
     pub(super) budget: RetryBudget<'a>,
     /// The place at the front of a queue that this run holds.
@@ -34,6 +36,7 @@ impl<'a, R: Reconciler> Engine<'a, R> {
             spec,
             common,
             journal,
+            gate: None,
             memory: Memory::default(),
             budget: RetryBudget::new(common, journal),
             turn: None,

@@ -71,6 +71,9 @@ pub(super) async fn until_done<P>(
         }
         show(journal, &wait.what, last, started.elapsed());
         sleep(poll_pause(clock.elapsed()).min(left)).await;
+        if let Some(pace) = super::scope::pace() {
+            pace.before_poll().await;
+        }
     }
 }
 
