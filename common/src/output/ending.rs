@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::blocks::{self, Block};
 use super::for_people::Page;
 use crate::engine::journal::{Entries, Journals};
+use crate::engine::part::PartOutcome;
 use crate::secrets::scrub;
 use crate::{Action, Diff, Effect, Report, Result};
 
@@ -18,10 +19,13 @@ pub(crate) struct Ending {
     /// The task's own values, and each part's under its path.
     pub(super) diff: Diff,
     diffs_by_resource: HashMap<String, Diff>,
+    /// What became of each part, if the run failed.
+    pub(super) parts: Vec<PartOutcome>,
 }
 
 impl Ending {
     pub fn new(journals: &Journals, outcome: Result<Report>, is_plan: bool) -> Self {
+        let outcomes = if outcome.is_err() { journals.outcomes() } else { Vec::new() };
         let (mut entries, parts) = journals.take();
         let (mut diff, mut diffs_by_resource) = (Diff::default(), HashMap::<String, Diff>::new());
         let mut keep = |key: Option<&str>, resource: &str, diffs: Vec<Diff>| {
@@ -55,7 +59,7 @@ impl Ending {
         entries.actions.sort_by_key(|(place, _)| *place);
         let actions: Vec<Action> = entries.actions.drain(..).map(|(_, action)| action).collect();
         entries.carried_over.take_if(|_| actions.is_empty() && entries.unanswered.is_empty());
-        Self { outcome, is_plan, entries, actions, diff, diffs_by_resource }
+        Self { outcome, is_plan, entries, actions, diff, diffs_by_resource, parts: outcomes }
     }
 
     pub fn has_changed(&self) -> bool {

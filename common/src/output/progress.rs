@@ -14,15 +14,43 @@ use std::time::{Duration, Instant};
 use log::LevelFilter;
 use rustix::fs::{FileType, Mode, OFlags};
 
+use crate::Error;
+use crate::engine::scope::current_part;
 use crate::text::printable;
 
 static ON_TERMINAL: AtomicBool = AtomicBool::new(false);
 static UNATTENDED: AtomicBool = AtomicBool::new(false);
 static LINE_IS_OPEN: AtomicBool = AtomicBool::new(false);
 
+/// What a part of a run is doing.
+pub enum PartEvent<'a> {
+    Started,
+    Wrote(&'a str),
+    Waiting { what: &'a str, status: &'a str },
+    Done,
+    Failed(&'a Error),
+}
+
+type Listener = Box<dyn Fn(&str, PartEvent<'_>)>;
+
 thread_local! {
+    static LISTENER: RefCell<Option<Listener>> = const { RefCell::new(None) };
     /// For each wait, the status that was last reported, and when.
     static REPORTED: RefCell<BTreeMap<String, (String, Instant)>> = const { RefCell::new(BTreeMap::new()) };
+}
+
+/// Hands the events of parts that have work to `listener`, each with the part's name. It then draws
+/// the progress, and nothing here does.
+pub fn listen_to_parts(listener: Listener) {
+    LISTENER.set(Some(listener));
+}
+
+fn tell(part: Option<&str>, event: PartEvent<'_>) {
+    LISTENER.with_borrow(|listener| {
+        if let (Some(listener), Some(part)) = (listener, part) {
+            listener(part, event);
+        }
+    });
 }
 
 /// No person is watching, even if the streams are a terminal.
@@ -52,15 +80,34 @@ pub(crate) fn init() -> Option<String> {
 pub(crate) fn note(text: &str) {
     // A wait that follows is a new one, even if it reads like the last.
     REPORTED.with_borrow_mut(BTreeMap::clear);
+    tell(current_part().as_deref(), PartEvent::Wrote(text));
+    let text = &of_part(text);
     report(text);
     draw(text, "\n");
 }
 
+pub(crate) fn part_started(part: &str) {
+    tell(Some(part), PartEvent::Started);
+}
+
+/// A part that had work to do has ended.
+pub(crate) fn part_ended(part: &str, failure: Option<&Error>) {
+    tell(Some(part), failure.map_or(PartEvent::Done, PartEvent::Failed));
+    let text = format!("{part}: {}", if failure.is_some() { "failed" } else { "done" });
+    report(&text);
+    draw(&text, "\n");
+}
+
+fn of_part(text: &str) -> String {
+    current_part().map_or_else(|| text.to_owned(), |part| format!("{part}: {text}"))
+}
+
 /// The line that each poll rewrites.
 pub(crate) fn waiting(what: &str, status: &str, elapsed: Duration) {
+    tell(current_part().as_deref(), PartEvent::Waiting { what, status });
     let seconds = elapsed.as_secs();
-    let text = format!("[{}:{:02}] waiting for {what}: {status}", seconds / 60, seconds % 60);
-    if is_news(what, status, Instant::now()) {
+    let text = of_part(&format!("[{}:{:02}] waiting for {what}: {status}", seconds / 60, seconds % 60));
+    if is_news(&of_part(what), status, Instant::now()) {
         report(&text);
     } else {
         log::debug!("{text}");
@@ -105,7 +152,7 @@ pub(crate) fn clear() {
 }
 
 fn draw(text: &str, end: &str) {
-    if !ON_TERMINAL.load(Relaxed) || is_unattended() {
+    if !ON_TERMINAL.load(Relaxed) || is_unattended() || LISTENER.with_borrow(Option::is_some) {
         return;
     }
     LINE_IS_OPEN.store(end.is_empty(), Relaxed);

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::blocks::Block;
 use super::ending::Ending;
+use crate::engine::part::PartOutcome;
 use crate::secrets::{mask_urls_in, scrub};
 use crate::{Action, Diff, Error, Fields, Kind, Module, fields, input};
 
@@ -39,6 +40,9 @@ struct Envelope {
     /// In the plan of a creation: the fields that are null only because AWS has yet to choose their values.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     unknown: Vec<String>,
+    /// When a task of many parts fails after its plan: what became of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<PartOutcome>,
     /// On failure, what went wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<Failure>,
@@ -87,7 +91,7 @@ pub(crate) fn render(ending: Ending, with_diff: bool, prepared: bool) -> Value {
     let prepared = (prepared && changed).then(|| ending.text(false, false));
     let disruptions =
         ending.blocks().iter().filter(|_| ending.is_plan).filter_map(Block::disruption).collect();
-    let Ending { outcome, entries, actions, diff, .. } = ending;
+    let Ending { outcome, entries, actions, diff, parts, .. } = ending;
     let error = outcome.as_ref().err().map(|error| Failure {
         kind: error.kind,
         code: error.code.as_deref().map(scrub),
@@ -107,6 +111,7 @@ pub(crate) fn render(ending: Ending, with_diff: bool, prepared: bool) -> Value {
         diff: with_diff.then(|| if changed { Diff { prepared, ..diff } } else { Diff::default() }),
         carried_over: entries.carried_over.map(fields::of),
         unknown: report.unknown,
+        parts,
         error,
     }));
     for (name, value) in report.fields {

@@ -37,6 +37,12 @@ macro_rules! entry_point {
                 $crate::run::<$module>(arguments)
             }
         }
+        $crate::compiled_once! {
+            /// Runs the module as a part of another's task.
+            pub fn as_part<'a>(arguments: serde_json::Value, run: &'a $crate::Run<'a>) -> $crate::Running<'a> {
+                Box::pin(run.module::<$module>(arguments))
+            }
+        }
     };
 }
 
