@@ -62,6 +62,7 @@ pub(super) fn expiries() -> u64 {
 pub(super) struct Origin {
     pub request_id: Option<String>,
     pub error_type: Option<String>,
+    pub query_error: Option<String>,
     /// The request was signed with a wrong time, and the clock has been corrected since.
     pub skewed: bool,
 }
@@ -76,6 +77,7 @@ impl Origin {
         Self {
             request_id: header("x-amzn-requestid").or_else(|| header("x-amz-request-id")),
             error_type: header("x-amzn-errortype"),
+            query_error: header("x-amzn-query-error"),
             skewed: reply.extension::<Skewed>().is_some(),
         }
     }

@@ -62,7 +62,9 @@ pub(super) fn url(service: &str, region: &str, variant: Variant) -> String {
         ("iam", _, false, true) => "iam".to_owned(),
         ("iam", _, false, false) => format!("iam.{}", partition.iam_region),
         // GovCloud's usual endpoints are its FIPS endpoints.
-        (_, "aws-us-gov", true, false) | (_, _, false, _) => format!("{service}.{region}"),
+        ("events", "aws-us-gov", ..) | (_, "aws-us-gov", true, false) | (_, _, false, _) => {
+            format!("{service}.{region}")
+        }
         (_, _, true, _) => format!("{service}-fips.{region}"),
     };
     format!("https://{labels}.{domain}")

@@ -16,8 +16,9 @@ pub(super) enum Protocol {
     Query { version: &'static str, next_page: &'static str },
     /// EC2's dialect of it, with other names for lists and paging tokens.
     Ec2 { version: &'static str },
-    /// JSON 1.1. `target` comes before the action in the `X-Amz-Target` header.
-    Json { target: &'static str },
+    /// JSON 1.0 or 1.1. `target` comes before the action in the `X-Amz-Target` header, and `token` is the
+    /// member that holds the paging token.
+    Json { version: &'static str, target: &'static str, token: &'static str },
 }
 
 impl Service {
@@ -28,7 +29,20 @@ impl Service {
         Self::query("Elastic Load Balancing", "elasticloadbalancing", "2012-06-01", "NextMarker");
     pub const ELBV2: Self =
         Self::query("Elastic Load Balancing v2", "elasticloadbalancing", "2015-12-01", "NextMarker");
-    pub const SSM: Self = Self { id: "SSM", name: "ssm", protocol: Protocol::Json { target: "AmazonSSM" } };
+    pub const SSM: Self = Self::json("SSM", "ssm", "1.1", "AmazonSSM", "NextToken");
+    pub const SQS: Self = Self::json("SQS", "sqs", "1.0", "AmazonSQS", "NextToken");
+    pub const EVENTS: Self = Self::json("EventBridge", "events", "1.1", "AWSEvents", "NextToken");
+    pub const LOGS: Self = Self::json("CloudWatch Logs", "logs", "1.1", "Logs_20140328", "nextToken");
+
+    const fn json(
+        id: &'static str,
+        name: &'static str,
+        version: &'static str,
+        target: &'static str,
+        token: &'static str,
+    ) -> Self {
+        Self { id, name, protocol: Protocol::Json { version, target, token } }
+    }
 
     const fn query(
         id: &'static str,

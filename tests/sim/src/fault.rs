@@ -165,7 +165,10 @@ pub(crate) fn throttled(service: Service) -> Refusal {
         Service::S3 => Refusal::new(503, "SlowDown", "Please reduce your request rate."),
         Service::Ec2 => Refusal::new(503, "RequestLimitExceeded", "Request limit exceeded."),
         Service::Sts | Service::Iam | Service::Elb => Refusal::new(400, "Throttling", "Rate exceeded"),
-        Service::Ssm => Refusal::new(400, "ThrottlingException", "Rate exceeded"),
+        Service::Sqs => Refusal::new(403, "RequestThrottled", "Request is throttled."),
+        Service::Ssm | Service::Events | Service::Logs => {
+            Refusal::new(400, "ThrottlingException", "Rate exceeded")
+        }
         _ => Refusal::new(429, "ThrottlingException", "Rate exceeded"),
     }
 }
@@ -176,6 +179,8 @@ pub(crate) fn server_error(service: Service) -> Refusal {
         Service::Sts => "InternalFailure",
         Service::Iam => "ServiceFailure",
         Service::Ssm => "InternalServerError",
+        Service::Events => "InternalException",
+        Service::Sqs | Service::Logs => "InternalFailure",
         _ => "ServerException",
     };
     Refusal::new(500, code, "We encountered an internal error. Please try again.")

@@ -44,7 +44,7 @@ impl Permission {
         );
         match service {
             Service::Eks => Refusal::new(403, "AccessDeniedException", why),
-            Service::Ssm => Refusal::new(400, "AccessDeniedException", why),
+            Service::Ssm | Service::Events | Service::Logs => Refusal::new(400, "AccessDeniedException", why),
             Service::Ec2 => Refusal::new(
                 403,
                 "UnauthorizedOperation",

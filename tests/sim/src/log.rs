@@ -21,7 +21,7 @@ pub struct Call {
     /// the name, id or ARN that another service's call is about; else empty.
     pub target: String,
     pub region: String,
-    /// EKS, SSM and Kubernetes: the JSON body. S3: the body as text (null above 16 KiB). Otherwise null.
+    /// A service that speaks JSON: the body. S3: the body as text (null above 16 KiB). Otherwise null.
     pub body: Value,
     /// Query and form fields, a repeated one as a list. For [`Service::Kube`]: `connection`, a serial number.
     pub params: Map<String, Value>,
@@ -71,9 +71,12 @@ impl Call {
             target: target.into(),
             region: request.region.clone(),
             body: match request.service {
-                Service::Eks | Service::Ssm | Service::Kube => {
-                    serde_json::from_slice(&request.body).unwrap_or_default()
-                }
+                Service::Eks
+                | Service::Kube
+                | Service::Ssm
+                | Service::Sqs
+                | Service::Events
+                | Service::Logs => serde_json::from_slice(&request.body).unwrap_or_default(),
                 Service::S3 if request.body.len() <= 16 << 10 => {
                     String::from_utf8_lossy(&request.body).into()
                 }
@@ -88,7 +91,14 @@ impl Call {
             permissions: vec![],
             is_write: matches!(
                 request.service,
-                Service::Eks | Service::S3 | Service::Iam | Service::Ec2 | Service::Elb
+                Service::Eks
+                    | Service::S3
+                    | Service::Iam
+                    | Service::Ec2
+                    | Service::Elb
+                    | Service::Sqs
+                    | Service::Events
+                    | Service::Logs
             ) && !reads.iter().any(|verb| operation.starts_with(verb))
                 && request.param("DryRun") != Some("true"),
             took_effect: false,

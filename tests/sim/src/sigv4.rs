@@ -82,7 +82,9 @@ impl<'a> Signature<'a> {
                 "AWS was not able to validate the provided access credentials",
             ),
             Service::Eks => Refusal::new(403, "InvalidSignatureException", message),
-            Service::Ssm => Refusal::new(400, "InvalidSignatureException", message),
+            Service::Ssm | Service::Events | Service::Logs => {
+                Refusal::new(400, "InvalidSignatureException", message)
+            }
             _ => Refusal::new(403, "SignatureDoesNotMatch", message),
         }
     }
@@ -91,7 +93,11 @@ impl<'a> Signature<'a> {
     /// of errors; the texts are those that the AWS SDK for Java parses to correct its clock.
     pub fn check_time(&self, now: f64) -> Result<()> {
         let (service, age) = (self.request.service, now as i64 - self.epoch);
-        let minutes = if matches!(service, Service::Eks | Service::Ssm) { 5 } else { 15 };
+        let minutes = if matches!(service, Service::Eks | Service::Ssm | Service::Events | Service::Logs) {
+            5
+        } else {
+            15
+        };
         let window = minutes * 60;
         // Only S3 honours X-Amz-Expires, which is why an EKS token lasts 15 minutes whatever it says.
         if service == Service::S3 && self.presigned {

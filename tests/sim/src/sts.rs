@@ -140,7 +140,9 @@ fn check_key(state: &State, request: &Request, key: &Key) -> Result<()> {
                 "AWS was not able to validate the provided access credentials",
             ),
             Service::Sts | Service::Iam | Service::Elb => Refusal::new(403, "InvalidClientTokenId", invalid),
-            Service::Ssm => Refusal::new(400, "UnrecognizedClientException", invalid),
+            Service::Ssm | Service::Events | Service::Logs => {
+                Refusal::new(400, "UnrecognizedClientException", invalid)
+            }
             _ => Refusal::new(403, "UnrecognizedClientException", invalid),
         });
     }
@@ -150,7 +152,9 @@ fn check_key(state: &State, request: &Request, key: &Key) -> Result<()> {
             Service::S3 => Refusal::new(400, "ExpiredToken", "The provided token has expired."),
             Service::Ec2 => Refusal::new(400, "RequestExpired", "Request has expired."),
             Service::Sts | Service::Iam | Service::Elb => Refusal::new(403, "ExpiredToken", expired),
-            Service::Ssm => Refusal::new(400, "ExpiredTokenException", expired),
+            Service::Ssm | Service::Events | Service::Logs => {
+                Refusal::new(400, "ExpiredTokenException", expired)
+            }
             _ => Refusal::new(403, "ExpiredTokenException", expired),
         });
     }

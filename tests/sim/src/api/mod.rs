@@ -4,6 +4,7 @@ mod control;
 mod seed_eks;
 mod seed_iam;
 mod seed_insights;
+mod seed_json;
 mod seed_s3;
 mod seed_vpc;
 
@@ -208,7 +209,7 @@ impl Sim {
     }
 
     /// Everything stored, for comparing: `{"clusters": {ARN: ...}, "buckets": {NAME: ...}}`,
-    /// and, once there are any, `roles` and `oidcProviders` by ARN and `network` by `REGION/ID`.
+    /// and, once there are any, `roles`, `oidcProviders`, `queues` and `rules` by ARN, and `network` by `REGION/ID`.
     pub fn snapshot(&self) -> Value {
         self.state().snapshot()
     }
