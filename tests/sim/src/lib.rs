@@ -1,4 +1,5 @@
-//! A strict, stateful simulator of EKS, S3, IAM, EC2, ELB, STS and SSM on loopback.
+//! A strict, stateful simulator of EKS, S3, IAM, EC2, ELB, STS, SSM, SQS, EventBridge and CloudWatch Logs
+//! on loopback.
 //!
 //! One port speaks the real wire formats of all of them. The simulator holds state, takes time, refuses what
 //! AWS refuses and any call it does not know. Everything is reached through [`Sim`]:
@@ -37,6 +38,7 @@ mod fault;
 mod iam;
 mod iam_policy;
 mod instance_types;
+mod json;
 mod kube;
 mod kube_access;
 mod log;

@@ -15,6 +15,7 @@ use crate::eks::{self, Eks};
 use crate::fault::{Armed, RateLimit};
 use crate::iam::{self, Iam};
 use crate::iam_policy::Permission;
+use crate::json::{self, Stores};
 use crate::kube::Endpoints;
 use crate::log::{Call, Finished};
 use crate::network::KEY_PAIRS;
@@ -60,6 +61,8 @@ impl Shared {
                 s3: S3::default(),
                 iam: Iam::default(),
                 iam_history: vec![],
+                json: Stores::default(),
+                json_history: vec![],
                 networks: Networks::default(),
                 network_history: vec![],
             }))
@@ -129,6 +132,9 @@ pub(crate) struct State {
     pub iam: Iam,
     /// IAM before each recent write, for stale reads.
     pub iam_history: Vec<Iam>,
+    pub json: Stores,
+    /// What the JSON services stored before each recent write, for stale reads.
+    pub json_history: Vec<Stores>,
     pub networks: Networks,
     /// The networks before each recent change, for stale reads.
     pub network_history: Vec<Networks>,
@@ -228,6 +234,7 @@ impl State {
         self.spells.clear();
         self.eks.history.clear();
         self.iam_history.clear();
+        self.json_history.clear();
         self.network_history.clear();
         self.s3.forget_the_past();
     }
@@ -266,7 +273,10 @@ impl State {
             ("roles", json!(self.iam.roles)),
             ("oidcProviders", json!(self.iam.providers)),
             ("network", self.networks.snapshot()),
-        ] {
+        ]
+        .into_iter()
+        .chain(self.json.snapshot())
+        {
             if stored != json!({}) {
                 all[name] = stored;
             }
@@ -294,6 +304,7 @@ impl State {
                 s3::permissions(request, &operation, &target)
             }
             Service::Ssm => ssm::permissions(request),
+            Service::Sqs | Service::Events | Service::Logs => json::permissions(request, caller),
             Service::Iam => iam::permissions(&self.iam, request, caller),
             Service::Ec2 => ec2::permissions(request),
             Service::Elb => elb::permissions(request),
@@ -322,6 +333,7 @@ impl State {
         }
         match request.service {
             Service::Ssm => ssm::handle(self, request),
+            Service::Sqs | Service::Events | Service::Logs => json::handle(self, request, caller, stale),
             Service::Eks => eks::handle(self, request, caller, stale),
             Service::S3 => s3::handle(self, request, caller, stale),
             Service::Iam => iam::handle(self, request, caller, stale),
@@ -361,6 +373,7 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
         Service::Iam => (crate::query::action(request).into(), iam::target(request).into()),
         Service::Ec2 => (crate::query::action(request).into(), ec2::target(request).into()),
         Service::Elb => (crate::query::action(request).into(), elb::target(request).into()),
+        Service::Sqs | Service::Events | Service::Logs => json::identify(request),
         Service::Ssm => {
             let (operation, names) = ssm::read(request);
             (operation.into(), names.join(" "))

@@ -98,6 +98,16 @@ pub enum Op {
     BucketLingers,
     /// CreateBucket gets `OperationAborted` for the name of a deleted bucket.
     BucketNameTaken,
+    /// SQS does not find a new queue: 1 second.
+    QueueUnseen,
+    /// GetQueueAttributes still gives what a queue had before SetQueueAttributes.
+    QueueAttributeLag,
+    /// Reads still find a deleted queue.
+    QueueLingers,
+    /// CreateQueue gets `QueueDeletedRecently` for the name of a deleted queue: 1 minute.
+    QueueNameTaken,
+    /// EventBridge does not find a new rule.
+    RuleUnseen,
 }
 
 impl Op {
@@ -117,6 +127,8 @@ impl Op {
             Op::AddonDelete => 20.0,
             Op::AccessEntryLag | Op::AccessPolicyLag => 5.0,
             Op::RoleLag | Op::TargetGroupRelease => 10.0,
+            Op::QueueNameTaken => 60.0,
+            Op::QueueUnseen => 1.0,
             Op::StatusLag => 2.0,
             Op::BucketWrite => 0.1,
             _ => 0.0,

@@ -20,6 +20,11 @@ pub enum Service {
     Ec2,
     Sts,
     Ssm,
+    Sqs,
+    /// EventBridge.
+    Events,
+    /// CloudWatch Logs.
+    Logs,
     Iam,
     /// Both versions of Elastic Load Balancing, which share a name in signatures.
     Elb,
@@ -74,6 +79,9 @@ impl Request {
                 "ec2" => Service::Ec2,
                 "sts" => Service::Sts,
                 "ssm" => Service::Ssm,
+                "sqs" => Service::Sqs,
+                "events" => Service::Events,
+                "logs" => Service::Logs,
                 "iam" => Service::Iam,
                 "elasticloadbalancing" => Service::Elb,
                 _ => Service::Unknown,
@@ -209,7 +217,8 @@ impl Refusal {
                     _ => crate::sts::NAMESPACE,
                 }
             )),
-            Service::Ssm => {
+            Service::Sqs => crate::json::sqs::render(self),
+            Service::Ssm | Service::Events | Service::Logs => {
                 let body = json!({"__type": self.code, "message": self.message});
                 Reply::new(200, "application/x-amz-json-1.1", body.to_string())
             }
