@@ -5,11 +5,15 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use converge_sim::Sim;
+pub use converge_sim::kube::free_port;
+use converge_sim::kube::{ControlPlane, RealCluster, write_keys};
 use tempfile::TempDir;
 
 /// Generous, because a loaded machine can take a minute to start a Python server.
@@ -61,14 +65,15 @@ pub fn isolated(program: &Path, home: &Path) -> Command {
     command
 }
 
-/// A loopback port that nothing listens on.
-pub fn free_port() -> u16 {
-    // Below the range that the kernel hands out, so that no other test's connection or simulator
-    // takes the port before the server has bound it.
-    std::iter::repeat_with(|| fastrand::Rng::new().u16(10_000..32_000))
-        .take(1000)
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .expect("a free loopback port")
+/// The real control plane that this process's tests share. Keep it to run several cases on it in turn.
+pub fn control_plane() -> Option<Arc<ControlPlane>> {
+    let program = find("kubernetes", "kube-apiserver")?;
+    Some(ControlPlane::shared(program.parent()?).unwrap_or_else(|error| panic!("{error}")))
+}
+
+/// Waits for a turn on the [`control_plane`], and puts it behind the endpoint of a cluster that exists.
+pub fn real_cluster(sim: &Sim, cluster: &str) -> Option<RealCluster> {
+    Some(control_plane()?.attach(sim, cluster))
 }
 
 /// A server process on loopback with a private folder. Dropping it stops it.
@@ -283,23 +288,4 @@ fn etcd() -> Option<Server> {
         command.args(["--initial-cluster", &format!("default={peers}"), "--data-dir", "data"]);
     });
     Some(server.ready_at("/health"))
-}
-
-/// Writes a CA, a certificate for loopback and a key for service accounts. Returns the CA's PEM.
-fn write_keys(home: &Path) -> Result<String, Box<dyn std::error::Error>> {
-    use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
-
-    let mut ca = CertificateParams::default();
-    ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    ca.distinguished_name.push(DnType::CommonName, "kubernetes");
-    let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
-    let (key, accounts) = (KeyPair::generate()?, KeyPair::generate()?);
-    let certificate =
-        CertificateParams::new(["127.0.0.1".into(), "localhost".into()])?.signed_by(&key, &ca)?;
-    fs::write(home.join("ca.pem"), ca.pem())?;
-    fs::write(home.join("server.pem"), certificate.pem())?;
-    fs::write(home.join("server.key"), key.serialize_pem())?;
-    fs::write(home.join("accounts.key"), accounts.serialize_pem())?;
-    fs::write(home.join("accounts.pub"), accounts.public_key_pem())?;
-    Ok(ca.pem())
 }

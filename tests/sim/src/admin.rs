@@ -10,7 +10,7 @@ use crate::network::VPC;
 use crate::s3::bucket_key;
 use crate::state::State;
 use crate::wire::{Reply, Request};
-use crate::{Quota, ec2, vpc};
+use crate::{Quota, ec2, kube, vpc};
 
 pub(crate) fn handle(state: &mut State, request: &Request) -> Reply {
     match answer(state, request) {
@@ -63,6 +63,10 @@ fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
         ("POST", "/_sim/seed-vpc") => {
             let resource = serde_json::from_slice(&request.body).map_err(|error| error.to_string())?;
             return Ok(json!({"id": vpc::add(state, region, resource)?}));
+        }
+        ("POST", "/_sim/seed-kubernetes") => {
+            let cluster = request.param("cluster").ok_or("cluster is required")?;
+            return kube::seed(state, region, cluster, &request.body);
         }
         ("POST", "/_sim/delete-vpc") => {
             let id = request.param("vpc").unwrap_or(VPC);

@@ -2,6 +2,7 @@
 
 mod access;
 mod connected;
+mod control_plane;
 mod create;
 mod drift;
 mod endpoint;

@@ -217,7 +217,7 @@ impl Sim {
     }
 
     #[track_caller]
-    pub(super) fn cluster_arn(&self, name: &str) -> String {
+    pub(crate) fn cluster_arn(&self, name: &str) -> String {
         let Some(cluster) = self.cluster(name) else { panic!("the simulator has no cluster {name}") };
         cluster["arn"].as_str().unwrap_or("").into()
     }

@@ -15,7 +15,14 @@ use crate::signer::Signer;
 use crate::*;
 
 /// Asks `cluster`'s endpoint, trusting only the CA of the cluster `trusted`.
-fn ask(sim: &Sim, cluster: &str, trusted: &str, call: &str, headers: &str, body: &str) -> Option<Response> {
+pub fn ask(
+    sim: &Sim,
+    cluster: &str,
+    trusted: &str,
+    call: &str,
+    headers: &str,
+    body: &str,
+) -> Option<Response> {
     let ca = BASE64_STANDARD
         .decode(sim.cluster(trusted).unwrap()["certificateAuthority"]["data"].as_str().unwrap());
     let mut roots = RootCertStore::empty();
@@ -34,7 +41,7 @@ fn probe(sim: &Sim, cluster: &str, trusted: &str, path: &str, headers: &str) -> 
 }
 
 /// The header that kubectl sends. The URL in it is only text: nobody is asked for it.
-fn bearer(signer: &Signer, cluster: &str) -> String {
+pub fn bearer(signer: &Signer, cluster: &str) -> String {
     let url = "https://sts.us-east-1.amazonaws.com/?Action=GetCallerIdentity&Version=2011-06-15";
     let url = signer.presign(url, &[("x-k8s-aws-id", cluster)]);
     format!("authorization: Bearer k8s-aws-v1.{}\r\n", BASE64_URL_SAFE_NO_PAD.encode(url))

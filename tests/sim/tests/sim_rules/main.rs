@@ -9,6 +9,7 @@ mod endpoint;
 mod faults;
 mod http;
 mod iam;
+mod kubernetes;
 mod nodes;
 mod objects;
 mod permissions;

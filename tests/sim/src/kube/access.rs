@@ -5,6 +5,8 @@ use bytes::Bytes;
 use http::{HeaderMap, Uri};
 use serde_json::{Value, json};
 
+use super::api::failure;
+use super::{items, text};
 use crate::eks::{self, Kind};
 use crate::iam_policy::wildcard;
 use crate::state::State;
@@ -12,8 +14,8 @@ use crate::sts::{self, Caller, arn_part};
 use crate::timing::Op;
 use crate::wire::{Reply, Request, Service};
 
-pub(crate) const ACCESS_REVIEW: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-pub(crate) const SELF_REVIEW: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+pub(super) const ACCESS_REVIEW: &str = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+pub(super) const SELF_REVIEW: &str = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
 
 /// How an endpoint answers one review, whoever asks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +30,7 @@ pub enum Review {
 
 /// A token is a presigned GetCallerIdentity that names the cluster in a signed header. The authenticator
 /// checks its form and has STS check the rest (aws-iam-authenticator, `pkg/token/token.go`).
-fn token_owner(state: &State, cluster: &str, request: &Request) -> Option<Caller> {
+pub(super) fn token_owner(state: &State, cluster: &str, request: &Request) -> Option<Caller> {
     let token = request.header("authorization")?.strip_prefix("Bearer k8s-aws-v1.")?;
     let url = Uri::try_from(BASE64_URL_SAFE_NO_PAD.decode(token).ok()?).ok()?;
     let mut headers = HeaderMap::new();
@@ -45,7 +47,7 @@ fn token_owner(state: &State, cluster: &str, request: &Request) -> Option<Caller
 }
 
 /// The caller's access entry, once it has reached the cluster. A session's ARN has no path, so paths do not count.
-fn entry_of(state: &mut State, arn: &str, caller: &Caller) -> Option<Value> {
+pub(super) fn entry_of(state: &mut State, arn: &str, caller: &Caller) -> Option<Value> {
     let same = |principal: &str| {
         arn_part(principal, 1) == arn_part(&caller.principal, 1)
             && eks::arn_segments(principal) == eks::arn_segments(&caller.principal)
@@ -93,57 +95,75 @@ fn grants(policy: &str, verb: &str, group: &str, resource: &str) -> bool {
     }
 }
 
-/// Whether a policy that has reached the cluster allows what a review asks about.
-fn allows(state: &mut State, entry: &Value, asked: &Value) -> bool {
-    let text = |value: &Value| value.as_str().unwrap_or("").to_owned();
-    let [verb, group, resource, namespace] =
-        ["verb", "group", "resource", "namespace"].map(|name| text(&asked[name]));
-    eks::policies(entry).iter().any(|policy| {
-        let (arn, scope) = (text(&policy["policyArn"]), &policy["accessScope"]);
-        // No namespace means all of them, or a resource that is in none.
-        let mut patterns = scope["namespaces"].as_array().into_iter().flatten();
-        let in_scope = scope["type"] == "cluster"
-            || (!namespace.is_empty() && patterns.any(|pattern| wildcard(&text(pattern), &namespace)));
-        in_scope
-            && grants(arn.rsplit('/').next().unwrap_or(""), &verb, &group, &resource)
-            && state.spell(Op::AccessPolicyLag, &eks::grant_key(entry, &arn)).is_none()
-    })
+/// Who a caller is inside a cluster.
+pub(super) struct Identity {
+    pub username: String,
+    pub groups: Vec<String>,
+    /// Null for a caller that `aws-auth` lets in.
+    entry: Value,
 }
 
-fn failure(code: u16, reason: &str) -> Reply {
-    let status = json!({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure", "message": reason, "reason": reason, "code": code});
-    Reply { status: code, ..Reply::json(&status) }
-}
-
-/// Answers a SelfSubjectAccessReview or a SelfSubjectReview. Anyone with an access entry may make either, and
-/// a denial is still 201 (Kubernetes API reference).
-pub(crate) fn review(state: &mut State, arn: &str, name: &str, request: &Request) -> Reply {
-    let scripted = state.endpoints.reviews.get_mut(name).and_then(|script| script.pop_front());
-    let caller = token_owner(state, name, request);
-    let entry = caller.as_ref().and_then(|caller| entry_of(state, arn, caller));
-    if scripted == Some(Review::Unauthorized) || (scripted.is_none() && entry.is_none()) {
-        return failure(401, "Unauthorized");
+impl Identity {
+    /// Fills in the templates (aws-iam-authenticator, `pkg/server/server.go`).
+    pub fn new(username: &str, groups: Vec<String>, caller: &Caller) -> Self {
+        let session = caller.arn.rsplit('/').next().unwrap_or("");
+        let render = |template: &str| {
+            template
+                .replace("{{SessionName}}", &session.replace('@', "-"))
+                .replace("{{SessionNameRaw}}", session)
+                .replace("{{AccountID}}", &caller.account)
+        };
+        let groups = groups.iter().map(|group| render(group)).chain(["system:authenticated".into()]);
+        Identity { username: render(username), groups: groups.collect(), entry: Value::Null }
     }
-    let entry = entry.unwrap_or_default();
+
+    pub fn of_entry(entry: Value, caller: &Caller) -> Self {
+        let groups = items(&entry["kubernetesGroups"]).iter().map(|group| text(group).into()).collect();
+        let identity = Identity::new(text(&entry["username"]), groups, caller);
+        Identity { entry, ..identity }
+    }
+
+    /// Whether `system:masters`, or a policy that has reached the cluster, allows a verb on a group's resource in a
+    /// namespace. No namespace means all of them, or a resource that is in none.
+    pub fn may(&self, state: &mut State, [verb, group, resource, namespace]: [&str; 4]) -> bool {
+        if self.groups.iter().any(|group| group == "system:masters") {
+            return true;
+        }
+        eks::policies(&self.entry).iter().any(|policy| {
+            let (arn, scope) = (text(&policy["policyArn"]), &policy["accessScope"]);
+            let mut patterns = items(&scope["namespaces"]).iter();
+            let in_scope = scope["type"] == "cluster"
+                || (!namespace.is_empty() && patterns.any(|pattern| wildcard(text(pattern), namespace)));
+            in_scope
+                && grants(arn.rsplit('/').next().unwrap_or(""), verb, group, resource)
+                && state.spell(Op::AccessPolicyLag, &eks::grant_key(&self.entry, arn)).is_none()
+        })
+    }
+}
+
+/// Answers a SelfSubjectAccessReview or a SelfSubjectReview. Anyone who is let in may make either, and
+/// a denial is still 201 (Kubernetes API reference).
+pub(super) fn review(state: &mut State, name: &str, identity: Option<&Identity>, request: &Request) -> Reply {
+    let scripted = state.endpoints.reviews.get_mut(name).and_then(|script| script.pop_front());
+    if scripted == Some(Review::Unauthorized) || (scripted.is_none() && identity.is_none()) {
+        return failure(401, "Unauthorized", "Unauthorized");
+    }
     let mut review = match serde_json::from_slice(&request.body) {
         Ok(review @ Value::Object(_)) => review,
-        _ => return failure(400, "BadRequest"),
+        _ => return failure(400, "BadRequest", "BadRequest"),
     };
     review["status"] = if request.path == SELF_REVIEW {
-        let session = caller.as_ref().and_then(|caller| caller.arn.rsplit('/').next()).unwrap_or("");
-        let mut groups = entry["kubernetesGroups"].as_array().cloned().unwrap_or_default();
-        groups.push("system:authenticated".into());
-        let username = entry["username"].as_str().map(|name| name.replace("{{SessionName}}", session));
-        json!({"userInfo": {"username": username, "groups": groups}})
+        json!({"userInfo": identity.map(|it| json!({"username": it.username, "groups": it.groups}))})
     } else {
         let spec = &review["spec"];
         if spec["resourceAttributes"].is_object() == spec["nonResourceAttributes"].is_object() {
-            return failure(422, "Invalid");
+            return failure(422, "Invalid", "Invalid");
         }
-        match scripted.map_or_else(
-            || allows(state, &entry, &spec["resourceAttributes"]),
-            |answer| answer == Review::Allowed,
-        ) {
+        let asked =
+            ["verb", "group", "resource", "namespace"].map(|name| text(&spec["resourceAttributes"][name]));
+        match scripted
+            .map_or_else(|| identity.is_some_and(|it| it.may(state, asked)), |it| it == Review::Allowed)
+        {
             true => {
                 json!({"allowed": true, "reason": "EKS Access Policy: allowed by an associated access policy"})
             }

@@ -10,7 +10,8 @@ use tokio::net::TcpListener;
 use tokio::task::AbortHandle;
 use tokio_rustls::TlsAcceptor;
 
-use crate::kube_access::{self, ACCESS_REVIEW, Review, SELF_REVIEW};
+use super::access::Review;
+use super::gateway::{self, Inside};
 use crate::log::Call;
 use crate::state::{Shared, State};
 use crate::timing::Op;
@@ -35,15 +36,17 @@ pub(crate) struct Endpoints {
     pub without_readyz: HashSet<String>,
     /// The URL and the CA of a test's own server.
     pub elsewhere: HashMap<String, (String, String)>,
+    /// By the cluster's ARN.
+    pub(super) inside: HashMap<String, Inside>,
     listeners: HashMap<String, AbortHandle>,
     ready: HashSet<String>,
     connections: u64,
 }
 
 #[derive(Clone)]
-struct Site {
-    arn: String,
-    name: String,
+pub(super) struct Site {
+    pub arn: String,
+    pub name: String,
 }
 
 /// Opens a cluster's endpoint, not yet ready, and returns its URL and its CA as PEM.
@@ -70,6 +73,7 @@ pub(crate) fn start(state: &mut State, arn: &str, name: &str) {
 
 pub(crate) fn close(state: &mut State, arn: &str) {
     state.endpoints.ready.remove(arn);
+    state.endpoints.inside.remove(arn);
     if let Some(listener) = state.endpoints.listeners.remove(arn) {
         listener.abort();
     }
@@ -125,10 +129,15 @@ impl Site {
         None
     }
 
-    fn log(&self, state: &mut State, connection: u64, mut request: Request, answer: Answer) {
+    pub fn call(&self, state: &State, connection: u64, mut request: Request) -> Call {
         request.service = Service::Kube;
         let mut call = Call::new(&request, &request.path, &self.name, state.now);
         call.params.insert("connection".into(), connection.into());
+        call
+    }
+
+    fn log(&self, state: &mut State, connection: u64, request: Request, answer: Answer) {
+        let mut call = self.call(state, connection, request);
         call.ended = Some(state.now);
         if let Answer::Status(status) = answer {
             call.status = Some(status);
@@ -143,21 +152,16 @@ impl Site {
         let answer = {
             let mut state = shared.lock();
             let answer = match request.path.as_str() {
-                "/readyz" if state.endpoints.without_readyz.contains(&self.name) => Answer::Status(404),
-                "/readyz" | "/healthz" | "/livez" => self.take(&mut state),
-                ACCESS_REVIEW | SELF_REVIEW if request.method == "POST" => match self.readiness(&state) {
-                    Answer::Status(200) => {
-                        let reply = kube_access::review(&mut state, &self.arn, &self.name, &request);
-                        self.log(&mut state, connection, request, Answer::Status(reply.status));
-                        return Some(reply);
-                    }
-                    starting => starting,
-                },
-                _ => Answer::Status(401),
+                "/readyz" if state.endpoints.without_readyz.contains(&self.name) => Some(Answer::Status(404)),
+                "/readyz" | "/healthz" | "/livez" => Some(self.take(&mut state)),
+                _ => Some(self.readiness(&state)).filter(|answer| *answer != Answer::Status(200)),
             };
-            self.log(&mut state, connection, request, answer);
+            if let Some(answer) = answer {
+                self.log(&mut state, connection, request.clone(), answer);
+            }
             answer
         };
+        let Some(answer) = answer else { return gateway::answer(&shared, &self, connection, request).await };
         match answer {
             Answer::Reset => None,
             Answer::Hang => std::future::pending().await,
