@@ -51,14 +51,28 @@ impl Fault {
         Fault::Error { status, code: code.into(), message: message.into() }
     }
 
-    /// Hits the next call of this operation, by its AWS name.
+    /// Hits the next call of this operation, by its name in the log.
     pub fn on(self, operation: &str) -> Rule {
-        Rule { operation: Some(operation.into()), ..self.on_any() }
+        Rule { operation: Some(operation.into()), ..self.among(|_| true) }
     }
 
-    /// Hits the next AWS call, whatever it is. Probes of a Kubernetes endpoint are not AWS calls.
+    /// Hits the next AWS call, whatever it is. Calls to a Kubernetes endpoint are not AWS calls.
     pub fn on_any(self) -> Rule {
-        Rule { fault: self, operation: None, target: None, nth: 1, times: 1 }
+        self.among(|call| call.service != Service::Kube)
+    }
+
+    /// Hits the next call on a Kubernetes resource, which a probe or a review is not.
+    pub fn on_kube(self) -> Rule {
+        self.among(|call| call.service == Service::Kube)
+    }
+
+    /// Hits the next write to Kubernetes. `Fault::Hang.on_kube_write().nth(3)` stops a run before its third.
+    pub fn on_kube_write(self) -> Rule {
+        self.among(|call| call.service == Service::Kube && call.is_write)
+    }
+
+    fn among(self, scope: fn(&Call) -> bool) -> Rule {
+        Rule { fault: self, scope, operation: None, target: None, nth: 1, times: 1 }
     }
 }
 
@@ -66,6 +80,7 @@ impl Fault {
 #[derive(Clone, Debug)]
 pub struct Rule {
     fault: Fault,
+    scope: fn(&Call) -> bool,
     operation: Option<String>,
     target: Option<String>,
     nth: usize,
@@ -119,8 +134,9 @@ impl Armed {
 
     /// Counts the call if it matches, and says whether its turn has come.
     pub fn wants(&self, call: &Call) -> bool {
-        let Rule { operation, target, nth, times, .. } = &self.rule;
-        operation.as_ref().is_none_or(|name| *name == call.operation)
+        let Rule { scope, operation, target, nth, times, .. } = &self.rule;
+        scope(call)
+            && operation.as_ref().is_none_or(|name| *name == call.operation)
             && target.as_ref().is_none_or(|name| *name == call.target)
             && (self.seen.fetch_add(1, SeqCst) + 1).checked_sub(*nth).is_some_and(|past| past < *times)
     }

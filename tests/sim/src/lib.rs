@@ -9,6 +9,7 @@
 //! | set up a starting state | [`Sim::active_cluster`], [`Sim::create_bucket`] and the like, or [`Sim::eks`] and [`Sim::s3`] |
 //! | put load balancers, interfaces, groups and instances in a VPC | [`Sim::add_leftovers`], [`Sim::add_to_vpc`] |
 //! | see what a program did | [`Sim::calls`], [`Sim::writes`], [`Sim::unknown_calls`], [`Sim::snapshot`] |
+//! | look inside a cluster, or put real Kubernetes behind it | [`Sim::kube`], [`kube::ControlPlane`] |
 //! | control time | [`Sim::set_duration`], [`Sim::hold`], [`Sim::release`], [`Sim::settle`] |
 //! | break a request | [`Sim::inject`] with a [`Fault`] |
 //! | break an operation | [`Sim::fail_next`] |
@@ -39,8 +40,7 @@ mod iam;
 mod iam_policy;
 mod instance_types;
 mod json;
-mod kube;
-mod kube_access;
+pub mod kube;
 mod log;
 pub mod network;
 mod query;
@@ -61,8 +61,7 @@ pub use api::{Config, Sim};
 pub use eks::Quota;
 pub use fault::{Fault, Injected, Rule};
 pub use iam_policy::{Permission, Policy};
-pub use kube::Answer;
-pub use kube_access::Review;
+pub use kube::{Answer, Review};
 pub use log::{Call, Finished};
 pub use rules::Rules;
 pub use timing::Op;

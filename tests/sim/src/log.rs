@@ -14,8 +14,8 @@ use crate::wire::{Request, Service};
 #[derive(Clone, Debug, Serialize)]
 pub struct Call {
     pub service: Service,
-    /// AWS's name, such as `CreateCluster`. For [`Service::Kube`], the path, or `Connect` for a connection
-    /// that was reset before it could send one.
+    /// AWS's name, such as `CreateCluster`. For [`Service::Kube`], a verb and a kind, such as `ListPods` or
+    /// `EvictPod`; the path of a probe or a review; or `Connect` for a connection that was reset at once.
     pub operation: String,
     /// `CLUSTER`, `CLUSTER/CHILD`, `BUCKET`, `BUCKET/KEY`, the ARN of a tag call, SSM's names, or
     /// the name, id or ARN that another service's call is about; else empty.

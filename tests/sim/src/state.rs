@@ -179,6 +179,9 @@ impl State {
     }
 
     fn is_held(&self, job: &Job) -> bool {
+        if crate::kube::is_at_work(self, job) {
+            return true;
+        }
         if job.op == Op::AddonUpdate
             && self.eks.clusters.get(&job.cluster).is_some_and(|it| eks::lacks_nodes(it, &job.name))
         {

@@ -214,6 +214,10 @@ impl Sim {
         self.state().snapshot()
     }
 
+    pub(crate) fn shared(&self) -> Arc<Shared> {
+        self.running.shared.clone()
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.running.shared.lock()
     }
