@@ -30,6 +30,8 @@ const NOT_YET_VISIBLE: &[(&str, &str)] = &[
     ("CreateFargateProfile", "Misconfigured PodExecutionRole Trust Policy"),
     ("CreateAddon", "Trust policy of the role provided is invalid"),
     ("UpdateAddon", "Trust policy of the role provided is invalid"),
+    ("CreateCapability", "trust policy for the provided role is invalid"),
+    ("UpdateCapability", "trust policy for the provided role is invalid"),
     ("CreateAccessEntry", "invalid principal"),
     ("AssociateAccessPolicy", "principalArn could not be found"),
     ("CreatePodIdentityAssociation", "Trust policy of the role provided is invalid"),
@@ -43,6 +45,7 @@ const ALREADY_SO: &[&str] = &[
     "No changes needed",
     "already at the desired configuration",
     "Auto Mode is not enabled",
+    "not associated with cluster",
 ];
 const NOT_ACTIVE: &[&str] = &["not in Active State", "not in ACTIVE status"];
 

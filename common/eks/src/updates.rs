@@ -1,4 +1,4 @@
-//! Updates of a cluster, a node group or an add-on. A resource's status says little about them:
+//! Updates of a cluster, a node group, an add-on or a capability. A resource's status says little about them:
 //! it lags the call, and is ACTIVE again after a failure. So each is followed by its id.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -150,9 +150,14 @@ impl Eks {
     /// Leaves out the updates from before this run, if there are more than `most`. One of those that is
     /// in flight then shows only in the resource's status, and in EKS's refusal of the next.
     pub async fn history_within(&self, cluster: &str, of: &Resource, most: usize) -> Result<History> {
-        let (nodegroup, addon) = owner(of);
-        let request =
-            self.sdk.list_updates().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
+        let [nodegroup, addon, capability] = owner(of);
+        let request = self
+            .sdk
+            .list_updates()
+            .name(cluster)
+            .set_nodegroup_name(nodegroup)
+            .set_addon_name(addon)
+            .set_capability_name(capability);
         let send = |token| request.clone().set_next_token(token).send();
         let mut ids: Vec<String> = match self.list("ListUpdates", "update_ids", send).await {
             Err(error) if error.kind == Kind::NotFound => Vec::new(),
@@ -175,9 +180,14 @@ impl Eks {
         if let Some(known) = self.known_updates.borrow().finished.get(id) {
             return Ok(Some(known.clone()));
         }
-        let (nodegroup, addon) = owner(of);
-        let request =
-            self.sdk.describe_update().name(cluster).set_nodegroup_name(nodegroup).set_addon_name(addon);
+        let [nodegroup, addon, capability] = owner(of);
+        let request = self
+            .sdk
+            .describe_update()
+            .name(cluster)
+            .set_nodegroup_name(nodegroup)
+            .set_addon_name(addon)
+            .set_capability_name(capability);
         let send = || request.clone().update_id(id).send();
         let Some(mut update) = self.find::<Update, _>("DescribeUpdate", "update", send).await? else {
             return Ok(None);
@@ -218,11 +228,12 @@ impl Eks {
     }
 }
 
-/// The node group's or the add-on's name, which the update calls need beside the cluster's.
-fn owner(of: &Resource) -> (Option<String>, Option<String>) {
+/// The node group's, the add-on's or the capability's name, which the update calls need beside the cluster's.
+fn owner(of: &Resource) -> [Option<String>; 3] {
     match of {
-        Resource::Nodegroup(name) => (Some(name.clone()), None),
-        Resource::Addon(name) => (None, Some(name.clone())),
-        _ => (None, None),
+        Resource::Nodegroup(name) => [Some(name.clone()), None, None],
+        Resource::Addon(name) => [None, Some(name.clone()), None],
+        Resource::Capability(name) => [None, None, Some(name.clone())],
+        _ => [None, None, None],
     }
 }

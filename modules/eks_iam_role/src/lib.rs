@@ -4,6 +4,7 @@ mod observed;
 mod params;
 mod permissions;
 mod plan;
+mod presets;
 mod purpose;
 mod quotas;
 mod reads;
@@ -16,11 +17,16 @@ mod trust;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Module, Report, Result, Run, State};
+use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
 use converge_eks::permissions::{DESCRIBE_CLUSTER, USES_OF_ENTRIES};
 
+pub use observed::{Need, Observed, Role};
+pub use params::{Params, Returns};
+pub use presets::Preset;
+pub use purpose::Purpose;
 pub use reconciler::RoleReconciler;
+pub use report::report;
 pub use spec::Spec;
 
 pub struct IamRole;
@@ -31,22 +37,18 @@ impl Module for IamRole {
     const NAME: &'static str = "eks_iam_role";
     const PERMISSIONS: &'static [&'static [Permission]] =
         &[DESCRIBE_CLUSTER, USES_OF_ENTRIES, permissions::OWN];
-    type Params = params::Params;
-    type Returns = params::Returns;
+    type Params = Params;
+    type Returns = Returns;
 
     async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
-        let spec = Spec::new(params, run.common())?;
-        run.set_subject(format!("roles/{}", spec.name), format!("IAM role {}", spec.name));
-        let eks = Eks::new(run.connect().await?)?;
-        let end = run.converge(&RoleReconciler(&eks), &spec).await?;
-
-        Ok(match &end.observed.role {
-            Some(role) => report::existing(role, &end.observed).into(),
-            None if spec.state == State::Absent => Report::default(),
-            None => Report::predicted::<Self>(
-                report::planned(&spec, &end.observed, &end.remaining),
-                &["arn", "assume_role_policy_document"],
-            ),
-        })
+        converge(&Spec::new(params, run.common())?, run).await
     }
+}
+
+/// The module's work, for another module that has set [`Spec::owner`].
+pub async fn converge(spec: &Spec, run: &Run<'_>) -> Result<Report> {
+    run.set_subject(format!("roles/{}", spec.name), format!("IAM role {}", spec.name));
+    let eks = Eks::new(run.connect().await?)?;
+    let end = run.converge(&RoleReconciler(&eks), spec).await?;
+    Ok(report(spec, &end.observed, &end.remaining))
 }

@@ -9,9 +9,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::presets::Preset;
 use crate::purpose::Purpose;
 
-/// Manage an IAM role for a cluster, its nodes, its Fargate profiles or its pods.
+/// Manage an IAM role for a cluster, its nodes, its Fargate profiles, its pods or its capabilities.
 ///
 /// `purpose` decides the trust statement and the AWS policies that are attached. Other trust
 /// statements stay, so two clusters can share a role. An existing role that trusts no principal of
@@ -26,6 +27,10 @@ use crate::purpose::Purpose;
         "service_accounts": [{"namespace": "web", "name": "reports"}],
         "managed_policies": ["AmazonS3ReadOnlyAccess"]
     },
+    {
+        "name": "prod-ingress", "purpose": "pod_identity", "cluster_name": "prod",
+        "presets": ["load_balancer_controller", "external_dns"], "hosted_zones": ["Z0123456789ABCDEFGHIJ"]
+    },
     {"name": "prod-fargate", "purpose": "fargate", "cluster_name": "prod", "state": "absent"}
 ]))]
 pub struct Params {
@@ -37,7 +42,7 @@ pub struct Params {
     /// What the role is for.
     pub purpose: Purpose,
     /// `fargate` and `irsa` need it, and trust that cluster alone; `absent` then removes only that
-    /// cluster's trust. It does not narrow the trust of other purposes.
+    /// cluster's trust. It does not narrow the trust of other purposes. It does narrow `presets`.
     pub cluster_name: Option<ClusterName>,
     /// For `irsa`: the exact set of this cluster's service accounts that our statement lets in.
     /// Creation needs it.
@@ -54,6 +59,17 @@ pub struct Params {
     /// whole role goes, whoever else it trusts; for `fargate` and `irsa`, all its trust in the cluster.
     #[serde(default)]
     pub force: bool,
+    /// For `irsa`, `pod_identity` and `node`: the exact set of well-known controllers whose permissions the
+    /// role has. `ebs_csi`, `efs_csi` and `vpc_cni` attach AWS's policy, and one that was attached already is
+    /// never detached for them. Each of the rest is one inline policy, written for the AWS Load Balancer
+    /// Controller 3.5, Cluster Autoscaler 1.35, ExternalDNS 0.21, cert-manager 1.21 and the VPC CNI 1.23.
+    /// `load_balancer_controller` and `cluster_autoscaler` need `cluster_name`, and are narrowed to that cluster.
+    #[schemars(length(max = 100))]
+    pub presets: Option<Vec<Preset>>,
+    /// For the presets `external_dns` and `cert_manager`: the exact set of Route 53 zones whose records they
+    /// may change, by id or ARN. `*` is all, which is what a new role gets. Omitted, the zones stay as they are.
+    #[schemars(length(min = 1, max = 100), extend("x-keep-empty" = true, "x-expects" = "at least one hosted zone, and at most 100"))]
+    pub hosted_zones: Option<Vec<HostedZone>>,
     /// Further policies to attach: ARNs, or the names of AWS's own.
     #[schemars(length(max = 100))]
     pub managed_policies: Option<Vec<ManagedPolicy>>,
@@ -104,6 +120,13 @@ pub struct ServiceAccount {
     "maxLength" = 2048
 ))]
 pub struct ManagedPolicy(pub String);
+
+#[derive(Deserialize, JsonSchema)]
+#[schemars(extend(
+    "pattern" = "^(arn:aws[a-z-]*:route53:::hostedzone/|/hostedzone/)?([A-Z0-9]{1,32}|\\*)$",
+    "x-expects" = "the id of a hosted zone, such as Z0123456789ABCDEFGHIJ, its ARN, or *"
+))]
+pub struct HostedZone(pub String);
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("type" = ["object", "string"]))]

@@ -14,6 +14,7 @@ pub enum Purpose {
     Fargate,
     Irsa,
     PodIdentity,
+    Capability,
 }
 
 pub const CNI_POLICY: &str = "AmazonEKS_CNI_Policy";
@@ -35,7 +36,7 @@ impl Purpose {
             Self::Node => &["AmazonEKSWorkerNodePolicy", "AmazonEC2ContainerRegistryPullOnly"],
             Self::AutoModeNode => &["AmazonEKSWorkerNodeMinimalPolicy", "AmazonEC2ContainerRegistryPullOnly"],
             Self::Fargate => &["AmazonEKSFargatePodExecutionRolePolicy"],
-            Self::Irsa | Self::PodIdentity => &[],
+            Self::Irsa | Self::PodIdentity | Self::Capability => &[],
         }
     }
 
@@ -44,6 +45,7 @@ impl Purpose {
     pub fn services(self, partition: &str) -> &'static [&'static str] {
         match (self, partition) {
             (Self::Cluster | Self::AutoModeCluster, _) => &["eks.amazonaws.com"],
+            (Self::Capability, _) => &["capabilities.eks.amazonaws.com"],
             (Self::Fargate, _) => &["eks-fargate-pods.amazonaws.com"],
             (Self::Irsa | Self::PodIdentity, _) => &["pods.eks.amazonaws.com"],
             (Self::Node | Self::AutoModeNode, "aws-cn") => &["ec2.amazonaws.com.cn", "ec2.amazonaws.com"],
@@ -56,7 +58,9 @@ impl Purpose {
     /// What the trusted principal must be allowed to do.
     pub fn actions(self) -> &'static [&'static str] {
         match self {
-            Self::AutoModeCluster | Self::PodIdentity => &["sts:AssumeRole", "sts:TagSession"],
+            Self::AutoModeCluster | Self::PodIdentity | Self::Capability => {
+                &["sts:AssumeRole", "sts:TagSession"]
+            }
             Self::Irsa => &["sts:AssumeRoleWithWebIdentity"],
             _ => &["sts:AssumeRole"],
         }
@@ -70,6 +74,7 @@ impl Purpose {
             Self::Fargate => &[Via::FargateProfile],
             Self::Irsa => &[Via::Addon],
             Self::PodIdentity => &[Via::PodIdentity],
+            Self::Capability => &[Via::Capability],
         }
     }
 

@@ -42,11 +42,15 @@ impl Reader<'_> {
             }
             self.eks.find_cluster(spec.cluster_name()).await.map(Fact::Known)
         };
+        let region = self.eks.aws.region();
+        let presets =
+            spec.presets.iter().flatten().filter_map(|it| it.inline_name(region, spec.cluster_name()));
+        let presets: Vec<String> = presets.collect();
         let (role, attached, names, mut inline, cluster) = try_join5(
             self.role(),
             self.iam().list(&self.about_role("ListAttachedRolePolicies"), "AttachedPolicies", "PolicyArn"),
             self.iam().list(&self.about_role("ListRolePolicies"), "PolicyNames", ""),
-            self.inline_policies(spec.inline.keys()),
+            self.inline_policies(spec.inline.keys().chain(&presets)),
             cluster,
         )
         .await?;
@@ -60,7 +64,7 @@ impl Reader<'_> {
         let others = self.inline_policies(names.iter().filter(|name| !inline.contains_key(*name))).await?;
         inline.extend(others);
         Ok(Observed {
-            region: self.eks.aws.region().to_owned(),
+            region: region.to_owned(),
             role,
             attached: attached.into_iter().flatten().collect(),
             inline,

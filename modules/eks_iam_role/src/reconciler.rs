@@ -74,6 +74,8 @@ impl Reconciler for RoleReconciler<'_> {
             Change::Trust(_) => &same_trust,
             Change::Update(_) => &|now| now.settings == then.settings,
             Change::Detach(_) | Change::DeleteInline(_) => &|_| true,
+            // An owner's writes must not reach a role that somebody has made under the same name since.
+            _ if spec.owner.is_some() => &|_| true,
             _ => return Ok(true),
         };
         let is_guarded = spec.state == State::Absent && !spec.force;
@@ -84,7 +86,7 @@ impl Reconciler for RoleReconciler<'_> {
         }
         let is_in_no_profile = async {
             let matters = is_guarded && planned_from.instance_profiles.known().is_some();
-            Ok(!matters || reader.instance_profiles().await?.is_empty())
+            Ok(!matters || reader.instance_profiles().await?.iter().all(|name| spec.is_idle_profile(name)))
         };
         let (now, is_in_no_profile) = try_join(reader.role(), is_in_no_profile).await?;
         Ok(is_in_no_profile && now.is_some_and(|now| now.id == then.id && is_unchanged(&now)))

@@ -2,16 +2,28 @@
 
 use std::collections::BTreeSet;
 
-use converge_common::{Fields, fields};
+use converge_common::{Fields, Report, State, fields};
 use serde_json::{Value, json};
 
+use crate::IamRole;
 use crate::observed::{Observed, Role};
 use crate::plan::Plan;
 use crate::purpose::Purpose;
 use crate::spec::Spec;
 use crate::write::Change;
 
-pub fn existing(role: &Role, have: &Observed) -> Fields {
+/// The role, or the one that `plan` would create.
+pub fn report(spec: &Spec, have: &Observed, plan: &Plan) -> Report {
+    match &have.role {
+        Some(role) => existing(role, have).into(),
+        None if spec.state == State::Absent => Report::default(),
+        None => {
+            Report::predicted::<IamRole>(planned(spec, have, plan), &["arn", "assume_role_policy_document"])
+        }
+    }
+}
+
+fn existing(role: &Role, have: &Observed) -> Fields {
     fields::of(json!({
         "name": role.name,
         "arn": role.arn,
@@ -29,7 +41,7 @@ pub fn existing(role: &Role, have: &Observed) -> Fields {
 }
 
 /// A role that check mode would create. Later tasks need its ARN.
-pub fn planned(spec: &Spec, have: &Observed, plan: &Plan) -> Fields {
+fn planned(spec: &Spec, have: &Observed, plan: &Plan) -> Fields {
     let path = spec.path.as_deref().unwrap_or("/");
     let arn = |account| format!("arn:{}:iam::{account}:role{path}{}", have.partition(), spec.name);
     let mut fields = json!({
@@ -46,7 +58,8 @@ pub fn planned(spec: &Spec, have: &Observed, plan: &Plan) -> Fields {
     let mut attached = BTreeSet::new();
     for write in plan.writes() {
         match &write.change {
-            Change::Create { trust, settings, .. } => {
+            Change::Create { trust, settings, tags, .. } => {
+                fields["tags"] = json!(tags);
                 fields["max_session_duration"] = settings.max_session_duration.into();
                 if spec.purpose != Purpose::Irsa || is_serving {
                     fields["assume_role_policy_document"] =
@@ -54,6 +67,9 @@ pub fn planned(spec: &Spec, have: &Observed, plan: &Plan) -> Fields {
                 }
             }
             Change::Attach(arn) => drop(attached.insert(arn)),
+            Change::PutInline { name, document } => {
+                fields["inline_policies"][name] = serde_json::from_str(document).unwrap_or(Value::Null);
+            }
             _ => {}
         }
     }

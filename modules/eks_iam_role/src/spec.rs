@@ -7,7 +7,8 @@ use converge_common::text::{quote, show};
 use converge_common::{Common, Error, Result, State, tags};
 use serde_json::Value;
 
-use crate::params::{InlinePolicy, Params, ServiceAccount};
+use crate::params::{HostedZone, InlinePolicy, Params, ServiceAccount};
+use crate::presets::Preset;
 use crate::purpose::{CNI_POLICY, Purpose};
 use crate::quotas::{self, MOST_INLINE_CHARACTERS};
 
@@ -24,6 +25,9 @@ pub struct Spec {
     /// ARNs and names, as they were given.
     pub managed: BTreeSet<String>,
     pub inline: BTreeMap<String, Value>,
+    pub presets: Option<BTreeSet<Preset>>,
+    /// Their ids, or `*`.
+    pub hosted_zones: Option<BTreeSet<String>>,
     pub purge_policies: bool,
     pub purge_trust: bool,
     pub cni_policy: Option<bool>,
@@ -33,6 +37,12 @@ pub struct Spec {
     pub boundary: Option<String>,
     pub max_session_duration: Option<u32>,
     pub tags: tags::Wanted,
+    /// For a module that makes a role for its own use: the tag that says so. The role is created with it,
+    /// and one of the same name without it is never changed or deleted.
+    pub owner: Option<(String, String)>,
+    /// For a module that knows that no instance runs with the instance profiles whose names start like this:
+    /// `absent` takes the role out of them without `force`.
+    pub idle_profiles: Option<String>,
 }
 
 impl Spec {
@@ -62,9 +72,11 @@ impl Spec {
                 "`cni_policy` is false, but `managed_policies` has {CNI_POLICY}"
             )));
         }
+        check_presets(&params, common.state)?;
         distinct_ignoring_case("tags", common.tags.tags.iter().flat_map(|tags| tags.keys()))?;
         let inline = inline_policies(params.inline_policies.unwrap_or_default())?;
         let subject = |it: ServiceAccount| format!("system:serviceaccount:{}:{}", it.namespace, it.name);
+        let zone_id = |zone: HostedZone| zone.0.rsplit('/').next().unwrap_or_default().to_owned();
         Ok(Self {
             state: common.state,
             name: params.name,
@@ -73,6 +85,8 @@ impl Spec {
             subjects: params.service_accounts.map(|all| all.into_iter().map(subject).collect()),
             managed: params.managed_policies.into_iter().flatten().map(|policy| policy.0).collect(),
             inline,
+            presets: params.presets.map(BTreeSet::from_iter),
+            hosted_zones: params.hosted_zones.map(|all| all.into_iter().map(zone_id).collect()),
             purge_policies: params.purge_policies,
             purge_trust: params.purge_trust,
             cni_policy: params.cni_policy,
@@ -82,12 +96,45 @@ impl Spec {
             boundary: params.permissions_boundary,
             max_session_duration: params.max_session_duration,
             tags: common.tags.clone(),
+            owner: None,
+            idle_profiles: None,
         })
     }
 
     pub fn cluster_name(&self) -> &str {
         self.cluster.as_deref().unwrap_or_default()
     }
+
+    pub fn is_idle_profile(&self, name: &str) -> bool {
+        self.idle_profiles.as_ref().is_some_and(|start| name.starts_with(start))
+    }
+
+    pub fn has_preset(&self, preset: Preset) -> bool {
+        self.presets.as_ref().is_some_and(|all| all.contains(&preset))
+    }
+}
+
+fn check_presets(params: &Params, state: State) -> Result<()> {
+    let presets = params.presets.as_deref().unwrap_or_default();
+    let runs_pods = matches!(params.purpose, Purpose::Irsa | Purpose::PodIdentity | Purpose::Node);
+    let needs_cluster =
+        presets.iter().find(|preset| preset.is_per_cluster() && params.cluster_name.is_none());
+    let mut inline = params.inline_policies.iter().flat_map(BTreeMap::keys);
+    let taken = inline.find(|name| params.presets.is_some() && Preset::of_inline(name).is_some());
+    let fault = if !presets.is_empty() && !runs_pods {
+        "`presets` is for the purposes irsa, pod_identity and node".to_owned()
+    } else if let Some(preset) = needs_cluster.filter(|_| state == State::Present) {
+        format!("the preset {} needs `cluster_name`, which it is narrowed to", show(preset))
+    } else if params.hosted_zones.is_some() && !presets.iter().any(|preset| preset.uses_zones()) {
+        "`hosted_zones` needs external_dns or cert_manager in `presets`".to_owned()
+    } else if params.cni_policy == Some(false) && presets.contains(&Preset::VpcCni) {
+        "`cni_policy` is false, but `presets` has vpc_cni".to_owned()
+    } else if let Some(name) = taken {
+        format!("the name {} in `inline_policies` belongs to a preset; choose another", quote(name))
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(fault))
 }
 
 fn distinct_ignoring_case<'a>(argument: &str, mut names: impl Iterator<Item = &'a String>) -> Result<()> {

@@ -261,3 +261,23 @@ fn absent_takes_out_only_what_is_known_to_be_this_clusters() {
         assert_eq!(planned(&spec("irsa", &args), &have), expected, "{statements:?}");
     }
 }
+
+#[test]
+fn an_owner_touches_only_the_role_with_its_tag() {
+    let owned = |given: Value| Spec {
+        owner: Some(("made-by".into(), "us".into())),
+        idle_profiles: Some("prod_".into()),
+        ..spec("auto_mode_node", &given)
+    };
+    let (present, absent) =
+        (owned(json!({"tags": {}, "purge_tags": true})), owned(json!({"state": "absent"})));
+    let mut have = observed(&[service("ec2.amazonaws.com")]);
+    assert_eq!([planned(&present, &have), planned(&absent, &have)], ["fails as Refused", ""]);
+
+    have.role.as_mut().unwrap().tags.insert("made-by".into(), "us".into());
+    assert_eq!(planned(&present, &have), "AttachRolePolicy, AttachRolePolicy");
+    have.instance_profiles = Fact::Known(vec!["prod_1".into()]);
+    assert_eq!(planned(&absent, &have), "RemoveRoleFromInstanceProfile, DeleteRole");
+    have.instance_profiles = Fact::Known(vec!["bastion".into(), "prod_1".into()]);
+    assert_eq!(planned(&absent, &have), "fails as Refused");
+}

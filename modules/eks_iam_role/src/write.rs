@@ -40,6 +40,8 @@ pub enum Change {
     },
     DeleteInline(String),
     Retag(Retag),
+    /// The tags by which presets claim managed policies.
+    Claims(Retag),
     LeaveInstanceProfile(String),
     Delete,
 }
@@ -65,7 +67,7 @@ impl RoleWrite {
                 query.param("PolicyName", name).param("PolicyDocument", in_latin1(document))
             }
             Change::DeleteInline(name) => query.param("PolicyName", name),
-            Change::Retag(retag) => retag.added_to(query),
+            Change::Retag(retag) | Change::Claims(retag) => retag.added_to(query),
             Change::LeaveInstanceProfile(name) => query.param("InstanceProfileName", name),
             Change::Delete => query,
         }
@@ -83,6 +85,7 @@ impl Write for RoleWrite {
             | Change::LeaveInstanceProfile(target)
             | Change::PutInline { name: target, .. }
             | Change::DeleteInline(target) => Some(target.clone()),
+            Change::Claims(_) => Some("claims".to_owned()),
             _ => None,
         };
         (self.action().operation, self.id.clone(), target)
@@ -103,7 +106,9 @@ impl Write for RoleWrite {
             Change::DeleteInline(name) => {
                 ("DeleteRolePolicy", format!("delete inline policy {name} of {role}"))
             }
-            Change::Retag(retag) => return retag.action(["TagRole", "UntagRole"], &role),
+            Change::Retag(retag) | Change::Claims(retag) => {
+                return retag.action(["TagRole", "UntagRole"], &role);
+            }
             Change::LeaveInstanceProfile(name) => {
                 ("RemoveRoleFromInstanceProfile", format!("take {role} out of instance profile {name}"))
             }

@@ -41,6 +41,10 @@ fn cases() -> Result<Vec<Case>> {
     });
     let entry = json!({"cluster_name": "bench", "principal_arn": role("viewer"), "policies": [{"policy": "AmazonEKSViewPolicy"}]});
     let association = json!({"cluster_name": "bench", "namespace": "web", "service_account": "web", "role_arn": role("web")});
+    let provider = json!({
+        "cluster_name": "bench", "name": "staff", "issuer_url": "https://login.example.com", "client_id": "kubernetes",
+        "wait": true,
+    });
     let cases = vec![
         same("eks_cluster", "community.aws.eks_cluster", cluster("bench")),
         same("fargate_profile", "community.aws.eks_fargate_profile", profile),
@@ -53,6 +57,11 @@ fn cases() -> Result<Vec<Case>> {
         alone("eks_access_entry", entry),
         alone("eks_addon", json!({"cluster_name": "bench", "name": "vpc-cni", "wait": true})),
         alone("eks_pod_identity_association", association),
+        alone(
+            "eks_capability",
+            json!({"cluster_name": "bench", "name": "kro", "type": "KRO", "role_arn": role("kro"), "wait": true}),
+        ),
+        alone("eks_identity_provider", provider),
         alone("eks_cluster_info", json!({"name": "bench"})),
         alone("eks_kubeconfig", json!({"name": "bench"})),
         alone("eks_upgrade", json!({"name": "bench"})),

@@ -7,6 +7,7 @@ use converge_iam::Issuer;
 use serde_json::Value;
 
 use super::managed::may_be_a_guardrail;
+use super::presets;
 use super::types::{Memory, Pending, Plan, set_trust, site, unrelated};
 use crate::observed::{Need, Observed, Removal, Role};
 use crate::purpose::Purpose;
@@ -26,7 +27,8 @@ pub fn remove(
         return Ok(Vec::new());
     }
     let old = &role.trust.document.statements;
-    if !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
+    let site = site(spec, have)?;
+    if !trust::is_of_kind(site, spec.purpose, old) {
         // This is also how a shared role looks once the purpose's trust is out, so it is no failure.
         if memory.sent().next().is_none() {
             plan.warn(format!("role {} stays: {}", role.name, unrelated(spec)));
@@ -43,6 +45,8 @@ pub fn remove(
                 admitted::naming(&remaining)
             ));
         }
+        let is_for_pods = |it: &Value| site.allows_service(Purpose::PodIdentity, it);
+        let ends_presets = spec.purpose == Purpose::Irsa && !remaining.iter().any(is_for_pods);
         let change = set_trust(have, role, remaining, plan)?;
         if change.is_some() {
             guard_users(spec, have, Removal::Trust, plan)?;
@@ -50,7 +54,14 @@ pub fn remove(
         if change.is_some() && matches!(spec.purpose, Purpose::Node | Purpose::AutoModeNode) {
             guard_instance_profiles(spec, have, role, memory, plan)?;
         }
-        return Ok(Vec::from_iter(change));
+        // The other clusters' pods must not keep what was meant for this cluster's controllers. The trust
+        // goes last, so that the next run finishes a killed one.
+        let mut policies = presets::of_cluster(spec, have);
+        policies.retain(|_| ends_presets && change.is_some());
+        if !policies.is_empty() {
+            plan.diff.add("inline_policies", &policies, ());
+        }
+        return Ok(policies.into_iter().map(Change::DeleteInline).chain(change).collect());
     }
 
     guard_users(spec, have, Removal::Role, plan)?;
@@ -134,6 +145,12 @@ fn guard_instance_profiles(
         plan.diff.cost(format!("takes the role from the instances of {}", list(profiles)));
         return Ok(profiles.iter().cloned().map(Change::LeaveInstanceProfile).collect());
     }
+    let (idle, profiles): (Vec<String>, Vec<String>) =
+        profiles.iter().cloned().partition(|name| spec.is_idle_profile(name));
+    let leaving = idle.into_iter().map(Change::LeaveInstanceProfile).collect();
+    if profiles.is_empty() {
+        return Ok(leaving);
+    }
     // EKS deletes a group's profile with the group, and Auto Mode's some time after the cluster. Any
     // other of its profiles is that of a group in another region, which nobody may be deleting.
     let had_users =
@@ -152,8 +169,8 @@ fn guard_instance_profiles(
         return Err(Error::refused(cause).into());
     }
     let what = "EKS to delete its instance profile";
-    plan.wait(Wait::new(Timeout::Operation, what, Pending::InstanceProfiles(profiles.clone())));
-    Ok(Vec::new())
+    plan.wait(Wait::new(Timeout::Operation, what, Pending::InstanceProfiles(profiles)));
+    Ok(leaving)
 }
 
 /// EKS's names start with `eks` and end in a generated id, unlike one that a person chose, such as

@@ -1,6 +1,6 @@
 //! A role's inline policies, which share one limit on their size.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::text::list;
 use converge_common::{Error, Result, policy, secrets};
@@ -53,8 +53,9 @@ impl Edit<'_> {
     }
 }
 
-pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Changes> {
-    let mut edits = edits(spec, have)?;
+/// The names in `dropped` go even without `purge_policies`.
+pub fn changes(spec: &Spec, dropped: &BTreeSet<String>, have: &Observed, plan: &mut Plan) -> Result<Changes> {
+    let mut edits = edits(spec, dropped, have)?;
     let [before, after] = [false, true].map(|is_after| {
         let side = edits.iter().filter_map(|it| Some((it.name, if is_after { it.new } else { it.old }?)));
         Some(side.collect::<BTreeMap<_, _>>()).filter(|side| !side.is_empty())
@@ -67,7 +68,7 @@ pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Changes>
     if growth > 0 && end > MOST_INLINE_CHARACTERS {
         return Err(Error::refused(format!(
             "its inline policies would have {end} characters, and IAM allows {MOST_INLINE_CHARACTERS}; \
-             move some to a managed policy, or remove others with `purge_policies: true`"
+             move some to a managed policy or another role, or remove others with `purge_policies: true`"
         )));
     }
 
@@ -100,7 +101,7 @@ pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Changes>
     Ok(changes)
 }
 
-fn edits<'a>(spec: &'a Spec, have: &'a Observed) -> Result<Vec<Edit<'a>>> {
+fn edits<'a>(spec: &'a Spec, dropped: &BTreeSet<String>, have: &'a Observed) -> Result<Vec<Edit<'a>>> {
     let (mut edits, mut others): (_, BTreeMap<_, _>) = (Vec::new(), have.inline.iter().collect());
     for (name, document) in &spec.inline {
         // IAM's names ignore letter case, so a policy that is there keeps its spelling.
@@ -114,7 +115,7 @@ fn edits<'a>(spec: &'a Spec, have: &'a Observed) -> Result<Vec<Edit<'a>>> {
             edits.push(Edit { name, old, new: Some(document) });
         }
     }
-    let purged = others.into_iter().filter(|_| spec.purge_policies);
+    let purged = others.into_iter().filter(|(name, _)| spec.purge_policies || dropped.contains(*name));
     edits.extend(purged.map(|(name, old)| Edit { name, old: Some(old), new: None }));
     Ok(edits)
 }

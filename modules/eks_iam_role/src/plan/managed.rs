@@ -13,7 +13,13 @@ use crate::quotas::USUAL_ATTACHED;
 use crate::spec::Spec;
 use crate::write::Change;
 
-pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Changes, Stop<Need>> {
+/// The ARNs in `dropped` go even without `purge_policies`, unless the task needs them.
+pub fn changes(
+    spec: &Spec,
+    dropped: &BTreeSet<String>,
+    have: &Observed,
+    plan: &mut Plan,
+) -> Result<Changes, Stop<Need>> {
     let of_aws = |name: &str| aws_policy(have.partition(), name);
     let mut wanted = named_arns(spec, have, plan)?;
     wanted.extend(spec.purpose.policies().iter().copied().map(of_aws));
@@ -23,7 +29,7 @@ pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Changes,
         wanted.insert(attached.unwrap_or(&block_storage[0]).clone());
     }
     if !spec.purge_policies {
-        wanted.extend(have.attached.iter().cloned());
+        wanted.extend(have.attached.difference(dropped).cloned());
     }
     let cni = of_aws(CNI_POLICY);
     if spec.purpose == Purpose::Node {
@@ -125,7 +131,13 @@ fn named_arns(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<BTreeSet<
         if found.is_some() && arn.is_none() {
             let error = Error::new(Kind::NotFound, format!("the policy {} does not exist", quote(&given)));
             if as_given.contains("::aws:policy/") {
-                return Err(error.with_hint("one of the account's own needs its ARN").into());
+                let is_name = !given.starts_with("arn:");
+                return Err(if is_name {
+                    error.with_hint("one of the account's own needs its ARN")
+                } else {
+                    error
+                }
+                .into());
             }
             // An earlier task may create one of the account's own.
             plan.missing.get_or_insert(error);

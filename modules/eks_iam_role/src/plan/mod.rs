@@ -5,9 +5,11 @@ mod inline;
 mod managed;
 mod policies;
 mod present;
+mod presets;
+mod tags;
 mod types;
 
-use converge_common::{State, Stop};
+use converge_common::{Error, State, Stop};
 pub use types::{Memory, Pending, Plan};
 
 use crate::observed::{Need, Observed};
@@ -16,6 +18,16 @@ use crate::write::RoleWrite;
 
 pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<Need>> {
     let mut plan = Plan::default();
+    if let (Some((key, value)), Some(role)) = (&spec.owner, &have.role)
+        && role.tags.get(key) != Some(value)
+    {
+        let cause = format!("role {} lacks the tag {key}={value}, so it is somebody else's", role.name);
+        if spec.state == State::Present {
+            return Err(Error::refused(format!("{cause}, and is left alone")).into());
+        }
+        plan.warn(format!("{cause}, and stays"));
+        return Ok(plan);
+    }
     let changes = match (spec.state, &have.role) {
         (State::Present, None) => present::create(spec, have, &mut plan)?,
         (State::Present, Some(role)) => present::update(spec, have, role, &mut plan)?,

@@ -2,10 +2,10 @@
 
 use converge_common::Stop;
 
+use super::presets::Presets;
 use super::types::Plan;
 use super::{inline, managed};
 use crate::observed::{Need, Observed};
-use crate::spec::Spec;
 use crate::write::Change;
 
 /// The changes to one kind of policy.
@@ -20,8 +20,10 @@ pub struct Changes {
 /// Additions come before the removals, so that running pods never lack a permission that they keep,
 /// even one that moves to the other kind of policy. Inline policies come first and go last, since they
 /// often deny part of what a managed one allows.
-pub fn changes(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
-    let (managed, inline) = (managed::changes(spec, have, plan)?, inline::changes(spec, have, plan)?);
+pub fn changes(presets: &Presets, have: &Observed, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
+    let Presets { spec, dropped, .. } = presets;
+    let managed = managed::changes(spec, dropped, have, plan)?;
+    let inline = inline::changes(spec, dropped, have, plan)?;
     let additions = [inline.making_room, inline.additions, managed.making_room, managed.additions];
     Ok([additions.concat(), managed.removals, inline.removals].concat())
 }

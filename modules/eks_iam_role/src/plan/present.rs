@@ -1,14 +1,14 @@
 //! Creating a role, and bringing an existing one to the arguments.
 
 use converge_common::policy::Document;
-use converge_common::tags::{Tags, Wanted};
 use converge_common::{Error, Kind, Result, Stop, secrets};
 use converge_eks::creation::MissingArguments;
-use converge_iam::{Issuer, issuer, tags};
+use converge_iam::tags::Retag;
+use converge_iam::{Issuer, issuer};
 use serde_json::{Value, json};
 
-use super::policies;
 use super::types::{Plan, refuse_unrelated, set_trust, site, trust_text};
+use super::{policies, presets, tags};
 use crate::observed::{Need, ONE_HOUR, Observed, Role, Settings};
 use crate::purpose::Purpose;
 use crate::spec::Spec;
@@ -22,10 +22,12 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
         missing.instead_of_creation(format!("role {}", spec.name), plan)?;
         return Ok(Vec::new());
     }
-    let tags = tags::for_creation(&spec.tags)?;
+    let presets = presets::plan(spec, have, &mut plan.warnings);
+    let tags = tags::for_creation(spec, &presets)?;
     plan.diff.create(json!({
         "trust_statements": statements, "path": spec.path, "description": spec.description,
-        "permissions_boundary": spec.boundary, "max_session_duration": spec.max_session_duration, "tags": tags,
+        "permissions_boundary": spec.boundary, "max_session_duration": spec.max_session_duration,
+        "tags": (!tags.is_empty()).then_some(&tags),
     }));
     let mut trust = Document::default();
     trust.statements = statements;
@@ -34,9 +36,9 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
         trust: trust_text(have, &[], &trust, plan)?,
         settings: settings(spec, &Settings { description: None, max_session_duration: ONE_HOUR })?,
         boundary: spec.boundary.clone(),
-        tags: tags.unwrap_or_default(),
+        tags,
     }];
-    changes.extend(policies::changes(spec, have, plan)?);
+    changes.extend(policies::changes(&presets, have, plan)?);
     Ok(changes)
 }
 
@@ -62,7 +64,14 @@ pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Res
         require_some_service_account(spec, have, old, plan)?;
     }
     changes.extend(set_trust(have, role, statements, plan)?);
-    changes.extend(policies::changes(spec, have, plan)?);
+    let presets = presets::plan(spec, have, &mut plan.warnings);
+    if !presets.new_claims.is_empty() {
+        changes.push(Change::Claims(Retag::Set(presets.new_claims.clone())));
+    }
+    changes.extend(policies::changes(&presets, have, plan)?);
+    if !presets.ended_claims.is_empty() {
+        changes.push(Change::Claims(Retag::Remove(presets.ended_claims.clone())));
+    }
     changes.extend(boundary);
 
     let (old, new) = (&role.settings, settings(spec, &role.settings)?);
@@ -71,7 +80,7 @@ pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Res
         plan.diff.add("max_session_duration", old.max_session_duration, new.max_session_duration);
         changes.push(Change::Update(new));
     }
-    let retags = tags::plan(&in_stored_case(&spec.tags, &role.tags), &role.tags, &mut plan.diff)?;
+    let retags = tags::changes(spec, role, &presets, plan)?;
     changes.extend(retags.into_iter().map(Change::Retag));
     Ok(changes)
 }
@@ -128,12 +137,4 @@ fn settings(spec: &Spec, old: &Settings) -> Result<Settings> {
         description: given.transpose()?.or(there).map(str::to_owned),
         max_session_duration: spec.max_session_duration.unwrap_or(old.max_session_duration),
     })
-}
-
-/// A role's tag keys ignore letter case, so a key that it has keeps its spelling.
-fn in_stored_case(wanted: &Wanted, have: &Tags) -> Wanted {
-    let stored =
-        |key: &String| have.keys().find(|it| it.to_lowercase() == key.to_lowercase()).unwrap_or(key).clone();
-    let respelt = |tags: &Tags| tags.iter().map(|(key, value)| (stored(key), value.clone())).collect();
-    Wanted { tags: wanted.tags.as_ref().map(respelt), purge: wanted.purge }
 }

@@ -33,6 +33,7 @@ impl Site<'_> {
             Purpose::AutoModeCluster => "ConvergeAutoModeCluster".to_owned(),
             Purpose::Node | Purpose::AutoModeNode => "ConvergeNode".to_owned(),
             Purpose::PodIdentity => "ConvergePodIdentity".to_owned(),
+            Purpose::Capability => "ConvergeCapability".to_owned(),
             Purpose::Fargate => format!("ConvergeFargate{hash}"),
             Purpose::Irsa => format!("ConvergeIrsa{hash}"),
         }
@@ -49,7 +50,11 @@ impl Site<'_> {
             hash.is_some_and(|hash| hash.len() == 16)
                 || matches!(
                     sid,
-                    "ConvergeCluster" | "ConvergeAutoModeCluster" | "ConvergeNode" | "ConvergePodIdentity"
+                    "ConvergeCluster"
+                        | "ConvergeAutoModeCluster"
+                        | "ConvergeNode"
+                        | "ConvergePodIdentity"
+                        | "ConvergeCapability"
                 )
         };
         policy::sid(statement).is_some_and(is_converges) && !self.is_ours(purpose, statement)

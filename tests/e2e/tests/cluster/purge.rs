@@ -23,8 +23,8 @@ fn has_stray(world: &World) -> bool {
 fn only_other_peoples_standard_entries_go_and_only_after_the_grants() {
     let world = with_prod(json!({}));
     world.active_nodegroup("prod", "web", json!({}));
-    world.active_capability("prod", "argo");
     world.add_access_entry("prod", POD_ROLE, &[VIEW], json!({}));
+    world.active_capability("prod", "argo");
     let mut expected = world.access_entries("prod");
     assert!([USER_ARN, NODE_ROLE, "aws-service-role"].iter().all(|it| expected.join(" ").contains(it)));
     expected.push(PLATFORM.to_owned());

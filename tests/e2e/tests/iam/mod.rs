@@ -8,6 +8,7 @@ mod moto;
 mod no_ops;
 mod plans;
 mod policies;
+mod presets;
 mod provider;
 mod quotas;
 mod removal;

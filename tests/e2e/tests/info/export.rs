@@ -92,8 +92,8 @@ fn what_no_argument_can_express_is_named() {
         cluster["resourcesVpcConfig"]["controlPlaneEgressMode"] = json!("CUSTOMER_ROUTED");
         cluster["kubeApiServerConfig"] = json!({"eventTtl": "30m"});
         cluster["logging"] = json!({"clusterLogging": [{"types": ["newest"], "enabled": true}]});
-        cluster["_identityProviders"] = json!(["sso"]);
     });
+    world.active_identity_provider("prod", "sso", json!({}));
     edit(&world, &world.nodegroup("prod", "web").unwrap(), "nodegroupArn", |group| {
         group["updateConfig"]["surge"] = json!(2);
         group["amiType"] = json!("AL2_x86_64");

@@ -11,6 +11,7 @@ pub static EVERY_ARGUMENT: LazyLock<Vec<Call>> = LazyLock::new(|| {
     clusters(&world);
     nodegroups(&world);
     others(&world);
+    companions(&world);
     world.calls()
 });
 
@@ -84,6 +85,29 @@ fn nodegroups(world: &World) {
         let base = json!({"cluster_name": "prod", "name": name, "node_role": NODE_ROLE, "subnets": SUBNETS});
         change(world, "eks_nodegroup", &base, extra);
     }
+}
+
+fn companions(world: &World) {
+    let base = json!({"cluster_name": "prod", "tags": {"a": "1"}});
+    for (word, is_on) in [("one", true), ("two", false)] {
+        let role = format!("arn:aws:iam::{ACCOUNT}:role/{word}");
+        let ack = json!({"ack": {"enable_cross_namespace": is_on, "disabled_services": [word]}});
+        let argo = json!({"argo_cd": {
+            "namespace": "argo", "endpoint_prefix": "argo", "network_access": {"vpce_ids": [format!("vpce-{word}")]},
+            "aws_idc": {"idc_instance_arn": "arn:aws:sso:::instance/ssoins-1", "idc_region": "eu-west-1"},
+            "rbac_role_mappings": [{"role": "ADMIN", "identities": [{"type": "SSO_USER", "id": word}]}],
+        }});
+        for (kind, configuration) in [("ACK", ack), ("ARGOCD", argo)] {
+            let capability =
+                json!({"name": kind, "type": kind, "role_arn": role, "configuration": configuration});
+            change(world, "eks_capability", &base, capability);
+        }
+    }
+    let provider = json!({
+        "name": "staff", "issuer_url": "https://login.example.com", "client_id": "kubernetes", "username_claim": "email",
+        "username_prefix": "-", "groups_claim": "groups", "groups_prefix": "staff:", "required_claims": {"tenantId": "7"},
+    });
+    change(world, "eks_identity_provider", &base, provider);
 }
 
 fn others(world: &World) {

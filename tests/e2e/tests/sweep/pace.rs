@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use converge_e2e::{Call, Config, Injected, Op, Outcome, Run, Running, World};
 
-const OPERATIONS: [Op; 17] = [
+const OPERATIONS: [Op; 19] = [
     Op::ClusterCreate,
     Op::ClusterDelete,
     Op::ClusterUpdate,
@@ -20,7 +20,9 @@ const OPERATIONS: [Op; 17] = [
     Op::AddonUpdate,
     Op::AddonDelete,
     Op::CapabilityCreate,
+    Op::CapabilityUpdate,
     Op::CapabilityDelete,
+    Op::IdentityProviderUpdate,
     Op::LoadBalancerRelease,
     Op::InstanceTerminate,
 ];

@@ -19,6 +19,9 @@ pub(super) fn find(cx: &Cx, kind: Kind, name: &str) -> Result<Value> {
             Kind::Addon => format!("No addon: {name} found in cluster: {}", cx.path[0]),
             Kind::Entry => "The requested resource does not exist.".into(),
             Kind::Association => format!("No service account role association found for ID: {name}"),
+            Kind::IdentityProvider => {
+                format!("No config found for cluster: {}, config type: oidc, config name: {name}", cx.path[0])
+            }
             Kind::Capability => format!("No capability found for name: {name}."),
         })
     })

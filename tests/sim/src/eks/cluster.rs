@@ -223,13 +223,6 @@ pub(super) fn list(cx: &mut Cx) -> Result<Value> {
     cx.page_of_names("clusters", listed.filter_map(|(arn, _)| arn.strip_prefix(&prefix)))
 }
 
-/// No call associates one here. A test puts their names in the cluster's `_identityProviders`.
-pub(super) fn list_identity_providers(cx: &mut Cx) -> Result<Value> {
-    let names = cx.cluster()?.doc["_identityProviders"].texts();
-    let configs = names.into_iter().map(|name| (name.into(), json!({"type": "oidc", "name": name})));
-    cx.page("identityProviderConfigs", configs.collect())
-}
-
 fn existing<'a>(cx: &'a Cx) -> Result<&'a Cluster> {
     cx.cluster().map_err(|missing| match cx.state.eks.missing_as_client_exception {
         true => Refusal::new(400, "ClientException", missing.message.trim_end_matches('.')),

@@ -43,7 +43,7 @@ const TYPES: [(&str, &[&str], Planner); 12] = [
 const NO_TYPE: &str = "The type for cluster update was not provided.";
 
 /// The cluster's description, if it can take an update now.
-fn idle(cx: &Cx, kind: &str) -> Result<Value> {
+pub(super) fn idle(cx: &Cx, kind: &str) -> Result<Value> {
     let cluster = cx.cluster()?;
     if let Some(update) = cluster.running_update(None) {
         let (name, id) = (&cx.path[0], update["id"].text());

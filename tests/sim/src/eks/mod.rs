@@ -8,6 +8,7 @@ mod children;
 mod cluster;
 mod cluster_update;
 mod fargate;
+mod identity_provider;
 pub(crate) mod insights;
 mod nodegroup;
 mod nodegroup_settings;
@@ -123,7 +124,7 @@ pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller, stal
     let body = route.read_input(request)?;
     let mut cx = Cx { state, request, caller, body: &body, path: &path, arn: String::new() };
     cx.arn = cx.arn_of("cluster", if route.name == "CreateCluster" { body["name"].text() } else { &path[0] });
-    if request.method != "GET" && route.name != "ListInsights" {
+    if request.method != "GET" && !matches!(route.name, "ListInsights" | "DescribeIdentityProviderConfig") {
         return write(&mut cx, route);
     }
     let answer = (route.handler)(&mut cx);

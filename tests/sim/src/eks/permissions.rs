@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use super::{Eks, Json, Kind, access, routes};
+use super::{Eks, Json, Kind, access, identity_provider, routes};
 use crate::iam_policy::Permission;
 use crate::network::partition;
 use crate::sts::Caller;
@@ -36,15 +36,24 @@ pub(crate) fn permissions(eks: &Eks, request: &Request, caller: &Caller) -> Vec<
     let child_arn = |kind: Kind, name: &str| match (child(kind, name), kind) {
         (Some(doc), _) => doc[kind.arn_member()].text().to_owned(),
         (None, Kind::Association) => format!("{prefix}:podidentityassociation/{cluster_name}/*"),
+        (None, Kind::IdentityProvider) => {
+            format!("{prefix}:identityproviderconfig/{cluster_name}/oidc/{name}/*")
+        }
         (None, Kind::Entry) => {
             format!("{prefix}:access-entry/{cluster_name}/{}/*", access::arn_segments(name))
         }
         (None, _) => format!("{prefix}:{}/{cluster_name}/{name}/*", kind.member().to_lowercase()),
     };
+    let provider = identity_provider::name_in(&body).filter(|_| route.created_name(&body).is_none());
+    let child_name = provider.map_or(child_name, str::to_owned);
     let kind = kind_in(&request.path);
-    let updated = [(Kind::Nodegroup, "nodegroupName"), (Kind::Addon, "addonName")]
-        .into_iter()
-        .find_map(|(kind, parameter)| Some((kind, request.param(parameter)?)));
+    let updated = [
+        (Kind::Nodegroup, "nodegroupName"),
+        (Kind::Addon, "addonName"),
+        (Kind::Capability, "capabilityName"),
+    ]
+    .into_iter()
+    .find_map(|(kind, parameter)| Some((kind, request.param(parameter)?)));
     let resource = match (kind, updated) {
         _ if request.path.starts_with("/tags/") => cluster_name.into(),
         _ if !request.path.starts_with("/clusters/") => "*".into(),

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Cx, Json, Kind, access, addon, capability, catalog, children, cluster, cluster_update, fargate, insights,
-    invalid, nodegroup, nodegroup_update, pod_identity, tags, update, versions,
+    Cx, Json, Kind, access, addon, capability, catalog, children, cluster, cluster_update, fargate,
+    identity_provider, insights, invalid, nodegroup, nodegroup_update, pod_identity, tags, update, versions,
 };
 use crate::network::partition;
 use crate::wire::{Refusal, Request, Result, decode, require};
@@ -41,9 +41,15 @@ const ROUTES: &[Route] = &[
     route("UpdateClusterVersion", "POST /clusters/*/updates", "version force rollbackConfig", cluster_update::version),
     route("AssociateEncryptionConfig", "POST /clusters/*/encryption-config/associate", "encryptionConfig",
         cluster_update::encryption),
-    route("ListIdentityProviderConfigs", "GET /clusters/*/identity-provider-configs", "", cluster::list_identity_providers),
-    route("ListUpdates", "GET /clusters/*/updates", "nodegroupName addonName", update::list),
-    route("DescribeUpdate", "GET /clusters/*/updates/*", "nodegroupName addonName", update::describe),
+    route("ListIdentityProviderConfigs", "GET /clusters/*/identity-provider-configs", "", identity_provider::list),
+    route("AssociateIdentityProviderConfig", "POST /clusters/*/identity-provider-configs/associate", "oidc tags",
+        identity_provider::associate),
+    route("DescribeIdentityProviderConfig", "POST /clusters/*/identity-provider-configs/describe",
+        "identityProviderConfig", identity_provider::describe),
+    route("DisassociateIdentityProviderConfig", "POST /clusters/*/identity-provider-configs/disassociate",
+        "identityProviderConfig", identity_provider::disassociate),
+    route("ListUpdates", "GET /clusters/*/updates", "nodegroupName addonName capabilityName", update::list),
+    route("DescribeUpdate", "GET /clusters/*/updates/*", "nodegroupName addonName capabilityName", update::describe),
     route("DescribeClusterVersions", "GET /cluster-versions",
         "clusterType defaultOnly includeAll clusterVersions status versionStatus", versions::describe),
     route("ListInsights", "POST /clusters/*/insights", "filter maxResults nextToken", insights::list),
@@ -109,6 +115,8 @@ const ROUTES: &[Route] = &[
         "capabilityName type roleArn configuration deletePropagationPolicy tags", capability::create),
     route("ListCapabilities", "GET /clusters/*/capabilities", "", capability::list),
     route("DescribeCapability", "GET /clusters/*/capabilities/*", "", |cx| children::describe(cx, Kind::Capability)),
+    route("UpdateCapability", "POST /clusters/*/capabilities/*", "roleArn configuration deletePropagationPolicy",
+        capability::update),
     route("DeleteCapability", "DELETE /clusters/*/capabilities/*", "", capability::delete),
 
     route("TagResource", "POST /tags/*", "tags", tags::tag),
@@ -135,7 +143,7 @@ pub(crate) fn identify(request: &Request) -> (String, String) {
         return ("Unknown".into(), format!("{} {}", request.method, request.path));
     };
     let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-    let child = route.created_name(&body).unwrap_or(&path[1]);
+    let child = route.created_name(&body).or(identity_provider::name_in(&body)).unwrap_or(&path[1]);
     let parts: Vec<_> = [path[0].as_str(), child].into_iter().filter(|part| !part.is_empty()).collect();
     (route.name.into(), parts.join("/"))
 }
@@ -148,6 +156,9 @@ impl Route {
 
     /// A create names its resource in the body, by the first member of its input.
     pub fn created_name<'a>(&self, body: &'a Value) -> Option<&'a str> {
+        if self.name == "AssociateIdentityProviderConfig" {
+            return identity_provider::name_in(body);
+        }
         let member = self.input.split(' ').next().filter(|_| self.name.starts_with("Create"))?;
         Some(body[member].text())
     }

@@ -37,11 +37,19 @@ pub(crate) enum Kind {
     Entry,
     Association,
     Capability,
+    IdentityProvider,
 }
 
 impl Kind {
-    pub const ALL: [Kind; 6] =
-        [Kind::Profile, Kind::Nodegroup, Kind::Addon, Kind::Entry, Kind::Association, Kind::Capability];
+    pub const ALL: [Kind; 7] = [
+        Kind::Profile,
+        Kind::Nodegroup,
+        Kind::Addon,
+        Kind::Entry,
+        Kind::Association,
+        Kind::Capability,
+        Kind::IdentityProvider,
+    ];
 
     /// Its segment in a path, its member in a reply, and the member that holds its ARN.
     fn names(self) -> (&'static str, &'static str, &'static str) {
@@ -52,6 +60,9 @@ impl Kind {
             Kind::Entry => ("access-entries", "accessEntry", "accessEntryArn"),
             Kind::Association => ("pod-identity-associations", "association", "associationArn"),
             Kind::Capability => ("capabilities", "capability", "arn"),
+            Kind::IdentityProvider => {
+                ("identity-provider-configs", "identityProviderConfig", "identityProviderConfigArn")
+            }
         }
     }
 
@@ -176,7 +187,14 @@ impl Eks {
 pub(crate) fn public(value: &Value) -> Value {
     let Value::Object(members) = value else { return value.clone() };
     let shown = members.iter().filter(|(name, _)| !name.starts_with('_')).map(|(name, member)| {
-        (name.clone(), if name == "tags" || name == "labels" { member.clone() } else { public(member) })
+        (
+            name.clone(),
+            if matches!(name.as_str(), "tags" | "labels" | "requiredClaims") {
+                member.clone()
+            } else {
+                public(member)
+            },
+        )
     });
     Value::Object(shown.collect())
 }

@@ -100,6 +100,9 @@ fn begin(state: &mut State, arn: &str, child: Option<Kind>, name: &str, change: 
                 update["errors"] = json!([{"errorCode": failure.code, "errorMessage": failure.message, "resourceIds": [resource]}]);
             }
         }
+        if change.op == Op::IdentityProviderUpdate {
+            cluster.settle_identity_providers(failure.is_some());
+        }
         let Some(doc) = cluster.subject(child, &key) else { return };
         // A node group's issues go with its nodes: in a roll, or by scaling to zero as AWS's workshop does.
         let replaces_nodes =
@@ -129,7 +132,9 @@ fn begin(state: &mut State, arn: &str, child: Option<Kind>, name: &str, change: 
 /// The updates of the cluster, or of the child that the query names.
 fn asked_for<'a>(cx: &'a Cx) -> Result<impl Iterator<Item = &'a Value>> {
     let named = |kind, parameter| cx.request.param(parameter).map(|name| (kind, name));
-    let child = named(Kind::Nodegroup, "nodegroupName").or(named(Kind::Addon, "addonName"));
+    let child = named(Kind::Nodegroup, "nodegroupName")
+        .or(named(Kind::Addon, "addonName"))
+        .or(named(Kind::Capability, "capabilityName"));
     if let Some((kind, name)) = child {
         children::find(cx, kind, name)?;
     }

@@ -54,8 +54,10 @@ pub(super) fn trust_key(arn: &str) -> String {
 /// Whether `service` finds that a role trusts it. One that IAM was never told about trusts any.
 pub(crate) fn role_trusts(state: &mut State, arn: &str, service: &str, direct: bool) -> bool {
     let lags = !direct && state.spell(Op::RoleLag, &trust_key(arn)).is_some();
-    // Pod Identity tags its sessions (EKS user guide, "Trust policy required by EKS Pod Identity").
-    let tags = (service == "pods.eks.amazonaws.com").then_some("sts:TagSession");
+    // Pod Identity and capabilities tag their sessions (EKS user guide, "Trust policy required by EKS Pod
+    // Identity" and "Amazon EKS capability IAM role").
+    let tags = matches!(service, "pods.eks.amazonaws.com" | "capabilities.eks.amazonaws.com")
+        .then_some("sts:TagSession");
     let actions: Vec<_> = ["sts:AssumeRole"].into_iter().chain(tags).collect();
     let role = state.iam.roles.get(arn);
     role.is_none_or(|role| {

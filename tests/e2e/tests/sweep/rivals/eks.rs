@@ -82,8 +82,15 @@ fn tag(scenario: &Scenario, subject: &str) -> Rival {
     let act = move |world: &World| {
         let state = State::of(world);
         let resource = state.get(&name);
-        let members =
-            ["fargateProfileArn", "nodegroupArn", "addonArn", "accessEntryArn", "associationArn", "arn"];
+        let members = [
+            "fargateProfileArn",
+            "nodegroupArn",
+            "addonArn",
+            "accessEntryArn",
+            "associationArn",
+            "identityProviderConfigArn",
+            "arn",
+        ];
         let Some(arn) = members.iter().find_map(|member| resource[member].as_str()) else { return false };
         let uri = format!("/tags/{}", encode(arn));
         is_alive(resource) && world.try_eks("POST", &uri, json!({"tags": {"rival": "1"}})).is_ok()
@@ -118,6 +125,7 @@ fn own_update(scenario: &Scenario, subject: &str, module: &str) -> Option<Rival>
             let body = json!({"serviceAccountRoleArn": THEIR_ROLE});
             ("service_account_role_arn", "/update", body, "/serviceAccountRoleArn", &["UpdateAddon"])
         }
+        "eks_capability" => ("role_arn", "", json!({"roleArn": THEIR_ROLE}), "/roleArn", &[]),
         "eks_access_entry" => {
             ("username", "", json!({"username": "rival"}), "/username", &["UpdateAccessEntry"])
         }

@@ -6,7 +6,8 @@ use converge_e2e::Call;
 use crate::sweep::rival::Rival;
 
 pub fn can_undo(rival: &Rival, operation: &str) -> bool {
-    operation.starts_with("Delete") || operation.starts_with("Detach") || rival.undone_by.contains(&operation)
+    ["Delete", "Detach", "DisassociateIdentity"].iter().any(|verb| operation.starts_with(verb))
+        || rival.undone_by.contains(&operation)
 }
 
 /// Whether a call is about another profile, node group or add-on than the rival's, such as a stand-in.

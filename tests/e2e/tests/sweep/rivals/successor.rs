@@ -19,6 +19,8 @@ pub fn reads(scenario: &Scenario) -> &'static [&'static str] {
         "fargate_profile" => &["DescribeFargateProfile"],
         "eks_nodegroup" => &["DescribeNodegroup"],
         "eks_addon" => &["DescribeAddon"],
+        "eks_capability" => &["DescribeCapability"],
+        "eks_identity_provider" => &["DescribeIdentityProviderConfig"],
         "eks_access_entry" if scenario.removes() => &["DescribeAccessEntry"],
         "eks_access_entry" => &["DescribeAccessEntry", "ListAssociatedAccessPolicies"],
         "eks_pod_identity_association" => &["ListPodIdentityAssociations", "DescribePodIdentityAssociation"],
@@ -122,6 +124,11 @@ fn delete(world: &World, name: &str) {
         world.s3("DELETE", &format!("/{bucket}"), "");
         return;
     }
+    if let Some(config) = name.strip_prefix("prod/identity-provider-configs/") {
+        let body = json!({"identityProviderConfig": {"type": "oidc", "name": config}});
+        world.eks_now("POST", "/clusters/prod/identity-provider-configs/disassociate", body);
+        return;
+    }
     if name == "prod/cluster" {
         if state.get(name)["deletionProtection"] == true {
             world.eks_now("POST", "/clusters/prod/update-config", json!({"deletionProtection": false}));
@@ -151,6 +158,10 @@ fn make(world: &World, name: &str) {
         [_, "fargate-profiles", child] => drop(world.active_fargate_profile("prod", child, tagged)),
         [_, "node-groups", child] => drop(world.active_nodegroup("prod", child, tagged)),
         [_, "addons", child] => drop(world.active_addon("prod", child, tagged)),
+        [_, "capabilities", child] => drop(world.active_capability("prod", child)),
+        [_, "identity-provider-configs", child] => {
+            drop(world.active_identity_provider("prod", child, tagged))
+        }
         [_, "access-entries", principal] => drop(world.add_access_entry("prod", principal, &[], tagged)),
         [_, kind, account] => {
             let body = json!({"namespace": "apps", "serviceAccount": account, "roleArn": POD_ROLE});

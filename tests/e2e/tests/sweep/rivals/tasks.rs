@@ -82,6 +82,10 @@ fn opposite(scenario: &Scenario, subject: &str) -> Rival {
         "fargate_profile" => (json!({"role_arn": POD_ROLE, "selectors": [{"namespace": "web"}]}), json!({})),
         "eks_nodegroup" => (json!({"node_role": NODE_ROLE, "subnets": SUBNETS}), json!({})),
         "eks_pod_identity_association" => (json!({"role_arn": POD_ROLE}), json!({})),
+        "eks_capability" => (json!({"type": "KRO", "role_arn": POD_ROLE}), json!({})),
+        "eks_identity_provider" => {
+            (json!({"issuer_url": "https://example.com", "client_id": "theirs"}), json!({}))
+        }
         "eks_iam_role" if scenario.args["purpose"] == "irsa" => {
             (json!({"service_accounts": [{"namespace": "apps", "name": "theirs"}]}), json!({}))
         }
@@ -113,6 +117,10 @@ fn contrary(scenario: &Scenario, subject: &str) -> Option<Rival> {
     let tags: Value =
         args["tags"].as_object().into_iter().flatten().map(|(key, _)| (key, "theirs")).collect();
     let policies = json!([{"policy": "AmazonEKSAdminViewPolicy"}]);
+    let configuration = match scenario.module {
+        "eks_capability" => json!({"argo_cd": {"rbac_role_mappings": []}}),
+        _ => json!({"env": {"A": "theirs"}}),
+    };
     let choices: [(&str, Value, &[&str]); 9] = [
         (
             "service_accounts",
@@ -122,7 +130,7 @@ fn contrary(scenario: &Scenario, subject: &str) -> Option<Rival> {
         ("policies", json!({"policies": policies}), &["ListAssociatedAccessPolicies"]),
         ("logging", json!({"logging": ["api"]}), described),
         ("labels", json!({"labels": {"a": "theirs"}}), described),
-        ("configuration", json!({"configuration": {"env": {"A": "theirs"}}}), described),
+        ("configuration", json!({"configuration": configuration}), described),
         ("service_account", json!({"role_arn": NODE_ROLE}), &["DescribePodIdentityAssociation"]),
         (
             "noncurrent_version_days",

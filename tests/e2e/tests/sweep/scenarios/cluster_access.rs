@@ -1,6 +1,5 @@
 //! Purging a cluster's access entries, and waiting until it lets the caller in.
 
-use converge_e2e::network::POD_ROLE;
 use converge_e2e::{World, json};
 
 use super::{DEV, OPS, Scenario, VIEW, prod};
@@ -10,7 +9,6 @@ pub fn scenarios() -> Vec<Scenario> {
         world.active_cluster("prod");
         world.add_access_entry("prod", OPS, &[VIEW], json!({}));
         world.active_capability("prod", "argo");
-        world.add_access_entry("prod", POD_ROLE, &[], json!({}));
     };
     let closed = |world: &World| {
         let access = json!({"authenticationMode": "API", "bootstrapClusterCreatorAdminPermissions": false});
