@@ -1,6 +1,6 @@
 //! Keeps the parts of one run within AWS's rate limits, which differ by account and are not published.
 
-use std::cell::Cell;
+use std::sync::PoisonError;
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -15,10 +15,24 @@ const LONGEST_GAP: Duration = Duration::from_millis(500);
 /// widens the gap, and each answered one narrows it.
 #[derive(Default)]
 pub(super) struct Pace {
-    gap: Cell<Duration>,
-    widened_at: Cell<Option<Instant>>,
+    gap: Shared<Duration>,
+    widened_at: Shared<Option<Instant>>,
     line: Mutex<()>,
-    next_poll: Cell<Option<Instant>>,
+    next_poll: Shared<Option<Instant>>,
+}
+
+/// A cell that can be held across an await in a credentials provider, whose futures must be `Send`.
+#[derive(Default)]
+struct Shared<T>(std::sync::Mutex<T>);
+
+impl<T: Copy> Shared<T> {
+    fn get(&self) -> T {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn set(&self, value: T) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = value;
+    }
 }
 
 impl Pace {

@@ -4,6 +4,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -16,7 +17,7 @@ type Replies = RefCell<HashMap<String, Rc<OnceCell<Option<Value>>>>>;
 #[derive(Clone, Default)]
 pub(super) struct Scope {
     pub part: Option<Rc<str>>,
-    pub pace: Rc<Pace>,
+    pub pace: Arc<Pace>,
     /// Replies are shared only while nothing is being written.
     pub replies: Option<Rc<Replies>>,
     /// See [`crate::Part::foreseeing`].
@@ -46,7 +47,7 @@ pub(crate) fn current_part() -> Option<Rc<str>> {
     SCOPE.try_with(|scope| scope.part.clone()).ok().flatten()
 }
 
-pub(super) fn pace() -> Option<Rc<Pace>> {
+pub(super) fn pace() -> Option<Arc<Pace>> {
     SCOPE.try_with(|scope| scope.pace.clone()).ok()
 }
 

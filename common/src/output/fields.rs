@@ -15,7 +15,7 @@ pub fn of(value: Value) -> Fields {
 }
 
 /// Respells a JSON reply: keys in snake_case, times in ISO 8601, null members dropped as boto3
-/// drops them. Tag and label keys are the user's text and stay as they are.
+/// drops them. The keys of tags, labels and claims are the user's text and stay as they are.
 pub fn from_wire(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(from_wire).collect(),
@@ -26,7 +26,7 @@ pub fn from_wire(value: Value) -> Value {
                 let key = snake_case(&key);
                 let value = match value.as_f64() {
                     Some(seconds) if names_a_time(&key) => iso_time(seconds).map_or(value, Value::String),
-                    _ if key == "tags" || key == "labels" => value,
+                    _ if matches!(key.as_str(), "tags" | "labels" | "required_claims") => value,
                     _ => from_wire(value),
                 };
                 (key, value)

@@ -5,6 +5,7 @@ mod ansible;
 mod bucket;
 mod calling;
 mod cluster;
+mod companions;
 mod compat;
 mod credentials;
 mod crowds;

@@ -39,8 +39,12 @@ pub enum Op {
     AddonDelete,
     /// 2 minutes. Fails as `CREATE_FAILED`.
     CapabilityCreate,
+    /// 1 minute. Fails as a `Failed` update.
+    CapabilityUpdate,
     /// 1 minute. Fails as `DELETE_FAILED`.
     CapabilityDelete,
+    /// Adding or removing an identity provider: 15 minutes. Fails as a `Failed` update, which changes nothing.
+    IdentityProviderUpdate,
     /// 30 seconds. Fails as `FAILED`, leaving the insights as they were.
     InsightsRefresh,
     /// From the end of an Auto Mode cluster until its instance profile is gone: 1 minute.
@@ -113,6 +117,7 @@ pub enum Op {
 impl Op {
     pub(crate) fn realistic(self) -> Duration {
         Duration::from_secs_f64(match self {
+            Op::IdentityProviderUpdate => 900.0,
             Op::ClusterUpgrade => 720.0,
             Op::NodegroupRoll => 600.0,
             Op::ClusterCreate => 540.0,
@@ -120,7 +125,7 @@ impl Op {
             Op::NodegroupDelete => 240.0,
             Op::ClusterUpdate | Op::FargateDelete | Op::NodegroupCreate => 180.0,
             Op::FargateCreate | Op::CapabilityCreate => 120.0,
-            Op::CapabilityDelete | Op::InstanceProfileDelete => 60.0,
+            Op::CapabilityUpdate | Op::CapabilityDelete | Op::InstanceProfileDelete => 60.0,
             Op::LoadBalancerRelease | Op::InstanceTerminate => 60.0,
             Op::AddonCreate | Op::AddonUpdate | Op::EndpointStart => 45.0,
             Op::NodegroupUpdate | Op::InsightsRefresh => 30.0,

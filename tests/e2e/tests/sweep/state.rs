@@ -31,6 +31,7 @@ const MADE_UP: &[&str] = &[
     "externalid",
     "fargateprofilearn",
     "id",
+    "identityproviderconfigarn",
     "issuer",
     "lastrefreshtime",
     "lasttransitiontime",
@@ -110,7 +111,10 @@ impl State {
     /// What tells a resource from an earlier or later one of its name, or null if there is none.
     pub fn incarnation(&self, name: &str) -> &Value {
         let resource = self.get(name);
-        resource.get("createdAt").unwrap_or(&resource["created"])
+        resource
+            .get("createdAt")
+            .or(resource.get("identityProviderConfigArn"))
+            .unwrap_or(&resource["created"])
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
@@ -157,6 +161,7 @@ pub fn portable(value: &Value) -> Value {
             .collect(),
         // An add-on lists its associations by ARN, which ends in a random id.
         Value::String(arn) if arn.contains(":podidentityassociation/") => "an association".into(),
+        Value::String(arn) if arn.contains(":capability/") => "a capability".into(),
         leaf => leaf.clone(),
     }
 }

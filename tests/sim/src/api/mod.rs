@@ -1,6 +1,7 @@
 //! The synchronous handle on a running simulator: starting it, and seeing what happened.
 
 mod control;
+mod seed_companions;
 mod seed_eks;
 mod seed_iam;
 mod seed_insights;

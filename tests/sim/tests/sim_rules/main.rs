@@ -4,6 +4,7 @@ mod access;
 mod bounds;
 mod buckets;
 mod clusters;
+mod companions;
 mod ec2;
 mod endpoint;
 mod faults;

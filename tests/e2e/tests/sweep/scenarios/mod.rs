@@ -3,6 +3,7 @@
 pub mod bucket;
 mod cluster;
 mod cluster_access;
+mod companions;
 mod contents;
 mod iam;
 mod inspect;
@@ -113,6 +114,8 @@ impl Scenario {
             "fargate_profile" => ("prod/fargate-profiles", "name"),
             "eks_nodegroup" => ("prod/node-groups", "name"),
             "eks_addon" => ("prod/addons", "name"),
+            "eks_capability" => ("prod/capabilities", "name"),
+            "eks_identity_provider" => ("prod/identity-provider-configs", "name"),
             "eks_access_entry" => ("prod/access-entries", "principal_arn"),
             "eks_pod_identity_association" => ("prod/pod-identity-associations", "service_account"),
             _ => return None,
@@ -173,6 +176,9 @@ pub fn all() -> Vec<Scenario> {
         inspect::scenarios,
         cluster::kubeconfig,
         cluster_access::scenarios,
+        companions::capability,
+        companions::identity_provider,
+        companions::presets,
         contents::profile,
         contents::nodegroup,
         contents::addon,
