@@ -4,8 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use converge_common::aws::http::Client;
 use converge_common::{Error, Kind, Progress, Result, Timeout, Wait};
+use converge_kube::Kube;
 
-use crate::Cluster;
+use crate::{Cluster, Eks, token};
 
 /// A server that has just come up can answer once and then time out. And a cluster has several
 /// servers, each with its own cache of who may do what.
@@ -59,5 +60,24 @@ impl Endpoint {
             Ok(reply) => Progress::Waiting(format!("{path} answered {}", reply.status)),
             Err(error) => Progress::Waiting(error.to_string()),
         }
+    }
+}
+
+impl Eks {
+    /// A client for the cluster's Kubernetes endpoint, as the run's own identity. It makes no request.
+    pub fn kube(&self, cluster: &Cluster) -> Result<Kube> {
+        let none = || Error::new(Kind::Unreachable, format!("cluster {} has no endpoint yet", cluster.name));
+        let endpoint = Endpoint::of(cluster).ok_or_else(none).map_err(Kube::unreachable)?;
+        if let Some((_, kube)) = self.kube.borrow().as_ref().filter(|(known, _)| *known == endpoint) {
+            return Ok(kube.clone());
+        }
+        let (aws, name) = (self.aws.clone(), cluster.name.clone());
+        let sign = move || {
+            let (aws, name) = (aws.clone(), name.clone());
+            async move { token::sign(&aws, &name).await }
+        };
+        let kube = Kube::new(endpoint.client().map_err(Kube::unreachable)?, endpoint.url.clone(), sign);
+        self.kube.replace(Some((endpoint, kube.clone())));
+        Ok(kube)
     }
 }

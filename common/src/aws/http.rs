@@ -30,7 +30,7 @@ use crate::{Error, Kind, Result};
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
 /// The largest page of any list is S3's: 1,000 keys of 1,024 bytes, each up to three times that when escaped.
 const SERVICE_REPLY_LIMIT: usize = 4 << 20;
-/// For credentials and for Kubernetes, whose replies are a few KiB.
+/// For credentials and probes, whose replies are a few KiB.
 const SMALL_REPLY_LIMIT: usize = 1 << 20;
 
 /// A pool of connections. Clones share it; a new client means fresh connections.
@@ -119,6 +119,33 @@ impl Client {
     /// One attempt at any request, as it is given. `operation` names it in errors. Any status is a reply.
     pub async fn send(&self, operation: &str, request: http::Request<String>) -> Result<Reply> {
         exchange(self, operation, request.map(SdkBody::from)).await
+    }
+
+    /// As [`Client::send`], for a reader that keeps little of what it parses, so that only the size of
+    /// a reply needs a limit. Returns the status, and the body unless it is longer than `limit`.
+    pub async fn send_up_to(
+        &self,
+        limit: usize,
+        operation: &str,
+        request: http::Request<String>,
+    ) -> Result<(u16, Option<Vec<u8>>)> {
+        let request = HttpRequest::try_from(request.map(SdkBody::from));
+        let request = request.map_err(|error| Error::internal(error.to_string()))?;
+        in_time(operation, async {
+            let reply =
+                self.unbounded(request).await.map_err(|error| failure::no_answer(operation, &error))?;
+            let (status, mut body) = (reply.status().as_u16(), Vec::new());
+            let mut chunks = ByteStream::new(reply.into_body());
+            while let Some(chunk) = chunks.next().await {
+                let chunk = chunk.map_err(|error| failure::no_answer(operation, &error))?;
+                if body.len() + chunk.len() > limit {
+                    return Ok((status, None));
+                }
+                body.extend_from_slice(&chunk);
+            }
+            Ok((status, Some(body)))
+        })
+        .await
     }
 
     fn unbounded(&self, request: HttpRequest) -> HttpConnectorFuture {
@@ -242,6 +269,10 @@ async fn exchange(
         let body = body.map_err(|error| failure::no_answer(operation, &error))?;
         Ok(Reply { status, body: String::from_utf8_lossy(&body.into_bytes()).into_owned(), origin })
     };
+    in_time(operation, whole).await
+}
+
+async fn in_time<T>(operation: &str, whole: impl Future<Output = Result<T>>) -> Result<T> {
     let limit = request_timeout()?;
     tokio::time::timeout(limit, whole).await.unwrap_or_else(|_| Err(failure::timed_out(operation)))
 }
