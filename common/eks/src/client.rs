@@ -9,10 +9,12 @@ use aws_sdk_eks::config::{ConfigBag, Intercept, RuntimeComponents};
 use aws_sdk_eks::error::{BoxError, ProvideErrorMetadata, SdkError};
 use converge_common::aws::{Aws, Pages, SdkResultExt};
 use converge_common::{Error, Fields, Kind, Result, Retry, fields, retry};
+use converge_kube::Kube;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use crate::endpoint::Endpoint;
 use crate::updates::KnownUpdates;
 
 /// How many independent lookups are in flight at once: few round trips, yet inside EKS's rate limits.
@@ -54,6 +56,8 @@ pub struct Eks {
     pub aws: Aws,
     pub endpoint: String,
     pub(crate) known_updates: RefCell<KnownUpdates>,
+    /// The Kubernetes client that was last asked for, with its cluster's endpoint.
+    pub(crate) kube: RefCell<Option<(Endpoint, Kube)>>,
 }
 
 /// A described resource: the members that planning needs, and all of them for the result.
@@ -112,6 +116,7 @@ impl Eks {
             aws,
             endpoint,
             known_updates: RefCell::default(),
+            kube: RefCell::default(),
         })
     }
 
