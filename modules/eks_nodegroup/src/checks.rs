@@ -66,7 +66,7 @@ pub fn check(
 }
 
 /// Checks that the instance types exist and can run the AMI. Where a task omits either, EKS chooses x86.
-fn check_machines(
+pub fn check_machines(
     cx: &Cx<'_>,
     new: &Settings,
     template: Option<&TemplateVersion>,

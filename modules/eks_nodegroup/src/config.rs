@@ -149,7 +149,7 @@ fn is_autoscalers_turn(cx: &Cx<'_>, have: &Settings) -> bool {
             new.name == cx.spec.name
                 && new.settings.scaling_config.desired_size == cx.spec.settings.scaling_config.desired_size
         }
-        ChildWrite::Update(_) => true,
+        ChildWrite::Update(update) => !matches!(update.call, Call::Template(_)),
         ChildWrite::Tags(_)
         | ChildWrite::Delete(..)
         | ChildWrite::Replacing(_)

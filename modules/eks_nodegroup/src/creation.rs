@@ -8,7 +8,7 @@ use converge_eks::names::minor;
 use crate::facts::{Need, TemplateVersion};
 use crate::group::{Cx, Options, Plan, Planned};
 use crate::settings::{CUSTOM, Settings, Template};
-use crate::{checks, config, plan, policies, version};
+use crate::{checks, config, launch, plan, policies, version};
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Settings> {
     let Options { latest_release: latest, minimum_version, .. } = cx.spec.options;
@@ -18,16 +18,32 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
         version::require_control_plane(cx, floor, plan)?;
         wanted.version = None;
     }
+    let ours = launch::for_creation(cx, old, plan)?;
+    if let Some(launch::Prepared { launch, .. }) = &ours {
+        // From here on it is a group with a template like any other.
+        let ami_type = if launch.settings.ami_id.is_some() { CUSTOM } else { &launch.ami_type };
+        let (ami_type, launch_settings) = (Some(ami_type.to_owned()), Some(launch.settings.clone()));
+        wanted = Settings { ami_type, launch_settings, disk_size: None, remote_access: None, ..wanted };
+    }
     let wanted = &wanted;
     let mut new = Settings {
         scaling_config: wanted.scaling_config.for_creation(),
-        launch_template: template(wanted, old),
+        launch_template: ours.as_ref().map(|it| it.template.clone()).or_else(|| template(wanted, old)),
         update_config: policy(wanted, old, |it| it.update_config.as_ref())?,
         node_repair_config: policy(wanted, old, |it| it.node_repair_config.as_ref())?,
         warm_pool_config: policy(wanted, old, |it| it.warm_pool_config.as_ref())?,
         ..wanted.clone()
     };
-    let found = look_up_template(cx, new.launch_template.as_ref(), plan)?;
+    let foreseen = ours.as_ref().map(|ours| TemplateVersion {
+        number: ours.template.version.clone().unwrap_or_default(),
+        sets_image: ours.launch.settings.ami_id.is_some(),
+        sets_instance_type: ours.launch.settings.instance_type().is_some(),
+        forbidden: None,
+    });
+    let found = match &foreseen {
+        None => look_up_template(cx, new.launch_template.as_ref(), plan)?,
+        Some(foreseen) => Some(foreseen),
+    };
     if let Some(old) = old {
         if old.launch_template.is_some()
             && new.launch_template.is_none()
@@ -50,6 +66,9 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
     new.version = version::kubernetes_version(wanted, new.ami_type())?;
     check_consistent(&new, latest, found)?;
     check_version(cx, &new, plan)?;
+    if let Some(ours) = &ours {
+        new.ami_type = Some(ours.launch.ami_type.clone());
+    }
     checks::check(cx, &new, old, found, plan)?;
     record_exposure(&new, old, plan);
     if let Some(old) = old {
@@ -74,7 +93,10 @@ pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
     let is_pinned = new.launch_template.as_ref().is_some_and(|it| it.version.is_some() && !it.floats());
     (new.release_version.is_none() || new.release_version == have.release_version)
         && (!is_pinned || template_version(new) == template_version(have))
-        && plan::has_fixed_settings(have, new)
+        && plan::has_fixed_settings(
+            have,
+            &Settings { ami_type: new.ami_type_to_send().cloned(), ..new.clone() },
+        )
 }
 
 /// What creates `old` again. A description holds values that a create call may not.

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 
 use converge_common::aws::Aws;
 use converge_common::{Error, Fact, Kind, Result};
+use converge_eks::child::ChildSpec;
 use converge_eks::ec2::{self, Subnet};
 use converge_eks::{Eks, versions};
 
-use crate::releases;
+use crate::group::Nodegroup;
 use crate::settings::Template;
+use crate::{launch, releases};
 
 /// An answer of EC2's. `Err` says that what was asked for does not exist.
 pub type Lookup<T> = Fact<Result<T>>;
@@ -24,6 +26,7 @@ pub struct Facts {
     pub security_groups: Lookup<()>,
     pub newest_release: Fact<String>,
     pub versions: Fact<BTreeMap<String, bool>>,
+    pub launch: launch::Facts,
 }
 
 #[derive(Debug, PartialEq)]
@@ -36,6 +39,7 @@ pub enum Need {
     /// By the name of its SSM parameter.
     NewestRelease(String),
     Versions,
+    Launch(launch::Need),
 }
 
 #[derive(Clone, Debug)]
@@ -53,9 +57,10 @@ impl Facts {
         self.templates.iter().find(|(asked, _)| asked == template).map_or(&NOT_READ, |(_, answer)| answer)
     }
 
-    pub async fn read(&mut self, eks: &Eks, need: &Need) -> Result<()> {
+    pub async fn read(&mut self, eks: &Eks, spec: &ChildSpec<Nodegroup>, need: &Need) -> Result<()> {
         let aws = &eks.aws;
         match need {
+            Need::Launch(need) => Box::pin(self.launch.read(eks, &spec.cluster, &spec.name, need)).await?,
             Need::Template(template) => {
                 let answer = lookup(template_version(aws, template).await, "InvalidLaunchTemplate")?;
                 self.templates.push((template.clone(), answer));

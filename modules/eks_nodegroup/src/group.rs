@@ -1,7 +1,7 @@
 //! Node groups, as a kind of resource for [`converge_eks::child::ChildReconciler`].
 
 use converge_eks::Resource;
-use converge_eks::child::{ChildTypes, Context, PlanOf};
+use converge_eks::child::{ChildTypes, ChildWrite, Context, PlanOf};
 
 use crate::facts::{Facts, Need};
 use crate::settings::Settings;
@@ -35,8 +35,11 @@ pub struct Options {
     pub purge_launch_template: bool,
     /// `release_version: latest`. The settings then name no release.
     pub latest_release: bool,
+    /// A group that is new and names no template gets `launch_settings: {}`.
+    pub launch_settings_if_new: bool,
 }
 
 pub(crate) type Cx<'a> = Context<'a, Nodegroup>;
+pub(crate) type GroupWrite = ChildWrite<Settings, Update>;
 pub(crate) type Plan = PlanOf<Nodegroup>;
 pub(crate) type Planned<T> = converge_eks::child::Planned<Nodegroup, T>;

@@ -1,7 +1,7 @@
 //! What is special to a node group.
 
 use converge_common::text::count;
-use converge_common::{Result, Retry, Timeout};
+use converge_common::{Error, Result, Retry, Timeout};
 use converge_eks::child::{CatchUp, Child, ChildKind, ChildSpec, Creation};
 use converge_eks::{Cluster, Eks};
 use serde_json::Value;
@@ -54,6 +54,7 @@ impl ChildKind for Nodegroup {
         let image = wanted.version.is_some()
             || wanted.release_version.is_some()
             || spec.options.latest_release
+            || wanted.launch_settings.is_some()
             || wanted.launch_template.as_ref().is_some_and(|template| template.version.is_some());
         let config = wanted.scaling_config != Scaling::default()
             || wanted.update_config.is_some()
@@ -68,8 +69,8 @@ impl ChildKind for Nodegroup {
         }
     }
 
-    async fn read(eks: &Eks, _: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
-        facts.read(eks, need).await
+    async fn read(eks: &Eks, spec: &ChildSpec<Self>, need: &Need, facts: &mut Facts) -> Result<()> {
+        facts.read(eks, spec, need).await
     }
 
     async fn create(
@@ -87,6 +88,7 @@ impl ChildKind for Nodegroup {
                 requests::configure(eks, &spec.cluster, &update.group, change, token).await
             }
             Call::Roll(roll) => requests::roll(eks, spec, roll, token).await,
+            Call::Template(_) => Err(Error::internal("a launch template's write was taken for its group's")),
         };
         reply.map_err(|error| match error.retry {
             Retry::Conflict if update.degraded => error

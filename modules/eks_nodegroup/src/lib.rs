@@ -6,10 +6,12 @@ mod creation;
 mod facts;
 mod group;
 mod kind;
+mod launch;
 mod params;
 mod permissions;
 mod plan;
 mod policies;
+mod reconciler;
 mod releases;
 mod report;
 mod requests;
@@ -25,10 +27,14 @@ mod version;
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run};
 use converge_eks::Eks;
-use converge_eks::child::{ChildReconciler, ChildWrite, planned_creation};
+use converge_eks::child::{ChildWrite, planned_creation};
 use converge_eks::permissions::{DEAD_NODE_ENTRY, DESCRIBE_CLUSTER};
 
 pub use group::{Nodegroup, Options};
+pub use launch::{Launch, find_launch, remove_unused_templates};
+pub use params::Params;
+pub use permissions::{TEMPLATE_READS, TEMPLATE_REMOVAL};
+pub use reconciler::NodegroupReconciler;
 pub use report::observed as report;
 pub use settings::Settings;
 pub use version::check_ami_exists;
@@ -40,8 +46,8 @@ converge_common::entry_point!(EksNodegroup);
 impl Module for EksNodegroup {
     const NAME: &'static str = "eks_nodegroup";
     const PERMISSIONS: &'static [&'static [Permission]] =
-        &[DESCRIBE_CLUSTER, permissions::OWN, DEAD_NODE_ENTRY];
-    type Params = params::Params;
+        &[DESCRIBE_CLUSTER, permissions::OWN, TEMPLATE_READS, TEMPLATE_REMOVAL, DEAD_NODE_ENTRY];
+    type Params = Params;
     type Returns = params::Returns;
 
     async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
@@ -51,7 +57,7 @@ impl Module for EksNodegroup {
             format!("EKS node group {} in cluster {}", spec.name, spec.cluster),
         );
         let eks = Eks::new(run.connect().await?)?;
-        let end = run.converge(&ChildReconciler::new(&eks), &spec).await?;
+        let end = run.converge(&NodegroupReconciler::new(&eks), &spec).await?;
 
         let planned = planned_creation(&spec, &end.remaining);
         let mut fields = match planned {

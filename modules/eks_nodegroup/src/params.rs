@@ -7,13 +7,14 @@ use converge_eks::names::{ClusterName, KubernetesVersion, RoleArn, SubnetId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::launch::LaunchSettings;
 use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
 use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template};
 
 /// Create, update, replace or delete a managed node group of an EKS cluster.
 ///
 /// An omitted option changes nothing, so an autoscaler's desired size stands. Nodes are rolled only
-/// when `version`, `release_version` or the launch template's version differs from the group's. A
+/// when `version`, `release_version`, `launch_settings` or the launch template's version differs from the group's. A
 /// run that has something to change waits while the cluster or the group is being created or updated.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [
@@ -21,6 +22,10 @@ use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template};
         "name": "workers", "cluster_name": "prod", "node_role": "arn:aws:iam::123456789012:role/eks-nodes",
         "subnets": ["subnet-0a1b2c3d", "subnet-4e5f6a7b"], "instance_types": ["m7i.large"],
         "scaling_config": {"min_size": 2, "max_size": 10}, "labels": {"pool": "general"}, "wait": true
+    },
+    {
+        "name": "workers", "cluster_name": "prod", "wait": true,
+        "launch_settings": {"volume": {"size": 100}, "kubelet": {"maxPods": 58}, "instance_tags": {"team": "web"}}
     },
     {"name": "workers", "cluster_name": "prod", "version": "1.34", "wait": true},
     {"name": "workers", "cluster_name": "prod", "release_version": "latest", "wait": true},
@@ -65,6 +70,11 @@ pub struct Params {
     /// An EC2 launch template. It excludes `disk_size` and `remote_access`. Only its version can
     /// change in place, which rolls every node.
     pub launch_template: Option<Template>,
+    /// Has the module make and own a launch template for the group; `{}` gives IMDSv2 only and encrypted gp3
+    /// volumes. An omitted member stays as it is. A change is one new version, and rolls every node. A group
+    /// without such a template needs `replace` to get one. It excludes `launch_template`. The template is
+    /// deleted with the group, so `state: absent` then waits for the group to be gone.
+    pub launch_settings: Option<LaunchSettings>,
     /// The instance types; EKS's default is `t3.medium`. They cannot change in place, and their order
     /// counts only on creation.
     #[schemars(length(min = 1, max = 100))]
@@ -74,16 +84,18 @@ pub struct Params {
     pub ami_type: Option<String>,
     /// `ON_DEMAND`, which is EKS's default, `SPOT`, or any other that EKS has. It cannot change in place.
     pub capacity_type: Option<String>,
-    /// The root disk in GiB; EKS's default is 20, and 50 for Windows. It cannot change in place.
+    /// The root disk in GiB; EKS's default is 20, and 50 for Windows. It cannot change in place, except with
+    /// `launch_settings`, where it stands for `volume.size`.
     #[schemars(range(min = 1, max = 65536))]
     pub disk_size: Option<i32>,
-    /// SSH access to the nodes. It cannot change in place.
+    /// SSH access to the nodes. It cannot change in place, except with `launch_settings`. There the key goes
+    /// into the template, and `launch_settings.security_groups` open the port in the place of `source_sg`.
     pub remote_access: Option<RemoteAccess>,
     /// Finish a roll even if a pod disruption budget keeps pods from being drained.
     #[serde(default)]
     pub force: bool,
     /// Let `version`, `release_version`, or the version of a launch template that names an AMI, be lower
-    /// than the group's.
+    /// than the group's, and `launch_settings.ami_id` be older.
     #[serde(default)]
     pub allow_downgrade: bool,
     /// With `true`, a change that cannot be made in place replaces the group and all its nodes, at the
@@ -96,8 +108,8 @@ pub struct Params {
     /// `delete_first` deletes the old group and then creates the new one.
     #[serde(default)]
     pub replace_strategy: ReplaceStrategy,
-    /// Let a replacement with `disk_size` or `remote_access` drop the group's launch template, which they
-    /// exclude. Without it, that is refused.
+    /// Let a replacement with `launch_settings`, `disk_size` or `remote_access` drop a launch template that
+    /// the module did not make. Without it, that is refused.
     #[serde(default)]
     pub purge_launch_template: bool,
 }
@@ -135,6 +147,10 @@ pub struct Returns {
     taints: Option<Vec<Taint>>,
     /// The launch template's `id`, `name` and `version`, if the group has one.
     launch_template: Option<Fields>,
+    /// The settings in the group's template, if the module made that. They can be given back as they are.
+    /// `user_data` is masked, and security groups are ids.
+    #[schemars(extend("x-omit-null" = true))]
+    launch_settings: Option<Fields>,
     /// The instance types, unless a launch template sets them.
     instance_types: Option<Vec<String>>,
     /// The AMI type; `CUSTOM` for a launch template's own AMI.

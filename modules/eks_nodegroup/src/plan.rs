@@ -7,13 +7,30 @@ use converge_common::text::count;
 use converge_eks::child::{Child, FixedChanges};
 
 use crate::group::{Cx, Plan, Planned};
-use crate::settings::{RemoteAccess, Settings};
+use crate::settings::{CUSTOM, RemoteAccess, Settings};
 use crate::update::{Call, Update};
-use crate::{config, roll};
+use crate::{config, launch, roll};
 
 pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -> Planned<bool> {
     let remedy = "`replace: true` replaces it, with all its nodes";
-    let fixed = fixed_changes(&live.settings, &cx.spec.settings);
+    let (have, wanted) = (&live.settings, &cx.spec.settings);
+    let rests_on_template =
+        wanted.names_launch_settings() || (have.has_own_ami() && wanted.ami_type.is_some());
+    let running = if rests_on_template { launch::running(cx, have)? } else { None };
+    let mut fixed = if running.is_some() || wanted.launch_settings.is_some() {
+        // A template of ours holds the disk and the key, and knows the type of an AMI that EKS calls CUSTOM.
+        let ami_type = running.as_ref().map(|it| it.launch.ami_type.clone()).or(have.ami_type.clone());
+        let named = wanted.ami_type.clone().filter(|it| it != CUSTOM || !have.has_own_ami());
+        let wanted = Settings { ami_type: named, disk_size: None, remote_access: None, ..wanted.clone() };
+        fixed_changes(&Settings { ami_type, ..have.clone() }, &wanted)
+    } else {
+        fixed_changes(have, wanted)
+    };
+    match (&wanted.launch_settings, running) {
+        (Some(wanted), Some(running)) => running.add_fixed_changes(wanted, &mut fixed),
+        (Some(wanted), None) => fixed.add("launch_settings", (), wanted),
+        (None, _) => {}
+    }
     Ok(fixed.need_replacement(&live.lifecycle, cx.spec.replace.is_some(), remedy, &mut plan.diff)?)
 }
 

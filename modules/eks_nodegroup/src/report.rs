@@ -5,13 +5,17 @@ use converge_eks::child::{ChildSpec, Creation, Observed};
 use serde_json::json;
 
 use crate::group::Nodegroup;
-use crate::settings::Settings;
+use crate::launch;
+use crate::settings::{CUSTOM, Settings};
 
 pub fn observed(have: &Observed<Nodegroup>) -> Fields {
     let Some(group) = &have.resource else { return Fields::new() };
     let mut fields = group.report();
     fields.entry("labels").or_insert(json!({}));
     fields.entry("taints").or_insert(json!([]));
+    if let Some(launch) = launch::observed(have) {
+        launch.add_to_result(&mut fields);
+    }
     fields
 }
 
@@ -27,7 +31,9 @@ pub fn planned(
         .remote_access
         .as_ref()
         .map(|access| json!({"ec2_ssh_key": access.ec2_ssh_key, "source_security_groups": access.source_sg}));
-    fields::of(json!({
+    let has_own_ami = new.ami_type.is_some() && new.ami_type_to_send().is_none();
+    let ami_type = new.ami_type.as_ref().or(spec.settings.ami_type.as_ref());
+    let mut fields = fields::of(json!({
         "nodegroup_name": spec.name,
         "cluster_name": spec.cluster,
         "version": new.version.as_ref().or(running),
@@ -42,14 +48,16 @@ pub fn planned(
         "taints": new.taints.clone().unwrap_or_default(),
         "launch_template": new.launch_template,
         "instance_types": new.instance_types,
-        "ami_type": new.ami_type.as_ref().or(spec.settings.ami_type.as_ref()),
+        "ami_type": if has_own_ami { json!(CUSTOM) } else { json!(ami_type) },
         "capacity_type": new.capacity_type,
         "disk_size": new.disk_size,
         "remote_access": remote_access,
         "tags": creation.tags,
         "nodegroup_arn": null,
         "status": null,
-    }))
+    }));
+    fields.extend(new.launch_settings.iter().map(|it| ("launch_settings".to_owned(), json!(it))));
+    fields
 }
 
 /// The fields that EKS fills in if `creation` leaves them out.

@@ -1,7 +1,7 @@
 //! Turns planned writes into EKS requests.
 
 use aws_sdk_eks::types as sdk;
-use converge_common::Result;
+use converge_common::{Error, Result, Retry};
 use converge_eks::Eks;
 use converge_eks::child::{ChildSpec, Creation};
 use converge_eks::tags::for_request;
@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::group::Nodegroup;
 use crate::policies::{NodeRepair, RepairOverride, UpdateConfig, WarmPool};
-use crate::settings::{Scaling, Settings, Taint, Template};
+use crate::settings::{Origin, Scaling, Settings, Taint, Template};
 use crate::update::{ConfigChange, Roll};
 
 pub async fn create(eks: &Eks, cluster: &str, creation: &Creation<Settings>, token: &str) -> Result<Value> {
@@ -35,7 +35,7 @@ pub async fn create(eks: &Eks, cluster: &str, creation: &Creation<Settings>, tok
         .set_release_version(new.release_version.clone())
         .set_launch_template(new.launch_template.as_ref().map(template))
         .set_instance_types(new.instance_types.clone())
-        .set_ami_type(new.ami_type.as_deref().map(Into::into))
+        .set_ami_type(new.ami_type_to_send().map(|it| it.as_str().into()))
         .set_capacity_type(new.capacity_type.as_deref().map(Into::into))
         .set_disk_size(new.disk_size)
         .set_remote_access(remote_access)
@@ -43,7 +43,9 @@ pub async fn create(eks: &Eks, cluster: &str, creation: &Creation<Settings>, tok
         .set_warm_pool_config(new.warm_pool_config.as_ref().map(warm_pool))
         .set_tags(for_request(&creation.tags))
         .client_request_token(token);
-    eks.write("CreateNodegroup", request.send()).await
+    eks.write("CreateNodegroup", request.send())
+        .await
+        .map_err(|error| or_lag(error, new.launch_template.as_ref()))
 }
 
 pub async fn configure(
@@ -87,7 +89,19 @@ pub async fn roll(eks: &Eks, spec: &ChildSpec<Nodegroup>, roll: &Roll, token: &s
         .set_launch_template(roll.template.as_ref().map(template))
         .set_force(spec.options.force.then_some(true))
         .client_request_token(token);
-    eks.write("UpdateNodegroupVersion", request.send()).await
+    eks.write("UpdateNodegroupVersion", request.send())
+        .await
+        .map_err(|error| or_lag(error, roll.template.as_ref()))
+}
+
+/// EKS can be slow to see a template or a version that EC2 has only just shown.
+fn or_lag(error: Error, template: Option<&Template>) -> Error {
+    let is_unseen = error.says("launch template") && error.says("could not be found");
+    if is_unseen && template.is_some_and(|it| it.origin == Origin::Ours) {
+        error.with_retry(Retry::Lag)
+    } else {
+        error
+    }
 }
 
 fn scaling(sizes: Scaling) -> sdk::NodegroupScalingConfig {

@@ -9,7 +9,7 @@ use crate::facts::Need;
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::{Settings, Template};
 use crate::update::{Call, Roll, Update};
-use crate::{releases, version};
+use crate::{launch, releases, version};
 
 /// The roll that the arguments ask for, if any, and what the nodes move to in words.
 pub fn plan(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<(Call, Vec<String>)>> {
@@ -36,7 +36,10 @@ pub fn plan(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option<(Ca
     if let Some(release) = release {
         releases::check_form(release)?;
     }
-    let template = new_template(cx, wanted, have, plan)?;
+    let template = match launch::for_roll(cx, have, plan)? {
+        None => new_template(cx, wanted, have, plan)?,
+        ours => ours,
+    };
     let parts = [
         version.map(|version| format!("Kubernetes {version}")),
         release.map(|release| format!("AMI release {release}")),

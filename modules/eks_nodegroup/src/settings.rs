@@ -6,6 +6,7 @@ use converge_common::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::launch::{LaunchSettings, TemplateWrite};
 use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
 
 /// The AMI type of a group whose launch template brings its own image.
@@ -25,7 +26,11 @@ pub struct Settings {
     pub taints: Option<BTreeSet<Taint>>,
     pub version: Option<String>,
     pub release_version: Option<String>,
+    #[serde(skip_serializing_if = "is_ours")]
     pub launch_template: Option<Template>,
+    /// EKS does not describe these. They are read from the template.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub launch_settings: Option<LaunchSettings>,
     pub instance_types: Option<Vec<String>>,
     pub ami_type: Option<String>,
     pub capacity_type: Option<String>,
@@ -35,7 +40,22 @@ pub struct Settings {
     pub warm_pool_config: Option<WarmPool>,
 }
 
+/// As arguments, `launch_settings` stands for such a template, and excludes it.
+fn is_ours(template: &Option<Template>) -> bool {
+    template.as_ref().is_some_and(|it| it.origin != Origin::Named)
+}
+
 impl Settings {
+    /// Whether a task with these settings names anything that a template of ours holds.
+    pub fn names_launch_settings(&self) -> bool {
+        self.launch_settings.is_some() || self.disk_size.is_some() || self.remote_access.is_some()
+    }
+
+    /// The AMI type that a create call names. EKS refuses one beside an AMI of the user's own.
+    pub fn ami_type_to_send(&self) -> Option<&String> {
+        self.ami_type.as_ref().filter(|_| self.launch_settings.as_ref().is_none_or(|it| it.ami_id.is_none()))
+    }
+
     pub fn ami_type(&self) -> &str {
         self.ami_type.as_deref().unwrap_or_default()
     }
@@ -101,6 +121,20 @@ pub struct Template {
     ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    #[serde(skip)]
+    pub origin: Origin,
+}
+
+/// Where a reference to a template's version comes from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Origin {
+    /// A task names it, or EKS describes it.
+    #[default]
+    Named,
+    /// It was made from `launch_settings`.
+    Ours,
+    /// This write is still to make it.
+    Planned(Box<TemplateWrite>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -161,7 +195,8 @@ impl Scaling {
 impl Template {
     /// The same template in another version, named once, as requests want it.
     pub fn at(&self, version: Option<String>) -> Self {
-        Self { id: self.id.clone(), name: self.name.clone().filter(|_| self.id.is_none()), version }
+        let name = self.name.clone().filter(|_| self.id.is_none());
+        Self { id: self.id.clone(), name, version, origin: Origin::Named }
     }
 
     /// The version is `$Latest` or `$Default`, which EKS describes as a number.
@@ -171,6 +206,17 @@ impl Template {
 }
 
 impl RemoteAccess {
+    /// EKS makes the security group that lets `source_sg` in only for a group without a template.
+    pub fn check_fits_a_template(&self) -> Result<()> {
+        if self.source_sg.as_ref().is_none_or(Vec::is_empty) {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "a launch template cannot hold `remote_access.source_sg`; put a group that lets those in into \
+             `launch_settings.security_groups`",
+        ))
+    }
+
     /// These members, and `old`'s where they are omitted.
     pub fn over(&self, old: &Self) -> Self {
         Self {

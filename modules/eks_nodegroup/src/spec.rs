@@ -10,6 +10,7 @@ use converge_eks::creation::MissingArguments;
 use converge_eks::names::as_set;
 
 use crate::group::{Nodegroup, Options};
+use crate::launch::LaunchSettings;
 use crate::params::Params;
 use crate::policies::{NodeRepair, UpdateConfig};
 use crate::settings::{Settings, Taint};
@@ -31,6 +32,11 @@ impl Params {
             version: self.version.as_ref().map(|version| version.floor().to_owned()),
             release_version: self.release_version.filter(|_| !latest_release),
             launch_template: unless_empty(self.launch_template),
+            launch_settings: self
+                .launch_settings
+                .filter(|_| common.state == State::Present)
+                .map(LaunchSettings::checked)
+                .transpose()?,
             instance_types: self.instance_types.map(without_repeats),
             ami_type: self.ami_type.map(|text| respelt(text, AmiTypes::values())),
             capacity_type: self.capacity_type.map(|text| respelt(text, CapacityTypes::values())),
@@ -55,6 +61,7 @@ impl Params {
             minimum_version: self.version.is_some_and(|version| version.is_minimum()),
             purge_launch_template: self.purge_launch_template,
             latest_release,
+            launch_settings_if_new: false,
         };
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
         Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), missing, ..spec })
@@ -66,7 +73,27 @@ impl Settings {
         let template = self.launch_template.as_ref();
         let repair = self.node_repair_config.as_ref();
         let both = |limit: Option<[Option<i32>; 2]>| matches!(limit, Some([Some(_), Some(_)]));
+        let launch = self.launch_settings.as_ref();
+        if let Some(access) = self.remote_access.as_ref().filter(|_| launch.is_some()) {
+            access.check_fits_a_template()?;
+        }
         let pairs = [
+            ("launch_template", "launch_settings", template.is_some() && launch.is_some()),
+            (
+                "disk_size",
+                "launch_settings.volume.size",
+                both(Some([self.disk_size, launch.and_then(|it| it.volume.as_ref()?.size)])),
+            ),
+            (
+                "remote_access",
+                "launch_settings.template.key_name",
+                self.remote_access.is_some() && launch.is_some_and(|it| it.key_name().is_some()),
+            ),
+            (
+                "instance_types",
+                "launch_settings.template.instance_type",
+                self.instance_types.is_some() && launch.is_some_and(|it| it.instance_type().is_some()),
+            ),
             ("launch_template", "disk_size", template.is_some() && self.disk_size.is_some()),
             ("launch_template", "remote_access", template.is_some() && self.remote_access.is_some()),
             (

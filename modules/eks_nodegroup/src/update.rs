@@ -1,9 +1,10 @@
-//! The two calls that change a node group in place.
+//! The calls that change a node group in place, or its own launch template.
 
 use converge_common::text::list;
 use converge_common::{Action, Effect, Recurrence, Timeout, Write};
 use converge_eks::child::InPlaceUpdate;
 
+use crate::launch::TemplateWrite;
 use crate::policies::{NodeRepair, UpdateConfig, WarmPool};
 use crate::settings::{Labels, Scaling, Taint, Template};
 
@@ -22,6 +23,8 @@ pub struct Update {
 pub enum Call {
     Configure(Box<ConfigChange>),
     Roll(Roll),
+    /// [`crate::NodegroupReconciler`] adds and sends these.
+    Template(Box<TemplateWrite>),
 }
 
 /// UpdateNodegroupConfig. Whatever is empty or `None` is left out of it.
@@ -65,7 +68,8 @@ impl Write for Update {
 
     fn action(&self) -> Action {
         let (group, about) = (&self.group, list(&self.about));
-        match self.call {
+        match &self.call {
+            Call::Template(write) => write.action(),
             Call::Configure(_) => Action::new(
                 Effect::Update,
                 "UpdateNodegroupConfig",
@@ -81,13 +85,21 @@ impl Write for Update {
 
     /// Replacing every node twice is too high a price for mistaking a lagging read for a rival.
     fn recurrence(&self) -> Recurrence {
-        if matches!(self.call, Call::Roll(_)) { Recurrence::Lag } else { Recurrence::LagOrRival }
+        match &self.call {
+            Call::Roll(_) => Recurrence::Lag,
+            Call::Configure(_) => Recurrence::LagOrRival,
+            Call::Template(write) => write.recurrence(),
+        }
     }
 }
 
 impl InPlaceUpdate for Update {
     fn kind(&self) -> &'static str {
-        if matches!(self.call, Call::Roll(_)) { "VersionUpdate" } else { "ConfigUpdate" }
+        match &self.call {
+            Call::Roll(_) => "VersionUpdate",
+            Call::Configure(_) => "ConfigUpdate",
+            Call::Template(write) => write.action().operation,
+        }
     }
 
     fn name(&self) -> &str {

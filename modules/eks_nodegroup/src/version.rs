@@ -50,7 +50,7 @@ pub(crate) fn require_control_plane(cx: &Cx<'_>, version: &str, plan: &mut Plan)
 pub(crate) fn own_image() -> Error {
     Error::refused(
         "its launch template brings its own AMI, so `version`, `release_version` and `ami_type` cannot be chosen; \
-         leave them out, and set `launch_template.version` to change the AMI",
+         leave them out, and set `launch_template.version` or `launch_settings.ami_id` to change the AMI",
     )
 }
 
@@ -125,7 +125,7 @@ pub(crate) fn is_older_template(version: Option<&str>, have: &Settings, plan: &m
     older.is_some()
 }
 
-fn hold_back(older: &str, running: &str, plan: &mut Plan) {
+pub(crate) fn hold_back(older: &str, running: &str, plan: &mut Plan) {
     plan.warn(format!("the nodes do not go back from {running} to {older} without `allow_downgrade: true`"));
     plan.unconverged = true;
 }

@@ -53,6 +53,12 @@ pub const TEMPLATE_WORKERS: &str = "lt-0a000000000000001";
 /// Named `custom-ami`: versions 1 (the default) and 2, both with an AMI of their own.
 pub const TEMPLATE_CUSTOM_AMI: &str = "lt-0a000000000000002";
 
+/// The account's own AMIs, all for x86.
+pub const AMI_AL2023: &str = "ami-0a000000000000001";
+pub const AMI_AL2023_NEWER: &str = "ami-0a000000000000002";
+pub const AMI_BOTTLEROCKET: &str = "ami-0a000000000000003";
+pub const AMI_WINDOWS: &str = "ami-0a000000000000004";
+
 /// The EC2 key pairs that exist from the start.
 pub const KEY_PAIRS: [&str; 3] = ["admin", "dev", "ops"];
 
@@ -102,19 +108,22 @@ pub(crate) struct Template {
 
 pub(crate) const ALL_TEMPLATES: [Template; 2] = [
     Template { id: TEMPLATE_WORKERS, name: "workers", latest: 3, image: None },
-    Template { id: TEMPLATE_CUSTOM_AMI, name: "custom-ami", latest: 2, image: Some("ami-0a000000000000001") },
+    Template { id: TEMPLATE_CUSTOM_AMI, name: "custom-ami", latest: 2, image: Some(AMI_AL2023) },
 ];
 
-impl Template {
-    /// The number that `$Latest`, `$Default` or a number stands for, if that version exists.
-    pub fn resolve(&self, version: &str) -> Option<u32> {
-        match version {
-            "$Latest" => Some(self.latest),
-            "$Default" => Some(1),
-            number => number.parse().ok().filter(|n| (1..=self.latest).contains(n)),
-        }
-    }
+pub(crate) struct Image {
+    pub id: &'static str,
+    pub created: &'static str,
+    /// Each device with the size of its snapshot in GiB, the root first.
+    pub disks: &'static [(&'static str, u32)],
 }
+
+pub(crate) const ALL_IMAGES: [Image; 4] = [
+    Image { id: AMI_AL2023, created: "2026-01-01", disks: &[("/dev/xvda", 20)] },
+    Image { id: AMI_AL2023_NEWER, created: "2026-06-01", disks: &[("/dev/xvda", 20)] },
+    Image { id: AMI_BOTTLEROCKET, created: "2026-01-01", disks: &[("/dev/xvda", 2), ("/dev/xvdb", 20)] },
+    Image { id: AMI_WINDOWS, created: "2026-01-01", disks: &[("/dev/sda1", 50)] },
+];
 
 pub(crate) fn vpc_cidr(vpc: &str) -> &'static str {
     if vpc == VPC { "10.0.0.0/16" } else { "10.1.0.0/16" }

@@ -100,6 +100,41 @@ fn node_groups_against_moto() {
 }
 
 #[test]
+fn launch_settings_against_moto() {
+    let Some(moto) = Emulated::new(programs::moto) else { return };
+    let settings = json!({
+        "volume": {"size": 80, "iops": 4000}, "kubelet": {"maxPods": 58}, "user_data": "#!/bin/sh\ntrue\n",
+        "instance_tags": {"team": "web"},
+        "template": {"monitoring": {"enabled": true}, "network_interfaces": [{"device_index": 0}]},
+    });
+    let task = |extra| merged(whole_group(extra), json!({"use_kubernetes": false}));
+    moto.converges(
+        NODEGROUP,
+        task(json!({"launch_settings": settings})),
+        &["CreateLaunchTemplate", "CreateNodegroup"],
+    );
+    // moto cannot roll a group, so a replacement brings the second version.
+    let spot = json!({"launch_settings": {"imds_hop_limit": 2}, "capacity_type": "SPOT", "replace": true});
+    let (create, delete) = ("CreateNodegroup", "DeleteNodegroup");
+    moto.converges(NODEGROUP, task(spot), &["CreateLaunchTemplateVersion", create, delete, create, delete]);
+
+    let latest = json!({"LaunchTemplateName": "converge/prod/workers", "Versions": ["2"]});
+    let versions = moto.boto("ec2", "describe_launch_template_versions", latest);
+    let data = &versions["LaunchTemplateVersions"][0]["LaunchTemplateData"];
+    let imds = json!({"HttpTokens": "required", "HttpPutResponseHopLimit": 2, "HttpEndpoint": "enabled"});
+    let ebs = json!({"Encrypted": true, "DeleteOnTermination": true, "Iops": 4000, "VolumeSize": 80, "VolumeType": "gp3"});
+    assert_eq!((&data["MetadataOptions"], &data["BlockDeviceMappings"][0]["Ebs"]), (&imds, &ebs));
+    assert_eq!(data["TagSpecifications"][2]["Tags"], json!([{"Key": "team", "Value": "web"}]));
+    assert_eq!(
+        (&data["Monitoring"]["Enabled"], &data["NetworkInterfaces"][0]["DeviceIndex"]),
+        (&json!(true), &json!(0))
+    );
+
+    moto.converges(NODEGROUP, task(json!({"state": "absent"})), &[delete, "DeleteLaunchTemplate"]);
+    assert_eq!(moto.boto("ec2", "describe_launch_templates", json!({}))["LaunchTemplates"], json!([]));
+}
+
+#[test]
 fn pod_identity_against_ministack() {
     let Some(ministack) = Emulated::new(programs::ministack) else { return };
     let neighbour = association(json!({"service_account": "other"}));

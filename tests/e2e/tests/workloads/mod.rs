@@ -7,6 +7,8 @@ mod addon_property;
 mod addon_secrets;
 mod emulators;
 mod faults;
+mod launch_settings;
+mod launch_user_data;
 mod nodegroup;
 mod nodegroup_latest;
 mod nodegroup_overtaken;

@@ -1,16 +1,17 @@
 //! EC2's read calls over the fixed network.
 
-use super::select::{Item, Selector, refusal, select};
+use super::select::{Item, Selector, refusal, select, set, tag_fields, tag_set};
 use crate::instance_types;
-use crate::network::{ACCOUNT, ALL_SUBNETS, ALL_TEMPLATES, SUBNET_PUBLIC, Template};
+use crate::network::{ACCOUNT, ALL_IMAGES, ALL_SUBNETS, SUBNET_PUBLIC};
 use crate::query::numbered;
 use crate::state::State;
 use crate::vpc::Network;
-use crate::wire::{Refusal, Request, Result, element, require};
+use crate::wire::{Request, Result, element, require};
 
 pub(super) fn subnets(network: &Network, request: &Request) -> Result<Vec<Item>> {
     let items = ALL_SUBNETS.iter().filter(|subnet| network.has_vpc(subnet.vpc)).map(|subnet| {
         let zone = format!("{}{}", request.region, subnet.zone);
+        let tags = network.tags.get(subnet.id).cloned().unwrap_or_default();
         let xml = [
             element("subnetId", subnet.id),
             element("state", "available"),
@@ -20,9 +21,11 @@ pub(super) fn subnets(network: &Network, request: &Request) -> Result<Vec<Item>>
             element("availableIpAddressCount", 251),
             element("availabilityZone", &zone),
             element("mapPublicIpOnLaunch", subnet.id == SUBNET_PUBLIC),
+            tag_set(&tags),
         ];
-        let fields =
+        let mut fields =
             vec![("subnet-id", subnet.id.into()), ("vpc-id", subnet.vpc.into()), ("availability-zone", zone)];
+        fields.extend(tag_fields(&tags));
         Item { fields, xml: xml.concat() }
     });
     let missing =
@@ -110,77 +113,24 @@ pub(super) fn key_pairs(state: &State, request: &Request) -> Result<Vec<Item>> {
     select(request, items.collect(), &selectors)
 }
 
-fn no_template_id(id: &str) -> Refusal {
-    refusal("InvalidLaunchTemplateId.NotFound")(format!(
-        "The specified launch template, with template ID {id}, does not exist."
-    ))
-}
-
-fn no_template_name(name: &str) -> Refusal {
-    let message = format!("The specified launch template, with template name {name}, does not exist.");
-    refusal("InvalidLaunchTemplateName.NotFoundException")(message)
-}
-
-fn template_item(template: &Template, rest: String) -> Item {
-    Item {
-        fields: vec![
-            ("launch-template-id", template.id.into()),
-            ("launch-template-name", template.name.into()),
-        ],
-        xml: element("launchTemplateId", template.id) + &element("launchTemplateName", template.name) + &rest,
-    }
-}
-
-pub(super) fn templates(request: &Request) -> Result<Vec<Item>> {
-    let items = ALL_TEMPLATES.iter().map(|template| {
-        template_item(
-            template,
-            element("defaultVersionNumber", 1) + &element("latestVersionNumber", template.latest),
-        )
+pub(super) fn images(request: &Request) -> Result<Vec<Item>> {
+    let items = ALL_IMAGES.iter().map(|image| {
+        let disk = |(device, size): &(&str, u32)| {
+            format!("{}<ebs>{}</ebs>", element("deviceName", device), element("volumeSize", size))
+        };
+        let is_windows = image.disks[0].0 == "/dev/sda1";
+        let xml = [
+            element("imageId", image.id),
+            element("imageState", "available"),
+            element("architecture", "x86_64"),
+            element("creationDate", format!("{}T00:00:00.000Z", image.created)),
+            element("rootDeviceName", image.disks[0].0),
+            if is_windows { element("platform", "windows") } else { String::new() },
+            set("blockDeviceMapping", image.disks.iter().map(disk)),
+        ];
+        Item { fields: vec![("image-id", image.id.into())], xml: xml.concat() }
     });
-    let selectors = [
-        Selector { parameter: "LaunchTemplateId", field: "launch-template-id", missing: no_template_id },
-        Selector {
-            parameter: "LaunchTemplateName",
-            field: "launch-template-name",
-            missing: no_template_name,
-        },
-    ];
-    select(request, items.collect(), &selectors)
-}
-
-pub(super) fn template_versions(request: &Request) -> Result<Vec<Item>> {
-    let template = match (request.param("LaunchTemplateId"), request.param("LaunchTemplateName")) {
-        (Some(id), None) => ALL_TEMPLATES.iter().find(|t| t.id == id).ok_or_else(|| no_template_id(id))?,
-        (None, Some(name)) => {
-            ALL_TEMPLATES.iter().find(|t| t.name == name).ok_or_else(|| no_template_name(name))?
-        }
-        _ => {
-            return Err(refusal("InvalidParameterCombination")(
-                "Give a launch template ID or a name, not both.".into(),
-            ));
-        }
-    };
-    let mut versions = vec![];
-    for version in numbered(request, "LaunchTemplateVersion") {
-        let message =
-            format!("Could not find launch template version {version} for template {}", template.id);
-        versions.push(
-            template
-                .resolve(version)
-                .ok_or_else(|| refusal("InvalidLaunchTemplateId.VersionNotFound")(message))?,
-        );
-    }
-    if versions.is_empty() {
-        versions.extend((1..=template.latest).rev());
-    }
-    let image = template.image.map(|id| element("imageId", id)).unwrap_or_default();
-    let items = versions.into_iter().map(|number| {
-        let data = format!("<launchTemplateData>{image}</launchTemplateData>");
-        template_item(
-            template,
-            element("versionNumber", number) + &element("defaultVersion", number == 1) + &data,
-        )
-    });
-    select(request, items.collect(), &[])
+    let missing =
+        |id: &str| refusal("InvalidAMIID.NotFound")(format!("The image id '[{id}]' does not exist"));
+    select(request, items.collect(), &[Selector { parameter: "ImageId", field: "image-id", missing }])
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::select::{Item, Selector, refusal, select, set, tag_set};
+use super::select::{Item, Selector, refusal, select, set, tag_fields, tag_set};
 use crate::network::ACCOUNT;
 use crate::state::State;
 use crate::timing::Op;
@@ -66,8 +66,7 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
         ];
         let mut fields =
             vec![("group-id", group.id.clone()), ("group-name", name.clone()), ("vpc-id", group.vpc.clone())];
-        // The empty key makes the filter known for a group without tags.
-        fields.extend(group.tags.keys().cloned().chain([String::new()]).map(|key| ("tag-key", key)));
+        fields.extend(tag_fields(&group.tags));
         for (filter, egress) in [("ip-permission.group-id", false), ("egress.ip-permission.group-id", true)] {
             let own = rules.iter().filter(|rule| rule.group == group.id && rule.egress == egress);
             fields

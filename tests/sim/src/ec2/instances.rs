@@ -1,6 +1,6 @@
 //! Instances, as far as terminating them. The error codes are from the EC2 API reference.
 
-use super::select::{Item, Selector, refusal, select, set, tag_set};
+use super::select::{Item, Selector, refusal, select, set, tag_fields, tag_set};
 use crate::query::numbered;
 use crate::state::State;
 use crate::timing::Op;
@@ -43,11 +43,12 @@ pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>>
             vpc.map(|id| element("vpcId", id)).unwrap_or_default(),
             tag_set(&instance.tags),
         ];
-        let fields = vec![
+        let mut fields = vec![
             ("instance-id", instance.id.clone()),
             ("vpc-id", vpc.cloned().unwrap_or_default()),
             ("instance-state-name", code_and_name(state).1.into()),
         ];
+        fields.extend(tag_fields(&instance.tags));
         let reservation = element("reservationId", instance.id.replacen("i-", "r-", 1));
         Some(Item { fields, xml: reservation + &set("instancesSet", [xml.concat()]) })
     });

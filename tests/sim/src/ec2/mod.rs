@@ -5,6 +5,9 @@ mod groups;
 mod instances;
 mod interfaces;
 mod select;
+mod tags;
+mod template_data;
+pub(crate) mod templates;
 mod vpcs;
 
 use select::{page, refusal};
@@ -19,7 +22,22 @@ use crate::wire::{Refusal, Reply, Request, Result, element, require};
 pub(crate) const VERSION: &str = "2016-11-15";
 
 /// Each write, the parameter that names its resource, the resource's type in an ARN, and other parameters.
-const WRITES: [(&str, &str, &str, &str); 6] = [
+const WRITES: [(&str, &str, &str, &str); 11] = [
+    (
+        "CreateLaunchTemplate",
+        "LaunchTemplateName",
+        "launch-template",
+        "LaunchTemplateData VersionDescription ClientToken TagSpecification",
+    ),
+    (
+        "CreateLaunchTemplateVersion",
+        "LaunchTemplateId",
+        "launch-template",
+        "LaunchTemplateName LaunchTemplateData VersionDescription ClientToken",
+    ),
+    ("DeleteLaunchTemplate", "LaunchTemplateId", "launch-template", "LaunchTemplateName"),
+    ("CreateTags", "ResourceId", "", "Tag"),
+    ("DeleteTags", "ResourceId", "", "Tag"),
     ("DeleteVpc", "VpcId", "vpc", ""),
     ("DeleteSecurityGroup", "GroupId", "security-group", ""),
     ("RevokeSecurityGroupIngress", "GroupId", "security-group", "IpPermissions"),
@@ -70,8 +88,11 @@ fn describe(state: &State, request: &Request) -> Result<String> {
         "DescribeNetworkInterfaces" => ("networkInterfaceSet", interfaces::describe(&all(), request)?),
         "DescribeInstances" => ("reservationSet", instances::describe(&all(), request)?),
         "DescribeInstanceAttribute" => return instances::attribute(network, request),
-        "DescribeLaunchTemplates" => ("launchTemplates", fixed::templates(request)?),
-        "DescribeLaunchTemplateVersions" => ("launchTemplateVersionSet", fixed::template_versions(request)?),
+        "DescribeLaunchTemplates" => ("launchTemplates", templates::describe(network, request)?),
+        "DescribeLaunchTemplateVersions" => {
+            ("launchTemplateVersionSet", templates::describe_versions(network, request)?)
+        }
+        "DescribeImages" => ("imagesSet", fixed::images(request)?),
         "DescribeInstanceTypes" => ("instanceTypeSet", fixed::instance_types(request)?),
         "DescribeKeyPairs" => ("keySet", fixed::key_pairs(state, request)?),
         action => return Err(unknown_action(action)),
@@ -82,6 +103,11 @@ fn describe(state: &State, request: &Request) -> Result<String> {
 fn write(state: &mut State, request: &Request) -> Result<String> {
     let id = target(request);
     match query::action(request) {
+        "CreateLaunchTemplate" => return templates::create(state, request),
+        "CreateLaunchTemplateVersion" => return templates::create_version(state, request),
+        "DeleteLaunchTemplate" => return templates::delete(state, request),
+        "CreateTags" => tags::change(state, request, true)?,
+        "DeleteTags" => tags::change(state, request, false)?,
         "DeleteVpc" => vpcs::delete(state, &request.region, id)?,
         "DeleteSecurityGroup" => groups::delete(state, request, id)?,
         "RevokeSecurityGroupIngress" => groups::revoke(state, request, id, false)?,
@@ -99,7 +125,16 @@ fn unknown_action(action: &str) -> Refusal {
 
 /// The id that a call is about, or the first of them.
 pub(crate) fn target(request: &Request) -> &str {
-    let names = ["VpcId", "GroupId", "NetworkInterfaceId", "InstanceId", "InstanceId.1"];
+    let names = [
+        "VpcId",
+        "GroupId",
+        "NetworkInterfaceId",
+        "InstanceId",
+        "InstanceId.1",
+        "ResourceId.1",
+        "LaunchTemplateId",
+        "LaunchTemplateName",
+    ];
     names.iter().find_map(|name| request.param(name)).unwrap_or("")
 }
 
@@ -112,6 +147,16 @@ pub(crate) fn permissions(request: &Request) -> Vec<Permission> {
     match WRITES.iter().find(|write| write.0 == action) {
         Some(("TerminateInstances", ..)) => {
             numbered(request, "InstanceId").into_iter().map(|id| on("instance", id)).collect()
+        }
+        // Tags on a create need CreateTags (EC2 user guide, "Grant permission to tag Amazon EC2 resources
+        // during creation").
+        Some(("CreateLaunchTemplate", _, kind, _)) => {
+            let create = on(kind, "*");
+            let tag = Permission::new("ec2:CreateTags", &create.resource);
+            [create].into_iter().chain(request.param("TagSpecification.1.Tag.1.Key").map(|_| tag)).collect()
+        }
+        Some((_, "ResourceId", ..)) => {
+            numbered(request, "ResourceId").into_iter().map(|id| on(tags::resource_type(id), id)).collect()
         }
         Some((_, _, kind, _)) => vec![on(kind, target(request))],
         None if action == "DescribeInstanceAttribute" => vec![on("instance", target(request))],

@@ -17,6 +17,16 @@ pub(super) struct Selector {
     pub missing: fn(&str) -> Refusal,
 }
 
+/// The field that holds a tag's key and value, with a NUL between them.
+const TAG: &str = "tag:";
+
+/// The fields for the filters `tag-key` and `tag:KEY`. The empty ones make them known where there are no tags.
+pub(super) fn tag_fields(tags: &Tags) -> Vec<(&'static str, String)> {
+    let each =
+        tags.iter().flat_map(|(key, value)| [("tag-key", key.clone()), (TAG, format!("{key}\0{value}"))]);
+    each.chain([("tag-key", String::new()), (TAG, String::new())]).collect()
+}
+
 pub(super) fn refusal(code: &str) -> impl Fn(String) -> Refusal {
     move |message| Refusal::new(400, code, message)
 }
@@ -48,11 +58,14 @@ pub(super) fn select(request: &Request, mut items: Vec<Item>, selectors: &[Selec
     }
     for n in 1.. {
         let Some(name) = request.param(&format!("Filter.{n}.Name")) else { break };
+        let (name, key) =
+            name.strip_prefix("tag:").map_or((name, None), |key| (TAG, Some(format!("{key}\0"))));
         let unknown = |message| refusal("InvalidParameterValue")(message).unknown();
         require!(filters.is_empty() || filters.contains(&name), unknown, "The filter '{name}' is invalid");
         let patterns = numbered(request, &format!("Filter.{n}.Value"));
         items.retain(|item| {
             item.fields.iter().filter(|(key, _)| *key == name).any(|(_, value)| {
+                let Some(value) = value.strip_prefix(key.as_deref().unwrap_or("")) else { return false };
                 let text: Vec<_> = value.chars().collect();
                 patterns.iter().any(|pattern| glob(&pattern.chars().collect::<Vec<_>>(), &text))
             })

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::nodegroup_settings::{
     check_labels, check_node_repair, check_taints, check_update_config, check_warm_pool,
 };
+use super::nodegroup_template::{self, Chosen};
 use super::{
-    Cx, Json, Kind, Quota, access, check_choice, check_name, children, in_use, invalid, settings, versions,
+    Cx, Json, Kind, Quota, access, check_choice, check_name, children, in_use, invalid, settings, unhealthy,
+    versions,
 };
-use crate::network::{ALL_TEMPLATES, Template};
 use crate::timing::Op;
 use crate::wire::{Result, require};
 use crate::{ami, instance_types};
@@ -36,21 +37,6 @@ pub(super) fn release(cx: &Cx, ami_type: &str, version: &str) -> Result<String> 
             "Requested release version {asked} is not valid for kubernetes version {version}."
         ))),
     }
-}
-
-/// The template that a request names, and how Describe shows it: both id and name, the version a number.
-pub(super) fn template(asked: &Value) -> Result<(&'static Template, Value)> {
-    require!(
-        asked["id"].is_null() != asked["name"].is_null(),
-        invalid,
-        "Either provide launch template ID or launch template name in the request, not both."
-    );
-    let template = ALL_TEMPLATES.iter().find(|t| asked["id"] == t.id || asked["name"] == t.name);
-    let template = template.ok_or_else(|| invalid("Launch template could not be found"))?;
-    let version = template.resolve(asked["version"].or("$Default").text());
-    let version = version
-        .ok_or_else(|| invalid(format!("Launch template version {} could not be found", asked["version"])))?;
-    Ok((template, json!({"name": template.name, "version": version.to_string(), "id": template.id})))
 }
 
 pub(super) fn refuse_with_custom_ami(body: &Value) -> Result<()> {
@@ -107,11 +93,9 @@ fn check_instance_types(types: &[&str], ami_type: &str) -> Result<()> {
 }
 
 /// The members that say what the nodes run on.
-fn machines(cx: &Cx, version: &str) -> Result<Value> {
+fn machines(cx: &Cx, version: &str, template: Option<&Chosen>) -> Result<Value> {
     let body = cx.body;
-    let template =
-        body["launchTemplate"].is_object().then(|| template(&body["launchTemplate"])).transpose()?;
-    let image = template.as_ref().and_then(|(template, _)| template.image);
+    let image = template.and_then(Chosen::image);
     let ami_type =
         if image.is_some() { "CUSTOM" } else { body["amiType"].as_str().unwrap_or("AL2023_x86_64_STANDARD") };
     let mut doc =
@@ -130,9 +114,20 @@ fn machines(cx: &Cx, version: &str) -> Result<Value> {
             release(cx, ami_type, version)?.into()
         }
     };
-    check_instance_types(&doc["instanceTypes"].texts(), ami_type)?;
+    if template.is_none_or(|it| it.data["InstanceType"].is_null()) {
+        check_instance_types(&doc["instanceTypes"].texts(), ami_type)?;
+    }
     match template {
-        Some((_, shown)) => {
+        Some(Chosen { shown, data }) => {
+            if let Some(instance_type) = data["InstanceType"].as_str() {
+                require!(
+                    body["instanceTypes"].is_null(),
+                    invalid,
+                    "Cannot specify instance types in launch template and API request."
+                );
+                check_instance_types(&[instance_type], ami_type)?;
+                doc["instanceTypes"] = Value::Null;
+            }
             for member in ["diskSize", "remoteAccess"] {
                 require!(
                     body[member].is_null(),
@@ -140,7 +135,7 @@ fn machines(cx: &Cx, version: &str) -> Result<Value> {
                     "{member} must be specified within the launch template."
                 );
             }
-            doc["launchTemplate"] = shown;
+            doc["launchTemplate"] = shown.clone();
         }
         None => doc["diskSize"] = body["diskSize"].or(if ami_type.starts_with("WINDOWS") { 50 } else { 20 }),
     }
@@ -150,6 +145,8 @@ fn machines(cx: &Cx, version: &str) -> Result<Value> {
 pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     let body = cx.body;
     let (name, role) = (body["nodegroupName"].text(), body["nodeRole"].text());
+    cx.active_cluster()?;
+    let template = nodegroup_template::chosen(cx)?;
     let cluster = cx.active_cluster()?;
     let (version, vpc) = (cluster.doc["version"].text(), cluster.doc["resourcesVpcConfig"]["vpcId"].text());
     check_name("nodegroupName", name, 63)?;
@@ -177,7 +174,9 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     check_update_config(&body["updateConfig"])?;
     cx.within(Quota::Nodegroups, cluster.all(Kind::Nodegroup).count() + 1)?;
 
-    let mut doc = machines(cx, version)?;
+    let mut doc = machines(cx, version, template.as_ref())?;
+    let failure = template.map(|it| nodegroup_template::late_failure(cx, &it, doc["amiType"].text()));
+    let failure = failure.transpose()?.flatten();
     check_node_repair(&body["nodeRepairConfig"])?;
     check_warm_pool(&body["warmPoolConfig"], doc["amiType"].text())?;
     doc["nodegroupName"] = name.into();
@@ -209,7 +208,19 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     );
     let windows = doc["amiType"].text().starts_with("WINDOWS");
     access::add_automatic(cx, role, if windows { "EC2_WINDOWS" } else { "EC2_LINUX" })?;
-    children::create(cx, Kind::Nodegroup, Op::NodegroupCreate, name, doc)
+    let reply = children::create(cx, Kind::Nodegroup, Op::NodegroupCreate, name, doc)?;
+    if let Some(failure) = failure {
+        // In the place of the creation that was just started, one that ends badly.
+        cx.state.jobs.pop();
+        let key = name.to_owned();
+        cx.later(Op::NodegroupCreate, name, move |cluster, _| {
+            if let Some(doc) = cluster.find_mut(Kind::Nodegroup, &key) {
+                doc["status"] = "CREATE_FAILED".into();
+                doc["health"] = unhealthy(&failure, &key);
+            }
+        });
+    }
+    Ok(reply)
 }
 
 pub(super) fn delete(cx: &mut Cx) -> Result<Value> {

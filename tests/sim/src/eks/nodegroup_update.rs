@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use super::nodegroup_settings::{self, same_taint};
 use super::update::{self, Change};
-use super::{Cx, Json, Kind, children, in_use, invalid, invalid_request, nodegroup, versions};
+use super::{
+    Cx, Json, Kind, children, in_use, invalid, invalid_request, nodegroup, nodegroup_template, versions,
+};
 use crate::ami;
 use crate::timing::Op;
 use crate::wire::{Result, require};
@@ -131,14 +133,24 @@ pub(super) fn version(cx: &mut Cx) -> Result<Value> {
         ROLLABLE_ISSUES.join(", ")
     );
     let mut members = json!({});
-    if !body["launchTemplate"].is_null() {
-        let (template, shown) = nodegroup::template(&body["launchTemplate"])?;
+    let mut failure = None;
+    if let Some(template) = nodegroup_template::chosen(cx)? {
         require!(
-            doc["launchTemplate"]["id"] == template.id,
+            doc["launchTemplate"]["id"] == template.shown["id"],
             invalid,
             "The launch template must be the one that the node group was created with"
         );
-        members["launchTemplate"] = shown;
+        // EKS user guide, "Customize managed nodes with launch templates".
+        require!(
+            template.image().is_some() == (doc["amiType"] == "CUSTOM"),
+            invalid,
+            "A new version of the launch template cannot add or remove an image id"
+        );
+        if let Some(image) = template.image() {
+            members["releaseVersion"] = image.into();
+        }
+        failure = nodegroup_template::late_failure(cx, &template, doc["amiType"].text())?;
+        members["launchTemplate"] = template.shown;
     }
     if doc["amiType"] == "CUSTOM" {
         nodegroup::refuse_with_custom_ami(body)?;
@@ -180,5 +192,7 @@ pub(super) fn version(cx: &mut Cx) -> Result<Value> {
         force: body["force"] == true,
         ..Change::new(Op::NodegroupRoll, "VersionUpdate", params, members)
     };
-    update::start(cx, Some(Kind::Nodegroup), change)
+    let reply = update::start(cx, Some(Kind::Nodegroup), change)?;
+    cx.state.failures.extend(failure.map(|failure| (Op::NodegroupRoll, failure)));
+    Ok(reply)
 }

@@ -34,6 +34,11 @@ pub(crate) fn contents(state: &State, region: &str) -> Vec<Resource> {
     }
     all.retain(|resource| !network.deleted.contains(&resource.id));
     all.extend(use_by_eks::held(state, region));
+    for resource in &mut all {
+        if let Some(tags) = network.tags.get(&resource.id) {
+            resource.tags.clone_from(tags);
+        }
+    }
     all.extend(network.resources.values().cloned());
     all
 }

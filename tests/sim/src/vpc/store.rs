@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::ec2::templates::Template;
 use crate::network::{OTHER_VPC, VPC};
 use crate::query::Tags;
 
@@ -162,6 +163,10 @@ pub(crate) struct Network {
     pub resources: BTreeMap<String, Resource>,
     /// The ids of the fixed VPCs, groups and rules that were deleted.
     pub deleted: BTreeSet<String>,
+    /// The tags of what is not stored, such as the fixed subnets and groups, once they have been changed.
+    pub tags: BTreeMap<String, Tags>,
+    /// The launch templates that were made, by name.
+    pub templates: BTreeMap<String, Template>,
     /// How many ids have been made up.
     pub serial: u64,
 }
@@ -187,8 +192,13 @@ pub(crate) struct Networks(BTreeMap<String, Network>);
 
 impl Networks {
     pub fn of(&self, region: &str) -> &Network {
-        static UNTOUCHED: Network =
-            Network { resources: BTreeMap::new(), deleted: BTreeSet::new(), serial: 0 };
+        static UNTOUCHED: Network = Network {
+            resources: BTreeMap::new(),
+            deleted: BTreeSet::new(),
+            tags: BTreeMap::new(),
+            templates: BTreeMap::new(),
+            serial: 0,
+        };
         self.0.get(region).unwrap_or(&UNTOUCHED)
     }
 
@@ -201,6 +211,13 @@ impl Networks {
         for (region, network) in &self.0 {
             for (id, resource) in &network.resources {
                 all[format!("{region}/{id}")] = json!(resource);
+            }
+            for (name, template) in &network.templates {
+                all[format!("{region}/{name}")] = json!(template);
+                all[format!("{region}/{name}")]["kind"] = "launch_template".into();
+            }
+            for (id, tags) in &network.tags {
+                all[format!("{region}/{id}")] = json!({"kind": "tagged", "tags": tags});
             }
             for id in &network.deleted {
                 all[format!("{region}/{id}")] = json!({"kind": "deleted"});

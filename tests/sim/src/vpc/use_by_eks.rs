@@ -49,6 +49,8 @@ pub(super) fn held(state: &State, region: &str) -> Vec<Resource> {
 pub(crate) fn cluster_deleted(state: &mut State, cluster: &Value) {
     let Some(group) = group(cluster) else { return };
     let region = arn_part(cluster["arn"].as_str().unwrap_or(""), 3);
+    let tags = change(state, region).tags.remove(&group.id).unwrap_or(group.tags);
+    let group = Resource { tags, ..group };
     if contents(state, region).iter().any(|other| other.depends_on(&group)) {
         change(state, region).resources.insert(group.id.clone(), group);
     } else {

@@ -14,7 +14,7 @@ fn stand_in_tags() -> Value {
 }
 
 pub fn scenarios() -> Vec<Scenario> {
-    [nodegroup(), profile(), association()].into_iter().flatten().collect()
+    [nodegroup(), launch_settings(), profile(), association()].into_iter().flatten().collect()
 }
 
 fn nodegroup() -> Vec<Scenario> {
@@ -64,6 +64,52 @@ fn nodegroup() -> Vec<Scenario> {
             .writes(named, &["UpdateNodegroupConfig", delete, create, delete]),
         of("replace behind a stand-in", seeded, spot).writes(named, &[create, delete, create, delete]),
         of("delete with its stand-in", halfway, json!({"state": "absent"})).writes(named, &[delete, delete]),
+    ]
+}
+
+/// The group `web` on a template of ours that so far only turns monitoring on.
+fn with_our_template(world: &World) {
+    prod(world);
+    let template = [
+        ("LaunchTemplateName", "converge/prod/web"),
+        ("VersionDescription", "converge:ami-type=AL2023_x86_64_STANDARD"),
+        ("TagSpecification.1.ResourceType", "launch-template"),
+        ("TagSpecification.1.Tag.1.Key", "converge:launch-template-for"),
+        ("TagSpecification.1.Tag.1.Value", "prod/web"),
+        ("LaunchTemplateData.Monitoring.Enabled", "true"),
+    ];
+    world.try_ec2("CreateLaunchTemplate", &template).unwrap();
+    world.active_nodegroup("prod", "web", json!({"launchTemplate": {"name": "converge/prod/web"}}));
+    world.settle();
+}
+
+fn launch_settings() -> Vec<Scenario> {
+    let of = |name, seed, extra| {
+        let base = json!({"name": "web", "node_role": NODE_ROLE, "subnets": SUBNETS});
+        task("eks_nodegroup", name, seed, merged(base, extra))
+    };
+    let named = &[
+        "prod/node-groups/web",
+        "prod/updates",
+        "prod/node-groups/web-stand-in",
+        "network/converge/prod/web",
+    ];
+    let (create, delete, version) = ("CreateNodegroup", "DeleteNodegroup", "CreateLaunchTemplateVersion");
+    let settings = json!({"launch_settings": {"kubelet": {"maxPods": 58}, "volume": {"size": 50}}});
+    let unfit = json!({"launch_settings": {"ami_id": AMI_WINDOWS}, "replace": true});
+    vec![
+        of("create with a template", prod, settings.clone()).writes(named, &["CreateLaunchTemplate", create]),
+        of("roll to new launch settings", with_our_template, settings.clone())
+            .writes(named, &[version, "UpdateNodegroupVersion"]),
+        of(
+            "replace with new launch settings",
+            with_our_template,
+            merged(settings, json!({"capacity_type": "SPOT", "replace": true})),
+        )
+        .writes(named, &[version, create, delete, create, delete]),
+        of("delete with its template", with_our_template, json!({"state": "absent"}))
+            .writes(named, &[delete, "DeleteLaunchTemplate"]),
+        of("guard of an AMI", with_our_template, unfit).refused("refused"),
     ]
 }
 

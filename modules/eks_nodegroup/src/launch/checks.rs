@@ -1,0 +1,261 @@
+//! The checks of a template's new version. EC2 accepts almost any data, and EKS reports a mistake only when
+//! nodes have failed to launch or to join, many minutes later.
+
+use std::collections::BTreeSet;
+
+use converge_common::text::{quote, show};
+use converge_common::{Error, Kind, Result};
+use converge_eks::child::Need::Own;
+use serde_json::Value;
+
+use super::facts::{Image, Need};
+use super::family::Family;
+use super::members::items;
+use super::settings::{Launch, LaunchSettings};
+use crate::checks::{check_machines, unless_missing};
+use crate::facts::Need::{KeyPair, Launch as OfLaunch};
+use crate::group::{Cx, Plan, Planned};
+use crate::settings::Settings;
+
+pub fn check(
+    cx: &Cx<'_>,
+    (launch, data): (&Launch, &Value),
+    old: &LaunchSettings,
+    capacity_type: Option<&String>,
+    plan: &mut Plan,
+) -> Planned<()> {
+    let (new, family) = (&launch.settings, Family::of(&launch.ami_type)?);
+    let region = cx.cluster()?.and_then(|cluster| cluster.arn.split(':').nth(3));
+    check_disks(items(&data["block_device_mappings"]), family, region)?;
+    check_capacity(data, capacity_type.map_or("ON_DEMAND", String::as_str))?;
+    check_groups(cx, new, plan)?;
+
+    let image = find_image(cx, new, plan)?;
+    if let Some(image) = image {
+        check_image(image, &launch.ami_type, family)?;
+    }
+    for disk in items(&data["block_device_mappings"]) {
+        let device = show(&disk["device_name"]);
+        let least = match image {
+            Some(image) => image.disks.get(&device).copied(),
+            None if new.ami_id.is_some() || family == Family::Bottlerocket => None,
+            None => (device == family.containers_device()).then(|| family.default_size().into()),
+        };
+        if let Some((size, least)) = disk["ebs"]["volume_size"].as_i64().zip(least).filter(|(a, b)| a < b) {
+            return Err(
+                Error::refused(format!("{device} would have {size} GiB, and its AMI needs {least}")).into()
+            );
+        }
+    }
+
+    if let Some(instance_type) = new.instance_type() {
+        let (ami_type, instance_types) =
+            (Some(launch.ami_type.clone()), Some(vec![instance_type.to_owned()]));
+        check_machines(cx, &Settings { ami_type, instance_types, ..Settings::default() }, None, plan)?;
+    }
+    if let Some(key) = new.key_name() {
+        let (fact, need) = (&cx.have.facts.key_pair, KeyPair(key.to_owned()));
+        if let Some(answer) = cx.fact_for_check(fact, need, ("ec2", "the SSH key"), plan)? {
+            unless_missing(answer, plan);
+        }
+    }
+    warn_of_changes(new, old, plan);
+    Ok(())
+}
+
+/// Says what cannot be checked, and what the change lets in.
+fn warn_of_changes(new: &LaunchSettings, old: &LaunchSettings, plan: &mut Plan) {
+    let key = |it: &LaunchSettings| it.volume.as_ref().and_then(|volume| volume.kms_key_id.clone());
+    if key(new).is_some_and(|key| !key.contains("alias/aws/")) && key(new) != key(old) {
+        plan.warn(
+            "no node launches unless the policy of `launch_settings.volume.kms_key_id` lets \
+             AWSServiceRoleForAutoScaling use the key and create grants",
+        );
+    }
+    if new.key_name().is_some()
+        && old.key_name().is_none()
+        && new.security_groups.iter().flatten().count() == 0
+    {
+        plan.warn(
+            "an SSH key in a launch template opens no port; add a group to `launch_settings.security_groups`",
+        );
+    }
+    if new.imds_hop_limit > Some(1) && old.imds_hop_limit <= Some(1) {
+        plan.diff.cost("lets every pod use the node's role");
+    }
+}
+
+/// The limits are those of the EC2 API reference, LaunchTemplateEbsBlockDeviceRequest.
+pub(super) fn check_disks(disks: &[Value], family: Family, region: Option<&str>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for disk in disks {
+        let (device, ebs) = (disk["device_name"].as_str().unwrap_or_default(), &disk["ebs"]);
+        let [size, iops, throughput] = ["volume_size", "iops", "throughput"].map(|name| ebs[name].as_i64());
+        let kind = ebs["volume_type"].as_str().unwrap_or_default();
+        // The least and the most IOPS, and the most for each GiB.
+        let limits = match kind {
+            "gp3" => Some((3000, 80_000, 500)),
+            "io1" => Some((100, 64_000, 50)),
+            "io2" => Some((100, 256_000, 1000)),
+            _ => None,
+        };
+        let allowed =
+            limits.map(|(least, most, each)| least..=size.map_or(most, |it| (it * each).clamp(least, most)));
+        let most_throughput = (iops.unwrap_or(3000) / 4).min(2000);
+        let key_region = ebs["kms_key_id"]
+            .as_str()
+            .filter(|key| key.starts_with("arn:"))
+            .and_then(|key| key.split(':').nth(3));
+        let is_the_amis = family.devices().contains(&device);
+
+        let fault = if device.is_empty() || !seen.insert(device) {
+            "needs a `device_name` of its own".to_owned()
+        } else if is_the_amis && !(disk["no_device"].is_null() && disk["virtual_name"].is_null()) {
+            "belongs to the AMI, and must stay an EBS volume".to_owned()
+        } else if ebs.is_object() && !is_the_amis && size.is_none() && ebs["snapshot_id"].is_null() {
+            "needs a `volume_size` or a `snapshot_id`".to_owned()
+        } else if kind.starts_with("io") && iops.is_none() {
+            format!("is {kind}, which needs `iops`")
+        } else if iops.is_some() && allowed.is_none() {
+            format!("is {kind}, which takes no `iops`")
+        } else if let Some(allowed) = allowed.filter(|allowed| iops.is_some_and(|it| !allowed.contains(&it)))
+        {
+            format!("can have {} to {} `iops` as {kind} of its size", allowed.start(), allowed.end())
+        } else if throughput.is_some() && kind != "gp3" {
+            format!("is {kind}, which takes no `throughput`")
+        } else if throughput.is_some_and(|it| !(125..=most_throughput).contains(&it)) {
+            format!("can have a `throughput` of 125 to {most_throughput} with its `iops`")
+        } else if ebs["encrypted"] == false && !ebs["kms_key_id"].is_null() {
+            "has a KMS key, and so must be encrypted".to_owned()
+        } else if key_region.zip(region).is_some_and(|(key, cluster)| key != cluster) {
+            "has a KMS key of another region".to_owned()
+        } else {
+            continue;
+        };
+        return Err(Error::refused(format!("in `launch_settings`, the disk {} {fault}", quote(device))));
+    }
+    Ok(())
+}
+
+/// A launch fails if its template tags a kind of resource that it does not make.
+fn check_capacity(data: &Value, capacity_type: &str) -> Result<()> {
+    let tags_requests =
+        items(&data["tag_specifications"]).iter().any(|it| it["resource_type"] == "spot-instances-request");
+    let is_block = data["instance_market_options"]["market_type"] == "capacity-block";
+    let cause = if tags_requests && capacity_type != "SPOT" {
+        "tags for `spot-instances-request` need `capacity_type: SPOT`"
+    } else if is_block != (capacity_type == "CAPACITY_BLOCK") {
+        "`capacity_type: CAPACITY_BLOCK` and the `market_type` capacity-block in `launch_settings.template` need each other"
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(cause))
+}
+
+fn vpc<'a>(cx: &Cx<'a>) -> Planned<Option<&'a String>> {
+    Ok(cx.cluster()?.and_then(|cluster| cluster.resources_vpc_config.vpc_id.as_ref()))
+}
+
+fn no_such_group(group: &str, vpc: &str) -> Error {
+    Error::new(Kind::NotFound, format!("the cluster's VPC {vpc} has no security group {}", quote(group)))
+}
+
+/// Puts ids in the place of names. The groups of those names were read with the template.
+pub fn resolve_group_names(cx: &Cx<'_>, settings: &mut LaunchSettings, plan: &mut Plan) -> Planned<()> {
+    let Some(vpc) = vpc(cx)? else { return Ok(()) };
+    let groups = settings.security_groups.get_or_insert_default();
+    for name in groups.iter_mut().filter(|it| !it.starts_with("sg-")) {
+        let need = Need::Template { versions: Vec::new(), group_names: vec![name.clone()] };
+        let found = cx.have.facts.launch.groups_by_name.require(Own(OfLaunch(need)))?;
+        match found.iter().find(|group| group.name == *name && group.vpc == *vpc) {
+            Some(group) => name.clone_from(&group.id),
+            None => drop(plan.missing.get_or_insert(no_such_group(name, vpc))),
+        }
+    }
+    groups.sort();
+    groups.dedup();
+    Ok(())
+}
+
+fn check_groups(cx: &Cx<'_>, new: &LaunchSettings, plan: &mut Plan) -> Planned<()> {
+    let ids: Vec<String> =
+        new.security_groups.iter().flatten().filter(|it| it.starts_with("sg-")).cloned().collect();
+    let Some(vpc) = vpc(cx)?.filter(|_| !ids.is_empty()) else { return Ok(()) };
+    let (fact, need) = (&cx.have.facts.launch.groups_by_id, OfLaunch(Need::GroupsById(ids.clone())));
+    let check = ("ec2", "`launch_settings.security_groups`");
+    let Some(found) = cx.fact_for_check(fact, need, check, plan)? else { return Ok(()) };
+    let cluster_tag = format!("kubernetes.io/cluster/{}", cx.spec.cluster);
+    for id in &ids {
+        match found.iter().find(|group| group.id == *id) {
+            None => drop(plan.missing.get_or_insert(no_such_group(id, vpc))),
+            // An earlier task may still make a group, but cannot move one to another VPC.
+            Some(group) if group.vpc != *vpc => return Err(no_such_group(id, vpc).into()),
+            Some(group) if group.tag_keys.contains(&cluster_tag) => plan.warn(format!(
+                "{id} has the tag {cluster_tag}, like the cluster's own group, and load balancers cannot reach \
+                 nodes that have two such groups"
+            )),
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}
+
+fn find_image<'a>(cx: &Cx<'a>, new: &LaunchSettings, plan: &mut Plan) -> Planned<Option<&'a Image>> {
+    let Some(id) = &new.ami_id else { return Ok(None) };
+    let (fact, need) = (&cx.have.facts.launch.images, OfLaunch(Need::Images(vec![id.clone()])));
+    let Some(all) = cx.fact_for_check(fact, need, ("ec2", "`launch_settings.ami_id`"), plan)? else {
+        return Ok(None);
+    };
+    let image = all.iter().find(|image| image.id == *id && image.is_available);
+    if image.is_none() {
+        plan.missing.get_or_insert(Error::new(
+            Kind::NotFound,
+            format!("the AMI {id} is not available in this region"),
+        ));
+    }
+    Ok(image)
+}
+
+fn check_image(image: &Image, ami_type: &str, family: Family) -> Result<()> {
+    let fault = if image.architecture.starts_with("arm") != ami_type.contains("ARM") {
+        format!("is for {}", image.architecture)
+    } else if image.is_windows != (family == Family::Windows) {
+        format!("is for {}", if image.is_windows { "Windows" } else { "Linux" })
+    } else if let Some(device) = family.devices().iter().find(|device| !image.disks.contains_key(**device)) {
+        // The template would add a second disk, and leave the real one small and unencrypted.
+        format!("has no disk {device}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::refused(format!(
+        "{} {fault}, so it is not built from {ami_type}; give the `ami_type` that it is built from",
+        image.id
+    )))
+}
+
+/// Keeps the group's AMI if the task's is older, since such a task is most likely from before a patch.
+pub fn hold_back_older_ami(
+    cx: &Cx<'_>,
+    new: &mut LaunchSettings,
+    old: &LaunchSettings,
+    plan: &mut Plan,
+) -> Planned<()> {
+    let (Some(wanted), Some(running)) = (new.ami_id.clone(), &old.ami_id) else { return Ok(()) };
+    if wanted == *running || cx.spec.options.allow_downgrade {
+        return Ok(());
+    }
+    let need = Own(OfLaunch(Need::Images(vec![wanted.clone(), running.clone()])));
+    let all = cx.have.facts.launch.images.require(need)?;
+    let [to, from] = [&wanted, running].map(|id| all.iter().find(|image| image.id == *id));
+    // An AMI for another kind of machine is no earlier release of this one.
+    let is_older = |(to, from): (&Image, &Image)| {
+        to.created < from.created
+            && to.architecture == from.architecture
+            && to.disks.keys().eq(from.disks.keys())
+    };
+    if to.zip(from).is_some_and(is_older) {
+        crate::version::hold_back(&format!("the older {wanted}"), running, plan);
+        new.ami_id = Some(running.clone());
+    }
+    Ok(())
+}

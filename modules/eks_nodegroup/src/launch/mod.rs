@@ -1,0 +1,26 @@
+//! `launch_settings`: the launch template that the module makes for a group, and owns.
+//!
+//! The template is the only record of the settings. [`data`] writes them as a version's data and reads them
+//! back, so an omitted member keeps the value of the version that the group runs.
+
+mod checks;
+mod data;
+mod facts;
+mod family;
+mod members;
+mod plan;
+mod removal;
+mod settings;
+mod shown;
+mod templates;
+#[cfg(test)]
+mod tests;
+mod user_data;
+mod write;
+
+pub use facts::{Facts, Need};
+pub use plan::{Prepared, ask_early, for_creation, for_roll, running};
+pub use removal::{plan_removal, remove_unused_templates};
+pub use settings::{Launch, LaunchSettings};
+pub use shown::{find_launch, observed};
+pub use write::TemplateWrite;
