@@ -61,6 +61,7 @@ pub struct VpcConfig {
     pub vpc_id: Option<String>,
     pub subnet_ids: BTreeSet<String>,
     pub security_group_ids: BTreeSet<String>,
+    pub cluster_security_group_id: Option<String>,
     pub endpoint_public_access: bool,
     pub endpoint_private_access: bool,
     pub public_access_cidrs: BTreeSet<String>,
@@ -71,6 +72,7 @@ pub struct VpcConfig {
 pub struct NetworkConfig {
     pub ip_family: Option<String>,
     pub service_ipv4_cidr: Option<String>,
+    pub service_ipv6_cidr: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

@@ -90,6 +90,8 @@ pub enum Op {
     TargetGroupRelease,
     /// DeleteSecurityGroup still finds an interface that is gone.
     GroupRelease,
+    /// EKS does not find a new launch template, or a new version of one.
+    TemplateUnseen,
     /// A write to a bucket's settings is in flight, and any other gets `OperationAborted`: 0.1 seconds.
     BucketWrite,
     /// Writes still get `OperationAborted` after the last one was answered.

@@ -12,6 +12,7 @@ mod identity_provider;
 pub(crate) mod insights;
 mod nodegroup;
 mod nodegroup_settings;
+mod nodegroup_template;
 mod nodegroup_update;
 mod permissions;
 mod pod_identity;
