@@ -30,7 +30,9 @@ fn argo_cd_is_created_changed_and_deleted_and_its_role_goes_last() {
         "Sid": "ConvergeCapability", "Effect": "Allow", "Principal": {"Service": "capabilities.eks.amazonaws.com"},
         "Action": ["sts:AssumeRole", "sts:TagSession"],
     }]);
-    assert_eq!(world.role("argo").unwrap()["trust"]["Statement"], trust);
+    let mut stored = world.role("argo").unwrap()["trust"]["Statement"].take();
+    stored[0]["Action"].as_array_mut().unwrap().sort_by_key(Value::to_string);
+    assert_eq!(stored, trust);
 
     let config = json!({
         "aws_idc": {"idc_instance_arn": CENTER}, "network_access": {"vpce_ids": ["vpce-a", "vpce-b"]},
