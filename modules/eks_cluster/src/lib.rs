@@ -1,6 +1,9 @@
 //! `eks_cluster`: an EKS cluster, its access entries and the readiness of its endpoint.
 
+mod aws_auth;
+mod contents;
 pub mod insights;
+mod log_group;
 mod observe;
 mod observed;
 mod params;
@@ -17,7 +20,7 @@ mod tests;
 mod write;
 
 use converge_common::permissions::Permission;
-use converge_common::{Module, Report, Result, Run};
+use converge_common::{Module, Report, Result, Run, State};
 use converge_eks::Eks;
 use converge_eks::permissions::{ACCESS_ENTRIES, DESCRIBE_CLUSTER};
 
@@ -32,7 +35,7 @@ converge_common::entry_point!(EksCluster);
 impl Module for EksCluster {
     const NAME: &'static str = "eks_cluster";
     const PERMISSIONS: &'static [&'static [Permission]] =
-        &[DESCRIBE_CLUSTER, permissions::OWN, ACCESS_ENTRIES];
+        &[DESCRIBE_CLUSTER, permissions::OWN, ACCESS_ENTRIES, eks_nodegroup::TEMPLATE_REMOVAL];
     type Params = params::Params;
     type Returns = report::Returns;
 
@@ -41,10 +44,17 @@ impl Module for EksCluster {
         run.set_subject("cluster", format!("EKS cluster {}", spec.name));
         let eks = Eks::new(run.connect().await?)?;
         let end = run.converge(&ClusterReconciler(&eks), &spec).await?;
+        if spec.state == State::Absent && spec.cascade {
+            Box::pin(eks_nodegroup::remove_unused_templates(run, &eks, &spec.name)).await?;
+        }
 
         Ok(match report::planned(&spec, &end.observed, &end.remaining) {
             Some(fields) => Report::predicted::<Self>(fields, report::LEFT_TO_AWS),
-            None => report::observed(&spec, &end.observed, &end.remaining, run.is_check()).into(),
+            None => {
+                let mut fields = report::observed(&spec, &end.observed, &end.remaining, run.is_check());
+                fields.extend(report::volumes_left(&end.observed, &end.memory));
+                fields.into()
+            }
         })
     }
 }

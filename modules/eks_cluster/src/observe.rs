@@ -9,13 +9,15 @@ use converge_eks::access::Availability;
 use converge_eks::cluster::as_lag;
 use converge_eks::updates::{History, SHORT_HISTORY};
 use converge_eks::{Cluster, Eks, FAN_OUT, Resource, ec2, versions};
-use futures_util::future::try_join;
+use converge_kube::Asked;
+use futures_util::future::{try_join, try_join3};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
 use crate::insights::{self, Refresh};
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
+use crate::{aws_auth, contents, log_group};
 
 pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
     let cluster = eks.find_cluster(&spec.name).await?;
@@ -28,7 +30,7 @@ pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
         None if spec.creator_is_admin => Availability::LaterWithCallerAsAdmin,
         None => Availability::Later,
     };
-    // A run with nothing to do needs both of these, so they share a round trip.
+    // A run with nothing to do needs all of these, so they share a round trip.
     let groups = async {
         match have.vpc() {
             Some(vpc) if !spec.group_names().is_empty() => group_ids(eks, spec, vpc).await,
@@ -36,7 +38,13 @@ pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
         }
     };
     let entries = eks.observe_access(&spec.name, &spec.access_entries, availability);
-    (have.group_ids, have.access) = try_join(groups, entries).await?;
+    let logs = async {
+        match spec.log_retention_days {
+            Some(_) => Box::pin(log_group::find(&eks.aws, &spec.name)).await,
+            None => Ok(None),
+        }
+    };
+    (have.group_ids, have.access, have.log_group) = try_join3(groups, entries, logs).await?;
     drop_descriptions(&mut have);
     Ok(have)
 }
@@ -47,6 +55,22 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
         Need::Access(need) => {
             eks.read_access_fact(name, need, &mut have.access).await?;
             drop_descriptions(have);
+        }
+        Need::AwsAuth => {
+            have.aws_auth = Asked::from_lookup(Box::pin(aws_auth::read(eks, live(have)?)).await)?
+        }
+        Need::RowEntries(principals) => {
+            have.row_entries = Box::pin(aws_auth::read_entries(eks, name, principals, &mut have.access))
+                .await
+                .map_err(as_lag)?;
+            drop_descriptions(have);
+        }
+        Need::RowPrincipals(arns) => {
+            have.row_principals =
+                Fact::Known(Box::pin(aws_auth::resolve(&eks.aws, live(have)?, arns)).await?);
+        }
+        Need::Contents => {
+            have.contents = Asked::from_lookup(Box::pin(contents::read(eks, live(have)?)).await)?
         }
         Need::Subnets => {
             let present =
@@ -91,6 +115,19 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
         }
     }
     Ok(())
+}
+
+fn live(have: &Observed) -> Result<&Cluster> {
+    have.live().ok_or_else(|| Error::internal("this is a bug in Converge: there is no cluster to look into"))
+}
+
+/// Whether `aws-auth` is as it was when a write was planned from it.
+pub async fn has_same_rows(eks: &Eks, then: &Observed) -> Result<bool> {
+    if matches!(then.aws_auth, Asked::NotYet) {
+        return Ok(true);
+    }
+    let now = Asked::from_lookup(Box::pin(aws_auth::read(eks, live(then)?)).await)?;
+    Ok(now.known().is_some() && now.known() == then.aws_auth.known())
 }
 
 /// The result has no entries, and their whole descriptions would double a run's memory.

@@ -1,4 +1,4 @@
-//! What is known about a cluster. All but the cluster and its access entries is read only when a plan asks.
+//! What is known about a cluster. All but the cluster, its access entries and its log group is read only when a plan asks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -9,14 +9,20 @@ use converge_eks::access::{self, Access};
 use converge_eks::ec2::Subnet;
 use converge_eks::updates::History;
 use converge_eks::{Cluster, Described, Lifecycle, Resource};
+use converge_kube::Asked;
 use serde::Deserialize;
 
+use crate::aws_auth::AwsAuth;
+use crate::contents::Contents;
 use crate::insights::{Insight, Refresh};
+use crate::log_group::LogGroup;
 
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub cluster: Option<Described<Cluster>>,
     pub access: Access,
+    /// It is looked for only if the task has `log_retention_days`.
+    pub log_group: Option<LogGroup>,
     /// The wanted and the present subnets.
     pub subnets: Fact<Vec<Subnet>>,
     /// The id of each security group that the task names.
@@ -40,6 +46,13 @@ pub struct Observed {
     pub capabilities: Fact<Vec<(Resource, Child)>>,
     /// The roles of the capabilities, whose access entries are never purged.
     pub capability_roles: Fact<BTreeSet<String>>,
+    pub aws_auth: Asked<AwsAuth>,
+    /// Known once `access` also holds the entries of the principals in `aws_auth`.
+    pub row_entries: Fact<()>,
+    /// IAM's own ARN for the principal of each row that is to be migrated.
+    pub row_principals: Fact<BTreeMap<String, String>>,
+    /// What a cascade deletes inside the cluster, and what it leaves.
+    pub contents: Asked<Contents>,
     /// EKS's endpoint, which is part of a queue's name.
     pub endpoint: String,
 }
@@ -77,6 +90,10 @@ pub enum Need {
     Children,
     Capabilities,
     CapabilityRoles,
+    AwsAuth,
+    RowEntries(BTreeSet<String>),
+    RowPrincipals(BTreeSet<String>),
+    Contents,
 }
 
 impl Observed {

@@ -26,7 +26,8 @@ pub const AUTHENTICATION_MODES: [&str; 3] = ["CONFIG_MAP", "API_AND_CONFIG_MAP",
         }],
         "wait_for_endpoint": true
     },
-    {"name": "prod", "logging": ["api", "audit"], "wait": true},
+    {"name": "prod", "logging": ["api", "audit"], "log_retention_days": 90, "wait": true},
+    {"name": "prod", "migrate_aws_auth": true, "authentication_mode": "API", "wait": true},
     {"name": "prod", "state": "absent", "cascade": true, "wait": true}
 ]))]
 pub struct Params {
@@ -61,6 +62,10 @@ pub struct Params {
     pub public_access_cidrs: Option<Vec<String>>,
     /// The control plane logs that are on. `[]` turns all off.
     pub logging: Option<Vec<LogType>>,
+    /// How many days the control plane's log group keeps its events, with `0` for ever. The group is made before
+    /// anything is logged, and is never deleted. A shorter period erases older events. CloudWatch Logs takes 1, 3, 5,
+    /// 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288 and 3653.
+    pub log_retention_days: Option<u32>,
     /// The ARN of a KMS key, or of its alias, to encrypt the cluster's data with. It can be added later, and never
     /// changed or removed.
     #[schemars(extend(
@@ -77,9 +82,15 @@ pub struct Params {
     pub bootstrap_self_managed_addons: Option<bool>,
     /// Where the cluster finds who may use it: `API_AND_CONFIG_MAP` on creation. It moves only
     /// forward, through each step, from `CONFIG_MAP` to `API`. The step to `API` is refused unless an access
-    /// entry is a cluster admin, and the role of each node group and Fargate profile has one.
+    /// entry is a cluster admin, and there is one for the role of each node group and Fargate profile, and for
+    /// each row of the `aws-auth` ConfigMap.
     #[schemars(extend("enum" = ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API", null]))]
     pub authentication_mode: Option<String>,
+    /// Turn access entries on, and give each row of the `aws-auth` ConfigMap an entry that grants the same and no
+    /// more. Entries that exist stay as they are, and the ConfigMap is never edited. A row that no entry can stand
+    /// for is named, makes `converged` false and blocks `authentication_mode: API`. In that mode it does nothing.
+    #[serde(default)]
+    pub migrate_aws_auth: bool,
     /// Make the cluster's creator its admin. Used only on creation, and on by default.
     pub bootstrap_cluster_creator_admin_permissions: Option<bool>,
     /// What happens when standard support for the version ends: with `STANDARD` EKS upgrades the
@@ -115,9 +126,20 @@ pub struct Params {
     #[serde(default)]
     pub wait_for_access: bool,
     /// With `state: absent`, first delete the node groups, Fargate profiles and capabilities that
-    /// block the delete. Without it, the failure names them.
+    /// block the delete. Without it, the failure names them. Before those it deletes Ingresses, Gateways and
+    /// LoadBalancer Services, and then Karpenter's NodePools. Their controllers get 10 minutes for each of the two
+    /// steps, or half of `wait_timeout` if that is less; what remains is named. Last go the launch templates
+    /// that eks_nodegroup made for its groups. Volumes stay.
     #[serde(default)]
     pub cascade: bool,
+    /// Ask Kubernetes, as the task's own identity, before the step to `authentication_mode: API` and in a
+    /// `cascade`. If it cannot be asked, the first is refused and the second warns. `false` does both without it.
+    #[serde(default = "yes")]
+    pub use_kubernetes: bool,
+}
+
+fn yes() -> bool {
+    true
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@ use converge_eks::Pending;
 use converge_eks::access::Review;
 use converge_eks::endpoint::Endpoint;
 
+use crate::contents::Releasing;
 use crate::insights::Refresh;
 use crate::replacement::Lull;
 
@@ -17,6 +18,7 @@ pub enum ClusterPending {
     /// The refresh of the insights that follows this one.
     Refresh(Refresh),
     Lull(Lull),
+    Releasing(Releasing),
 }
 
 impl From<Pending> for ClusterPending {

@@ -30,6 +30,12 @@ pub const OWN: &[Permission] = &[
         &["eks:StartInsightsRefresh", "eks:DescribeInsightsRefresh"],
         &[CLUSTER],
     ),
+    Permission::read("ReadLogRetention", &["logs:DescribeLogGroups"], &["*"]),
+    Permission::write(
+        "SetLogRetention",
+        &["logs:CreateLogGroup", "logs:PutRetentionPolicy", "logs:DeleteRetentionPolicy"],
+        &["arn:*:logs:*:*:log-group:/aws/eks/*"],
+    ),
     Permission::write("CreateClusters", &["eks:CreateCluster"], &["*"]),
     Permission::write(
         "ChangeAndDeleteClusters",

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::rc::Rc;
 
 use converge_common::{Attempt, Fact, Kind, Outcome, Progress, Reconciler, Result, State};
-use converge_eks::access::{self, Access};
+use converge_eks::access::{self, Access, Edit};
 use converge_eks::cluster::as_lag;
 use converge_eks::deletion::Deletion;
 use converge_eks::{Eks, Lifecycle, Pending, Resource, updates};
@@ -15,7 +15,7 @@ use crate::pending::ClusterPending;
 use crate::plan::{self, Memory, Plan, Planned};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
-use crate::{observe, requests};
+use crate::{aws_auth, observe, requests};
 
 pub struct ClusterReconciler<'a>(pub &'a Eks);
 
@@ -42,9 +42,9 @@ impl ClusterReconciler<'_> {
         Ok(now.admins.known().is_some_and(|admins| !admins.is_empty()))
     }
 
-    /// EKS checks nothing about the cluster when a child is deleted, so this does: it must still be
+    /// EKS checks nothing about the cluster when something in it is deleted, so this does: it must still be
     /// unprotected, with no update in flight that could protect it.
-    async fn confirm_cascade(&self, spec: &Spec, deletion: &Deletion, then: &Observed) -> Result<bool> {
+    async fn is_unprotected(&self, spec: &Spec, then: &Observed) -> Result<bool> {
         let is_idle = async {
             if then.history.known().is_none() {
                 return Ok(true);
@@ -52,12 +52,15 @@ impl ClusterReconciler<'_> {
             let now = Fact::from_optional_lookup(observe::history(self.0, spec).await)?;
             Ok(now.known().is_some_and(|history| history.in_progress().is_none()))
         };
+        Ok(try_join(observe::is_unchanged(self.0, spec, then), is_idle).await? == (true, true))
+    }
+
+    async fn confirm_cascade(&self, spec: &Spec, deletion: &Deletion, then: &Observed) -> Result<bool> {
         let child = self.0.describe::<Lifecycle>(&spec.name, &deletion.resource);
-        let (is_unchanged, is_idle, child) =
-            try_join3(observe::is_unchanged(self.0, spec, then), is_idle, child).await?;
+        let (is_unprotected, child) = try_join(Box::pin(self.is_unprotected(spec, then)), child).await?;
         let is_same_child =
             child.is_some_and(|child| child.incarnation == deletion.incarnation && !child.is_deleting());
-        Ok(is_unchanged && is_idle && is_same_child)
+        Ok(is_unprotected && is_same_child)
     }
 }
 
@@ -82,11 +85,22 @@ impl Reconciler for ClusterReconciler<'_> {
 
     async fn confirm(&self, spec: &Spec, write: &ClusterWrite, then: &Observed) -> Result<bool> {
         match write {
-            ClusterWrite::Create(_) | ClusterWrite::Tags(_) => Ok(true),
+            ClusterWrite::Create(_)
+            | ClusterWrite::Tags(_)
+            | ClusterWrite::Migrated(_)
+            | ClusterWrite::Logs(_) => Ok(true),
+            // A new entry may copy a row of aws-auth.
+            ClusterWrite::Access(write)
+                if spec.migrate_aws_auth && matches!(write.edit, Edit::Create { .. }) =>
+            {
+                Ok(then.aws_auth.known().is_none() || observe::has_same_rows(self.0, then).await?)
+            }
+            ClusterWrite::Release(_) => Box::pin(self.is_unprotected(spec, then)).await,
             ClusterWrite::Access(write) => {
                 // An entry that is to be purged may have become a capability's.
                 let is_free = async {
                     Ok(spec.lists(&write.principal)
+                        || !spec.purge_access_entries
                         || !observe::capability_roles(self.0, &spec.name).await?.contains(&write.principal))
                 };
                 let is_unchanged =
@@ -101,8 +115,9 @@ impl Reconciler for ClusterReconciler<'_> {
                 Ok(try_join(observe::is_unchanged(self.0, spec, then), nodes).await? == (true, true))
             }
             ClusterWrite::Update(Update::AuthenticationMode("API")) => {
-                Ok(try_join(observe::is_unchanged(self.0, spec, then), self.has_admin(spec)).await?
-                    == (true, true))
+                let (cluster, rows) =
+                    (observe::is_unchanged(self.0, spec, then), observe::has_same_rows(self.0, then));
+                Ok(try_join3(cluster, self.has_admin(spec), rows).await? == (true, true, true))
             }
             // Some updates send back the values that are to stay. And a version that was the next one
             // when it was planned would be a rollback after somebody else's upgrades.
@@ -130,6 +145,11 @@ impl Reconciler for ClusterReconciler<'_> {
             ),
             ClusterWrite::Tags(write) => eks.write_tags(write).await?,
             ClusterWrite::Access(write) => eks.write_access(name, write, attempt).await?,
+            ClusterWrite::Migrated(principal) => {
+                Box::pin(aws_auth::finish(eks, name, principal)).await.map(|()| Outcome::Done)?
+            }
+            ClusterWrite::Logs(write) => write.send(&eks.aws, name).await.map(|()| Outcome::Done)?,
+            ClusterWrite::Release(release) => release.send(eks).await?,
             ClusterWrite::Delete(deletion) => {
                 match (eks.delete(name, deletion).await?, &deletion.resource) {
                     // The plan waits for these together, once all have been started.
@@ -157,6 +177,7 @@ impl Reconciler for ClusterReconciler<'_> {
                 Progress::Failed(error) => Progress::Failed(plan::without_insights(error)),
                 progress => progress,
             }),
+            ClusterPending::Releasing(releasing) => releasing.poll(self.0).await,
             ClusterPending::Lull(lull) => Ok(lull.poll()),
             ClusterPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
             ClusterPending::Access(review) => self.0.poll_access(&spec.name, &self.0.aws, review).await,
@@ -177,6 +198,7 @@ impl Reconciler for ClusterReconciler<'_> {
             refresh: have.refresh.clone(),
             children: have.children.clone(),
             capabilities: have.capabilities.clone(),
+            contents: have.contents.clone(),
             ..Observed::default()
         })
     }
@@ -184,7 +206,11 @@ impl Reconciler for ClusterReconciler<'_> {
     fn can_show(write: &ClusterWrite, then: &Observed, have: &Observed) -> bool {
         let incarnation = |have: &Observed| have.live().map(|cluster| cluster.lifecycle.incarnation.clone());
         match write {
-            ClusterWrite::Create(_) | ClusterWrite::Delete(_) => true,
+            ClusterWrite::Create(_)
+            | ClusterWrite::Logs(_)
+            | ClusterWrite::Release(_)
+            | ClusterWrite::Delete(_) => true,
+            ClusterWrite::Migrated(principal) => have.access.found.contains_key(principal),
             ClusterWrite::Update(_) | ClusterWrite::Tags(_) => incarnation(have) == incarnation(then),
             ClusterWrite::Access(write) => write.can_show(&have.access),
         }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde_json::{Map, Value, json};
 
 use crate::observed::Observed;
-use crate::plan::Plan;
+use crate::plan::{Memory, Plan};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Creation};
 
@@ -61,6 +61,13 @@ pub struct Returns {
     deletion_protection: Option<bool>,
     /// The cluster's tags.
     tags: Option<Tags>,
+    /// With `log_retention_days`: how long the log group keeps events, with 0 for ever.
+    #[schemars(extend("x-omit-null" = true))]
+    log_retention_days: Option<u32>,
+    /// After a `cascade` that could list the PersistentVolumes: the ids of their storage, such as
+    /// `vol-0123456789abcdef0`, which is not deleted.
+    #[schemars(extend("x-omit-null" = true))]
+    volumes_left: Option<Vec<String>>,
 }
 
 #[derive(JsonSchema)]
@@ -109,7 +116,17 @@ pub fn observed(spec: &Spec, have: &Observed, remaining: &Plan, is_check: bool) 
             fields.insert(name.to_owned(), json!((!is_check).then_some(true)));
         }
     }
+    if let Some(group) = &have.log_group {
+        fields.insert("log_retention_days".to_owned(), group.retention_in_days.into());
+    }
     fields
+}
+
+/// The volumes that a cascade saw last, if it saw any list of them.
+pub fn volumes_left(have: &Observed, memory: &Memory) -> Option<(String, Value)> {
+    let mut latest_first = memory.observations().chain([have]).rev();
+    let volumes = latest_first.find_map(|then| then.contents.known()?.volumes.as_ref())?;
+    Some(("volumes_left".to_owned(), json!(volumes)))
 }
 
 /// The fields of a new cluster that AWS chooses unless the task does.
@@ -125,8 +142,13 @@ pub const LEFT_TO_AWS: &[&str] = &[
 
 /// The fields of a cluster that is yet to be created, by this task or by an earlier one.
 pub fn planned(spec: &Spec, have: &Observed, remaining: &Plan) -> Option<Fields> {
-    (spec.state == State::Present && have.live().is_none()).then(|| match remaining.writes().next() {
-        Some(ClusterWrite::Create(creation)) => determined(creation, have),
+    let first = remaining.writes().find(|write| !matches!(write, ClusterWrite::Logs(_)));
+    (spec.state == State::Present && have.live().is_none()).then(|| match first {
+        Some(ClusterWrite::Create(creation)) => {
+            let mut fields = determined(creation, have);
+            fields.extend(spec.log_retention_days.map(|days| ("log_retention_days".to_owned(), days.into())));
+            fields
+        }
         _ => fields::of(
             json!({"name": spec.name, "version": spec.version.as_ref().filter(|_| !spec.version_is_minimum)}),
         ),

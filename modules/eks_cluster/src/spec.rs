@@ -12,6 +12,7 @@ use ipnet::{IpNet, Ipv4Net};
 
 use crate::params::{AccessEntry, Params, RemoteNetwork};
 use crate::replacement::Lull;
+use crate::{contents, log_group};
 
 /// How an upgrade is held against the cluster's insights.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -46,11 +47,14 @@ pub struct Spec {
     pub private_access: Option<bool>,
     pub cidrs: Option<BTreeSet<String>>,
     pub logging: Option<BTreeSet<String>>,
+    /// 0 is for ever.
+    pub log_retention_days: Option<u32>,
     pub kms_key: Option<String>,
     pub ip_family: Option<String>,
     pub service_cidr: Option<String>,
     pub bootstrap_addons: Option<bool>,
     pub authentication_mode: Option<String>,
+    pub migrate_aws_auth: bool,
     pub creator_is_admin: bool,
     pub support_type: Option<String>,
     pub deletion_protection: Option<bool>,
@@ -67,6 +71,9 @@ pub struct Spec {
     pub wait_for_endpoint: bool,
     pub wait_for_access: bool,
     pub cascade: bool,
+    pub use_kubernetes: bool,
+    /// See [`contents::patience`].
+    pub patience: Duration,
     pub tags: tags::Wanted,
 }
 
@@ -84,6 +91,8 @@ impl Spec {
                 deletion_protection,
                 wait_for_endpoint,
                 cascade,
+                use_kubernetes: params.use_kubernetes,
+                patience: contents::patience(common),
                 ..Self::default()
             });
         }
@@ -109,11 +118,13 @@ impl Spec {
             private_access: params.endpoint_private_access,
             cidrs: params.public_access_cidrs.as_deref().map(public_cidrs).transpose()?,
             logging: params.logging.map(|types| types.into_iter().map(|log| log.0).collect()),
+            log_retention_days: params.log_retention_days.map(log_group::checked_days).transpose()?,
             kms_key: params.kms_key_arn,
             ip_family: params.ip_family,
             service_cidr: params.service_ipv4_cidr.as_deref().map(service_cidr).transpose()?,
             bootstrap_addons: params.bootstrap_self_managed_addons,
             authentication_mode: params.authentication_mode,
+            migrate_aws_auth: params.migrate_aws_auth,
             creator_is_admin: params.bootstrap_cluster_creator_admin_permissions.unwrap_or(true),
             support_type: params.support_type,
             deletion_protection,
@@ -129,6 +140,8 @@ impl Spec {
             wait_for_endpoint,
             wait_for_access: params.wait_for_access,
             cascade: params.cascade,
+            use_kubernetes: params.use_kubernetes,
+            patience: Duration::ZERO,
             tags: common.tags.clone(),
         };
         spec.contradiction().map_or(Ok(()), |cause| Err(Error::invalid(cause)))?;
@@ -167,6 +180,19 @@ impl Spec {
                 "`remote_network_config` needs an `authentication_mode` of API_AND_CONFIG_MAP or API",
             ),
             (
+                config_map && self.migrate_aws_auth,
+                "`migrate_aws_auth` needs an `authentication_mode` of API_AND_CONFIG_MAP or API",
+            ),
+            (
+                self.migrate_aws_auth && !self.use_kubernetes,
+                "`migrate_aws_auth` reads a ConfigMap, so it cannot be given with `use_kubernetes: false`",
+            ),
+            (
+                self.migrate_aws_auth && self.purge_access_entries,
+                "`migrate_aws_auth` cannot be given with `purge_access_entries`, which would remove the entries that \
+                 it makes",
+            ),
+            (
                 self.purge_access_entries && self.access_entries.is_empty(),
                 "`purge_access_entries` needs `access_entries`, with the entries that are to stay",
             ),
@@ -191,7 +217,10 @@ impl Spec {
                 self.public_access.or(self.private_access).is_some() || self.cidrs.is_some(),
             ),
             ("LoggingUpdate", self.logging.is_some()),
-            ("AccessConfigUpdate", self.authentication_mode.is_some() || needs_entries),
+            (
+                "AccessConfigUpdate",
+                self.authentication_mode.is_some() || self.migrate_aws_auth || needs_entries,
+            ),
             ("UpgradePolicyUpdate", self.support_type.is_some()),
             ("DeletionProtectionUpdate", self.deletion_protection.is_some()),
             ("ZonalShiftConfigUpdate", self.zonal_shift.is_some()),
@@ -210,6 +239,13 @@ impl Spec {
     pub fn version_after<'a>(&'a self, running: &'a String) -> &'a String {
         let is_met = |wanted: &String| self.version_is_minimum && minor(running) >= minor(wanted);
         self.version.as_ref().filter(|wanted| !is_met(wanted)).unwrap_or(running)
+    }
+
+    /// The authentication mode that a cluster in `running` is to have.
+    pub fn mode_after<'a>(&'a self, running: &'a str) -> &'a str {
+        let unstated =
+            if self.migrate_aws_auth && running == "CONFIG_MAP" { "API_AND_CONFIG_MAP" } else { running };
+        self.authentication_mode.as_deref().unwrap_or(unstated)
     }
 
     pub fn manages(&self, update_kind: &str) -> bool {

@@ -5,8 +5,11 @@ use converge_eks::Resource;
 use converge_eks::access::{Access, Availability, Found, Policies};
 use converge_eks::testing::{ROLE, arguments, cluster, merged, outline, parse, updating};
 use converge_eks::updates::History;
+use converge_kube::Asked;
 use serde_json::{Value, json};
 
+use crate::aws_auth::AwsAuth;
+use crate::contents::Contents;
 use crate::plan::{Memory, plan};
 use crate::{EksCluster, Observed, Spec};
 
@@ -37,6 +40,13 @@ fn prod(edits: Value) -> Observed {
         children: Fact::Known(Vec::new()),
         capabilities: Fact::Known(Vec::new()),
         capability_roles: Fact::Known([].into()),
+        aws_auth: Asked::Answered(AwsAuth::default()),
+        contents: Asked::Answered(Contents {
+            holders: Vec::new(),
+            volumes: None,
+            unread: Vec::new(),
+            read_at: std::time::Instant::now(),
+        }),
         ..Observed::default()
     }
 }

@@ -5,13 +5,18 @@ use std::collections::BTreeSet;
 use converge_common::tags::Tags;
 use converge_common::text::list;
 use converge_common::{Action, Effect, Recurrence, Write};
-use converge_eks::access::AccessWrite;
+use converge_eks::access::{self, AccessWrite};
 use converge_eks::cluster::{ControlPlaneScaling, RemoteNetworks};
 use converge_eks::deletion::Deletion;
 use converge_eks::names::Unordered;
 use converge_eks::tags::{TagKey, TagWrite};
 use converge_eks::{Incarnation, Resource};
+use converge_kube::Object;
 use serde::Serialize;
+
+use crate::aws_auth::UNFINISHED_TAG;
+use crate::contents::Release;
+use crate::log_group::LogWrite;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ClusterWrite {
@@ -19,6 +24,10 @@ pub enum ClusterWrite {
     Update(Update),
     Tags(TagWrite),
     Access(AccessWrite),
+    /// Takes [`UNFINISHED_TAG`] off this principal's entry.
+    Migrated(String),
+    Logs(LogWrite),
+    Release(Release),
     /// The cluster's own delete, or that of something which blocks it.
     Delete(Deletion),
 }
@@ -179,6 +188,9 @@ pub enum Key {
     Update(&'static str, String),
     Tags(TagKey),
     Access(<AccessWrite as Write>::Key),
+    Migrated(String),
+    Logs(LogWrite),
+    Release(Object),
     Delete((Resource, Incarnation)),
 }
 
@@ -199,6 +211,9 @@ impl Write for ClusterWrite {
             }
             Self::Tags(write) => Key::Tags(write.key()),
             Self::Access(write) => Key::Access(write.key()),
+            Self::Migrated(principal) => Key::Migrated(principal.clone()),
+            Self::Logs(write) => Key::Logs(*write),
+            Self::Release(release) => Key::Release(release.holder.object.clone()),
             Self::Delete(deletion) => Key::Delete(deletion.key()),
         }
     }
@@ -211,6 +226,13 @@ impl Write for ClusterWrite {
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),
             Self::Access(write) => write.action(),
+            Self::Migrated(principal) => {
+                let summary =
+                    format!("remove the tag {} from the access entry of {principal}", UNFINISHED_TAG.0);
+                Action::new(Effect::Update, "UntagResource", summary).on(access::path(principal))
+            }
+            Self::Logs(write) => write.action(),
+            Self::Release(release) => release.action(),
             Self::Delete(deletion) => deletion.action(),
         }
     }
@@ -219,7 +241,7 @@ impl Write for ClusterWrite {
         match self {
             Self::Create(_) | Self::Update(_) => true,
             Self::Access(write) => write.has_token(),
-            Self::Tags(_) | Self::Delete(_) => false,
+            Self::Tags(_) | Self::Migrated(_) | Self::Logs(_) | Self::Release(_) | Self::Delete(_) => false,
         }
     }
 

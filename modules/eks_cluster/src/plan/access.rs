@@ -6,8 +6,10 @@ use converge_eks::access::{self, Availability, Review, same_identity};
 use converge_eks::endpoint::Endpoint;
 use serde_json::{Map, Value};
 
+use super::migration::Migration;
 use super::purge;
 use super::types::{Memory, Plan, Planned};
+use crate::aws_auth::UNFINISHED_TAG;
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::ClusterWrite;
@@ -86,10 +88,14 @@ pub(super) fn until_allowed(
 pub(super) fn writes(
     spec: &Spec,
     have: &Observed,
+    migration: &Migration,
     memory: &Memory,
     plan: &mut Plan,
 ) -> Planned<Vec<ClusterWrite>> {
-    let entries = [spec.access_entries.clone(), purge::strays(spec, have, memory, plan)?].concat();
+    let mut entries = spec.access_entries.clone();
+    entries
+        .retain(|listed| !migration.entries.iter().any(|it| same_identity(&it.principal, &listed.principal)));
+    entries.extend(migration.entries.iter().cloned().chain(purge::strays(spec, have, memory, plan)?));
     let changes = access::plan(&entries, &have.access).map_err(|stop| stop.map(Need::Access))?;
     let (mut before, mut after) = (Map::new(), Map::new());
     for (principal, one) in changes.diffs {
@@ -102,5 +108,12 @@ pub(super) fn writes(
     plan.warnings.extend(changes.warnings);
     plan.unconverged |= changes.unconverged;
     changes.waits.into_iter().for_each(|wait| plan.wait(wait));
-    Ok(changes.writes.into_iter().map(ClusterWrite::Access).collect())
+    let mut writes = changes.writes;
+    for write in writes.iter_mut().filter(|write| migration.unfinished.contains(&write.principal)) {
+        if let access::Edit::Create { tags, .. } = &mut write.edit {
+            tags.insert(UNFINISHED_TAG.0.to_owned(), UNFINISHED_TAG.1.to_owned());
+        }
+    }
+    let finished = migration.unfinished.iter().cloned().map(ClusterWrite::Migrated);
+    Ok(writes.into_iter().map(ClusterWrite::Access).chain(finished).collect())
 }

@@ -39,7 +39,7 @@ pub(super) fn of_update(update: &Update, cluster: &Cluster, have: &Observed, dif
         Update::Encryption(_) => diff.cost(FOR_GOOD),
         Update::AuthenticationMode(mode) => {
             diff.cost(FOR_GOOD);
-            if *mode == "API" {
+            if *mode == "API" && have.aws_auth.known().is_none() {
                 diff.cost("shuts out all who are only in the aws-auth ConfigMap");
             }
         }

@@ -5,8 +5,10 @@ use converge_eks::Resource;
 use converge_eks::cluster::ControlPlaneScaling;
 use converge_eks::creation::MissingArguments;
 
+use super::migration::Migration;
 use super::types::{Memory, Plan, Planned};
 use super::{access, costs, network, remote_networks, settings, version};
+use crate::log_group;
 use crate::observed::Observed;
 use crate::spec::Spec;
 use crate::write::{AutoMode, ClusterWrite, Creation};
@@ -29,8 +31,13 @@ pub(super) fn plan(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Pla
     access::check_caller_can_enter(spec, have, memory, &creation.authentication_mode)?;
     plan.diff.create(&creation);
     costs::of_creation(&creation, have, &mut plan.diff);
+    log_group::writes(spec.log_retention_days, have.log_group.as_ref(), plan)
+        .into_iter()
+        .for_each(|write| plan.write(write));
     plan.write(ClusterWrite::Create(Box::new(creation)));
-    access::writes(spec, have, memory, plan)?.into_iter().for_each(|write| plan.write(write));
+    access::writes(spec, have, &Migration::default(), memory, plan)?
+        .into_iter()
+        .for_each(|write| plan.write(write));
     Ok(())
 }
 

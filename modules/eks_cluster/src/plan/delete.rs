@@ -6,8 +6,8 @@ use converge_common::{Error, Fact};
 use converge_eks::deletion::{self, Deletion, Verdict};
 use converge_eks::{Cluster, Resource, fargate_queue};
 
-use super::costs;
 use super::types::{Memory, Plan, Planned};
+use super::{costs, release};
 use crate::observed::{self, Need, Observed};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
@@ -55,6 +55,7 @@ fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan
         plan.diff.add("deletion_protection", true, false);
         plan.write(ClusterWrite::Update(Update::DeletionProtection(false)));
     }
+    release::plan(spec, have, cluster, memory, plan)?;
 
     // Node groups and capabilities go side by side, while the profiles go one at a time.
     let is_profile = |(child, _): &&Child| matches!(child, Resource::FargateProfile(_));

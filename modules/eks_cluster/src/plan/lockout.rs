@@ -9,12 +9,12 @@ use converge_eks::cluster::VpcConfig;
 use converge_eks::uses;
 use ipnet::IpNet;
 
+use super::migration::Migration;
 use super::types::{Memory, Plan, Planned};
+use crate::aws_auth::ADMIN_POLICY;
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::ClusterWrite;
-
-const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 
 /// The networks of `before` that `after` does not wholly cover.
 pub(super) fn uncovered<'a>(before: &'a BTreeSet<String>, after: &BTreeSet<String>) -> Vec<&'a String> {
@@ -44,11 +44,12 @@ pub(super) fn check_narrowing(spec: &Spec, vpc: &VpcConfig) -> Result<()> {
 pub(super) fn check_api_mode(
     spec: &Spec,
     have: &Observed,
+    migration: &Migration,
     writes: &[ClusterWrite],
     memory: &Memory,
     plan: &mut Plan,
 ) -> Planned<()> {
-    check_nodes_have_entries(spec, have)?;
+    check_nodes_have_entries(spec, have, migration)?;
     if writes.iter().any(|write| grants_admin(write, have)) {
         return Ok(());
     }
@@ -80,10 +81,12 @@ fn grants_admin(write: &ClusterWrite, have: &Observed) -> bool {
     policy_name(policy) == ADMIN_POLICY && namespaces.is_empty() && !have.access.is_deleted(principal)
 }
 
-fn check_nodes_have_entries(spec: &Spec, have: &Observed) -> Planned<()> {
+fn check_nodes_have_entries(spec: &Spec, have: &Observed, migration: &Migration) -> Planned<()> {
     let mut users: Vec<_> = have.access.uses.require(Need::Access(access::Need::Uses))?.iter().collect();
     users.retain(|it| {
-        it.ends_with.is_none() && !spec.access_entries.iter().any(|entry| it.is_of(&entry.principal))
+        it.ends_with.is_none()
+            && !migration.lets_in(&it.used)
+            && !spec.access_entries.iter().any(|entry| it.is_of(&entry.principal))
     });
     let mut remedy = "list their roles in `access_entries`, each with its `type`".to_owned();
     if have.access.availability != Availability::Now {

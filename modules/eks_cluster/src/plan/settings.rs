@@ -73,7 +73,7 @@ pub(super) fn authentication_steps(
     diff: &mut Diff,
 ) -> Result<&'static [&'static str]> {
     let have = cluster.authentication_mode();
-    let Some(wanted) = diff.manage("authentication_mode", have, spec.authentication_mode.as_deref()) else {
+    let Some(wanted) = diff.manage("authentication_mode", have, Some(spec.mode_after(have))) else {
         return Ok(&[]);
     };
     let rank = |mode| AUTHENTICATION_MODES.iter().position(|known| *known == mode);

@@ -6,7 +6,10 @@ use converge_eks::{Cluster, Resource, tags};
 use serde_json::json;
 
 use super::types::{Memory, Plan, Planned};
-use super::{access, costs, foresee, lockout, network, readiness, remote_networks, settings, version};
+use super::{
+    access, costs, foresee, lockout, migration, network, readiness, remote_networks, settings, version,
+};
+use crate::log_group;
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
@@ -52,8 +55,9 @@ pub(super) fn plan(
         true => Some(Resource::Cluster.until_active()),
         false => lifecycle.is_busy().then(|| Resource::Cluster.until_settled(lifecycle)),
     };
-    // Tagging works while the cluster is busy, so tags alone need no wait.
-    let mut waits_first = writes.iter().any(|write| !matches!(write, ClusterWrite::Tags(_)));
+    // Tags and the log group can change while the cluster is busy, so they alone need no wait.
+    let mut waits_first =
+        writes.iter().any(|write| !matches!(write, ClusterWrite::Tags(_) | ClusterWrite::Logs(_)));
     if !updates.is_empty() || (lifecycle.is_updating() && spec.manages_settings()) {
         let (in_flight, history) = in_flight(have, cluster, plan)?;
         updates.iter().for_each(|update| history.warn_of_earlier_failure(update.kind(), plan));
@@ -126,7 +130,7 @@ fn writes(
         if version::upgrades(spec, cluster) { (Vec::new(), versions) } else { (versions, Vec::new()) };
     let (support_first, support_last) = version::support_steps(spec, have, cluster, plan)?;
     let modes = settings::authentication_steps(spec, cluster, &mut plan.diff)?;
-    let last_mode = spec.authentication_mode.as_deref().unwrap_or(cluster.authentication_mode());
+    let last_mode = spec.mode_after(cluster.authentication_mode());
     access::check_mode_suits(spec, last_mode)?;
     access::check_caller_can_enter(spec, have, memory, last_mode)?;
     let mode = |name: &'static str| modes.contains(&name).then_some(Update::AuthenticationMode(name));
@@ -147,9 +151,10 @@ fn writes(
     early.extend(remote_networks::update(spec, cluster, &mut plan.diff)?);
 
     // Access entries come before the move to API, which stops the aws-auth ConfigMap from working.
-    let access = access::writes(spec, have, memory, plan)?;
+    let migration = migration::plan(spec, have, cluster, modes.contains(&"API"), memory, plan)?;
+    let access = access::writes(spec, have, &migration, memory, plan)?;
     if modes.contains(&"API") {
-        lockout::check_api_mode(spec, have, &access, memory, plan)?;
+        lockout::check_api_mode(spec, have, &migration, &access, memory, plan)?;
     }
     let tags = tags::plan(&spec.tags, &cluster.arn, Resource::Cluster, &cluster.tags, &mut plan.diff)?;
     let tags = tags.into_iter().map(ClusterWrite::Tags);
@@ -178,5 +183,6 @@ fn writes(
 
     early.iter().chain(&late).for_each(|update| costs::of_update(update, cluster, have, &mut plan.diff));
     let updates = |updates: Vec<Update>| updates.into_iter().map(ClusterWrite::Update);
-    Ok(updates(early).chain(access).chain(tags).chain(updates(late)).collect())
+    let logs = log_group::writes(spec.log_retention_days, have.log_group.as_ref(), plan);
+    Ok(updates(early).chain(access).chain(tags).chain(logs).chain(updates(late)).collect())
 }

@@ -1,6 +1,7 @@
 //! `eks_cluster` against the simulator.
 
 mod access;
+mod aws_auth;
 mod connected;
 mod control_plane;
 mod create;
@@ -10,10 +11,12 @@ mod govcloud;
 mod hybrid;
 mod insights;
 mod lockout;
+mod logs;
 mod peers;
 mod plan;
 mod property;
 mod purge;
+mod release;
 mod requests;
 mod rivals;
 mod teardown;

@@ -15,9 +15,10 @@ fn moto_creates_keeps_and_deletes_a_cluster_and_a_profile() {
     let subnets: Vec<&str> = str::from_utf8(&listed.stdout).unwrap().split_whitespace().collect();
     assert_eq!(subnets.len(), 2, "{listed:?}");
 
-    let cluster = creating(
-        json!({"subnets": subnets, "security_groups": ["default"], "version": "1.33", "tags": {"a": "b"}}),
-    );
+    let cluster = creating(json!({
+        "subnets": subnets, "security_groups": ["default"], "version": "1.33", "tags": {"a": "b"},
+        "log_retention_days": 30, "use_kubernetes": false,
+    }));
     let profile = json!({
         "name": "web", "cluster_name": "prod", "role_arn": POD_ROLE, "subnets": subnets, "wait": true,
         "selectors": [{"namespace": "web", "labels": {"appName": "shop"}}],
@@ -25,6 +26,10 @@ fn moto_creates_keeps_and_deletes_a_cluster_and_a_profile() {
     let created = world.converges(MODULE, &cluster);
     assert_eq!((&created["status"], &created["tags"]), (&json!("ACTIVE"), &json!({"a": "b"})));
     assert!(created["resources_vpc_config"]["security_group_ids"][0].as_str().unwrap().starts_with("sg-"));
+    for days in [7, 0] {
+        let changed = world.converges(MODULE, merged(&cluster, json!({"log_retention_days": days})));
+        assert_eq!(changed["log_retention_days"], days);
+    }
     assert_eq!(world.converges("fargate_profile", &profile)["selectors"], profile["selectors"]);
     world.converges("fargate_profile", merged(&profile, json!({"state": "absent"})));
     world.converges(MODULE, deleting(json!({})));

@@ -135,6 +135,20 @@ pub(super) fn add_automatic(cx: &mut Cx, role: &str, kind: &str) -> Result<()> {
     add_own(cx, role, kind, (kind == "EC2").then_some("AmazonEKSAutoNodePolicy"))
 }
 
+/// Leaving CONFIG_MAP gives an entry to the roles of node groups and Fargate profiles, and to no other row of
+/// aws-auth (aws/containers-roadmap #185).
+pub(super) fn add_for_managed_nodes(cx: &mut Cx) -> Result<()> {
+    let cluster = cx.cluster()?.clone();
+    for (_, group) in cluster.all(Kind::Nodegroup) {
+        let kind = if group["amiType"].text().starts_with("WINDOWS") { "EC2_WINDOWS" } else { "EC2_LINUX" };
+        add_own(cx, group["nodeRole"].text(), kind, None)?;
+    }
+    for (_, profile) in cluster.all(Kind::Profile) {
+        add_own(cx, profile["podExecutionRoleArn"].text(), "FARGATE_LINUX", None)?;
+    }
+    Ok(())
+}
+
 fn require_api_mode(cx: &Cx) -> Result<()> {
     require!(
         cx.cluster()?.doc["accessConfig"]["authenticationMode"] != "CONFIG_MAP",

@@ -108,7 +108,7 @@ pub(super) fn get(cx: &mut Cx) -> Answer {
     describe(&role)
 }
 
-/// Users are not stored: only those exist that an access entry names.
+/// Users are not stored: only those exist that an access entry names, or that have a key.
 pub(super) fn get_user(cx: &mut Cx) -> Answer {
     let name = cx.required("UserName")?;
     let user = use_by_eks::presumed(cx, "user", name);

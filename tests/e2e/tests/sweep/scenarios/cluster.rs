@@ -1,5 +1,6 @@
 //! The modules that are about a cluster as a whole.
 
+use converge_e2e::kube::objects;
 use converge_e2e::network::*;
 use converge_e2e::{Value, World, json, merged};
 
@@ -50,6 +51,17 @@ pub fn cluster() -> Vec<Scenario> {
             json!({"accessConfig": {"bootstrapClusterCreatorAdminPermissions": false}}),
         );
     };
+    let mapped = |world: &World| {
+        bare(world);
+        let trust = json!({"Effect": "Allow", "Principal": {"AWS": ACCOUNT}, "Action": "sts:AssumeRole"});
+        let role = world.create_role("mapped", &json!({"Statement": [trust]}));
+        let rows = json!([{"rolearn": role, "username": "admin", "groups": ["system:masters"]}]);
+        world.kube("prod").set_aws_auth(json!({"mapRoles": rows.to_string()}));
+    };
+    let serving = |world: &World| {
+        bare(world);
+        world.kube("prod").create(objects::load_balancer("front"));
+    };
     let config = "UpdateClusterConfig";
     vec![
         of("create", nothing as fn(&World), whole(ready))
@@ -58,13 +70,23 @@ pub fn cluster() -> Vec<Scenario> {
             .writes(everything, &["CreateCluster"]),
         of("create after a delete", leaving, whole(json!({}))).writes(everything, &["CreateCluster"]),
         of("no-op", prod, whole(json!({"version": "1.33", "access_entries": entries(OPS, VIEW)}))),
-        of("update", bare, edited).writes(itself, &[config, "UntagResource", "TagResource", config]),
+        of("update", bare, edited).writes(
+            &["prod/cluster", "prod/updates", "log-group/"],
+            &[config, "UntagResource", "TagResource", config],
+        ),
         of("hybrid nodes and a tier", bare, hybrid).writes(itself, &[config; 2]),
         of("forced upgrade", bare, json!({"version": "1.34", "force_update_version": true}))
             .writes(itself, &["UpdateClusterVersion"]),
         of("upgrade", bare, json!({"version": "1.35"})).writes(itself, &["UpdateClusterVersion"; 2]),
         of("adopt", legacy, json!({"authentication_mode": "API", "access_entries": entries(DEV, ADMIN)}))
             .writes(everything, &[config, "CreateAccessEntry", "AssociateAccessPolicy", config]),
+        of("migrate", mapped, json!({"authentication_mode": "API", "migrate_aws_auth": true}))
+            .writes(everything, &["CreateAccessEntry", "AssociateAccessPolicy", "UntagResource", config]),
+        of("guard of rows", mapped, json!({"authentication_mode": "API"})).refused("refused"),
+        of("log retention", bare, json!({"log_retention_days": 30}))
+            .writes(&["log-group/"], &["CreateLogGroup", "PutRetentionPolicy"]),
+        of("cascade of a load balancer", serving, json!({"state": "absent", "cascade": true}))
+            .writes(everything, &["DeleteService", "DeleteCluster"]),
         of("delete", bare, json!({"state": "absent"})).writes(everything, &["DeleteCluster"]),
         of("cascade", full, json!({"state": "absent", "cascade": true, "deletion_protection": false}))
             .writes(

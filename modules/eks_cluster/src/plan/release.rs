@@ -1,0 +1,112 @@
+//! The start of a cascade: deleting the objects that hold load balancers and nodes, while their controllers run.
+
+use std::collections::BTreeMap;
+
+use converge_common::text::list;
+use converge_common::{Fate, Record, Timeout, Wait};
+use converge_eks::Cluster;
+use converge_kube::Object;
+
+use super::types::{Memory, Plan, Planned};
+use crate::contents::{Contents, Holder, Release, Releasing, Stage};
+use crate::observed::{Need, Observed};
+use crate::pending::ClusterPending;
+use crate::spec::Spec;
+use crate::write::ClusterWrite;
+
+const REMEDY: &str = "eks_leftovers removes what stays behind in AWS";
+
+/// The deletes that this run has sent, each with the object as it was then.
+type Sent<'a> = BTreeMap<&'a Object, (&'a Holder, &'a Record<ClusterWrite, Observed>)>;
+
+pub(super) fn plan(
+    spec: &Spec,
+    have: &Observed,
+    cluster: &Cluster,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Planned<()> {
+    // Once the nodes have begun to go, no controller is left to act.
+    let is_late = memory.sent().any(|record| matches!(record.write, ClusterWrite::Delete(_)));
+    if !spec.cascade || !spec.use_kubernetes || !cluster.lifecycle.is_serving() || is_late {
+        return Ok(());
+    }
+    let skipped = format!("its load balancers and Karpenter's nodes are not released first ({REMEDY})");
+    let Some(contents) = have.contents.or_warn(Need::Contents, &skipped, &mut plan.warnings)? else {
+        return Ok(());
+    };
+    if let Some((_, denial)) = contents.unread.first() {
+        let kinds = list(contents.unread.iter().map(|(kind, _)| kind));
+        plan.warn(format!("the cascade does not look at {kinds}, which the caller may not list: {denial}"));
+    }
+    let sent = memory.records().filter_map(|record| match (&record.write, &record.fate) {
+        (_, Fate::NoEffect | Fate::Unanswered) => None,
+        (ClusterWrite::Release(Release { holder, .. }), _) => Some((&holder.object, (holder, record))),
+        _ => None,
+    });
+    let sent: Sent = sent.collect();
+    for stage in Stage::ALL {
+        plan_stage(spec, contents, cluster, stage, &sent, memory, plan);
+    }
+    let names = plan.writes().filter_map(|write| match write {
+        ClusterWrite::Release(release) => Some(release.holder.object.to_string()),
+        _ => None,
+    });
+    let names: Vec<String> = names.collect();
+    plan.diff.add("kubernetes_objects", Some(names).filter(|names| !names.is_empty()), ());
+    Ok(())
+}
+
+fn plan_stage(
+    spec: &Spec,
+    contents: &Contents,
+    cluster: &Cluster,
+    stage: Stage,
+    sent: &Sent,
+    memory: &Memory,
+    plan: &mut Plan,
+) {
+    // The clock starts with the stage's first delete. For those of an earlier run, it starts with this run.
+    let read_at = |then: &Observed| then.contents.known().map(|contents| contents.read_at);
+    let own = sent.values().filter(|(holder, _)| holder.stage == stage);
+    let began = own.filter_map(|(_, record)| read_at(&record.planned_from)).min();
+    let is_fresh = |it: &Holder| it.stage == stage && it.pool.is_none() && !it.is_deleting;
+    let is_to_begin = contents.holders.iter().any(is_fresh);
+    let began = began.or(memory.observations().find_map(read_at).filter(|_| !is_to_begin));
+    let deadline = began.unwrap_or(contents.read_at) + spec.patience;
+
+    let (mut awaited, mut staying, mut staying_pools) = (Vec::new(), Vec::new(), Vec::new());
+    for holder in contents.holders.iter().filter(|holder| holder.stage == stage) {
+        let earlier = sent.get(&holder.object).map(|(then, record)| (then.uid == holder.uid, &record.fate));
+        let why = match earlier {
+            _ if holder.pool.as_ref().is_some_and(|pool| staying_pools.contains(&pool)) => continue,
+            Some((_, Fate::Skipped(Some(refusal)))) => refusal.to_string(),
+            Some((false, _)) => "something has made it again".to_owned(),
+            _ if began.is_some() && contents.read_at >= deadline => {
+                format!("its controller has not let it go in {} s", spec.patience.as_secs())
+            }
+            _ => {
+                if earlier.is_none() && is_fresh(holder) {
+                    let release = Release { cluster: Box::new(cluster.clone()), holder: holder.clone() };
+                    plan.write(ClusterWrite::Release(release));
+                }
+                awaited.push(holder.clone());
+                continue;
+            }
+        };
+        staying.push(format!("{} ({why})", holder.object));
+        staying_pools.push(&holder.object.name);
+    }
+    if !staying.is_empty() {
+        plan.warn(format!(
+            "these remain, and may leave {} behind: {}; {REMEDY}",
+            stage.holds(),
+            list(staying)
+        ));
+    }
+    if !awaited.is_empty() {
+        let releasing = Releasing { cluster: Box::new(cluster.clone()), stage, awaited, deadline };
+        let what = format!("{} to be released", stage.holds());
+        plan.wait(Wait::new(Timeout::Operation, what, ClusterPending::Releasing(releasing)));
+    }
+}
