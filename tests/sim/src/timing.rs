@@ -114,6 +114,8 @@ pub enum Op {
     QueueNameTaken,
     /// EventBridge does not find a new rule.
     RuleUnseen,
+    /// CloudWatch Logs does not find a new log group.
+    LogGroupUnseen,
 }
 
 impl Op {

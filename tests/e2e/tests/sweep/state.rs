@@ -86,6 +86,9 @@ impl State {
         for (arn, role) in members(&mut snapshot["roles"]) {
             all.insert(format!("role/{}", arn.rsplit('/').next().unwrap()), role);
         }
+        for (arn, group) in members(&mut snapshot["logGroups"]) {
+            all.insert(format!("log-group{}", arn.rsplit(':').next().unwrap()), group);
+        }
         for (index, (_, provider)) in members(&mut snapshot["oidcProviders"]).enumerate() {
             let name = if index == 0 { PROVIDER.into() } else { format!("{PROVIDER}/{index}") };
             all.insert(name, provider);

@@ -18,6 +18,11 @@ impl Sim {
         Ok(serde_json::from_slice(&reply.body).unwrap_or_default())
     }
 
+    /// Gives the account a policy that keeps every log group's events for this long.
+    pub fn set_account_log_retention(&self, days: u64) {
+        self.state().json.account_retention = Some(days);
+    }
+
     /// [`Sim::try_json`] for a call that must succeed.
     #[track_caller]
     pub fn json(&self, service: Service, action: &str, input: Value) -> Value {

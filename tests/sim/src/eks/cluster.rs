@@ -176,6 +176,7 @@ pub(super) fn create(cx: &mut Cx) -> Result<Value> {
     if let Some(role) = doc["computeConfig"]["nodeRoleArn"].as_str() {
         access::add_automatic(cx, role, "EC2")?;
     }
+    crate::json::logs::start_logging(cx.state, &arn, &doc["logging"]);
     cx.open_spell(Op::ClusterUnseen, &arn);
     let (key, region) = (name.to_owned(), cx.request.region.clone());
     cx.state.start(Op::ClusterCreate, &cx.arn, name, move |state, failure| {

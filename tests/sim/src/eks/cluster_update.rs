@@ -144,6 +144,7 @@ fn egress(cx: &mut Cx, doc: &Value) -> Result<Plan> {
 fn logging(cx: &mut Cx, doc: &Value) -> Result<Plan> {
     let new = settings::logging(&doc["logging"], &cx.body["logging"])?;
     require_change(new != doc["logging"], "logging config")?;
+    crate::json::logs::start_logging(cx.state, &cx.arn, &new);
     Ok((vec![("ClusterLogging", cx.body["logging"].clone())], json!({"logging": new})))
 }
 
@@ -157,6 +158,9 @@ fn authentication(cx: &mut Cx, doc: &Value) -> Result<Plan> {
         invalid,
         "Unsupported authentication mode update from {old} to {new}"
     );
+    if old == "CONFIG_MAP" {
+        super::access::add_for_managed_nodes(cx)?;
+    }
     // EKS writes this value as JSON, quotes and all (recorded in AWS's EKS security workshop).
     Ok((
         vec![("AuthenticationMode", json!(new).to_string().into())],

@@ -18,14 +18,17 @@ pub(crate) fn role_is_visible(state: &mut State, arn: &str, direct: bool) -> boo
 }
 
 /// A role or a user that IAM was never told about, and that an access entry names. EKS takes only a
-/// principal that exists, so it is older than the entry.
+/// principal that exists, so it is older than the entry. A user that has a key exists too.
 pub(super) fn presumed(cx: &Cx, kind: &str, name: &str) -> Option<Role> {
     let (iam, start) = (&cx.state.iam, cx.arn_of(kind));
     if kind == "role" && iam.role_named(&cx.caller.account, name).is_some() {
         return None;
     }
-    let mut principals = cx.state.eks.clusters.values().flat_map(|cluster| cluster.all(Kind::Entry));
-    let (arn, path) = principals.find_map(|(arn, _)| {
+    let entries = cx.state.eks.clusters.values().flat_map(|cluster| cluster.all(Kind::Entry));
+    let owners =
+        cx.state.identities.keys.values().filter_map(|key| key.caller.as_ref().filter(|_| kind == "user"));
+    let mut principals = entries.map(|(arn, _)| arn).chain(owners.map(|owner| &owner.principal));
+    let (arn, path) = principals.find_map(|arn| {
         let path = arn.strip_prefix(&start)?.strip_suffix(name).filter(|path| path.ends_with('/'))?;
         (!iam.deleted_roles.contains(arn)).then_some((arn, path))
     })?;

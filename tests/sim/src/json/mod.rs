@@ -1,6 +1,7 @@
 //! The services that speak AWS's JSON protocols and hold state. Each is one [`Api`]: a table of its calls.
 
 pub(crate) mod events;
+pub(crate) mod logs;
 pub(crate) mod sqs;
 
 use std::collections::BTreeMap;
@@ -22,11 +23,18 @@ pub(crate) struct Stores {
     /// The queue that was last deleted under each ARN, which reads find for a while.
     pub deleted_queues: BTreeMap<String, sqs::Queue>,
     pub rules: BTreeMap<String, events::Rule>,
+    pub log_groups: BTreeMap<String, logs::Group>,
+    /// The days of an account's policy that overrides every log group's retention.
+    pub account_retention: Option<u64>,
 }
 
 impl Stores {
     pub fn snapshot(&self) -> Vec<(&'static str, Value)> {
-        vec![("queues", json!(self.queues)), ("rules", json!(self.rules))]
+        vec![
+            ("queues", json!(self.queues)),
+            ("rules", json!(self.rules)),
+            ("logGroups", json!(self.log_groups)),
+        ]
     }
 }
 
@@ -34,6 +42,7 @@ fn api(service: Service) -> Option<&'static Api> {
     match service {
         Service::Sqs => Some(&sqs::API),
         Service::Events => Some(&events::API),
+        Service::Logs => Some(&logs::API),
         _ => None,
     }
 }
