@@ -35,7 +35,15 @@ impl Reconciler for NodegroupReconciler<'_> {
     type Pending = Pending;
 
     async fn observe(&self, spec: &Spec, memory: &MemoryOf<Self>) -> Result<Have> {
-        self.group.observe(spec, memory).await
+        if spec.state == State::Present {
+            return self.group.observe(spec, memory).await;
+        }
+        // A run that was killed may have left only the template, so every removal looks for one.
+        let (mut facts, need) = (launch::Facts::default(), launch::Need::template_alone());
+        let template = Box::pin(facts.read(self.eks, &spec.cluster, &spec.name, &need));
+        let (mut have, ()) = try_join(Box::pin(self.group.observe(spec, memory)), template).await?;
+        have.facts.launch = facts;
+        Ok(have)
     }
 
     async fn read(&self, spec: &Spec, need: &Self::Need, have: &mut Have) -> Result<()> {

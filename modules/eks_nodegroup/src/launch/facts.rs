@@ -32,6 +32,12 @@ pub enum Need {
     Users(String),
 }
 
+impl Need {
+    pub fn template_alone() -> Self {
+        Self::Template { versions: Vec::new(), group_names: Vec::new() }
+    }
+}
+
 /// Whatever has the name of a group's template.
 #[derive(Clone, Default)]
 pub struct Own {

@@ -52,7 +52,7 @@ pub fn plan_removal(cx: &Cx<'_>, plan: &mut Plan) -> Planned<Option<TemplateWrit
         return Ok(None);
     }
 
-    let need = Own(OfLaunch(Need::Template { versions: Vec::new(), group_names: Vec::new() }));
+    let need = Own(OfLaunch(Need::template_alone()));
     let own = match had_ours {
         true => Some(facts.own.require(need)?),
         false => facts.own.if_permitted(need, "ec2", CHECK, &mut plan.warnings)?,

@@ -101,6 +101,10 @@ fn is_added_for_safety(module: &str, call: &Call) -> bool {
 fn none_costs_more_requests() {
     for_each_no_op(|module, run, most| {
         let added = run.calls.iter().filter(|call| is_added_for_safety(module, call)).count();
+        // A removal also looks for a launch template that a killed run has left, in the same round trip.
+        let seeks_template =
+            run.command.contains("absent") && run.requests().contains(&"DescribeLaunchTemplates");
+        let most = most + usize::from(seeks_template);
         assert!(run.calls.len() <= most + added.min(1), "more than {most} requests\n{run}");
     });
 }

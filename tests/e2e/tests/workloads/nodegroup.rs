@@ -63,7 +63,10 @@ fn order_spelling_and_omission_are_no_drift_and_a_no_op_is_one_request() {
         assert_eq!(world.unchanged(NODEGROUP, args).requests(), ["DescribeNodegroup"]);
     }
     let absent = group(json!({"name": "other", "state": "absent"}));
-    assert_eq!(world.unchanged(NODEGROUP, absent).requests(), ["DescribeNodegroup"; 2]);
+    let run = world.unchanged(NODEGROUP, absent);
+    let mut requests = run.requests();
+    requests.sort_unstable();
+    assert_eq!(requests, ["DescribeLaunchTemplates", "DescribeNodegroup", "DescribeNodegroup"]);
 }
 
 #[test]

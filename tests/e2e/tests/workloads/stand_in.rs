@@ -343,7 +343,9 @@ fn absent_removes_a_stand_in_too() {
             let absent = json!({"name": "workers", "cluster_name": "prod", "state": "absent", "wait": true});
             assert_eq!(world.converges_as_planned(kind.module, &absent).writes().len(), deletes);
             assert_eq!((kind.find(&world, "workers"), kind.find(&world, STAND_IN)), (None, None));
-            assert_eq!(world.unchanged(kind.module, &absent).calls.len(), 2);
+            // A node group's removal also looks for its launch template.
+            let requests = if kind.module == "eks_nodegroup" { 3 } else { 2 };
+            assert_eq!(world.unchanged(kind.module, &absent).calls.len(), requests);
         }
     }
 }
