@@ -39,6 +39,34 @@ impl Permission {
     }
 }
 
+/// A module's permissions, as [`crate::Module::PERMISSIONS`] holds them.
+pub type Groups = &'static [&'static [Permission]];
+
+/// The permissions of a module that runs others: `joined_permissions!(Other::PERMISSIONS, &[OWN])`.
+#[macro_export]
+macro_rules! joined_permissions {
+    ($($groups:expr),+ $(,)?) => {{
+        const EACH: &[$crate::permissions::Groups] = &[$($groups),+];
+        const ALL: $crate::permissions::Groups = &$crate::permissions::join::<{ 0 $(+ $groups.len())+ }>(EACH);
+        ALL
+    }};
+}
+
+#[doc(hidden)]
+pub const fn join<const TOTAL: usize>(each: &[Groups]) -> [&'static [Permission]; TOTAL] {
+    let mut all: [&[Permission]; TOTAL] = [&[]; TOTAL];
+    let (mut filled, mut module) = (0, 0);
+    while module < each.len() {
+        let mut group = 0;
+        while group < each[module].len() {
+            all[filled] = each[module][group];
+            (filled, group) = (filled + 1, group + 1);
+        }
+        module += 1;
+    }
+    all
+}
+
 /// The policy that allows `groups`, or with `read_only` just what check mode needs of them.
 pub(crate) fn policy(groups: &[&[Permission]], read_only: bool) -> Value {
     let mut statements = Vec::new();

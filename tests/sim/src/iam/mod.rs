@@ -3,6 +3,7 @@
 mod call;
 mod documents;
 mod policies;
+mod profiles;
 mod providers;
 mod roles;
 mod store;
@@ -42,8 +43,14 @@ const ROUTES: &[Route] = &[
     ("TagRole", "RoleName Tags", roles::tag),
     ("UntagRole", "RoleName TagKeys", roles::untag),
     ("ListRoleTags", "RoleName Marker MaxItems", roles::list_tags),
-    ("ListInstanceProfilesForRole", "RoleName Marker MaxItems", roles::list_instance_profiles),
-    ("RemoveRoleFromInstanceProfile", "InstanceProfileName RoleName", roles::remove_from_instance_profile),
+    ("ListInstanceProfilesForRole", "RoleName Marker MaxItems", profiles::list_for_role),
+    ("RemoveRoleFromInstanceProfile", "InstanceProfileName RoleName", profiles::remove_role),
+    ("CreateInstanceProfile", "InstanceProfileName Path Tags", profiles::create),
+    ("AddRoleToInstanceProfile", "InstanceProfileName RoleName", profiles::add_role),
+    ("GetInstanceProfile", "InstanceProfileName", profiles::get),
+    ("ListInstanceProfiles", "PathPrefix Marker MaxItems", profiles::list),
+    ("DeleteInstanceProfile", "InstanceProfileName", profiles::delete),
+    ("CreateServiceLinkedRole", "AWSServiceName", roles::create_service_linked),
     ("DeleteRole", "RoleName", roles::delete),
     ("GetPolicy", "PolicyArn", policies::get),
     ("GetPolicyVersion", "PolicyArn VersionId", policies::get_version),
@@ -102,16 +109,22 @@ pub(crate) fn handle(state: &mut State, request: &Request, caller: &Caller, stal
     Ok(query::reply(state, request, NAMESPACE, result))
 }
 
-/// The role's name, or the provider's ARN or URL.
+/// The role's or the instance profile's name, or the provider's ARN or URL.
 pub(crate) fn target(request: &Request) -> &str {
-    ["RoleName", "OpenIDConnectProviderArn", "Url"].iter().find_map(|name| request.param(name)).unwrap_or("")
+    ["RoleName", "InstanceProfileName", "OpenIDConnectProviderArn", "Url"]
+        .iter()
+        .find_map(|name| request.param(name))
+        .unwrap_or("")
 }
 
 /// Resources are as in the service authorization reference. Tags on a create need the tagging action too.
 pub(crate) fn permissions(iam: &Iam, request: &Request, caller: &Caller) -> Vec<Permission> {
     let action = query::action(request);
     let resource = if let Some(name) = request.param("InstanceProfileName") {
-        arn_of(request, caller, &format!("instance-profile/{name}"))
+        let path = iam.profiles.get(name).map(|profile| profile.path.as_str()).or(request.param("Path"));
+        arn_of(request, caller, &format!("instance-profile{}{name}", path.unwrap_or("/")))
+    } else if let Some(service) = request.param("AWSServiceName") {
+        arn_of(request, caller, &format!("role/aws-service-role/{service}/{}", roles::SPOT_ROLE))
     } else if let Some(name) = request.param("UserName") {
         arn_of(request, caller, &format!("user/{name}"))
     } else if let Some(name) = request.param("RoleName") {

@@ -41,6 +41,14 @@ pub(crate) struct Provider {
     pub tags: Tags,
 }
 
+/// An instance profile that was made through the API.
+#[derive(Clone, Serialize)]
+pub(crate) struct Profile {
+    pub arn: String,
+    pub path: String,
+    pub tags: Tags,
+}
+
 /// Roles and providers are by ARN.
 #[derive(Clone, Default)]
 pub(crate) struct Iam {
@@ -58,6 +66,8 @@ pub(crate) struct Iam {
     pub policy_documents: BTreeMap<String, Value>,
     /// The ARN of the role in each instance profile, by the profile's name.
     pub instance_profiles: BTreeMap<String, String>,
+    /// By name.
+    pub profiles: BTreeMap<String, Profile>,
 }
 
 impl Iam {

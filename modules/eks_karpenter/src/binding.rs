@@ -1,0 +1,114 @@
+//! The parts that let the roles into the cluster: the controller's association, and the nodes' access entry.
+//!
+//! Either may have been made by somebody else. It is then used if it fits, and never changed or deleted.
+
+use converge_common::tags::Wanted;
+use converge_common::{Common, Error, Kind, Part, Plan, Reconciler, Report, Result, State, Stop, fields};
+use converge_eks::Eks;
+use converge_eks::access::{self, same_identity};
+use eks_access_entry::EntryReconciler;
+use eks_pod_identity_association::AssociationReconciler;
+use serde_json::json;
+
+use crate::names::Site;
+use crate::params::Identity;
+use crate::replanned::{self, Replanned};
+use crate::roles::params;
+use crate::survey::ServiceAccount;
+
+/// The field of an association's result that says that it has yet to be deleted, as in a plan.
+pub const GOES: &str = "goes";
+const LINUX: &str = "EC2_LINUX";
+const WINDOWS: &str = "EC2_WINDOWS";
+
+pub fn association_path(ServiceAccount { namespace, name }: &ServiceAccount) -> String {
+    format!("pod_identity_associations/{namespace}/{name}")
+}
+
+pub fn association<'a>(
+    eks: &'a Eks,
+    site: &'a Site,
+    account: &ServiceAccount,
+    state: State,
+    tags: Wanted,
+) -> Result<Part<'a>> {
+    let role = site.role_arn(&site.names.controller_role(Identity::PodIdentity));
+    let arguments = json!({
+        "cluster_name": site.cluster, "namespace": account.namespace, "service_account": account.name, "role_arn": role,
+    });
+    let spec = eks_pod_identity_association::Spec::new(
+        params(arguments)?,
+        &Common { state, tags, ..Common::default() },
+    )?;
+    Ok(Part::new(association_path(account), async move |run, _| {
+        let reconciler = AssociationReconciler(eks);
+        let wanted = replanned::Wanted::<AssociationReconciler> {
+            spec: &spec,
+            planner: &|spec, have, memory| match &have.association {
+                Some(theirs) if !site.owns(&theirs.tags) => {
+                    let their_role = theirs.settings.role_of_pods();
+                    if state == State::Absent || same_identity(their_role, &role) {
+                        return Ok(Plan::default());
+                    }
+                    let cause = format!(
+                        "{} get {their_role} by an association that this module did not make; delete that with \
+                         eks_pod_identity_association first, or choose another `service_account`",
+                        spec.pods()
+                    );
+                    Err(Error::refused(cause).into())
+                }
+                _ => AssociationReconciler::plan(spec, have, memory),
+            },
+        };
+        let end = run.converge(&Replanned(&reconciler), &wanted).await?;
+        let goes = state == State::Absent && end.remaining.writes().next().is_some();
+        Ok(fields::of(json!({GOES: goes})).into())
+    }))
+}
+
+pub fn entry<'a>(eks: &'a Eks, site: &'a Site, role: &str, state: State, tags: Wanted) -> Result<Part<'a>> {
+    let arguments = json!({"cluster_name": site.cluster, "principal_arn": role, "type": LINUX});
+    let spec = eks_access_entry::Spec::new(params(arguments)?, &Common { state, tags, ..Common::default() })?;
+    let is_own_role = role == site.role_arn(&site.names.node_role());
+    Ok(Part::new(access::path(role), async move |run, _| {
+        let wanted = replanned::Wanted::<EntryReconciler> {
+            spec: &spec,
+            planner: &|spec, have, memory| {
+                let found = have.access.found.get(&spec.entry.principal).map(|found| &found.entry);
+                match (state, found.filter(|entry| !site.owns(&entry.tags))) {
+                    (State::Absent, Some(_)) => Ok(Plan::default()),
+                    (State::Present, Some(theirs)) => {
+                        EntryReconciler::plan(&as_found(spec, &theirs.kind)?, have, memory)
+                    }
+                    (State::Present, None) => EntryReconciler::plan(spec, have, memory),
+                    (State::Absent, None) => match EntryReconciler::plan(spec, have, memory) {
+                        // A node group has come to rely on the entry. Its role is the user's, and stays too.
+                        Err(Stop::Fails(error)) if error.kind == Kind::Refused && !is_own_role => Ok(Plan {
+                            warnings: vec![format!("it stays: {}", error.cause)],
+                            ..Plan::default()
+                        }),
+                        // No other nodes have our role, or its own part is refused.
+                        Ok(plan) if is_own_role => Ok(Plan { warnings: Vec::new(), ..plan }),
+                        planned => planned,
+                    },
+                }
+            },
+        };
+        run.converge(&Replanned(&EntryReconciler(eks)), &wanted).await?;
+        Ok(Report::default())
+    }))
+}
+
+/// Wants somebody else's entry as it is, if nodes can join by it.
+fn as_found(spec: &eks_access_entry::Spec, kind: &str) -> Result<eks_access_entry::Spec> {
+    if kind != LINUX && kind != WINDOWS {
+        return Err(Error::refused(format!(
+            "{} has an access entry of type {kind}, and Karpenter's nodes need {LINUX} or {WINDOWS}; choose another \
+             `node_role`",
+            spec.entry.principal
+        )));
+    }
+    let mut spec = spec.clone();
+    (spec.entry.kind, spec.entry.tags) = (Some(kind.to_owned()), Wanted::default());
+    Ok(spec)
+}
