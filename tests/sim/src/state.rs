@@ -274,6 +274,7 @@ impl State {
         let mut all = json!({"clusters": self.eks.snapshot(), "buckets": self.s3.snapshot()});
         for (name, stored) in [
             ("roles", json!(self.iam.roles)),
+            ("instanceProfiles", json!(self.iam.profiles)),
             ("oidcProviders", json!(self.iam.providers)),
             ("network", self.networks.snapshot()),
         ]

@@ -1,8 +1,10 @@
 //! Roles. The constraints are those of IAM's API model.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::call::{Answer, Cx, Keys, already_exists, check_name, constrain, no_such_entity, within};
+use super::call::{
+    Answer, Cx, Keys, already_exists, check_name, constrain, invalid_input, no_such_entity, within,
+};
 use super::store::Role;
 use super::{documents, policies, use_by_eks};
 use crate::network::partition;
@@ -12,7 +14,7 @@ use crate::timing::Op;
 use crate::wire::{Refusal, Request, Result, element, encode, require, timestamp};
 
 /// A role as lists show it, without its tags and boundary.
-fn summary(role: &Role) -> String {
+pub(super) fn summary(role: &Role) -> String {
     [
         element("Path", &role.path),
         element("RoleName", &role.name),
@@ -177,30 +179,36 @@ pub(super) fn list_tags(cx: &mut Cx) -> Answer {
     cx.page_of_tags(&tags)
 }
 
-pub(super) fn list_instance_profiles(cx: &mut Cx) -> Answer {
-    let role = cx.role()?.clone();
-    let members = use_by_eks::instance_profiles(cx.state, &role.arn).into_iter().map(|name| {
-        let xml = [
-            element("Path", "/"),
-            element("InstanceProfileName", &name),
-            element("InstanceProfileId", format!("AIPA{:017X}", crc32fast::hash(name.as_bytes()))),
-            element("Arn", cx.arn_of(&format!("instance-profile/{name}"))),
-            element("CreateDate", timestamp(role.created_at)),
-            query::list("Roles", [summary(&role)]),
-        ];
-        (name, xml.concat())
-    });
-    cx.page("InstanceProfiles", members.collect())
-}
+pub(super) const SPOT_ROLE: &str = "AWSServiceRoleForEC2Spot";
 
-pub(super) fn remove_from_instance_profile(cx: &mut Cx) -> Answer {
-    let (name, arn) = (cx.required("InstanceProfileName")?, cx.role()?.arn.clone());
-    let holds_it = use_by_eks::instance_profiles(cx.state, &arn).iter().any(|profile| profile == name);
-    require!(holds_it, no_such_entity, "Instance Profile {name} cannot be found.");
-    if cx.state.iam.instance_profiles.remove(name).is_none() {
-        cx.state.iam.emptied_profiles.insert(name.into());
-    }
-    Ok(None)
+/// The refusal of a second one is in Karpenter's guide, "Getting Started with Karpenter".
+pub(super) fn create_service_linked(cx: &mut Cx) -> Answer {
+    let service = cx.required("AWSServiceName")?;
+    require!(
+        service == "spot.amazonaws.com",
+        |message| invalid_input(message).unknown(),
+        "The simulator does not know the service-linked role of {service}"
+    );
+    require!(
+        cx.state.iam.role_named(&cx.caller.account, SPOT_ROLE).is_none(),
+        invalid_input,
+        "Service role name {SPOT_ROLE} has been taken in this account, please try a different suffix."
+    );
+    let path = format!("/aws-service-role/{service}/");
+    let allow = json!({"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"});
+    let role = Role {
+        name: SPOT_ROLE.into(),
+        arn: cx.arn_of(&format!("role{path}{SPOT_ROLE}")),
+        path,
+        id: format!("AROA{}", cx.state.hex(17).to_uppercase()),
+        created_at: cx.state.creation_time(),
+        trust: json!({"Version": "2012-10-17", "Statement": [allow]}),
+        max_session_duration: 3600,
+        ..Role::default()
+    };
+    cx.open_spell(Op::RoleUnseen, &role.arn);
+    cx.state.iam.roles.insert(role.arn.clone(), role.clone());
+    describe(&role)
 }
 
 /// The texts are from eksctl's issue 4318 and awslabs/eksdemo's issue 148.
