@@ -161,7 +161,7 @@ fn update(spec: &Spec, have: &Observed, found: &Capability, plan: &mut Plan) -> 
 fn updates(spec: &Spec, found: &Capability, diff: &mut Diff) -> Result<Vec<Request<Edit>>> {
     let (resource, old, wanted) = (spec.resource(), &found.settings, &spec.settings);
     let changes = differing("", &json!(old.normalised()), &json!(wanted.normalised()), diff)?;
-    wanted.check_type(old.kind.as_deref())?;
+    wanted.check_type(old.kind.as_deref()).map_err(|error| error.with_kind(Kind::Immutable))?;
     let Some(mut changes) = changes else { return Ok(Vec::new()) };
 
     let had = old.grants().unwrap_or_default();

@@ -47,7 +47,7 @@ fn each_difference_has_its_plan() {
         (kro.clone(), status("DELETING"), "wait for capability argo to be deleted, CreateCapability"),
         (kro, plain.clone(), "fails as Immutable"),
         (argo(json!({"namespace": "b"})), argo(json!({"namespace": "a"})), "fails as Immutable"),
-        (json!({"configuration": {"ack": {}}}), plain.clone(), "fails as InvalidInput"),
+        (json!({"configuration": {"ack": {}}}), plain.clone(), "fails as Immutable"),
         (admins(&["b", "a", "a"]), admins(&["a", "b"]), ""),
         (admins(&[]), plain.clone(), ""),
         (plain.clone(), admins(&["a"]), ""),

@@ -86,7 +86,7 @@ impl Reconciler for RoleReconciler<'_> {
         }
         let is_in_no_profile = async {
             let matters = is_guarded && planned_from.instance_profiles.known().is_some();
-            Ok(!matters || reader.instance_profiles().await?.iter().all(|name| spec.is_idle_profile(name)))
+            Ok(!matters || reader.instance_profiles().await?.is_empty())
         };
         let (now, is_in_no_profile) = try_join(reader.role(), is_in_no_profile).await?;
         Ok(is_in_no_profile && now.is_some_and(|now| now.id == then.id && is_unchanged(&now)))

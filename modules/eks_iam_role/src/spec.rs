@@ -40,9 +40,6 @@ pub struct Spec {
     /// For a module that makes a role for its own use: the tag that says so. The role is created with it,
     /// and one of the same name without it is never changed or deleted.
     pub owner: Option<(String, String)>,
-    /// For a module that knows that no instance runs with the instance profiles whose names start like this:
-    /// `absent` takes the role out of them without `force`.
-    pub idle_profiles: Option<String>,
 }
 
 impl Spec {
@@ -97,16 +94,11 @@ impl Spec {
             max_session_duration: params.max_session_duration,
             tags: common.tags.clone(),
             owner: None,
-            idle_profiles: None,
         })
     }
 
     pub fn cluster_name(&self) -> &str {
         self.cluster.as_deref().unwrap_or_default()
-    }
-
-    pub fn is_idle_profile(&self, name: &str) -> bool {
-        self.idle_profiles.as_ref().is_some_and(|start| name.starts_with(start))
     }
 
     pub fn has_preset(&self, preset: Preset) -> bool {

@@ -266,7 +266,6 @@ fn absent_takes_out_only_what_is_known_to_be_this_clusters() {
 fn an_owner_touches_only_the_role_with_its_tag() {
     let owned = |given: Value| Spec {
         owner: Some(("made-by".into(), "us".into())),
-        idle_profiles: Some("prod_".into()),
         ..spec("auto_mode_node", &given)
     };
     let (present, absent) =
@@ -276,8 +275,5 @@ fn an_owner_touches_only_the_role_with_its_tag() {
 
     have.role.as_mut().unwrap().tags.insert("made-by".into(), "us".into());
     assert_eq!(planned(&present, &have), "AttachRolePolicy, AttachRolePolicy");
-    have.instance_profiles = Fact::Known(vec!["prod_1".into()]);
-    assert_eq!(planned(&absent, &have), "RemoveRoleFromInstanceProfile, DeleteRole");
-    have.instance_profiles = Fact::Known(vec!["bastion".into(), "prod_1".into()]);
-    assert_eq!(planned(&absent, &have), "fails as Refused");
+    assert_eq!(planned(&absent, &have), "DeleteRole");
 }

@@ -145,12 +145,6 @@ fn guard_instance_profiles(
         plan.diff.cost(format!("takes the role from the instances of {}", list(profiles)));
         return Ok(profiles.iter().cloned().map(Change::LeaveInstanceProfile).collect());
     }
-    let (idle, profiles): (Vec<String>, Vec<String>) =
-        profiles.iter().cloned().partition(|name| spec.is_idle_profile(name));
-    let leaving = idle.into_iter().map(Change::LeaveInstanceProfile).collect();
-    if profiles.is_empty() {
-        return Ok(leaving);
-    }
     // EKS deletes a group's profile with the group, and Auto Mode's some time after the cluster. Any
     // other of its profiles is that of a group in another region, which nobody may be deleting.
     let had_users =
@@ -169,8 +163,8 @@ fn guard_instance_profiles(
         return Err(Error::refused(cause).into());
     }
     let what = "EKS to delete its instance profile";
-    plan.wait(Wait::new(Timeout::Operation, what, Pending::InstanceProfiles(profiles)));
-    Ok(leaving)
+    plan.wait(Wait::new(Timeout::Operation, what, Pending::InstanceProfiles(profiles.clone())));
+    Ok(Vec::new())
 }
 
 /// EKS's names start with `eks` and end in a generated id, unlike one that a person chose, such as

@@ -30,7 +30,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
     }
     let changes = match (spec.state, &have.role) {
         (State::Present, None) => present::create(spec, have, &mut plan)?,
-        (State::Present, Some(role)) => present::update(spec, have, role, &mut plan)?,
+        (State::Present, Some(role)) => present::update(spec, have, role, memory, &mut plan)?,
         (State::Absent, None) => Vec::new(),
         (State::Absent, Some(role)) => absent::remove(spec, have, role, memory, &mut plan)?,
     };

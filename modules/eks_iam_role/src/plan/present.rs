@@ -7,7 +7,7 @@ use converge_iam::tags::Retag;
 use converge_iam::{Issuer, issuer};
 use serde_json::{Value, json};
 
-use super::types::{Plan, refuse_unrelated, set_trust, site, trust_text};
+use super::types::{Memory, Plan, refuse_unrelated, set_trust, site, trust_text};
 use super::{policies, presets, tags};
 use crate::observed::{Need, ONE_HOUR, Observed, Role, Settings};
 use crate::purpose::Purpose;
@@ -22,7 +22,7 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
         missing.instead_of_creation(format!("role {}", spec.name), plan)?;
         return Ok(Vec::new());
     }
-    let presets = presets::plan(spec, have, &mut plan.warnings);
+    let presets = presets::plan(spec, have, &Memory::default(), &mut plan.warnings);
     let tags = tags::for_creation(spec, &presets)?;
     plan.diff.create(json!({
         "trust_statements": statements, "path": spec.path, "description": spec.description,
@@ -44,7 +44,13 @@ pub fn create(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<Vec<Chang
 
 /// A first boundary and the trust policy come first, so that a new policy never reaches a principal, or
 /// goes past a limit, that the same task takes away. An old boundary holds until the policies are done.
-pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Result<Vec<Change>, Stop<Need>> {
+pub fn update(
+    spec: &Spec,
+    have: &Observed,
+    role: &Role,
+    memory: &Memory,
+    plan: &mut Plan,
+) -> Result<Vec<Change>, Stop<Need>> {
     let old = &role.trust.document.statements;
     if !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
         return Err(refuse_unrelated(spec).into());
@@ -64,7 +70,7 @@ pub fn update(spec: &Spec, have: &Observed, role: &Role, plan: &mut Plan) -> Res
         require_some_service_account(spec, have, old, plan)?;
     }
     changes.extend(set_trust(have, role, statements, plan)?);
-    let presets = presets::plan(spec, have, &mut plan.warnings);
+    let presets = presets::plan(spec, have, memory, &mut plan.warnings);
     if !presets.new_claims.is_empty() {
         changes.push(Change::Claims(Retag::Set(presets.new_claims.clone())));
     }

@@ -10,6 +10,7 @@ use converge_common::policy;
 use converge_common::tags::Tags;
 use serde_json::{Value, json};
 
+use super::types::Memory;
 use crate::observed::{Observed, aws_policy};
 use crate::presets::{Policy, Preset, Scope};
 use crate::spec::Spec;
@@ -23,7 +24,7 @@ pub struct Presets {
     pub ended_claims: Vec<String>,
 }
 
-pub fn plan(spec: &Spec, have: &Observed, warnings: &mut Vec<String>) -> Presets {
+pub fn plan(spec: &Spec, have: &Observed, memory: &Memory, warnings: &mut Vec<String>) -> Presets {
     let mut all = Presets {
         spec: spec.clone(),
         dropped: BTreeSet::new(),
@@ -39,15 +40,19 @@ pub fn plan(spec: &Spec, have: &Observed, warnings: &mut Vec<String>) -> Presets
         match preset.policy() {
             Policy::Managed(name) => {
                 let (arn, claim) = (aws_policy(partition, name), preset.claim());
-                let is_claimed = have.role.as_ref().is_some_and(|role| role.tags.contains_key(&claim));
+                let claims =
+                    |seen: &Observed| seen.role.as_ref().is_some_and(|role| role.tags.contains_key(&claim));
+                let is_claimed = claims(have);
+                // A read that lags can still show the policy once its tag is gone.
+                let was_claimed = memory.observations().any(|then| then.id() == have.id() && claims(then));
                 if is_wanted {
                     if !is_claimed && !have.attached.contains(&arn) {
                         all.new_claims.insert(claim, name.to_owned());
                     }
                     all.spec.managed.insert(arn);
-                } else if is_claimed {
+                } else if is_claimed || was_claimed {
                     all.dropped.insert(arn);
-                    all.ended_claims.push(claim);
+                    all.ended_claims.extend(is_claimed.then_some(claim));
                 }
             }
             Policy::Inline(_, statements) => {

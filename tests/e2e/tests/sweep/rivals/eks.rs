@@ -138,6 +138,8 @@ fn own_update(scenario: &Scenario, subject: &str, module: &str) -> Option<Rival>
     let value = body.pointer(pointer)?.clone();
     let rival = Rival::new("starts an update", successor::reads(scenario), posts(subject, below, body));
     let rival = rival.undone_by(undone_by).touching(subject).touching("prod/updates");
+    // EKS makes an entry for a capability's new role.
+    let rival = rival.touching(&format!("prod/access-entries/{THEIR_ROLE}"));
     let is_named = !scenario.args[argument].is_null();
     Some(if is_named || scenario.removes() {
         rival.contesting(is_named)

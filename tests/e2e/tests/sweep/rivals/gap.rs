@@ -5,9 +5,13 @@ use converge_e2e::Call;
 
 use crate::sweep::rival::Rival;
 
-pub fn can_undo(rival: &Rival, operation: &str) -> bool {
+/// Whether a write takes its whole target away.
+pub fn removes(operation: &str) -> bool {
     ["Delete", "Detach", "DisassociateIdentity"].iter().any(|verb| operation.starts_with(verb))
-        || rival.undone_by.contains(&operation)
+}
+
+pub fn can_undo(rival: &Rival, operation: &str) -> bool {
+    removes(operation) || rival.undone_by.contains(&operation)
 }
 
 /// Whether a call is about another profile, node group or add-on than the rival's, such as a stand-in.

@@ -57,10 +57,7 @@ fn credit_the_stalled_delete(run: &mut Outcome, is_remade: bool) {
     let count = |writes: Vec<&str>| writes.into_iter().filter(|write| *write == operation).count();
     let is_repeat = |call: &Call| call.operation == operation && call.target == run.calls[stalled].target;
     let repeated = run.calls[stalled..].iter().any(|call| is_repeat(call) && call.took_effect);
-    if (operation.starts_with("Delete") || operation.starts_with("Detach"))
-        && (is_remade || !repeated)
-        && count(run.operations()) > count(run.writes())
-    {
+    if gap::removes(&operation) && (is_remade || !repeated) && count(run.operations()) > count(run.writes()) {
         run.calls[stalled].took_effect = true;
     }
 }
