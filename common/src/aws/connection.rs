@@ -93,6 +93,11 @@ impl Aws {
         &self.endpoints.region
     }
 
+    /// The same connection and credentials, aimed at another region.
+    pub fn in_region(&self, region: &str) -> Result<Self> {
+        Ok(Self { endpoints: Arc::new(self.endpoints.in_region(region)?), ..self.clone() })
+    }
+
     /// The profile that the credentials come from, if one was named.
     pub fn profile(&self) -> Option<&str> {
         self.profile.as_deref()

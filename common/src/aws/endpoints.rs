@@ -47,6 +47,11 @@ impl Endpoints {
         })
     }
 
+    pub fn in_region(&self, region: &str) -> Result<Self> {
+        check_region(region)?;
+        Ok(Self { region: region.to_owned(), ..self.clone() })
+    }
+
     /// As with boto3, the `endpoint_url` argument does not move the calls that fetch credentials.
     pub fn for_credentials(&self) -> Self {
         Self { given: None, ..self.clone() }

@@ -105,6 +105,13 @@ impl Settings {
         other
     }
 
+    /// The same settings, for another region.
+    pub fn in_region(&self, region: &str) -> Self {
+        let mut other = self.clone();
+        other.params.region = Some(region.to_owned());
+        other
+    }
+
     pub(super) fn resolve(&self) -> Result<Resolved> {
         let params = &self.params;
         // An argument given as null or "" keeps its variables out of the conflict check, which is

@@ -1,5 +1,6 @@
 //! Bytes to a JSON object: text encodings, the limits, and duplicate keys.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
@@ -7,12 +8,12 @@ use serde_json::{Map, Value};
 
 use crate::{Error, Result};
 
-pub(crate) const LARGEST: usize = 1 << 20;
+pub const LARGEST: usize = 1 << 20;
 /// Two bytes of JSON can take hundreds in memory, so the size alone is no bound.
-const MOST_VALUES: usize = 50_000;
-const DEEPEST: usize = 64;
+pub const MOST_VALUES: usize = 50_000;
+pub const DEEPEST: usize = 64;
 
-pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
+pub fn text(input: &[u8]) -> Result<Cow<'_, str>> {
     if input.len() > LARGEST {
         return Err(Error::invalid("the input is larger than 1 MiB"));
     }
@@ -21,6 +22,11 @@ pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
     if is_malformed || text.contains('\0') {
         return Err(Error::invalid("the input is neither UTF-8 nor UTF-16 text with a byte order mark"));
     }
+    Ok(text)
+}
+
+pub(super) fn object(input: &[u8]) -> Result<Map<String, Value>> {
+    let text = text(input)?;
     if most_values(&text) > MOST_VALUES {
         return Err(Error::invalid(
             "the input holds more than 50,000 values, counting those inside its strings",

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 pub use common::{Common, State};
-pub(crate) use decode::LARGEST;
+pub use decode::{DEEPEST, LARGEST, MOST_VALUES, text};
 pub(crate) use schema::of_type as schema_of_type;
 pub use schema::{Signature, arguments as schema, types};
 

@@ -31,7 +31,13 @@ struct Node<'a> {
 }
 
 impl Node<'_> {
+    /// The value, converted. An error has the path of the innermost value that it is about.
     fn check(self, value: Value, notes: &mut Notes) -> Result<Value> {
+        self.convert(value, notes)
+            .map_err(|error| if error.path.is_none() { error.at(self.path) } else { error })
+    }
+
+    fn convert(self, value: Value, notes: &mut Notes) -> Result<Value> {
         // With several types allowed the module tells them apart, so nothing is converted.
         let allowed = types(self.schema);
         let [kind] = allowed[..] else {
@@ -136,7 +142,7 @@ impl Node<'_> {
         let each = |(index, item): (usize, Value)| {
             let node = Node { schema: &self.schema["items"], path: &format!("{}[{index}]", self.path) };
             if is_blank(&item) {
-                return Err(Error::invalid(format!("`{}` is empty", node.path)));
+                return Err(Error::invalid(format!("`{}` is empty", node.path)).at(node.path));
             }
             node.check(item, notes)
         };
@@ -163,7 +169,8 @@ impl Node<'_> {
                 Some(near) => format!("the nearest is `{near}`"),
                 None => "see --help or the module's reference".to_owned(),
             };
-            return Err(Error::invalid(format!("`{}` is not an argument; {hint}", self.child(unknown))));
+            let path = self.child(unknown);
+            return Err(Error::invalid(format!("`{path}` is not an argument; {hint}")).at(path));
         }
 
         let mut checked = Map::new();

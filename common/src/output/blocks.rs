@@ -6,7 +6,7 @@ use crate::text::{count, list};
 use crate::{Action, Diff, Effect};
 
 /// All that a run does to one resource.
-pub(super) struct Block<'a> {
+pub struct Block<'a> {
     pub resource: &'a str,
     pub effect: Effect,
     pub steps: Vec<&'a str>,

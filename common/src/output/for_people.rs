@@ -4,6 +4,7 @@ use anstyle::{AnsiColor, Style};
 use serde_json::{Map, Value};
 
 use super::blocks::Block;
+use crate::engine::part::{PartOutcome, PartStatus};
 use crate::text::{list, printable};
 use crate::{Effect, Fields};
 
@@ -11,7 +12,7 @@ use crate::{Effect, Fields};
 const WIDEST: usize = 140;
 
 /// Text that is being put together. Each line is made safe for a terminal, and then coloured.
-pub(super) struct Page {
+pub struct Page {
     text: String,
     has_colour: bool,
 }
@@ -30,12 +31,11 @@ impl Page {
         self.text += &format!("{style}{}{style:#}\n", printable(line));
     }
 
-    fn plain(&mut self, line: &str) {
+    pub fn plain(&mut self, line: &str) {
         self.line(Style::new(), line);
     }
 
-    /// `unknown` are the fields that AWS has yet to choose.
-    pub fn block(&mut self, block: &Block<'_>, unknown: &[String]) {
+    pub fn heading(&mut self, block: &Block<'_>) {
         let (sign, colour) = match block.effect {
             Effect::Create => ("+", AnsiColor::Green),
             Effect::Update => ("~", AnsiColor::Yellow),
@@ -44,6 +44,17 @@ impl Page {
             Effect::Delete => ("-", AnsiColor::Red),
         };
         self.line(colour.on_default().bold(), &format!("{sign} {}: {}", block.resource, block.effect.verb()));
+    }
+
+    pub fn costs(&mut self, block: &Block<'_>) {
+        for cost in block.costs() {
+            self.line(AnsiColor::Red.on_default(), &format!("    ! {cost}"));
+        }
+    }
+
+    /// `unknown` are the fields that AWS has yet to choose.
+    pub fn block(&mut self, block: &Block<'_>, unknown: &[String]) {
+        self.heading(block);
         let before_values = self.text.len();
         if let Some(diff) = block.diff {
             // The heading has said whether it comes or goes.
@@ -60,9 +71,7 @@ impl Page {
             [_] => {}
             steps => (1..).zip(steps).for_each(|(number, step)| self.plain(&format!("    {number}. {step}"))),
         }
-        for cost in block.costs() {
-            self.line(AnsiColor::Red.on_default(), &format!("    ! {cost}"));
-        }
+        self.costs(block);
         self.plain("");
     }
 
@@ -144,6 +153,25 @@ impl Page {
         }
         if !warnings.is_empty() {
             self.plain("");
+        }
+    }
+
+    /// What became of the parts of a task that has failed, and what each needs for its recovery.
+    pub fn parts(&mut self, parts: &[PartOutcome]) {
+        let labels = [
+            (PartStatus::Done, "Done"),
+            (PartStatus::Running, "Still running"),
+            (PartStatus::Failed, "Failed"),
+            (PartStatus::NotStarted, "Not started"),
+        ];
+        for (status, label) in labels {
+            let names: Vec<_> = parts.iter().filter(|it| it.status == status).map(|it| &it.name).collect();
+            if !names.is_empty() {
+                self.plain(&format!("{label}: {}", list(names)));
+            }
+        }
+        for PartOutcome { name, carried_over, .. } in parts {
+            self.value(&format!("{name}: carried_over"), &carried_over.clone().into());
         }
     }
 

@@ -1,10 +1,10 @@
 //! All that a run prints: the result, progress, logs and help.
 
-mod blocks;
+pub mod blocks;
 pub mod diff;
 pub mod ending;
 pub mod fields;
-mod for_people;
+pub mod for_people;
 pub mod help;
 mod logger;
 pub mod progress;

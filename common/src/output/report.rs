@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Fields, Module, input};
+use crate::{Error, Fields, Module, input};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -12,6 +12,8 @@ pub struct Report {
     pub(crate) unknown: Vec<String>,
     /// The fields that are printed with their secrets, since they were asked for.
     pub(crate) exported: &'static [&'static str],
+    /// See [`Report::failing`].
+    pub(crate) failure: Option<Error>,
 }
 
 impl From<Fields> for Report {
@@ -21,6 +23,11 @@ impl From<Fields> for Report {
 }
 
 impl Report {
+    /// The run fails with `error`, and its result still has these fields. It is for a whole task, not a part.
+    pub fn failing(self, error: Error) -> Self {
+        Self { failure: Some(error), ..self }
+    }
+
     /// Prints these fields unmasked. The module must say so if they hold a secret.
     pub fn exporting(self, exported: &'static [&'static str]) -> Self {
         Self { exported, ..self }

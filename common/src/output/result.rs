@@ -91,15 +91,14 @@ pub(crate) fn render(ending: Ending, with_diff: bool, prepared: bool) -> Value {
     let prepared = (prepared && changed).then(|| ending.text(false, false));
     let disruptions =
         ending.blocks().iter().filter(|_| ending.is_plan).filter_map(Block::disruption).collect();
-    let Ending { outcome, entries, actions, diff, parts, .. } = ending;
-    let error = outcome.as_ref().err().map(|error| Failure {
+    let Ending { report, entries, actions, diff, parts, .. } = ending;
+    let error = report.failure.as_ref().map(|error| Failure {
         kind: error.kind,
         code: error.code.as_deref().map(scrub),
         message: scrub(error.message.as_ref().unwrap_or(&error.cause)),
         operation: error.operation.clone(),
         request_id: error.request_id.as_deref().map(scrub),
     });
-    let report = outcome.unwrap_or_default();
     let mut result = fields::of(json!(Envelope {
         changed,
         failed: error.is_some(),
@@ -133,6 +132,6 @@ pub(crate) fn escape_line_ends(mut json: String) -> String {
     json
 }
 
-pub(crate) fn exit_status(error: &Error) -> u8 {
+pub fn exit_status(error: &Error) -> u8 {
     if error.kind == Kind::InvalidInput { 2 } else { 1 }
 }

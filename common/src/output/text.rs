@@ -29,7 +29,7 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// `text` on one line, with no secret, and with escapes for all that a terminal would obey.
-pub(crate) fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     // Beside the control characters: line separators, and the marks that reverse the order of text.
     let is_obeyed = |letter: char| {
         letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -11,13 +11,13 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::flags::{Flags, Request};
 use super::panics::{self, LastWords};
-use super::stdio;
+use super::{command, stdio};
 use crate::engine::journal::Journals;
 use crate::engine::run::Shared;
 use crate::output::ending::Ending;
 use crate::output::{help, progress, result};
 use crate::text::{printable, quote};
-use crate::{Error, Kind, Module, Report, Result, Run, input, permissions, retry};
+use crate::{Action, Error, Kind, Module, Report, Result, Run, input, permissions, retry};
 
 /// The exit status that `--detailed-exitcode` gives a run that changed something or found drift.
 const NOT_A_NO_OP: u8 = 3;
@@ -78,7 +78,7 @@ pub fn run<M: Module>(arguments: Vec<OsString>) -> ExitCode {
         Ok(Request::IamPolicy { read_only }) => {
             print(&format!("{:#}\n", permissions::policy(M::PERMISSIONS, read_only)), 0)
         }
-        Ok(Request::Run) => call.carry_out(converge::<M>(&call)),
+        Ok(Request::Run) => call.carry_out(read_and_converge::<M>(&call)),
         Err(error) => call.finish(Err(Error::invalid(format!("{error}; see --help")))),
     })
 }
@@ -90,13 +90,15 @@ pub fn refuse(subject: &str, error: Error) -> ExitCode {
 
 /// What the result is made from, however the run ends.
 #[derive(Default)]
-struct Call {
-    flags: RefCell<Flags>,
+pub(super) struct Call {
+    pub flags: RefCell<Flags>,
+    /// The region of the run's connection, once it has ended.
+    region: RefCell<Option<String>>,
     journals: Journals,
 }
 
 impl Call {
-    fn of(subject: &str) -> Rc<Self> {
+    pub fn of(subject: &str) -> Rc<Self> {
         let call = Self::default();
         call.journals.own.with(|entries| entries.title = subject.to_owned());
         call.into()
@@ -104,26 +106,36 @@ impl Call {
 
     /// Runs `work` and prints the result. Returns the exit status.
     fn carry_out(self: &Rc<Self>, work: impl Future<Output = Result<Report>>) -> u8 {
+        self.finish(self.guard(work))
+    }
+
+    /// Runs `work` to its end, or until a signal. A panic prints the result.
+    pub fn guard(self: &Rc<Self>, work: impl Future<Output = Result<Report>>) -> Result<Report> {
         self.journals.own.warn(progress::init());
         let call = self.clone();
         let outcome = guarded(work, Box::new(move |bug| call.finish(Err(bug))));
-        self.finish(outcome.map_err(|error| match error.kind {
+        outcome.map_err(|error| match error.kind {
             Kind::Interrupted => after_last_wait(error, &self.journals),
             _ => error,
-        }))
+        })
+    }
+
+    pub fn end(&self, outcome: Result<Report>) -> Ending {
+        progress::clear();
+        let mut ending = Ending::new(&self.journals, outcome, self.flags.borrow().check);
+        ending.region = self.region.take();
+        ending
     }
 
     fn finish(&self, outcome: Result<Report>) -> u8 {
-        progress::clear();
-        let flags = self.flags.borrow();
-        let ending = Ending::new(&self.journals, outcome, flags.check);
+        let (ending, flags) = (self.end(outcome), self.flags.borrow());
         let mut status = ending.exit_status();
         if flags.detailed_exitcode && status == 0 && (ending.has_changed() || !ending.has_converged()) {
             status = NOT_A_NO_OP;
         }
         let is_watched = io::stdout().is_terminal() && !progress::is_unattended();
         if flags.text {
-            let has_colour = is_watched && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+            let has_colour = is_watched && command::has_colour(&io::stdout());
             return print(&ending.text(has_colour, true), status);
         }
         let result = result::render(ending, flags.diff || flags.prepared_diff, flags.prepared_diff);
@@ -142,8 +154,8 @@ pub fn run_plain(name: &'static str, work: impl Future<Output = Result<String>>)
     guarded(work, Box::new(fail)).map_or_else(fail, |output| print(&output, 0)).into()
 }
 
-async fn converge<M: Module>(Call { flags, journals }: &Call) -> Result<Report> {
-    let file = flags.borrow_mut().file.take();
+async fn read_and_converge<M: Module>(call: &Call) -> Result<Report> {
+    let file = call.flags.borrow_mut().file.take();
     // On another thread, so that a signal still ends a run whose input never arrives.
     let input = tokio::task::spawn_blocking(|| read_input(file)).await;
     let input = input.map_err(|error| Error::internal(error.to_string()))??;
@@ -151,20 +163,36 @@ async fn converge<M: Module>(Call { flags, journals }: &Call) -> Result<Report> 
     if String::from_utf8_lossy(&input).contains(r#""_ansible_module_name""#) {
         progress::set_unattended();
     }
-    let given = input::parse::<M::Params>(&input, M::SIGNATURE)?;
+    converge::<M>(call, &input, None).await
+}
+
+pub(super) async fn converge<M: Module>(
+    Call { flags, region, journals }: &Call,
+    input: &[u8],
+    approved: Option<&[Action]>,
+) -> Result<Report> {
+    let given = input::parse::<M::Params>(input, M::SIGNATURE)?;
     flags.borrow_mut().check |= given.check;
     flags.borrow_mut().prepared_diff = given.diff;
     journals.own.warn(given.warnings);
 
     let check = flags.borrow().check;
     let shared = Shared { check, settings: given.aws, connection: Default::default(), journals };
-    let run = Run::new(&shared, given.common);
+    let mut run = Run::new(&shared, given.common);
+    if let Some(approved) = approved {
+        run = run.limited_to(approved);
+    }
     let work = Box::pin(M::run(given.params, &run));
-    let Some(limit) = run.common().total_timeout else { return work.await };
-    tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
-        let ran_out = Error::new(Kind::Timeout, format!("`total_timeout` ({} s) ran out", limit.as_secs()));
-        Err(after_last_wait(ran_out, journals))
-    })
+    let outcome = match run.common().total_timeout {
+        None => work.await,
+        Some(limit) => tokio::time::timeout(limit, work).await.unwrap_or_else(|_| {
+            let ran_out =
+                Error::new(Kind::Timeout, format!("`total_timeout` ({} s) ran out", limit.as_secs()));
+            Err(after_last_wait(ran_out, journals))
+        }),
+    };
+    region.replace(shared.connection.get().map(|aws| aws.region().to_owned()));
+    outcome
 }
 
 /// Adds what the run was doing to the error that cut it short.
@@ -175,7 +203,8 @@ fn after_last_wait(cut: Error, journals: &Journals) -> Error {
     }
 }
 
-fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
+/// The bytes of a file, or of standard input, up to just past the limit on input.
+pub fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
     let file = file.filter(|file| file != "-");
     let limit = input::LARGEST as u64 + 1;
     let input = match &file {
@@ -189,7 +218,7 @@ fn read_input(file: Option<OsString>) -> Result<Vec<u8>> {
 }
 
 /// Runs `work` to its end, turning a signal into an error. A panic ends in an error too, or in `last_words`.
-fn guarded<T>(work: impl Future<Output = Result<T>>, last_words: LastWords) -> Result<T> {
+pub(super) fn guarded<T>(work: impl Future<Output = Result<T>>, last_words: LastWords) -> Result<T> {
     let panic_elsewhere = panics::report(last_words);
     let broken = |error: io::Error| Error::internal(format!("the runtime could not start: {error}"));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(broken)?;
@@ -210,7 +239,8 @@ fn guarded<T>(work: impl Future<Output = Result<T>>, last_words: LastWords) -> R
     outcome
 }
 
-fn print(text: &str, status: u8) -> u8 {
+/// Writes to standard output, and returns the exit status: `status`, unless the write fails.
+pub fn print(text: &str, status: u8) -> u8 {
     match stdio::print(text) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             if status == NOT_A_NO_OP {
@@ -231,7 +261,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::{Action, Effect};
+    use crate::Effect;
 
     const PLACE: &str = "CONVERGE_TEST_PANIC_IN";
 

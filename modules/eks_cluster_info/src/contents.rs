@@ -1,13 +1,15 @@
 //! Reads what a cluster holds, and reports each thing as the module that manages it does.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::{Fields, Result};
+use converge_common::{Error, Fact, Fields, Result};
 use converge_eks::access::{Availability, Found};
 use converge_eks::child::{Child, Observed};
 use converge_eks::{Cluster, Described, Eks, FAN_OUT, Resource};
-use futures_util::future::{try_join, try_join5};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use eks_capability::Capability;
+use eks_identity_provider::Provider;
+use futures_util::future::{try_join4, try_join5};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,11 +22,16 @@ pub type Children<S> = Vec<(Resource, Described<Child<S>>)>;
 /// A part that was not asked for is empty.
 pub struct Contents {
     pub nodegroups: Children<eks_nodegroup::Settings>,
+    /// The settings of the groups that run a launch template of ours. See [`Contents::read_launches`].
+    pub launches: BTreeMap<Resource, eks_nodegroup::Launch>,
     pub fargate_profiles: Children<fargate_profile::Settings>,
     pub addons: Children<eks_addon::Settings>,
     /// By principal.
     pub access_entries: Vec<(String, Found)>,
     pub associations: Vec<Described<Association>>,
+    /// An export goes on without these two if they are denied.
+    pub capabilities: Fact<Vec<(Resource, Described<Capability>)>>,
+    pub identity_providers: Fact<Vec<Described<Provider>>>,
     insights: Vec<Fields>,
 }
 
@@ -53,9 +60,27 @@ impl Contents {
             read_if(wants(Part::AccessEntries) && has_entries, access_entries(eks, name, allowance)),
             read_if(wants(Part::PodIdentityAssociations), associations(eks, name, allowance)),
         );
-        let ((nodegroups, fargate_profiles, addons, access_entries, associations), insights) =
-            try_join(managed, read_if(wants(Part::Insights), insights(eks, name, allowance))).await?;
-        let all = Self { nodegroups, fargate_profiles, addons, access_entries, associations, insights };
+        let capabilities = read_if(wants(Part::Capabilities), eks.capabilities(name));
+        let providers = read_if(wants(Part::IdentityProviders), eks_identity_provider::find_all(eks, name));
+        let (managed, capabilities, identity_providers, insights) = try_join4(
+            managed,
+            capabilities.map(Fact::from_optional_lookup),
+            providers.map(Fact::from_optional_lookup),
+            read_if(wants(Part::Insights), insights(eks, name, allowance)),
+        )
+        .await?;
+        let (nodegroups, fargate_profiles, addons, access_entries, associations) = managed;
+        let all = Self {
+            nodegroups,
+            launches: BTreeMap::new(),
+            fargate_profiles,
+            addons,
+            access_entries,
+            associations,
+            capabilities,
+            identity_providers,
+            insights,
+        };
         let mut children = (all.nodegroups.iter().map(|(_, it)| &it.fields))
             .chain(all.fargate_profiles.iter().map(|(_, it)| &it.fields))
             .chain(all.addons.iter().map(|(_, it)| &it.fields));
@@ -63,10 +88,29 @@ impl Contents {
         Ok(all)
     }
 
+    pub async fn read_launches(&mut self, eks: &Eks, cluster: &Cluster) -> Result<()> {
+        let lookups = stream::iter(&self.nodegroups).map(async |(resource, group)| {
+            let Resource::Nodegroup(name) = resource else { return Ok::<_, Error>(None) };
+            let launch = Box::pin(eks_nodegroup::find_launch(&eks.aws, cluster, name, group)).await?;
+            Ok(launch.map(|launch| (resource.clone(), launch)))
+        });
+        let found: Vec<_> = lookups.buffered(FAN_OUT).try_collect().await?;
+        self.launches = found.into_iter().flatten().collect();
+        Ok(())
+    }
+
     /// A list under the name of each of these parts.
-    pub fn report(self, parts: &BTreeSet<Part>) -> Fields {
-        let group = |(_, group)| eks_nodegroup::report(&Observed::of(Some(group)));
-        let lists: [(Part, &str, Value); 6] = [
+    pub fn report(self, parts: &BTreeSet<Part>) -> Result<Fields> {
+        let capabilities = included(self.capabilities, parts.contains(&Part::Capabilities))?;
+        let providers = included(self.identity_providers, parts.contains(&Part::IdentityProviders))?;
+        let group = |(resource, group)| {
+            let mut fields = eks_nodegroup::report(&Observed::of(Some(group)));
+            if let Some(launch) = self.launches.get(&resource) {
+                launch.add_to_result(&mut fields);
+            }
+            fields
+        };
+        let lists: [(Part, &str, Value); 8] = [
             (Part::Nodegroups, "nodegroups", self.nodegroups.into_iter().map(group).collect()),
             (
                 Part::FargateProfiles,
@@ -88,10 +132,25 @@ impl Contents {
                 "pod_identity_associations",
                 self.associations.into_iter().map(|it| it.report()).collect(),
             ),
+            (Part::Capabilities, "capabilities", capabilities.iter().map(|(_, it)| it.report()).collect()),
+            (
+                Part::IdentityProviders,
+                "identity_providers",
+                providers.iter().map(Described::report).collect(),
+            ),
             (Part::Insights, "insights", self.insights.into()),
         ];
         let wanted = lists.into_iter().filter(|(part, ..)| parts.contains(part));
-        wanted.map(|(_, name, list)| (name.to_owned(), list)).collect()
+        Ok(wanted.map(|(_, name, list)| (name.to_owned(), list)).collect())
+    }
+}
+
+/// A list that was asked for by name must not look empty because it was denied.
+fn included<T>(list: Fact<Vec<T>>, is_wanted: bool) -> Result<Vec<T>> {
+    match list {
+        Fact::Known(list) => Ok(list),
+        Fact::Denied(error) if is_wanted => Err(error),
+        _ => Ok(Vec::new()),
     }
 }
 

@@ -32,7 +32,7 @@ pub use login::Login;
 pub use merge::{Config, Entry};
 pub use params::{Params, Spec};
 use reconciler::ContextReconciler;
-pub use yaml::Node;
+pub use yaml::{Node, to_yaml};
 
 /// `sts:AssumeRole` for `role_arn` is left out: kubectl needs it anyway, and on that one role alone.
 const WAIT_FOR_ACCESS: &[Permission] = &[

@@ -8,11 +8,11 @@ use super::measure::{median, usage};
 use super::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
 use super::table;
 
-const ROUNDS: usize = 3;
-const COLUMNS: [&str; 6] = ["CPU ms", "Times", "Requests", "Times", "MiB", "Times"];
+pub const ROUNDS: usize = 3;
+pub const COLUMNS: [&str; 6] = ["CPU ms", "Times", "Requests", "Times", "MiB", "Times"];
 
 /// A module's own CPU time in milliseconds, its requests, and its peak memory in MiB.
-type Cost = [f64; 3];
+pub type Cost = [f64; 3];
 
 pub fn settling(programs: &Programs) -> Result<()> {
     let title = "`wait_until_settled` on an idle cluster, each row against the first";
@@ -80,18 +80,18 @@ fn idle_cluster(programs: &Programs, groups: usize, updates: usize) -> Result<Ri
     Ok(rig)
 }
 
-fn cost_of(rig: &Rig, module: &str, arguments: &Value) -> Result<Cost> {
+pub fn cost_of(rig: &Rig, module: &str, arguments: &Value) -> Result<Cost> {
     rig.control("DELETE", "calls")?;
     let used = usage(&rig.ours(module, arguments)?)?;
     Ok([used.cpu_seconds * 1e3, rig.requests()?, used.peak_mib])
 }
 
-fn medians(rounds: usize, mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+pub fn medians(rounds: usize, mut measure: impl FnMut() -> Result<Cost>) -> Result<Cost> {
     let samples: Vec<Cost> = (0..rounds).map(|_| measure()).collect::<Result<_>>()?;
     Ok(std::array::from_fn(|part| median(samples.iter().map(|cost| cost[part]).collect())))
 }
 
-fn cells([cpu, requests, mib]: Cost, base: Cost) -> String {
+pub fn cells([cpu, requests, mib]: Cost, base: Cost) -> String {
     let times = [cpu / base[0], requests / base[1], mib / base[2]];
     format!("{cpu:.1} | {:.1} | {requests} | {:.1} | {mib:.1} | {:.1}", times[0], times[1], times[2])
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: the binaries that ship beside community.aws and amazon.aws, doing the same work
 //! against the same simulator in one run. It prints Markdown tables.
 
+mod audit;
 mod emptying;
 mod growth;
 mod measure;
@@ -19,7 +20,7 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 10] = [
+const PARTS: [(&str, Part); 11] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
@@ -28,6 +29,7 @@ const PARTS: [(&str, Part); 10] = [
     ("platform", playbook::platform),
     ("together", playbook::together),
     ("emptying", emptying::scale),
+    ("audit", audit::fleet),
     ("settling", growth::settling),
     ("leftovers", growth::leftovers),
 ];

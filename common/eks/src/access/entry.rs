@@ -137,6 +137,7 @@ pub fn is_service_linked(principal: &str) -> bool {
     principal.contains(":role/aws-service-role/")
 }
 
-pub(super) fn is_admin(policies: &Policies) -> bool {
+/// Whether these policies give cluster admin over the whole cluster.
+pub fn is_admin(policies: &Policies) -> bool {
     policies.iter().any(|(arn, namespaces)| policy_name(arn) == ADMIN_POLICY && namespaces.is_empty())
 }

@@ -12,7 +12,7 @@ mod standing;
 mod write;
 
 pub use entry::{
-    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username,
+    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username, is_admin,
     is_service_linked, path, policy_name,
 };
 pub use guard::same_identity;

@@ -10,7 +10,6 @@ use eks_pod_identity_association::PodIdentityAssociation;
 use serde_json::{Value, json};
 
 use super::task::{Draft, Export};
-use super::unmanaged::Unmanaged;
 use crate::allowance::Allowance;
 use crate::contents::Contents;
 
@@ -18,15 +17,10 @@ use crate::contents::Contents;
 pub type Standings = BTreeMap<String, Standing>;
 
 /// The standing of each entry that EKS does not make by itself.
-pub async fn standings(
-    eks: &Eks,
-    cluster: &Cluster,
-    contents: &Contents,
-    unmanaged: &Unmanaged,
-) -> Result<Standings> {
+pub async fn standings(eks: &Eks, cluster: &Cluster, contents: &Contents) -> Result<Standings> {
     let wanted = contents.access_entries.iter().filter(|(principal, found)| {
         !is_service_linked(principal)
-            && !unmanaged.is_capability_role(principal)
+            && !is_capability_role(principal, contents)
             && !comes_with_nodes(principal, found, cluster, contents)
     });
     eks.standings(wanted.map(|(principal, found)| (principal, found))).await
@@ -71,14 +65,21 @@ pub fn add_entries(
         }
         export.add::<AccessEntry>(Draft {
             subject: format!("the access of {principal}"),
+            section: "access_entries",
             arguments,
             described: &eks_access_entry::report(found),
             covered: &["access_entry_arn"],
             wait: false,
         });
-        export.tasks.last().map(|task| allowance.spend(task)).transpose()?;
+        export.charge_last(allowance)?;
     }
     Ok(())
+}
+
+/// EKS makes an access entry for the role of each capability.
+fn is_capability_role(principal: &str, contents: &Contents) -> bool {
+    let mut capabilities = contents.capabilities.known().into_iter().flatten();
+    capabilities.any(|(_, it)| it.settings.role_arn.as_ref().is_some_and(|role| role.0 == principal))
 }
 
 /// Whether EKS makes this entry by itself, for the role of a node group, a Fargate profile or Auto
@@ -101,12 +102,13 @@ pub fn add_associations(contents: &Contents, export: &mut Export, allowance: &Al
     for association in contents.associations.iter().filter(|it| it.owner_arn.is_none()) {
         export.add::<PodIdentityAssociation>(Draft {
             subject: format!("the pod identity of {}/{}", association.namespace, association.service_account),
+            section: "pod_identity_associations",
             arguments: json!({}),
             described: &association.fields,
             covered: &["association_id", "association_arn", "external_id"],
             wait: false,
         });
-        export.tasks.last().map(|task| allowance.spend(task)).transpose()?;
+        export.charge_last(allowance)?;
     }
     Ok(())
 }

@@ -23,6 +23,11 @@ pub fn add_nodegroups(cluster: &Cluster, contents: &Contents, export: &mut Expor
         arguments["version"] = Value::Null;
         arguments["release_version"] = Value::Null;
         arguments["scaling_config"]["desired_size"] = Value::Null;
+        arguments["labels"] = json!(group.settings.labels.clone().unwrap_or_default());
+        arguments["taints"] = json!(group.settings.taints.clone().unwrap_or_default());
+        if contents.launches.get(&found.0).is_some_and(|launch| launch.add_to_task(&mut arguments)) {
+            export.warnings.push(format!("the export holds the user data of {resource}; keep it private"));
+        }
         let (ami_type, version) = (group.settings.ami_type(), &cluster.version);
         if eks_nodegroup::check_ami_exists(ami_type, version).is_err() {
             export.warnings.push(format!(
@@ -30,6 +35,7 @@ pub fn add_nodegroups(cluster: &Cluster, contents: &Contents, export: &mut Expor
             ));
         }
         export.add::<EksNodegroup>(Draft {
+            section: "nodegroups",
             subject: resource.to_string(),
             arguments,
             described: &group.fields,
@@ -50,6 +56,7 @@ pub fn add_profiles(cluster: &Cluster, contents: &Contents, export: &mut Export)
             }
         }
         export.add::<FargateProfile>(Draft {
+            section: "fargate_profiles",
             subject: resource.to_string(),
             arguments,
             described: &profile.fields,
@@ -68,12 +75,16 @@ pub fn add_addons(
 ) {
     for (resource, addon) in contents.addons.iter().filter(|(resource, _)| is_due(resource)) {
         let Some(mut arguments) = arguments::<Addon>(cluster, resource, addon, export) else { continue };
+        arguments["version"] = json!(addon.settings.version.as_ref().map(|version| format!(">={version}")));
+        if arguments["configuration"].is_null() {
+            arguments["configuration"] = json!({});
+        }
         if let Some(configuration) = &addon.settings.configuration
             && configuration.holds_secrets()
         {
             arguments["configuration"] = configuration.meaning.clone();
             export.warnings.push(format!(
-                "`tasks` holds secrets of {resource}, from its configuration; keep the export private"
+                "the export holds secrets of {resource}, from its configuration; keep it private"
             ));
         }
         let owned = contents.associations.iter().filter(|it| it.owner_arn.as_ref() == Some(&addon.arn));
@@ -81,6 +92,7 @@ pub fn add_addons(
         // A new cluster comes with its own copies of some add-ons. An update keeps what was edited in the cluster.
         arguments["resolve_conflicts"] = "OVERWRITE_ON_CREATE".into();
         export.add::<EksAddon>(Draft {
+            section: "addons",
             subject: resource.to_string(),
             arguments,
             described: &addon.fields,

@@ -43,7 +43,7 @@ pub fn add(cluster: &Described<Cluster>, export: &mut Export) {
         json!({"enabled": true, "node_pools": compute.node_pools, "node_role_arn": compute.node_role_arn});
     let arguments = json!({
         "name": cluster.name,
-        "version": cluster.version,
+        "version": format!(">={}", cluster.version),
         "role_arn": cluster.role_arn,
         "subnets": vpc.subnet_ids,
         "security_groups": vpc.security_group_ids,
@@ -76,6 +76,7 @@ pub fn add(cluster: &Described<Cluster>, export: &mut Export) {
     }
     export.add::<EksCluster>(Draft {
         subject,
+        section: "cluster",
         arguments,
         described: &cluster.fields,
         covered: &covered,

@@ -1,4 +1,4 @@
-//! `export`: a cluster and all that it holds, as Ansible tasks.
+//! `export`: a cluster and all that it holds, as Ansible tasks and as a document for eks_platform.
 //!
 //! Each module's own schema says what a task can express. So a setting that a module gains under
 //! AWS's name is exported with no change here, and any other that EKS describes gets a warning.
@@ -6,16 +6,16 @@
 mod access;
 mod children;
 mod cluster;
+mod companions;
+mod platform;
 mod task;
 mod template;
-mod unmanaged;
 mod withdrawn;
 
 pub use access::standings;
 use converge_common::Result;
 use converge_eks::{Cluster, Described, Resource};
 pub use task::Export;
-pub use unmanaged::Unmanaged;
 pub use withdrawn::withdrawn_addons;
 
 use crate::allowance::Allowance;
@@ -29,7 +29,6 @@ const BEFORE_NODES: [&str; 3] = ["vpc-cni", "kube-proxy", "eks-pod-identity-agen
 pub fn of(
     described: &Described<Cluster>,
     contents: &Contents,
-    unmanaged: &Unmanaged,
     standings: &access::Standings,
     allowance: &Allowance,
 ) -> Result<Export> {
@@ -43,6 +42,8 @@ pub fn of(
     children::add_nodegroups(described, contents, &mut export);
     children::add_profiles(described, contents, &mut export);
     children::add_addons(described, contents, |addon| !is_early(addon), &mut export);
-    unmanaged.warn(&mut export.warnings);
+    companions::add_capabilities(described, contents, &mut export);
+    companions::add_identity_providers(described, contents, &mut export);
+    platform::decline_missing_addons(&mut export.platform, described, contents);
     Ok(export)
 }

@@ -1,21 +1,26 @@
 //! Makes a task of a resource's description, by the schema of the module that manages it.
 
 use converge_common::tags::{self, Tags};
-use converge_common::{Fields, Module, fields, input};
+use converge_common::{Fields, Module, Result, fields, input};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::template;
+use super::{platform, template};
+use crate::allowance::Allowance;
 
 /// Members of every description that report on the resource, and are no setting.
 const REPORTED: [&str; 4] = ["status", "health", "created_at", "modified_at"];
 /// Arguments that stay even when empty. Omitted, they would be unmanaged, and the task would not
-/// notice that a principal has gained access.
-const GRANTS: [&str; 2] = ["policies", "kubernetes_groups"];
+/// notice an addition, such as a principal's first policy or a group's first taint.
+const KEPT_EMPTY: [&str; 7] =
+    ["launch_settings", "policies", "kubernetes_groups", "labels", "taints", "configuration", "logging"];
+/// What the keys of Converge's own tags start with. They say who made a resource, which a copy must not claim.
+const OWN_TAGS: &str = "converge:";
 
 #[derive(Default)]
 pub struct Export {
     pub tasks: Vec<Fields>,
+    pub platform: Fields,
     pub warnings: Vec<String>,
 }
 
@@ -23,6 +28,8 @@ pub struct Export {
 pub struct Draft<'a> {
     /// The resource, as the task's name and the warnings call it.
     pub subject: String,
+    /// Its key in a document for eks_platform.
+    pub section: &'a str,
     /// An object of the arguments that differ from the description in name or value. A null one is left out.
     pub arguments: Value,
     /// Each other member of this is given back as the argument of the same name.
@@ -35,9 +42,9 @@ pub struct Draft<'a> {
 }
 
 impl Export {
-    /// Adds a task of module `M`.
+    /// Adds a task of module `M`, and the same to the document.
     pub fn add<M: Module>(&mut self, draft: Draft<'_>) {
-        let Draft { subject, described, covered, wait, .. } = &draft;
+        let Draft { subject, section, described, covered, wait, .. } = &draft;
         let mut arguments = fields::of(draft.arguments.clone());
         let mut lost = Vec::new();
         for (name, value) in *described {
@@ -51,7 +58,9 @@ impl Export {
             }
         }
         if let Some(all) = arguments.shift_remove("tags").and_then(|all| Tags::deserialize(all).ok()) {
-            arguments.insert("tags".to_owned(), json!(tags::editable(&all)));
+            let mut kept = tags::editable(&all);
+            kept.retain(|key, _| !key.starts_with(OWN_TAGS));
+            arguments.insert("tags".to_owned(), json!(kept));
         }
         if *wait {
             arguments.insert("wait".to_owned(), true.into());
@@ -66,10 +75,16 @@ impl Export {
             self.warnings.push(format!("the exported task for {subject} needs an edit: {error}"));
         }
 
+        platform::add(&mut self.platform, section, fields::of(arguments.clone()));
         let module = format!("converge.aws.{}", M::NAME);
         let mut task = json!({"name": format!("Manage {subject}"), module: arguments});
         template::protect(&mut task);
         self.tasks.push(fields::of(task));
+    }
+
+    /// Counts the last task, and its copy in the document.
+    pub fn charge_last(&self, allowance: &Allowance) -> Result<()> {
+        self.tasks.last().map_or(Ok(()), |task| allowance.spend(task).and_then(|()| allowance.spend(task)))
     }
 }
 
@@ -104,7 +119,7 @@ fn fit(path: &str, value: &mut Value, schema: &Value, lost: &mut Vec<String>) {
                 return false;
             };
             fit(&path, member, schema, lost);
-            !is_empty(member) || (member.is_array() && GRANTS.contains(&path.as_str()))
+            !is_empty(member) || (!member.is_null() && KEPT_EMPTY.contains(&path.as_str()))
         }),
         _ => {}
     }

@@ -1,8 +1,8 @@
-//! Finds add-ons that have stayed behind their cluster, in a version that EKS no longer installs there.
+//! Finds add-ons for which EKS offers neither the installed version nor a later one.
 
 use converge_common::{Error, Fact, Result};
 use converge_eks::{Cluster, Eks, FAN_OUT, Resource};
-use eks_addon::catalogue::Catalogue;
+use eks_addon::catalogue::{Catalogue, rank};
 use futures_util::{StreamExt, TryStreamExt, stream};
 
 use crate::contents::Contents;
@@ -27,10 +27,10 @@ pub async fn withdrawn_addons(eks: &Eks, cluster: &Cluster, contents: &Contents)
             .ok()
             .flatten()
             .and_then(Option::as_ref)
-            .is_some_and(|it| !it.offered(kubernetes).contains(&version))
+            .is_some_and(|it| it.offered(kubernetes).into_iter().all(|offered| rank(offered) < rank(version)))
         {
             warnings.push(format!(
-                "the exported task cannot make add-on {name} again, since EKS does not offer {version} for {kubernetes}"
+                "the exported task cannot make add-on {name} again, since EKS does not offer {version} or later for {kubernetes}"
             ));
         }
     }

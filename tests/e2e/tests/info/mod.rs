@@ -1,5 +1,6 @@
 //! `eks_cluster_info`, as a binary.
 
+mod audit;
 mod describe;
 mod export;
 mod include;

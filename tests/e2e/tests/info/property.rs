@@ -21,6 +21,8 @@ fn the_export_changes_nothing_here_and_makes_the_same_cluster_elsewhere() {
         for (module, args) in tasks(&exported) {
             here.run(module, as_ansible_passes(args)).assert_unchanged();
         }
+        let platform = here.run("eks_platform", &exported["platform"]).assert_unchanged();
+        assert!(platform.converged(), "{platform}");
         assert_eq!(here.snapshot(), before);
         assert_eq!(export(&here)["tasks"], exported["tasks"]);
 

@@ -21,6 +21,7 @@ pub fn scenarios() -> Vec<Scenario> {
     let settle = json!({"name": "prod", "wait_until_settled": true});
     vec![
         of("include and export", prod, json!({"name": "prod", "include": "all", "export": true})),
+        of("audit", prod, json!({"audit": true})),
         of("settle", updated, settle.clone()),
         of("settle with a failed group", failed, settle).refused("resource_failed"),
     ]

@@ -71,6 +71,12 @@ pub fn scenarios() -> Vec<Scenario> {
     };
     vec![
         info("export with a capability", with_capability, "export"),
+        Scenario::new(
+            "eks_cluster_info",
+            "audit every region",
+            tagged,
+            json!({"regions": "all", "audit": true}),
+        ),
         info("settle behind an update", updating, "wait_until_settled"),
         inside(
             "eks_access_entry",
