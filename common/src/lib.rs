@@ -34,4 +34,5 @@ pub use output::progress::{PartEvent, listen_to_parts};
 pub use output::report::Report;
 pub use output::{fields, secrets, text};
 pub use process::cli::{refuse, run, run_plain};
+pub use process::command;
 pub use process::module::Module;

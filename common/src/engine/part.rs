@@ -120,7 +120,7 @@ impl Results {
 
 /// What became of a part.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
-pub(crate) struct PartOutcome {
+pub struct PartOutcome {
     /// The part, such as `nodegroups/web`.
     pub name: String,
     /// `not_started` means that something it needs has failed, or that the run was cut short before its turn.
@@ -137,7 +137,7 @@ pub(crate) struct PartOutcome {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum PartStatus {
+pub enum PartStatus {
     NotStarted,
     Running,
     Done,

@@ -12,7 +12,7 @@ mod permissions;
 mod plan;
 mod policies;
 mod reconciler;
-mod releases;
+pub mod releases;
 mod report;
 mod requests;
 mod roll;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::fault::RateLimit;
 use crate::network::VPC;
 use crate::s3::bucket_key;
 use crate::state::State;
@@ -38,6 +39,10 @@ fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
         ("POST", "/_sim/latency") => {
             state.config.latency =
                 Duration::from_millis(number(request, "ms")?.ok_or("ms is required")? as u64);
+        }
+        ("POST", "/_sim/rate-limit") => {
+            let rate = number(request, "per-second")?.ok_or("per-second is required")?;
+            state.rate_limit = Some(RateLimit::new(rate as f64, rate as u32));
         }
         ("POST", "/_sim/quota") => {
             let limit = number(request, "nodegroups")?.ok_or("nodegroups is required")?;

@@ -129,6 +129,13 @@ pub(crate) fn vpc_cidr(vpc: &str) -> &'static str {
     if vpc == VPC { "10.0.0.0/16" } else { "10.1.0.0/16" }
 }
 
+/// The regions that the account has enabled, as seen from `region`: that one, and a few more of its partition.
+pub(crate) fn enabled_regions(region: &str) -> Vec<&str> {
+    let others = [REGION, "eu-west-1", "us-west-2", "us-gov-east-1", "us-gov-west-1"];
+    let others = others.into_iter().filter(|other| *other != region && partition(other) == partition(region));
+    others.chain([region]).collect()
+}
+
 /// The partition that a region belongs to, as it stands in ARNs.
 pub fn partition(region: &str) -> &'static str {
     const PREFIXES: [(&str, &str); 7] = [

@@ -3,7 +3,7 @@
 use converge_e2e::network::{CLUSTER_ROLE, NODE_ROLE, POD_ROLE, SUBNETS, USER_ARN};
 use converge_e2e::{Fault, Op, Value, World, json};
 
-use crate::info::{DEV, WEB_ROLE, associate, export, full_world, instant_world, tasks};
+use crate::info::{DEV, INFO, WEB_ROLE, associate, export, full_world, instant_world, tasks};
 
 fn edit(world: &World, described: &Value, arn: &str, change: impl FnOnce(&mut Value)) {
     world.edit(described[arn].as_str().unwrap(), change);
@@ -20,7 +20,8 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     let run = export(&world);
     assert_eq!(run.warnings(), [""; 0]);
     let addon = |name: &str, version: &str| {
-        json!({"cluster_name": "prod", "name": name, "version": version, "resolve_conflicts": "OVERWRITE_ON_CREATE",
+        json!({"cluster_name": "prod", "name": name, "version": format!(">={version}"), "configuration": {},
+               "resolve_conflicts": "OVERWRITE_ON_CREATE",
                "namespace_config": {"namespace": "kube-system"}})
     };
     let mut cni = addon("vpc-cni", "v1.20.4-eksbuild.2");
@@ -30,7 +31,7 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
         (
             "eks_cluster",
             json!({
-                "name": "prod", "version": "1.33", "role_arn": CLUSTER_ROLE, "subnets": SUBNETS,
+                "name": "prod", "version": ">=1.33", "logging": [], "role_arn": CLUSTER_ROLE, "subnets": SUBNETS,
                 "endpoint_public_access": true, "endpoint_private_access": false,
                 "public_access_cidrs": ["0.0.0.0/0"], "ip_family": "ipv4", "service_ipv4_cidr": "172.20.0.0/16",
                 "authentication_mode": "API_AND_CONFIG_MAP", "bootstrap_cluster_creator_admin_permissions": false,
@@ -52,7 +53,7 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
                 "cluster_name": "prod", "name": "web", "node_role": NODE_ROLE, "subnets": SUBNETS,
                 "scaling_config": {"min_size": 2, "max_size": 2}, "update_config": {"max_unavailable": 1},
                 "instance_types": ["t3.medium"], "ami_type": "AL2023_x86_64_STANDARD",
-                "capacity_type": "ON_DEMAND", "disk_size": 20, "wait": true,
+                "capacity_type": "ON_DEMAND", "disk_size": 20, "labels": {}, "taints": [], "wait": true,
             }),
         ),
         (
@@ -93,7 +94,6 @@ fn what_no_argument_can_express_is_named() {
         cluster["kubeApiServerConfig"] = json!({"eventTtl": "30m"});
         cluster["logging"] = json!({"clusterLogging": [{"types": ["newest"], "enabled": true}]});
     });
-    world.active_identity_provider("prod", "sso", json!({}));
     edit(&world, &world.nodegroup("prod", "web").unwrap(), "nodegroupArn", |group| {
         group["updateConfig"]["surge"] = json!(2);
         group["amiType"] = json!("AL2_x86_64");
@@ -101,7 +101,6 @@ fn what_no_argument_can_express_is_named() {
     edit(&world, &associate(&world, "api", json!({})), "associationArn", |association| {
         association["workloadIdentityConfig"] = json!({"enabled": true});
     });
-    world.active_capability("prod", "ack");
     let expected = [
         "`resources_vpc_config.control_plane_egress_mode` of cluster prod",
         "`kube_api_server_config` of cluster prod",
@@ -109,8 +108,6 @@ fn what_no_argument_can_express_is_named() {
         "`workload_identity_config` of the pod identity of apps/api",
         "cannot make node group web again, since EKS has no AL2_x86_64 AMI for 1.33",
         "`update_config.surge` of node group web",
-        "leaves out capability ack",
-        "leaves out identity provider sso",
     ];
     let run = expected.iter().fold(export(&world), |run, text| run.assert_warning(text));
     assert_eq!(run.warnings().len(), expected.len(), "{run}");
@@ -147,10 +144,28 @@ fn a_stand_in_that_is_all_that_is_left_is_exported_under_the_real_name() {
 }
 
 #[test]
-fn a_denied_look_at_what_no_module_manages_is_a_warning() {
+fn capabilities_and_identity_providers_are_included_and_exported_unless_denied() {
     let world = full_world();
-    world.inject(Fault::error(403, "AccessDeniedException", "no").on("ListIdentityProviderConfigs"));
-    export(&world).assert_warning("eks:ListIdentityProviderConfigs is denied");
+    world.active_capability("prod", "ack");
+    world.active_identity_provider("prod", "sso", json!({}));
+    let parts = json!({"name": "prod", "include": ["capabilities", "identity_providers"]});
+    let included = world.run(INFO, &parts).success();
+    assert_eq!(included["clusters"][0]["capabilities"][0]["capability_name"], "ack");
+    assert_eq!(included["clusters"][0]["identity_providers"][0]["identity_provider_config_name"], "sso");
+    let run = export(&world);
+    assert_eq!(run.warnings(), [""; 0]);
+    let all = tasks(&run);
+    let [.., capability @ ("eks_capability", _), provider @ ("eks_identity_provider", _)] = all[..] else {
+        panic!("{run}")
+    };
+    for (module, args) in [capability, provider, ("eks_platform", &run["platform"])] {
+        assert!(world.run(module, args).assert_unchanged().converged(), "{module}");
+    }
+
+    world.inject(Fault::error(403, "AccessDeniedException", "no").on("ListIdentityProviderConfigs").always());
+    let blind = export(&world).assert_warning("eks:ListIdentityProviderConfigs is denied");
+    assert_eq!(blind["platform"].get("identity_providers"), None);
+    world.run(INFO, parts).failure("access_denied");
 }
 
 #[test]
@@ -194,8 +209,12 @@ fn an_add_on_in_a_version_that_eks_no_longer_installs_is_named() {
     world.active_addon("prod", "vpc-cni", json!({"addonVersion": "v1.18.6-eksbuild.1"}));
     assert_eq!(export(&world).warnings(), [""; 0]);
     world.eks_now("POST", "/clusters/prod/updates", json!({"version": "1.33"}));
+    // A later version meets the exported minimum.
+    assert_eq!(export(&world).warnings(), [""; 0]);
+    let addon = world.addon("prod", "vpc-cni").unwrap();
+    edit(&world, &addon, "addonArn", |addon| addon["addonVersion"] = json!("v9.0.0-eksbuild.1"));
     export(&world)
-        .assert_warning("add-on vpc-cni again, since EKS does not offer v1.18.6-eksbuild.1 for 1.33");
+        .assert_warning("add-on vpc-cni again, since EKS does not offer v9.0.0-eksbuild.1 or later for 1.33");
     world.inject(Fault::Deny.on("DescribeAddonVersions").always());
     export(&world).assert_warning("eks:DescribeAddonVersions is denied");
 }

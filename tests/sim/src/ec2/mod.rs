@@ -80,6 +80,7 @@ fn describe(state: &State, request: &Request) -> Result<String> {
     let (set, items) = match query::action(request) {
         "DescribeVpcs" => ("vpcSet", vpcs::describe(network, request)?),
         "DescribeSubnets" => ("subnetSet", fixed::subnets(network, request)?),
+        "DescribeRegions" => ("regionInfo", vpcs::regions(request)?),
         "DescribeRouteTables" => ("routeTableSet", fixed::route_tables(network, request)?),
         "DescribeSecurityGroups" => ("securityGroupInfo", groups::describe(&all(), request)?),
         "DescribeSecurityGroupVpcAssociations" => {

@@ -1,4 +1,4 @@
-//! The two VPCs.
+//! The two VPCs, and the regions that hold them.
 
 use super::select::{Item, Selector, refusal, select};
 use crate::network::{ACCOUNT, ALL_GROUPS, OTHER_VPC, VPC, vpc_cidr};
@@ -22,6 +22,13 @@ pub(super) fn describe(network: &Network, request: &Request) -> Result<Vec<Item>
         Item { fields: vec![("vpc-id", id.into())], xml: xml.concat() }
     });
     select(request, items.collect(), &[Selector { parameter: "VpcId", field: "vpc-id", missing }])
+}
+
+/// Only the regions that are enabled for the account are listed (EC2 API reference, DescribeRegions).
+pub(super) fn regions(request: &Request) -> Result<Vec<Item>> {
+    let item =
+        |name: &str| Item { fields: vec![("region-name", name.into())], xml: element("regionName", name) };
+    select(request, crate::network::enabled_regions(&request.region).into_iter().map(item).collect(), &[])
 }
 
 /// Everything in a VPC must go first (EC2 API reference, DeleteVpc). The fixed subnets and groups stand for
