@@ -68,7 +68,9 @@ impl Eks {
     pub fn kube(&self, cluster: &Cluster) -> Result<Kube> {
         let none = || Error::new(Kind::Unreachable, format!("cluster {} has no endpoint yet", cluster.name));
         let endpoint = Endpoint::of(cluster).ok_or_else(none).map_err(Kube::unreachable)?;
-        if let Some((_, kube)) = self.kube.borrow().as_ref().filter(|(known, _)| *known == endpoint) {
+        if let Some((.., kube)) =
+            self.kube.borrow().as_ref().filter(|it| it.0 == cluster.name && it.1 == endpoint)
+        {
             return Ok(kube.clone());
         }
         let (aws, name) = (self.aws.clone(), cluster.name.clone());
@@ -77,7 +79,17 @@ impl Eks {
             async move { token::sign(&aws, &name).await }
         };
         let kube = Kube::new(endpoint.client().map_err(Kube::unreachable)?, endpoint.url.clone(), sign);
-        self.kube.replace(Some((endpoint, kube.clone())));
+        self.kube.replace(Some((cluster.name.clone(), endpoint, kube.clone())));
         Ok(kube)
+    }
+
+    /// As [`Eks::kube`], by the cluster's name. It describes the cluster unless that is the one last asked for.
+    pub async fn kube_of(&self, name: &str) -> Result<Kube> {
+        let kept = self.kube.borrow().as_ref().filter(|it| it.0 == name).map(|it| it.2.clone());
+        if let Some(kube) = kept {
+            return Ok(kube);
+        }
+        let gone = || Error::new(Kind::NotFound, format!("cluster {name} does not exist"));
+        self.kube(&self.find_parent(name).await?.ok_or_else(gone)?)
     }
 }

@@ -29,6 +29,8 @@ pub enum Pending {
     },
     /// The cluster's one Fargate operation, by this profile if EKS has named it.
     FargateQueue(Option<String>),
+    /// A drain, or the rollouts of workloads.
+    Pods(Box<converge_kube::Awaited>),
 }
 
 impl Resource {

@@ -38,7 +38,7 @@ pub fn plan(
 }
 
 /// Removals go first, so that the resource stays within the limit of 50.
-fn writes(arn: &str, of: impl ToString, change: &Change) -> Vec<TagWrite> {
+pub fn writes(arn: &str, of: impl ToString, change: &Change) -> Vec<TagWrite> {
     let removals = change.remove.chunks(BATCH).map(|keys| Edit::Remove(keys.to_vec()));
     let additions = (!change.set.is_empty()).then(|| Edit::Set(change.set.clone()));
     removals.chain(additions).map(|edit| TagWrite { arn: arn.to_owned(), of: of.to_string(), edit }).collect()

@@ -49,6 +49,7 @@ impl Eks {
                 _ => Ok(Progress::Done),
             },
             Pending::FargateQueue(ahead) => self.poll_fargate_queue(cluster, ahead.as_deref()).await,
+            Pending::Pods(awaited) => Box::pin(self.kube_of(cluster)).await?.poll(awaited).await,
         }
     }
 

@@ -1,6 +1,6 @@
 //! What stands against a route besides the versions on offer: health, skew and insights.
 
-use converge_common::text::{list, quote};
+use converge_common::text::quote;
 use converge_common::{Error, Fact, Result};
 use converge_eks::Resource;
 use converge_eks::child::STAND_IN_TAG;
@@ -97,12 +97,6 @@ fn name_other_nodes(survey: &Survey, route: &mut Route) {
                 .warnings
                 .push(format!("{resource} stands in for {real}, whose replacement is not finished"));
         }
-    }
-    if !survey.profiles.is_empty() {
-        let profiles = list(survey.profiles.iter().map(|(profile, _)| profile.to_string()));
-        route.warnings.push(format!(
-            "Fargate pods keep their Kubernetes version until they are restarted; restart those of {profiles}"
-        ));
     }
     if survey.cluster.compute_config.enabled && route.moves_control_plane() {
         route.warnings.push(

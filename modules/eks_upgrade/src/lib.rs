@@ -1,15 +1,17 @@
 //! `eks_upgrade`: takes a cluster, its managed node groups and its add-ons to a Kubernetes version.
 //!
-//! It decides only what moves where, and in which order. Every write is planned and made by the
+//! It decides only what moves where, and in which order. Every update is planned and made by the
 //! reconciler of `eks_cluster`, `eks_nodegroup` or `eks_addon`.
 
 mod addon_versions;
 mod checks;
+mod inside;
 mod mover;
 mod params;
 mod permissions;
 mod rehearsal;
 mod report;
+mod restart;
 mod route;
 mod survey;
 #[cfg(test)]

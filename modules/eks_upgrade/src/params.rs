@@ -48,6 +48,16 @@ pub struct Params {
     force: bool,
     /// The names of upgrade-readiness insights that do not stop the upgrade at `ERROR`, or `all`.
     ignore_insights: Option<Vec<String>>,
+    /// Look inside the cluster, as the task's own identity. The upgrade then refuses a disruption budget
+    /// that can never be met, and refuses to leave a kubelet or a self-managed kube-proxy more than three
+    /// minors behind. If Kubernetes cannot be asked, it goes on with a warning.
+    #[schemars(extend("default" = true))]
+    use_kubernetes: Option<bool>,
+    /// After each hop, roll the Deployments and StatefulSets on Fargate, CoreDNS first, so that their pods
+    /// get the new version. One whose restart would stop it or break its budget is named in a warning
+    /// instead. It needs `use_kubernetes`.
+    #[schemars(extend("default" = true))]
+    restart_fargate_pods: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -70,6 +80,8 @@ pub struct Spec {
     pub skipped: BTreeSet<Resource>,
     pub max_parallel: usize,
     pub force: bool,
+    pub use_kubernetes: bool,
+    pub restarts_fargate_pods: bool,
     /// See [`Lull`].
     pub lull: Duration,
     ignored_insights: Vec<String>,
@@ -82,6 +94,7 @@ impl Params {
         }
         let groups = self.skip_nodegroups.into_iter().flatten().map(Resource::Nodegroup);
         let addons = self.skip_addons.into_iter().flatten().map(Resource::Addon);
+        let use_kubernetes = self.use_kubernetes.unwrap_or(true);
         Ok(Spec {
             name: self.name.into(),
             version: self.version.as_ref().map(|version| version.floor().to_owned()),
@@ -91,6 +104,8 @@ impl Params {
             skipped: groups.chain(addons).collect(),
             max_parallel: self.max_parallel_nodegroups.unwrap_or(1) as usize,
             force: self.force,
+            use_kubernetes,
+            restarts_fargate_pods: use_kubernetes && self.restart_fargate_pods.unwrap_or(true),
             lull: Lull::length(common),
             ignored_insights: self.ignore_insights.unwrap_or_default(),
         })

@@ -2,7 +2,7 @@
 
 use converge_common::permissions::Permission;
 use converge_eks::permissions::{
-    ADDON, ASSOCIATION, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, UPDATE_HISTORY,
+    ADDON, ASSOCIATION, CLUSTER, FARGATE_PROFILE, NODEGROUP, ROLE, TAGGING, UPDATE_HISTORY,
 };
 
 pub const OWN: &[Permission] = &[
@@ -29,6 +29,7 @@ pub const OWN: &[Permission] = &[
         &["eks:UpdateClusterVersion", "eks:UpdateNodegroupVersion", "eks:UpdateAddon"],
         &[CLUSTER, NODEGROUP, ADDON, ASSOCIATION],
     ),
+    Permission::write("RememberToRestartFargatePods", TAGGING, &[CLUSTER]),
     Permission::asked_by_aws("ForTheRolesOfNodesAndAddons", &["iam:PassRole"], &[ROLE]),
     Permission::asked_by_aws(
         "ForLaunchingNodes",

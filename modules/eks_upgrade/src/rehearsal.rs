@@ -1,16 +1,18 @@
 //! Has each reconciler plan its moves for the state that the moves before them lead to. That finds
 //! their refusals before the first write, and gives check mode every write of every hop.
 
-use converge_common::{Fact, Kind, Memory, Reconciler, Result, Run, plan_with_facts};
+use converge_common::{Fact, Kind, Memory, Plan, Reconciler, Result, Run, Write, plan_with_facts};
 use converge_eks::child::{Child, Observed};
 use converge_eks::updates::History;
 use converge_eks::{Cluster, Described, Eks, Lifecycle, Resource, Status};
+use converge_kube::View;
 use eks_addon::Addon;
 use eks_cluster::ClusterReconciler;
 use eks_nodegroup::Nodegroup;
 
 use crate::mover::{Goal, Mover, Versioned, cluster_spec};
 use crate::params::Spec;
+use crate::restart;
 use crate::route::{Move, Route};
 use crate::survey::{Survey, Versions};
 
@@ -26,16 +28,30 @@ struct Rehearsal<'a> {
     plans: Plans,
 }
 
-/// Adds the reconcilers' refusals to the route's.
-pub async fn rehearse(eks: &Eks, spec: &Spec, survey: &Survey, route: &mut Route) -> Result<Plans> {
+/// Adds the reconcilers' refusals to the route's. `fargate` is given if its pods are restarted after each hop.
+pub async fn rehearse(
+    eks: &Eks,
+    spec: &Spec,
+    survey: &Survey,
+    fargate: Option<&View>,
+    route: &mut Route,
+) -> Result<Plans> {
     let mut rehearsal = Rehearsal { eks, spec, survey, at: survey.versions(), plans: Vec::new() };
     let mut refusals = Vec::new();
-    for step in route.moves() {
-        match rehearsal.plan(step).await {
-            Err(error) if error.kind == Kind::Refused => refusals.push(format!("{}: {error}", step.resource)),
-            planned => planned?,
+    for hop in &route.hops {
+        rehearsal.plan_all(&hop.preparation, &mut refusals).await?;
+        let version = hop.version().unwrap_or(&survey.cluster.version);
+        let restarts = fargate.map(|view| restart::plan(view, version, &[])).unwrap_or_default();
+        let is_tagged = !restarts.steps.is_empty();
+        if is_tagged {
+            rehearsal.record(restart::tag_plan(&survey.cluster, true));
         }
-        rehearsal.at.insert(step.resource.clone(), step.to.clone());
+        rehearsal.plan_all(&hop.moves, &mut refusals).await?;
+        route.warnings.extend(restarts.warnings.iter().cloned());
+        if is_tagged {
+            rehearsal.record(restarts);
+            rehearsal.record(restart::tag_plan(&survey.cluster, false));
+        }
     }
     route.refusals.extend(refusals);
     Ok(rehearsal.plans)
@@ -51,6 +67,23 @@ fn idle() -> Fact<History> {
 }
 
 impl Rehearsal<'_> {
+    async fn plan_all(&mut self, moves: &[Move], refusals: &mut Vec<String>) -> Result<()> {
+        for step in moves {
+            match self.plan(step).await {
+                Err(error) if error.kind == Kind::Refused => {
+                    refusals.push(format!("{}: {error}", step.resource))
+                }
+                planned => planned?,
+            }
+            self.at.insert(step.resource.clone(), step.to.clone());
+        }
+        Ok(())
+    }
+
+    fn record<W: Write + 'static, P: 'static>(&mut self, plan: Plan<W, P>) {
+        self.plans.push(Box::new(move |run| run.record_plan(&plan)));
+    }
+
     async fn plan(&mut self, Move { resource, to }: &Move) -> Result<()> {
         let (eks, spec, survey) = (self.eks, self.spec, self.survey);
         if let Some(group) = survey.nodegroups.get(resource) {

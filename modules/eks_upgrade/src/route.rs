@@ -30,6 +30,13 @@ pub struct Hop {
     pub moves: Vec<Move>,
 }
 
+impl Hop {
+    /// Where the control plane moves to, if it moves.
+    pub fn version(&self) -> Option<&String> {
+        self.moves.iter().find(|step| step.resource == Resource::Cluster).map(|step| &step.to)
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Route {
     /// The control plane's minor before and after.

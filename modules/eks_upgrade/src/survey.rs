@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::time::Instant;
 
 use converge_common::{Error, Fact, Kind, Plan, Result, Retry, Run};
-use converge_eks::child::{Child, STAND_IN_TAG};
+use converge_eks::child::{Child, MOVING_TAG, STAND_IN_TAG};
 use converge_eks::names::minor;
 use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Pending, Resource, cluster, wait_out};
 use eks_addon::catalogue::{Catalogue, rank};
@@ -14,6 +14,7 @@ use eks_cluster::replacement::{Groups, Lull};
 use futures_util::future::join5;
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 
+use crate::inside::await_drains;
 use crate::params::Spec;
 
 /// The version of the control plane, of each node group and of each add-on.
@@ -63,6 +64,12 @@ impl Survey {
         let mut versions =
             following.filter_map(|(_, it)| it.settings.version.as_ref()).chain([&self.cluster.version]);
         versions.any(|version| minor(version) < target)
+    }
+
+    /// Whether another run may be draining a group while this one has versions to move.
+    fn may_be_draining(&self, spec: &Spec) -> bool {
+        let mut tags = self.nodegroups.values().flat_map(|group| group.tags.keys());
+        self.has_version_ahead(spec) && tags.any(|key| key == STAND_IN_TAG || key == MOVING_TAG)
     }
 
     /// What has to be waited for. That includes a skipped node group, since its version limits the control plane's.
@@ -155,8 +162,17 @@ pub async fn take(run: &Run<'_>, eks: &Eks, spec: &Spec, trail: &mut Trail) -> R
         }
         let before = trail.groups.replace(survey.groups());
         let is_lull = survey.has_version_ahead(spec) && survey.groups().may_be_between_steps(before.as_ref());
-        if run.is_check() || (busy.is_empty() && !is_lull) {
+        if run.is_check() {
             return Ok(Some(survey));
+        }
+        if busy.is_empty() && !is_lull {
+            if !(spec.use_kubernetes
+                && survey.may_be_draining(spec)
+                && await_drains(run, eks, &survey).await?)
+            {
+                return Ok(Some(survey));
+            }
+            continue;
         }
         if busy.is_empty() {
             let lull = Lull::until(Instant::now() + spec.lull);

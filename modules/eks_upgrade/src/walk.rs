@@ -14,12 +14,13 @@ use eks_nodegroup::Nodegroup;
 use futures_util::{FutureExt, StreamExt, stream};
 
 use crate::checks::{self, refuse_for, without_insights};
+use crate::inside::{self, Inside};
 use crate::mover::{Goal, Mover, Versioned, cluster_spec};
 use crate::params::Spec;
 use crate::rehearsal::rehearse;
-use crate::report;
 use crate::route::{self, Move, Route};
 use crate::survey::{self, Survey, Trail};
+use crate::{report, restart};
 
 /// When the insights were last refreshed by this run.
 #[derive(Clone, Copy, PartialEq)]
@@ -38,6 +39,9 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
         let surveyed = survey::take(run, eks, &wanted, &mut trail).boxed_local().await?;
         let Some(survey) = surveyed.as_ref() else { return Ok(report::without_cluster(&wanted)) };
         let spec = &survey.with_stand_ins_skipped(&wanted);
+        if start.is_none() && spec.restarts_fargate_pods && restart::is_owed(&survey.cluster) {
+            Box::pin(restart::finish(run, eks, &spec.name)).await?;
+        }
         let start = start.get_or_insert_with(|| survey.versions());
 
         let mut route = route::plan(spec, survey)?;
@@ -46,7 +50,10 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
             refreshed = Refreshed::BeforeLastHop;
         }
         checks::check(spec, survey, &mut route);
-        let plans = Box::pin(rehearse(eks, spec, survey, &mut route)).await?;
+        let asked = Box::pin(Inside::ask(eks, spec, survey, &route)).await?;
+        inside::check(spec, survey, &asked, &mut route);
+        let fargate = asked.known().map(|inside| &inside.view).filter(|_| spec.restarts_fargate_pods);
+        let plans = Box::pin(rehearse(eks, spec, survey, fargate, &mut route)).await?;
         if !route.hops.is_empty() {
             // Every move needs the history of updates, so a denial has to show before the first.
             match eks.history(&spec.name, &Resource::Cluster).await {
@@ -74,7 +81,17 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
         // A preparation can take hours, so the control plane moves only after another round of checks.
         let moves = if hop.preparation.is_empty() { &hop.moves } else { &hop.preparation };
         let walker = Walker { run, eks, spec, survey, overrides_insights: readiness.is_overridden };
+        let version = hop.version().unwrap_or(&survey.cluster.version);
+        let restarts = hop.preparation.is_empty()
+            && fargate.is_some_and(|view| !restart::plan(view, version, &[]).steps.is_empty());
+        drop(asked);
+        if restarts {
+            Box::pin(restart::announce(run, eks, &spec.name)).await?;
+        }
         Box::pin(walker.make(moves)).await?;
+        if restarts {
+            Box::pin(restart::finish(run, eks, &spec.name)).await?;
+        }
         trail.reached.extend(moves.iter().map(|step| (step.resource.clone(), step.to.clone())));
         refreshed = match refreshed {
             _ if hop.preparation.is_empty() => Refreshed::BeforeLastHop,

@@ -5,8 +5,9 @@ use std::convert::Infallible;
 use aws_sdk_eks::types::FargateProfileSelector;
 use converge_common::text::list;
 use converge_common::{Fact, Result};
-use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, PlanOf, Planned};
+use converge_eks::child::{Child, ChildKind, ChildSpec, Context, Creation, Host, PlanOf, Planned};
 use converge_eks::{Eks, ec2, tags};
+use converge_kube::fargate::Selector;
 use serde_json::Value;
 
 use crate::settings::{Facts, Need, Profile, Settings};
@@ -31,6 +32,15 @@ impl ChildKind for Profile {
 
     fn node_role(settings: &Settings) -> Option<&String> {
         settings.role_arn.as_ref()
+    }
+
+    fn host(settings: &Settings) -> Host {
+        let selectors = settings.selectors.as_deref().unwrap_or_default().iter();
+        Host::Fargate(
+            selectors
+                .map(|it| Selector { namespace: it.namespace.clone(), labels: it.labels.clone() })
+                .collect(),
+        )
     }
 
     fn cost_of_delete(settings: &Settings) -> String {

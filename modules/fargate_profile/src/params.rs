@@ -46,11 +46,20 @@ pub struct Params {
     /// It needs `role_arn` and `selectors`. Omitted subnets and tags carry over.
     #[serde(default)]
     replace: bool,
-    /// How `replace: true` goes about it. `stand_in` first creates the new profile as `NAME-stand-in`, so
-    /// that pods have somewhere to run throughout; it implies `wait`, and restarts pods twice.
-    /// `delete_first` deletes the old profile and then creates the new one.
+    /// How `replace: true` goes about it. `stand_in` first creates the new profile as `NAME-stand-in`, and
+    /// rolls each Deployment and StatefulSet onto it and back, so that none goes down; it implies `wait`.
+    /// `delete_first` deletes the old profile, creates the new one, and then deletes the pods that were
+    /// left Pending, so that they start.
     #[serde(default)]
     replace_strategy: ReplaceStrategy,
+    /// Act inside the cluster, as the task's own identity, to move pods during a replacement. A stand-in
+    /// is refused if Kubernetes cannot be asked. With `false`, EKS ends a deleted profile's pods at once.
+    #[schemars(extend("default" = true))]
+    use_kubernetes: Option<bool>,
+    /// Go on with a replacement although some pods cannot move, such as those that the new `selectors`
+    /// miss. The others still move, and those end with the old profile.
+    #[serde(default)]
+    force: bool,
 }
 
 impl Params {
@@ -81,7 +90,9 @@ impl Params {
         let Settings { role_arn, selectors, .. } = &settings;
         let missing =
             MissingArguments::among(&[("role_arn", role_arn.is_some()), ("selectors", selectors.is_some())]);
-        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, ()).with_common(common);
+        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, ())
+            .with_common(common)
+            .with_pods(self.use_kubernetes.unwrap_or(true), self.force, common);
         Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), missing, ..spec })
     }
 }

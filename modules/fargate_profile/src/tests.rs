@@ -1,9 +1,10 @@
 //! Table tests of the plan, and with it of the two strategies of replacement that node groups share.
 
 use converge_common::{Error, Fact, Fate, Kind, Memory, MemoryOf, Reconciler};
-use converge_eks::child::{ChildReconciler, Need, Observed, PlanOf, Planned, STAND_IN_TAG};
+use converge_eks::child::{ChildReconciler, Inside, Need, Observed, PlanOf, Planned, STAND_IN_TAG};
 use converge_eks::ec2::Subnet;
 use converge_eks::testing::{ROLE, arguments, cluster, merged, outline, parse};
+use converge_kube::Asked;
 use serde_json::{Value, json};
 
 use crate::settings::Facts;
@@ -29,6 +30,7 @@ fn observed(profile: &Value, stand_in: &Value) -> Observed<Profile> {
         facts: Facts { subnets: Fact::Known(vec![subnet]), public_subnets: Fact::Known(Vec::new()) },
         stand_in: Fact::Known(parse(stand_in.clone())),
         cluster: Fact::Known(Some(cluster(&json!({})).value)),
+        inside: Inside { view: Asked::Answered(Default::default()), ..Inside::default() },
         dead_entry: Fact::Known(None),
         ..Observed::of(parse(profile.clone()))
     }

@@ -4,6 +4,7 @@ use converge_common::{Memory, Plan, Result, Stop, Timeout};
 use serde_json::Value;
 
 use super::catch_up::CatchUp;
+use super::pods::Host;
 use super::spec::ChildSpec;
 use super::state::{Child, ChildTypes, Need, Observed};
 use super::write::{ChildWrite, Creation};
@@ -36,6 +37,11 @@ pub trait ChildKind: ChildTypes + Sized {
     /// The role that its nodes join the cluster as, if it has nodes.
     fn node_role(_settings: &Self::Settings) -> Option<&String> {
         None
+    }
+
+    /// How a resource with these settings runs pods, which then move before it is deleted.
+    fn host(_settings: &Self::Settings) -> Host {
+        Host::Nothing
     }
 
     /// The settings that create `old` again in `cluster`.

@@ -3,17 +3,34 @@
 use converge_common::{Effect, Kind, State, Step, Stop, Timeout, Write};
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
+use super::pods::MOVING_TAG;
 use super::spec::ReplaceStrategy;
 use super::state::{Child, Need, Observed};
 use super::write::{ChildWrite, InPlaceUpdate};
 use crate::deletion::{self, Verdict};
-use crate::{Resource, cluster, tags};
+use crate::{cluster, tags};
 
 impl<K: ChildKind> Context<'_, K> {
     pub(super) fn plan(&self) -> Planned<K, PlanOf<K>> {
+        let mut plan = match self.steps() {
+            Err(Stop::Fails(error)) => self.undo_before(error)?,
+            plan => plan?,
+        };
+        plan.recovery.undoes =
+            self.has_touched_pods() || plan.leading_writes().any(|write| write.in_kubernetes().is_some());
+        Ok(plan)
+    }
+
+    fn steps(&self) -> Planned<K, PlanOf<K>> {
         let mut plan = PlanOf::<K>::default();
+        if self.memory.failure().is_some() {
+            self.undo_moves(&mut plan)?;
+        }
         match (self.spec.state, self.memory.failure(), self.replaced()) {
-            (State::Absent, ..) => self.absent(&mut plan)?,
+            (State::Absent, None, _) => self.absent(&mut plan)?,
+            (State::Absent, Some(_), _) => {
+                plan.recovery.left = self.have.live().map(|_| "it was not deleted".to_owned());
+            }
             (State::Present, None, _) => {
                 self.present(&mut plan)?;
                 self.renew_node_entry(&mut plan)?;
@@ -35,22 +52,24 @@ impl<K: ChildKind> Context<'_, K> {
     }
 
     fn absent(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        self.unpin_before_removal(plan)?;
         // The stand-in goes first. Left alone by a killed run, it would pass its settings on to
         // whatever is next created under the real name.
         if self.stand_in()?.is_some() {
-            self.remove(self.stand_in_resource(), Observed::at_stand_ins_name, plan)?;
+            self.remove(&self.spec.stand_in_name(), Observed::at_stand_ins_name, plan)?;
         }
-        self.remove(self.spec.resource(), |have| have.resource.as_deref(), plan)
+        self.remove(&self.spec.name, |have| have.resource.as_deref(), plan)
     }
 
     /// Deletes the incarnation that `find` first showed in this run, and no other.
     fn remove(
         &self,
-        resource: Resource,
+        name: &str,
         find: fn(&Observed<K>) -> Option<&Child<K::Settings>>,
         plan: &mut PlanOf<K>,
     ) -> Planned<K, ()> {
         let Some(child) = find(self.have) else { return Ok(()) };
+        let resource = K::resource(name.to_owned());
         let first = self.memory.observations().find_map(find).map(|first| &first.lifecycle);
         match deletion::judge(first, &child.lifecycle) {
             Verdict::Spare => deletion::spare_successor(resource, plan),
@@ -58,6 +77,7 @@ impl<K: ChildKind> Context<'_, K> {
             Verdict::Delete => {
                 cluster::wait_if_busy(self.cluster()?, plan);
                 let deletion = self.deletion(resource.clone(), child, plan)?;
+                self.drain_before_removal(name, child, plan)?;
                 plan.write(ChildWrite::Delete(deletion, None));
                 plan.diff.delete();
                 if !self.spec.preserve {
@@ -85,14 +105,15 @@ impl<K: ChildKind> Context<'_, K> {
                 false => self.delete_first(live, plan),
             };
         }
+        self.finish_moving(live, plan)?;
         self.keep(live, plan)?;
         self.report_if_overtaken(live, plan)?;
         if self.spec.watches_stand_in(self.memory)
             && let Some(stand_in) = self.stand_in()?
         {
-            self.retire_stand_in(stand_in, live, plan)?;
+            return self.retire_stand_in(stand_in, live, plan);
         }
-        Ok(())
+        self.revive_pods(&live.settings, Some(live), plan)
     }
 
     fn create(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
@@ -106,8 +127,8 @@ impl<K: ChildKind> Context<'_, K> {
         let tags = self.spec.tags.for_creation()?.unwrap_or_default();
         let creation = self.creation(self.spec.name.clone(), settings, tags)?;
         plan.diff.create(creation.arguments());
-        plan.write(ChildWrite::Create(creation));
-        Ok(())
+        plan.write(ChildWrite::Create(creation.clone()));
+        self.revive_pods(&creation.settings, None, plan)
     }
 
     /// Plans the tags and the in-place updates of a resource that stays.
@@ -122,7 +143,9 @@ impl<K: ChildKind> Context<'_, K> {
             }
             updates => updates?,
         };
-        let retags = tags::plan(&self.spec.tags, &live.arn, &resource, &live.tags, &mut plan.diff)?;
+        let mut tags = live.tags.clone();
+        tags.remove(MOVING_TAG);
+        let retags = tags::plan(&self.spec.tags, &live.arn, &resource, &tags, &mut plan.diff)?;
         if !lifecycle.is_active() && !lifecycle.has_failed() && !lifecycle.health.issues.is_empty() {
             plan.warn(format!("{resource} was found {}", lifecycle.describe()));
         }
@@ -151,6 +174,7 @@ impl<K: ChildKind> Context<'_, K> {
         self.require_cluster(plan)?;
         if updates.iter().any(|update| update.action().effect == Effect::Roll) {
             self.have.history.require(Need::History)?;
+            self.check_roll(plan)?;
         }
         let (in_flight, history) = self.in_flight(live, plan)?;
         match in_flight {

@@ -1,6 +1,7 @@
 //! The reconciler of anything that lives in a cluster: all of its requests.
 
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result, Wait};
 use futures_util::future::try_join;
@@ -77,6 +78,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
                 have.dead_entry =
                     Fact::from_optional_lookup(Box::pin(eks.find_dead_entry(cluster, role)).await)?;
             }
+            Need::Inside(need) => {
+                let cluster = have.cluster.known().and_then(Option::as_ref);
+                Box::pin(have.inside.read(eks, spec, cluster, need)).await?;
+            }
             Need::Own(need) => Box::pin(K::read(eks, spec, need, &mut have.facts)).await?,
         }
         Ok(())
@@ -89,8 +94,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
     async fn confirm(&self, spec: &ChildSpec<K>, write: &WriteOf<K>, then: &Observed<K>) -> Result<bool> {
         let stand_in = then.at_stand_ins_name();
         match write {
-            ChildWrite::Create(_) | ChildWrite::Tags(_) => Ok(true),
-            ChildWrite::Replacing(write) if matches!(**write, ChildWrite::Tags(_)) => Ok(true),
+            ChildWrite::Create(_) | ChildWrite::Tags(_) | ChildWrite::Pods(_) => Ok(true),
+            ChildWrite::Replacing(write) if matches!(**write, ChildWrite::Tags(_) | ChildWrite::Pods(_)) => {
+                Ok(true)
+            }
             ChildWrite::DeadEntry(write) => {
                 let now =
                     Box::pin(self.eks.find_access_entry(&spec.cluster, &write.principal, false)).await?;
@@ -143,6 +150,9 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
                 })
             }
             ChildWrite::Replacing(write) => Box::pin(self.apply(spec, write, attempt)).await,
+            ChildWrite::Pods(change) => {
+                Box::pin(async { eks.kube_of(&spec.cluster).await?.apply(change).await }).await
+            }
             ChildWrite::Tags(write) => eks.write_tags(write).await,
             ChildWrite::DeadEntry(write) => Box::pin(eks.write_access(&spec.cluster, write, attempt)).await,
             ChildWrite::Delete(deletion, _) => eks.delete(&spec.cluster, deletion).await,
@@ -158,6 +168,10 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         self.eks.poll(&spec.cluster, pending).await
     }
 
+    fn to_remember(_: &ChildSpec<K>, have: &Rc<Observed<K>>) -> Rc<Observed<K>> {
+        if have.inside.view.known().is_some() { Rc::new(have.without_pods()) } else { have.clone() }
+    }
+
     fn can_show(write: &WriteOf<K>, then: &Observed<K>, have: &Observed<K>) -> bool {
         let incarnation = |have: &Observed<K>| have.live().map(|live| live.lifecycle.incarnation.clone());
         match write {
@@ -166,7 +180,7 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
             }
             ChildWrite::Create(_) => have.live().is_some(),
             ChildWrite::Update(_) | ChildWrite::Tags(_) => incarnation(have) == incarnation(then),
-            ChildWrite::Delete(..) | ChildWrite::DeadEntry(_) => true,
+            ChildWrite::Delete(..) | ChildWrite::DeadEntry(_) | ChildWrite::Pods(_) => true,
             ChildWrite::Replacing(write) => Self::can_show(write, then, have),
         }
     }

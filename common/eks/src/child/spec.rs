@@ -4,6 +4,7 @@ use converge_common::{Common, Memory, State, tags};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::pods::PodOptions;
 use super::state::{ChildTypes, Observed};
 use crate::Resource;
 use crate::creation::MissingArguments;
@@ -36,6 +37,7 @@ pub struct ChildSpec<K: ChildTypes> {
     pub missing: Option<MissingArguments>,
     /// A delete leaves its software running.
     pub preserve: bool,
+    pub pods: PodOptions,
 }
 
 impl<K: ChildTypes> ChildSpec<K> {
@@ -51,12 +53,18 @@ impl<K: ChildTypes> ChildSpec<K> {
             replace: None,
             missing: None,
             preserve: false,
+            pods: PodOptions::default(),
         }
     }
 
     /// With the state and the tags that a task's arguments give.
     pub fn with_common(self, common: &Common) -> Self {
         Self { state: common.state, tags: common.tags.clone(), ..self }
+    }
+
+    /// With the arguments `use_kubernetes` and `force`.
+    pub fn with_pods(self, use_kubernetes: bool, force: bool, common: &Common) -> Self {
+        Self { pods: PodOptions { use_kubernetes, force, wait_timeout: common.wait_timeout }, ..self }
     }
 
     pub fn resource(&self) -> Resource {

@@ -2,10 +2,11 @@
 //!
 //! The steps are: create the stand-in, delete the old resource, create the successor, delete the
 //! stand-in. Each plan works out from the two names alone where it is in that order, so the next run
-//! finishes one that was killed. Nothing is deleted unless the other of the two is serving, and has
-//! caught up with it.
+//! finishes one that was killed. Nothing is deleted unless the other of the two is serving, has
+//! caught up with it, and has taken over its pods.
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
+use super::pods::Heir;
 use super::spec::STAND_IN_TAG;
 use super::state::{Child, Need};
 use super::write::{ChildWrite, Creation};
@@ -13,7 +14,7 @@ use crate::{Resource, cluster};
 use converge_common::Error;
 
 /// The most tags that a resource can have.
-const MOST_TAGS: usize = 50;
+pub(super) const MOST_TAGS: usize = 50;
 
 impl<'a, K: ChildKind> Context<'a, K> {
     pub(super) fn stand_in_resource(&self) -> Resource {
@@ -58,7 +59,9 @@ impl<'a, K: ChildKind> Context<'a, K> {
                 plan.wait(resource.until_deleted(&leaving.lifecycle.incarnation));
             }
             Some(stand_in) if self.can_cover(stand_in, old, &successor) => usable = Some(stand_in),
-            Some(stale) => self.delete_stand_in(stale, plan)?,
+            Some(stale) => {
+                self.empty_and_delete_stand_in(stale, &Heir::existing(&self.spec.name, old), plan)?
+            }
         }
         match usable {
             Some(stand_in) if stand_in.lifecycle.is_active() => {
@@ -73,6 +76,9 @@ impl<'a, K: ChildKind> Context<'a, K> {
         }
         plan.recovery.cleans_up = usable.is_none_or(|stand_in| stand_in.lifecycle.is_creating());
         let deletion = self.deletion(self.spec.resource(), old, plan)?;
+        let (name, settings) = (self.spec.stand_in_name(), &successor.settings);
+        let coming = Heir { name: &name, settings, child: None };
+        self.move_to_stand_in(&usable.map_or(coming, |stand_in| Heir::existing(&name, stand_in)), plan)?;
         plan.write(ChildWrite::Delete(deletion, Some(successor.clone())));
         plan.write(ChildWrite::Create(successor.clone()));
         if let Some(stand_in) = usable {
@@ -80,7 +86,11 @@ impl<'a, K: ChildKind> Context<'a, K> {
         }
         // A stand-in that is still to be created has no incarnation yet, so `old`'s fills the place. That
         // is never sent: a fresh plan follows each create.
-        self.delete_stand_in(usable.unwrap_or(old), plan)
+        self.empty_and_delete_stand_in(
+            usable.unwrap_or(old),
+            &Heir { name: &self.spec.name, settings, child: None },
+            plan,
+        )
     }
 
     /// Whether `stand_in` will do. If this run is killed, the next takes its settings from there, so one
@@ -114,6 +124,15 @@ impl<'a, K: ChildKind> Context<'a, K> {
         }
         let creation = self.creation(self.spec.stand_in_name(), successor.settings.clone(), tags)?;
         Ok(Box::new(Creation { must_be_healthy: true, replaces: true, ..*creation }))
+    }
+
+    fn empty_and_delete_stand_in(
+        &self,
+        stand_in: &Child<K::Settings>,
+        heir: &Heir<'_, K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        self.leave_stand_in(heir, plan, |plan| self.delete_stand_in(stand_in, plan))
     }
 
     fn delete_stand_in(&self, stand_in: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
@@ -152,7 +171,8 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.write(ChildWrite::Create(successor.clone()));
         self.foresee_growth(&successor, stand_in, plan)?;
         plan.diff.cost(Self::cost_of_retiring(stand_in));
-        self.delete_stand_in(stand_in, plan)
+        let heir = Heir { name: &self.spec.name, settings: &successor.settings, child: None };
+        self.empty_and_delete_stand_in(stand_in, &heir, plan)
     }
 
     /// The successor exists. Deletes the stand-in once that is serving.
@@ -173,7 +193,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
             cluster::wait_if_busy(self.cluster()?, plan);
             plan.diff.cost(Self::cost_of_retiring(stand_in));
             self.update_successor(successor, stand_in, plan)?;
-            self.delete_stand_in(stand_in, plan)?;
+            self.empty_and_delete_stand_in(stand_in, &Heir::existing(&self.spec.name, successor), plan)?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use converge_common::tags::Tags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::pods::{Inside, InsideNeed};
 use super::write::InPlaceUpdate;
 use crate::access::AccessEntry;
 use crate::updates::History;
@@ -59,6 +60,8 @@ pub struct Observed<K: ChildTypes> {
     pub cluster_history: Fact<History>,
     /// The entry of the role that new nodes would run as, if it is dead.
     pub dead_entry: Fact<Option<AccessEntry>>,
+    /// What moving its pods rests on.
+    pub inside: Inside,
     pub facts: K::Facts,
     /// EKS's endpoint, which is part of a queue's name.
     pub endpoint: String,
@@ -73,6 +76,7 @@ pub enum Need<N> {
     ClusterHistory,
     /// That of this role.
     DeadEntry(String),
+    Inside(InsideNeed),
     Own(N),
 }
 
@@ -81,13 +85,28 @@ impl<K: ChildTypes> Observed<K> {
         Self {
             resource,
             stand_in: Fact::NotRead,
-
             cluster: Fact::NotRead,
             history: Fact::NotRead,
             cluster_history: Fact::NotRead,
             dead_entry: Fact::NotRead,
+            inside: Inside::default(),
             facts: K::Facts::default(),
             endpoint: String::new(),
+        }
+    }
+
+    /// A copy without the cluster's pods, of which there can be tens of thousands.
+    pub(super) fn without_pods(&self) -> Self {
+        Self {
+            resource: self.resource.clone(),
+            stand_in: self.stand_in.clone(),
+            cluster: self.cluster.clone(),
+            history: self.history.clone(),
+            cluster_history: self.cluster_history.clone(),
+            dead_entry: self.dead_entry.clone(),
+            inside: Inside::default(),
+            facts: self.facts.clone(),
+            endpoint: self.endpoint.clone(),
         }
     }
 

@@ -4,6 +4,7 @@ use converge_common::Fact;
 use converge_common::tags::Tags;
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
+use super::pods::MOVING_TAG;
 use super::spec::STAND_IN_TAG;
 use super::state::{Child, Need};
 use super::write::Creation;
@@ -80,7 +81,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
     ) -> Planned<K, Box<Creation<K::Settings>>> {
         let settings = K::new_settings(self, Some(old), plan)?;
         let mut inherited = old.tags.clone();
-        inherited.remove(STAND_IN_TAG);
+        inherited.retain(|key, _| key != STAND_IN_TAG && key != MOVING_TAG);
         self.spec.tags.change(&inherited)?.record(&inherited, &mut plan.diff);
         let creation = self.creation(self.spec.name.clone(), settings, self.spec.tags.over(&inherited)?)?;
         Ok(Box::new(Creation { replaces: true, ..*creation }))

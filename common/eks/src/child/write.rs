@@ -2,6 +2,7 @@
 
 use converge_common::tags::Tags;
 use converge_common::{Action, Effect, Recurrence, Timeout, Write, fields};
+use converge_kube::Change;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -46,11 +47,25 @@ pub enum ChildWrite<S, U> {
     Replacing(Box<Self>),
     /// The delete of the role's dead access entry, which EKS then makes anew.
     DeadEntry(AccessWrite),
+    /// A write to Kubernetes, which moves its pods.
+    Pods(Box<Change>),
 }
 
 impl<S, U> ChildWrite<S, U> {
     pub(super) fn replacing(self) -> Self {
         Self::Replacing(Box::new(self))
+    }
+
+    pub(super) fn in_kubernetes(&self) -> Option<&Change> {
+        match self {
+            Self::Pods(change) => Some(change),
+            Self::Replacing(write) => write.in_kubernetes(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_delete(&self) -> bool {
+        matches!(self, Self::Delete(..)) || matches!(self, Self::Replacing(write) if write.is_delete())
     }
 }
 
@@ -88,6 +103,7 @@ pub enum ChildKey<U> {
     Tags(TagKey),
     Delete((Resource, Incarnation)),
     DeadEntry(<AccessWrite as Write>::Key),
+    Pods(<Change as Write>::Key),
 }
 
 impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
@@ -101,6 +117,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Delete(deletion, _) => ChildKey::Delete(deletion.key()),
             Self::Replacing(write) => write.key(),
             Self::DeadEntry(write) => ChildKey::DeadEntry(write.key()),
+            Self::Pods(change) => ChildKey::Pods(change.key()),
         }
     }
 
@@ -116,6 +133,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Update(update) => update.action(),
             Self::Tags(write) => write.action(),
             Self::DeadEntry(write) => write.action(),
+            Self::Pods(change) => change.action(),
             Self::Delete(deletion, None) => deletion.action(),
             Self::Delete(deletion, Some(_)) => as_step(deletion.action()),
             Self::Replacing(write) => as_step(write.action()),
@@ -133,6 +151,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
         match self {
             Self::Update(update) => update.recurrence(),
             Self::Delete(..) | Self::DeadEntry(_) => Recurrence::Lag,
+            Self::Pods(change) => change.recurrence(),
             Self::Replacing(write) => write.recurrence(),
             Self::Create(_) | Self::Tags(_) => Recurrence::LagOrRival,
         }
@@ -144,7 +163,7 @@ impl<S: Clone + PartialEq, U: Write> Write for ChildWrite<S, U> {
             Self::Delete(deletion, _) => deletion.queue.clone(),
             Self::Replacing(write) => write.queue(),
             Self::DeadEntry(write) => write.queue(),
-            Self::Update(_) | Self::Tags(_) => None,
+            Self::Update(_) | Self::Tags(_) | Self::Pods(_) => None,
         }
     }
 }
