@@ -56,8 +56,8 @@ pub struct Eks {
     pub aws: Aws,
     pub endpoint: String,
     pub(crate) known_updates: RefCell<KnownUpdates>,
-    /// The Kubernetes client that was last asked for, with its cluster's endpoint.
-    pub(crate) kube: RefCell<Option<(Endpoint, Kube)>>,
+    /// The Kubernetes client that was last asked for, with its cluster's name and endpoint.
+    pub(crate) kube: RefCell<Option<(String, Endpoint, Kube)>>,
 }
 
 /// A described resource: the members that planning needs, and all of them for the result.

@@ -76,7 +76,8 @@ impl<R: Reconciler> Engine<'_, R> {
                 Ok(Next::End) => return Ok((have, plan)),
                 Ok(Next::EndWith(later)) => return Ok(*later),
                 Err(error)
-                    if plan.recovery.cleans_up && is_verdict(&error) && self.memory.failure.is_none() =>
+                    if (plan.recovery.undoes || (plan.recovery.cleans_up && is_verdict(&error)))
+                        && self.memory.failure.is_none() =>
                 {
                     self.memory.failure = Some(error);
                     self.budget.reset();

@@ -150,6 +150,8 @@ pub struct Recovery {
     /// If AWS refuses a step or its operation fails, plan again with [`crate::Memory::failure`] set,
     /// so that the planner can clean up. The run then fails with that error, once no step is left.
     pub cleans_up: bool,
+    /// The same after any failure, a timeout too, for a run that holds something which it must give back.
+    pub undoes: bool,
     /// What the clean-up has left in place, for the failure's message.
     pub left: Option<String>,
 }

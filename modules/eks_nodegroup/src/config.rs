@@ -153,6 +153,7 @@ fn is_autoscalers_turn(cx: &Cx<'_>, have: &Settings) -> bool {
         ChildWrite::Tags(_)
         | ChildWrite::Delete(..)
         | ChildWrite::Replacing(_)
-        | ChildWrite::DeadEntry(_) => false,
+        | ChildWrite::DeadEntry(_)
+        | ChildWrite::Pods(_) => false,
     })
 }

@@ -2,7 +2,7 @@
 
 use converge_common::text::count;
 use converge_common::{Error, Result, Retry, Timeout};
-use converge_eks::child::{CatchUp, Child, ChildKind, ChildSpec, Creation};
+use converge_eks::child::{CatchUp, Child, ChildKind, ChildSpec, Creation, Host};
 use converge_eks::{Cluster, Eks};
 use serde_json::Value;
 
@@ -23,6 +23,10 @@ impl ChildKind for Nodegroup {
 
     fn node_role(settings: &Settings) -> Option<&String> {
         settings.node_role.as_ref()
+    }
+
+    fn host(settings: &Settings) -> Host {
+        Host::Nodes(crate::pods::shape(settings))
     }
 
     fn settings_to_restore(old: &Settings, cluster: Option<&Cluster>) -> Settings {

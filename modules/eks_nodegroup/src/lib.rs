@@ -10,6 +10,7 @@ mod launch;
 mod params;
 mod permissions;
 mod plan;
+mod pods;
 mod policies;
 mod reconciler;
 pub mod releases;

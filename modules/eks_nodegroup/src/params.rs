@@ -91,9 +91,16 @@ pub struct Params {
     /// SSH access to the nodes. It cannot change in place, except with `launch_settings`. There the key goes
     /// into the template, and `launch_settings.security_groups` open the port in the place of `source_sg`.
     pub remote_access: Option<RemoteAccess>,
-    /// Finish a roll even if a pod disruption budget keeps pods from being drained.
+    /// Finish a roll even if a pod disruption budget keeps pods from being drained. In a replacement or a
+    /// removal, move the pods that can move, and let the others end with their nodes.
     #[serde(default)]
     pub force: bool,
+    /// Act inside the cluster, as the task's own identity: drain the group within its pods' disruption
+    /// budgets before `absent` or a stand-in replacement deletes it, and refuse a roll that a budget would
+    /// never allow. If Kubernetes cannot be asked, the replacement is refused, and the others warn. With
+    /// `false`, EKS ends a deleted group's nodes together.
+    #[schemars(extend("default" = true))]
+    pub use_kubernetes: Option<bool>,
     /// Let `version`, `release_version`, or the version of a launch template that names an AMI, be lower
     /// than the group's, and `launch_settings.ami_id` be older.
     #[serde(default)]

@@ -28,6 +28,7 @@ pub const TEMPLATE_REMOVAL: &[Permission] = &[
 
 pub const OWN: &[Permission] = &[
     Permission::read("ReadNodeGroups", &["eks:DescribeNodegroup"], &[NODEGROUP]),
+    Permission::read("SeeWherePodsCanGo", &["eks:ListNodegroups"], &[CLUSTER]),
     Permission::read("FollowUpdates", UPDATE_HISTORY, &[CLUSTER, NODEGROUP]),
     Permission::read("LookUpVersions", &["eks:DescribeClusterVersions"], &["*"]),
     Permission::read(

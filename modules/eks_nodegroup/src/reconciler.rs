@@ -1,5 +1,7 @@
 //! The reconciler of a node group together with the launch template that it may own.
 
+use std::rc::Rc;
+
 use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result, State, Step, Timeout};
 use converge_eks::child::{ChildReconciler, ChildSpec, ChildWrite, Context, Need, Observed};
 use converge_eks::{Eks, Pending};
@@ -103,6 +105,10 @@ impl Reconciler for NodegroupReconciler<'_> {
 
     async fn poll(&self, spec: &Spec, pending: &Pending) -> Result<Progress> {
         self.group.poll(spec, pending).await
+    }
+
+    fn to_remember(spec: &Spec, have: &Rc<Have>) -> Rc<Have> {
+        ChildReconciler::<Nodegroup>::to_remember(spec, have)
     }
 
     fn can_show(write: &GroupWrite, then: &Have, have: &Have) -> bool {

@@ -63,7 +63,9 @@ impl Params {
             latest_release,
             launch_settings_if_new: false,
         };
-        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options).with_common(common);
+        let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options)
+            .with_common(common)
+            .with_pods(self.use_kubernetes.unwrap_or(true), self.force, common);
         Ok(ChildSpec { replace: self.replace.then_some(self.replace_strategy), missing, ..spec })
     }
 }

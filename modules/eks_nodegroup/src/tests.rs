@@ -24,6 +24,8 @@ fn observed(edits: &Value) -> Observed<Nodegroup> {
     let mut have = Observed::<Nodegroup>::of(edits.is_object().then(|| parse(merged(group, edits))));
     have.dead_entry = Fact::Known(None);
     have.stand_in = Fact::Known(None);
+    have.inside.view = converge_kube::Asked::Answered(Default::default());
+    have.inside.roll_obstacle = converge_kube::Asked::Answered(None);
     have.cluster = Fact::Known(Some(cluster(&json!({})).value));
     have.history = Fact::Known(History::default());
     have.cluster_history = Fact::Known(History::default());

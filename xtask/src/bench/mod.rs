@@ -2,6 +2,7 @@
 //! against the same simulator in one run. It prints Markdown tables.
 
 mod audit;
+mod drain;
 mod emptying;
 mod growth;
 mod measure;
@@ -20,7 +21,7 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 11] = [
+const PARTS: [(&str, Part); 12] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
@@ -30,6 +31,7 @@ const PARTS: [(&str, Part); 11] = [
     ("together", playbook::together),
     ("emptying", emptying::scale),
     ("audit", audit::fleet),
+    ("drain", drain::compare),
     ("settling", growth::settling),
     ("leftovers", growth::leftovers),
 ];

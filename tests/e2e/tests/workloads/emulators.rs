@@ -75,7 +75,8 @@ fn node_groups_against_moto() {
     moto.converges(NODEGROUP, group(edits), &["UpdateNodegroupConfig"]);
 
     moto.world.refuses(NODEGROUP, group(json!({"disk_size": 50})), "immutable");
-    let replace = |extra| merged(whole_group(extra), json!({"replace": true}));
+    // The cluster's endpoint is a name that moto has made up.
+    let replace = |extra| merged(whole_group(extra), json!({"replace": true, "use_kubernetes": false}));
     for (extra, says) in [
         (json!({"instance_types": ["m5.lrage"]}), "m5.lrage"),
         (json!({"remote_access": {"ec2_ssh_key": "nobodys"}}), "nobodys"),
@@ -95,7 +96,11 @@ fn node_groups_against_moto() {
     assert_eq!(stored["scalingConfig"], json!({"minSize": 2, "maxSize": 4, "desiredSize": 2}));
     assert_eq!(stored["labels"], json!({"tier": "1"}));
 
-    moto.converges(NODEGROUP, group(json!({"state": "absent"})), &["DeleteNodegroup"]);
+    moto.converges(
+        NODEGROUP,
+        group(json!({"state": "absent", "use_kubernetes": false})),
+        &["DeleteNodegroup"],
+    );
     assert_eq!(moto.boto("eks", "list_nodegroups", json!({"clusterName": "prod"}))["nodegroups"], json!([]));
 }
 
