@@ -53,6 +53,7 @@ pub(crate) fn handle(state: &mut State, request: &Request, stale: bool) -> Resul
         refusal("MissingParameter"),
         "The request must contain the parameter Version"
     );
+    let inert = templates::is_repeated(state.networks.of(&request.region), request);
     let result = match WRITES.iter().find(|write| write.0 == action) {
         Some((_, id, _, others)) => {
             query::check_parameters(request, &format!("{id} {others} DryRun"))?;
@@ -68,11 +69,12 @@ pub(crate) fn handle(state: &mut State, request: &Request, stale: bool) -> Resul
         }
         None => vpc::read(state, stale, |state| describe(state, request))?,
     };
-    Ok(Reply::xml(format!(
+    let reply = Reply::xml(format!(
         "<{action}Response xmlns=\"http://ec2.amazonaws.com/doc/{VERSION}/\"><requestId>{}</requestId>\
          {result}</{action}Response>",
         state.uuid()
-    )))
+    ));
+    Ok(Reply { inert, ..reply })
 }
 
 fn describe(state: &State, request: &Request) -> Result<String> {

@@ -162,6 +162,12 @@ fn made_before(template: &Template, new: &Version) -> Result<Option<usize>> {
     Ok(Some(at + 1))
 }
 
+/// Whether the request has a client token that has made a version already.
+pub(super) fn is_repeated(network: &Network, request: &Request) -> bool {
+    let mut versions = network.templates.values().flat_map(|template| &template.versions);
+    request.param("ClientToken").is_some_and(|token| versions.any(|it| it.token.as_deref() == Some(token)))
+}
+
 fn store(state: &mut State, region: &str, template: &Template) {
     state.open_spell(Op::TemplateUnseen, &format!("{}/{}", template.id, template.versions.len()));
     vpc::change(state, region).templates.insert(template.name.clone(), template.clone());
