@@ -117,8 +117,9 @@ impl Eks {
     /// Describes every node group of a cluster as `T`.
     pub async fn nodegroups<T: DeserializeOwned>(&self, cluster: &str) -> Result<Vec<(Resource, T)>> {
         let send = |token| self.sdk.list_nodegroups().cluster_name(cluster).set_next_token(token).send();
-        let names: BTreeSet<String> =
-            self.list("ListNodegroups", "nodegroups", send).await?.into_iter().collect();
+        let mut names =
+            BTreeSet::from_iter(self.list::<String, _>("ListNodegroups", "nodegroups", send).await?);
+        names.extend(reads::will_be_made(&Resource::Nodegroup(String::new()).key(cluster)));
         self.describe_all(cluster, names.into_iter().map(Resource::Nodegroup)).await
     }
 
@@ -133,7 +134,8 @@ impl Eks {
     /// Describes every add-on of a cluster as `T`.
     pub async fn addons<T: DeserializeOwned>(&self, cluster: &str) -> Result<Vec<(Resource, T)>> {
         let send = |token| self.sdk.list_addons().cluster_name(cluster).set_next_token(token).send();
-        let names = self.list("ListAddons", "addons", send).await?;
+        let mut names = self.list("ListAddons", "addons", send).await?;
+        names.extend(reads::will_be_made(&Resource::Addon(String::new()).key(cluster)));
         self.describe_all(cluster, BTreeSet::from_iter(names).into_iter().map(Resource::Addon)).await
     }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Fields, Report, Result, Run};
+use crate::{Fields, Module, Report, Result, Run};
 
 /// A module's work, or a part's, under way.
 pub type Running<'a> = LocalBoxFuture<'a, Result<Report>>;
@@ -59,6 +59,11 @@ impl<'a> Part<'a> {
     /// A part that runs another module with these arguments.
     pub fn module(name: impl Into<String>, module: AsPart, arguments: Value) -> Self {
         Self::new(name, async move |run, _| module(arguments.clone(), run).await)
+    }
+
+    /// As [`Part::module`], for a module that has no `as_part`.
+    pub fn of<M: Module>(name: impl Into<String>, arguments: Value) -> Self {
+        Self::new(name, async move |run, _| run.module::<M>(arguments.clone()).await)
     }
 
     pub fn name(&self) -> &str {

@@ -99,12 +99,16 @@ impl<'a> Run<'a> {
         Self { common: Common { wait: true, ..self.common.clone() }, journal, ..self.clone() }
     }
 
-    /// Runs the module `M` as this part. The arguments are read as any task's, and it always waits.
+    /// Runs the module `M` as this part. The arguments are read as any task's, and it waits
+    /// unless they say `wait: false`.
     pub async fn module<M: Module>(&self, arguments: Value) -> Result<Report> {
         let given = input::parse::<M::Params>(arguments.to_string().as_bytes(), M::SIGNATURE)?;
         self.journal.warn(given.warnings);
         let wait_timeout = given.common.wait_timeout.or(self.common.wait_timeout);
-        let run = Self { common: Common { wait: true, wait_timeout, ..given.common }, ..self.clone() };
+        let run = Self {
+            common: Common { wait: arguments["wait"] != false, wait_timeout, ..given.common },
+            ..self.clone()
+        };
         M::run(given.params, &run).boxed_local().await
     }
 

@@ -12,6 +12,9 @@ use tokio::sync::OnceCell;
 use super::pace::Pace;
 use crate::Result;
 
+/// The member of a description that tells its incarnation. What is foreseen with it is made anew.
+pub const CREATED_AT: &str = "created_at";
+
 type Replies = RefCell<HashMap<String, Rc<OnceCell<Option<Value>>>>>;
 
 #[derive(Clone, Default)]
@@ -67,6 +70,24 @@ pub fn sharing<F: Future>(planning: F) -> impl Future<Output = F::Output> {
     Scope::current().sharing_replies().around(planning)
 }
 
+/// As [`crate::Part::foreseeing`], for what is known only once other parts are planned.
+pub fn foreseeing<F: Future>(changes: BTreeMap<String, Value>, work: F) -> impl Future<Output = F::Output> {
+    let mut scope = Scope::current();
+    if scope.replies.is_some() {
+        scope.foreseen.extend(changes);
+    }
+    scope.around(work)
+}
+
+/// What follows `start` in the keys of the resources that earlier parts will have made.
+pub fn will_be_made(start: &str) -> Vec<String> {
+    let made = |scope: &Scope| {
+        let whole = scope.foreseen.iter().filter(|(_, changes)| changes.get(CREATED_AT).is_some());
+        whole.filter_map(|(key, _)| key.strip_prefix(start).map(str::to_owned)).collect()
+    };
+    SCOPE.try_with(made).unwrap_or_default()
+}
+
 /// Whether an earlier part will have removed the resource `key` by the turn of the one being planned.
 pub fn will_be_gone(key: &str) -> bool {
     SCOPE.try_with(|scope| scope.foreseen.get(key).is_some_and(Value::is_null)).unwrap_or_default()
@@ -76,12 +97,12 @@ pub fn will_be_gone(key: &str) -> bool {
 /// it as earlier parts will leave it.
 pub async fn shared(key: &str, read: impl Future<Output = Result<Option<Value>>>) -> Result<Option<Value>> {
     let Some(replies) = replies() else { return read.await };
-    if will_be_gone(key) {
-        return Ok(None);
+    let foreseen = SCOPE.with(|scope| scope.foreseen.get(key).cloned());
+    if let Some(whole) = foreseen.as_ref().filter(|it| it.is_null() || it.get(CREATED_AT).is_some()) {
+        return Ok(Some(whole.clone()).filter(Value::is_object));
     }
     let reply = replies.borrow_mut().entry(key.to_owned()).or_default().clone();
     let mut found = reply.get_or_try_init(|| read).await?.clone();
-    let foreseen = SCOPE.with(|scope| scope.foreseen.get(key).cloned());
     if let (Some(Value::Object(found)), Some(Value::Object(changes))) = (&mut found, foreseen) {
         found.extend(changes);
     }

@@ -111,6 +111,11 @@ impl Catalogue {
         offered.map(|release| release.addon_version.as_str()).collect()
     }
 
+    /// The highest version, for whichever Kubernetes version.
+    pub fn newest(&self) -> Option<&str> {
+        self.releases.first().map(|release| release.addon_version.as_str())
+    }
+
     pub fn default_for(&self, kubernetes: &str) -> Option<&str> {
         let is_default = |release: &&Release| release.on(kubernetes).is_some_and(|fit| fit.default_version);
         self.releases.iter().find(is_default).map(|release| release.addon_version.as_str())

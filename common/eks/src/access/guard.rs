@@ -40,7 +40,8 @@ pub(super) fn check_admins(specs: &[EntrySpec], have: &Access) -> Result<(), Sto
     // The check before the revocation looks at such a grant again, once it is made.
     let another_is_granted = specs.iter().any(gains);
     for loser in losers.iter().filter(|loser| !loser.force) {
-        let who = if is_caller(&loser.principal, have)? {
+        let is_calling = is_caller(&loser.principal, have)?;
+        let who = if is_calling {
             "who is making this call"
         } else if another_is_granted || have.admins.require(Need::Admins)?.iter().any(keeps) {
             continue;
@@ -54,7 +55,8 @@ pub(super) fn check_admins(specs: &[EntrySpec], have: &Access) -> Result<(), Sto
              or use eks_access_entry with `force: true`",
             loser.principal
         );
-        return Err(Error::refused(cause).into());
+        let refusal = Error::refused(cause);
+        return Err(if is_calling { refusal } else { refusal.lacking(ADMIN_POLICY) }.into());
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::versions::{self, SUPPORTED};
 use super::{Cx, invalid};
+use crate::network::partition;
 use crate::wire::{Result, require};
 
 pub(super) struct Offer {
@@ -252,5 +253,20 @@ pub(super) fn describe_configuration(cx: &mut Cx) -> Result<Value> {
     );
     let properties: Value = offer.keys().map(|key| (key, json!({}))).collect();
     let schema = json!({"type": "object", "additionalProperties": false, "properties": properties});
-    Ok(json!({"addonName": offer.name, "addonVersion": version, "configurationSchema": schema.to_string()}))
+    // EKS user guide, "Retrieve IAM information about an Amazon EKS add-on", and the add-ons' own pages.
+    let recommended = match offer.name {
+        "aws-ebs-csi-driver" => Some(("ebs-csi-controller-sa", "service-role/AmazonEBSCSIDriverPolicy")),
+        "vpc-cni" => Some(("aws-node", "AmazonEKS_CNI_Policy")),
+        _ => None,
+    };
+    let identities = recommended.map(|(account, policy)| {
+        let policy = format!("arn:{}:iam::aws:policy/{policy}", partition(&cx.request.region));
+        json!([{"serviceAccount": account, "recommendedManagedPolicies": [policy]}])
+    });
+    Ok(json!({
+        "addonName": offer.name,
+        "addonVersion": version,
+        "configurationSchema": schema.to_string(),
+        "podIdentityConfiguration": identities,
+    }))
 }

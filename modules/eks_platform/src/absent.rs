@@ -1,0 +1,107 @@
+//! The teardown: the cluster with all in it, what it left in its VPC, and then what the platform made for it.
+
+use converge_common::{Fields, Graph, Part, Report, Result, Run, State, fields, reads};
+use converge_eks::{Cluster, Eks, Resource, ec2};
+use converge_iam::{Iam, call};
+use futures_util::future::try_join4;
+use serde_json::{Value, json};
+
+use crate::document::{Document, supply};
+use crate::marks::Site;
+use crate::report::Kept;
+use crate::roles::Role;
+use crate::survey;
+
+const LEFTOVERS: [&str; 4] = ["instances", "load_balancers", "network_interfaces", "security_groups"];
+
+pub async fn destroy(run: &Run<'_>, eks: &Eks, document: &Document) -> Result<Report> {
+    let planning = async { Graph::plan(run, Box::pin(parts(run, eks, document)).await?).await };
+    let results = reads::sharing(planning).await?.carry_out(run).await?;
+    let bucket = document.params.state_bucket.as_ref().and_then(|bucket| bucket.get("name")?.as_str());
+    let kept = Kept {
+        state_bucket: bucket.map(str::to_owned),
+        log_group: format!("/aws/eks/{}/cluster", document.name()),
+        volumes: results.field("cluster", "volumes_left"),
+    };
+    Ok(fields::of(json!({"kept": kept})).into())
+}
+
+async fn parts<'a>(run: &Run<'_>, eks: &'a Eks, document: &'a Document) -> Result<Vec<Part<'a>>> {
+    let name = document.name();
+    let providers = Box::pin(survey::providers(eks, name, State::Absent));
+    let (cluster, roles, providers, caller) =
+        try_join4(eks.find_parent(name), Role::list(eks, name), providers, eks.aws.caller()).await?;
+    let site = survey::site(eks, name, &caller.arn);
+    let absent = |mut arguments: Fields, key: &str| -> Value {
+        arguments.extend([("state".to_owned(), json!(State::Absent)), (key.to_owned(), name.into())]);
+        arguments.into()
+    };
+
+    let mut later = Vec::new();
+    match vpc(eks, document, cluster.as_ref()).await? {
+        Some(vpc) => {
+            let arguments = absent(fields::of(json!({"vpc_id": vpc, "kinds": LEFTOVERS})), "cluster_name");
+            later.push(Part::module("leftovers", eks_leftovers::as_part, arguments));
+        }
+        None if document.params.subnets.is_none() => {
+            run.warn(
+                "the cluster is gone and `subnets` is not given, so its VPC was not searched for leftovers",
+            );
+        }
+        None => {}
+    }
+    if document.params.karpenter.is_some() || !has_others_karpenter(eks, &site).await? {
+        let part =
+            Part::of::<eks_karpenter::Karpenter<true>>("karpenter", absent(Fields::new(), "cluster_name"));
+        later.push(part.after(["leftovers"]));
+    }
+    let ours: Vec<String> =
+        providers.into_iter().filter(|(_, tags)| site.has_marked(tags)).map(|it| it.0).collect();
+    later.push(Part::new("oidc_provider", async move |run, _| {
+        for url in &ours {
+            eks_oidc_provider::as_part(json!({"url": url, "state": State::Absent}), run).await?;
+        }
+        Ok(Report::default())
+    }));
+    later.extend(
+        roles.iter().map(|role| role.removal(eks, &site).after(["leftovers", "karpenter", "oidc_provider"])),
+    );
+    if let Some(given) = &document.params.kubeconfig {
+        let arguments = absent(given.clone(), "name");
+        later.push(Part::of::<eks_kubeconfig::Kubeconfig>("kubeconfig", arguments).at("kubeconfig"));
+    }
+
+    let mut arguments = fields::of(json!({"cascade": true}));
+    for argument in ["deletion_protection", "use_kubernetes", "wait_timeout"] {
+        supply(&mut arguments, argument, document.of_cluster(argument));
+    }
+    document.pass_kubernetes(&mut arguments);
+    let first = Part::module("cluster", eks_cluster::as_part, absent(arguments, "name")).at("cluster");
+    // Every guard knows a cluster that is being deleted, and plans to wait for it.
+    let going = json!({"status": "DELETING", "deletion_protection": false});
+    let later = later
+        .into_iter()
+        .map(|it| it.after(["cluster"]).foreseeing(Resource::Cluster.key(name), going.clone()));
+    Ok([first].into_iter().chain(later).collect())
+}
+
+/// The VPC that the cluster is in, or was.
+async fn vpc(eks: &Eks, document: &Document, cluster: Option<&Cluster>) -> Result<Option<String>> {
+    match (cluster, &document.params.subnets) {
+        (Some(cluster), _) => Ok(cluster.resources_vpc_config.vpc_id.clone()),
+        (None, Some(ids)) if !ids.is_empty() => {
+            Ok(ec2::subnets(&eks.aws, ids.iter().map(|id| &id.0)).await?.into_iter().next().map(|it| it.vpc))
+        }
+        (None, _) => Ok(None),
+    }
+}
+
+/// Whether eks_karpenter set Karpenter up as a task of its own, which is then also the one to remove it.
+async fn has_others_karpenter(eks: &Eks, site: &Site) -> Result<bool> {
+    for role in eks_karpenter::controller_roles(&site.region, &site.cluster) {
+        if let Some(reply) = Iam(&eks.aws).find(&call("GetRole").param("RoleName", role)).await? {
+            return Ok(!site.has_marked(&converge_iam::tags::read(reply.get("Role").unwrap_or(&reply))?));
+        }
+    }
+    Ok(false)
+}

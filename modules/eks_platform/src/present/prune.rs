@@ -1,0 +1,85 @@
+//! The parts that remove what is unlisted: first what runs on nodes, then the nodes, then their access and roles.
+
+use converge_common::{Error, Fields, Kind, Part, State, fields};
+use eks_iam_role::Purpose;
+use serde_json::{Value, json};
+
+use super::{Blueprint, Stage, trusting_earlier_parts};
+use crate::document::List;
+use crate::unlisted::{Unlisted, names_its_role};
+
+/// The lists whose removals may run side by side, in the order of removal.
+const WORKLOADS: [List; 4] = [List::Associations, List::Addons, List::Capabilities, List::IdentityProviders];
+const NODES: [List; 2] = [List::FargateProfiles, List::Nodegroups];
+
+impl<'a> Blueprint<'a> {
+    pub(super) fn add_removals(&mut self, unlisted: &Unlisted) {
+        let (document, survey) = (self.document, self.survey);
+        let of = |lists: &[List]| -> Vec<(List, String)> {
+            lists
+                .iter()
+                .flat_map(|list| unlisted.members.iter().filter(move |it| it.0 == *list))
+                .cloned()
+                .collect()
+        };
+        let mut earlier = Vec::new();
+        for (list, id) in of(&WORKLOADS) {
+            self.add(
+                Stage::Prune,
+                Part::module(list.path(&id), list.module(), self.removal(list, &id).into()),
+            );
+            earlier.push(list.path(&id));
+        }
+
+        // One at a time, so that no pod is moved to nodes that are being drained.
+        let mut listed = NODES.into_iter().flat_map(|list| document.items(list));
+        let gains_room = listed.any(|item| survey.find(item.list, &item.id).is_none());
+        for (list, id) in of(&NODES) {
+            let mut arguments = self.removal(list, &id);
+            document.pass_kubernetes(&mut arguments);
+            let lacks_room = move |error: &Error| gains_room && error.kind == Kind::Refused;
+            let part = trusting_earlier_parts(list.path(&id), list.module(), arguments, lacks_room);
+            self.add(Stage::Prune, self.once_gone(part, &earlier).after(&earlier));
+            earlier.push(list.path(&id));
+        }
+
+        let admins = self.admin_entries();
+        for (list, principal) in of(&[List::AccessEntries]) {
+            let part = self.entry_part(&principal, self.removal(list, &principal), &admins);
+            self.add(Stage::Prune, self.once_gone(part, &earlier).after(&earlier));
+        }
+        let former_users = [earlier.clone(), self.given_other_roles()].concat();
+        for role in &unlisted.roles {
+            let part = self.once_gone(role.removal(self.eks, &survey.site), &former_users);
+            self.add(Stage::Prune, part.after(&earlier));
+        }
+    }
+
+    fn removal(&self, list: List, id: &str) -> Fields {
+        let mut arguments = fields::of(json!({"cluster_name": self.document.name(), "state": State::Absent}));
+        let values = id.splitn(list.naming().len(), '/');
+        arguments
+            .extend(list.naming().iter().zip(values).map(|(name, value)| ((*name).to_owned(), value.into())));
+        arguments
+    }
+
+    /// Plans `part` as if what has these paths were on its way out, which every guard knows to wait for.
+    fn once_gone(&self, part: Part<'a>, paths: &[String]) -> Part<'a> {
+        paths.iter().fold(part, |part, path| {
+            let has_status = !path.starts_with(List::Associations.key());
+            let going = if has_status { json!({"status": "DELETING"}) } else { Value::Null };
+            part.foreseeing(format!("{}/{path}", self.document.name()), going)
+        })
+    }
+
+    /// The paths of what the document gives a role. If that were one of ours, the role would not be unlisted.
+    fn given_other_roles(&self) -> Vec<String> {
+        let lists = NODES.into_iter().chain([List::Addons, List::Associations]);
+        let purposes = [Purpose::Node, Purpose::Irsa, Purpose::PodIdentity];
+        let items = lists.flat_map(|list| self.document.items(list));
+        items
+            .filter(|item| purposes.iter().any(|purpose| names_its_role(item, *purpose)))
+            .map(|it| it.path())
+            .collect()
+    }
+}

@@ -1,0 +1,209 @@
+//! The upgrade's part, and which versions are left to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use converge_common::{Fields, Part, Report, Results, Run, fields, reads};
+use converge_eks::Resource;
+use converge_eks::names::{KubernetesVersion, minor};
+use eks_addon::catalogue::{Version, rank};
+use serde_json::{Value, json};
+
+use super::{Blueprint, CLUSTER, Stage, UPGRADE, upgrade_mark};
+use crate::document::{Document, Item, List, supply};
+use crate::marks::UPGRADE_TAG;
+use crate::survey::Survey;
+use crate::unlisted::Unlisted;
+
+/// What EKS gives a group that names no AMI type.
+const USUAL_AMI: &str = "AL2023_x86_64_STANDARD";
+
+/// The control plane's versions. They are the same when only nodes and add-ons are left to follow.
+pub struct Upgrade {
+    running: String,
+    target: String,
+}
+
+impl Upgrade {
+    /// There is one if `version` is above the cluster's, or if an earlier run did not finish its own.
+    pub fn wanted(document: &Document, survey: &Survey) -> Option<Self> {
+        let cluster = survey.cluster.as_ref()?;
+        let (running, wanted) = (cluster.version.clone(), document.params.version.as_ref());
+        if let Some(target) = wanted.map(KubernetesVersion::floor).filter(|it| minor(it) > minor(&running)) {
+            return Some(Self { running, target: target.to_owned() });
+        }
+        let has_moved = cluster.tags.get(UPGRADE_TAG).is_some_and(|from| minor(from) < minor(&running));
+        let goes_back = wanted.is_some_and(|it| !it.is_minimum() && it.floor() != running);
+        (has_moved && !goes_back).then(|| Self { target: running.clone(), running })
+    }
+
+    pub fn target(&self) -> &str {
+        &self.target
+    }
+}
+
+fn version_of(group: &Item) -> Option<KubernetesVersion> {
+    group.text("version").map(|version| KubernetesVersion(version.to_owned()))
+}
+
+fn release_of(group: &Item) -> Option<&str> {
+    group.text("release_version").filter(|release| !release.eq_ignore_ascii_case("latest"))
+}
+
+impl Blueprint<'_> {
+    fn skipped_by_document(&self, argument: &str) -> BTreeSet<String> {
+        let names =
+            self.document.params.upgrade.as_ref().and_then(|options| options.get(argument)?.as_array());
+        names.into_iter().flatten().filter_map(|name| name.as_str().map(str::to_owned)).collect()
+    }
+
+    fn names_its_ami(&self, group: &Item) -> bool {
+        let there = self.survey.find(group.list, &group.id);
+        let is_custom =
+            group.text("ami_type").or(there.and_then(|it| it.ami_type.as_deref())) == Some("CUSTOM");
+        !group.get("launch_settings")["ami_id"].is_null() || (is_custom && group.has("launch_template"))
+    }
+
+    /// Whether a group names an image or a version that only its own part can give it, and only the
+    /// upgraded cluster may take.
+    pub(super) fn group_follows_upgrade(&self, group: &Item) -> bool {
+        let Some(upgrade) = &self.upgrade else { return false };
+        let there = self.survey.find(group.list, &group.id);
+        let is_ahead = version_of(group).is_some_and(|it| minor(it.floor()) > minor(&upgrade.running));
+        let is_beyond_the_upgrade =
+            there.is_none() || self.skipped_by_document("skip_nodegroups").contains(&group.id);
+        self.names_its_ami(group)
+            || release_of(group)
+                .is_some_and(|release| there.and_then(|it| it.release_version.as_deref()) != Some(release))
+            || (is_ahead && is_beyond_the_upgrade)
+    }
+
+    /// Whether the upgrade leaves a listed group alone.
+    fn is_held(&self, group: &Item, upgrade: &Upgrade) -> bool {
+        self.group_follows_upgrade(group)
+            || release_of(group).is_some()
+            || version_of(group)
+                .is_some_and(|it| !it.is_minimum() && minor(it.floor()) <= minor(&upgrade.running))
+            || self.skipped_by_document("skip_nodegroups").contains(&group.id)
+    }
+
+    /// The upgrade rolls a group to the newest AMI anyway, so its own part does not roll it first.
+    pub(super) fn leave_version_to_upgrade(&self, group: &Item, arguments: &mut Fields) {
+        let Some(upgrade) = self.upgrade.as_ref().filter(|upgrade| !self.is_held(group, upgrade)) else {
+            return;
+        };
+        if version_of(group).is_none_or(|it| minor(it.floor()) <= minor(&upgrade.target)) {
+            arguments.retain(|name, _| name != "version" && name != "release_version");
+        }
+    }
+
+    pub(super) fn add_upgrade(&mut self, unlisted: &Unlisted) {
+        let (eks, document, name) = (self.eks, self.document, self.document.name());
+        let Some(upgrade) = &self.upgrade else {
+            if self.survey.cluster.as_ref().is_some_and(|cluster| cluster.tags.contains_key(UPGRADE_TAG)) {
+                let work = async move |run: &Run<'_>, _: &_| {
+                    upgrade_mark::clear(run, eks, name).await.map(|()| Report::default())
+                };
+                self.add(Stage::Upgrade, Part::new(UPGRADE, work).on(CLUSTER));
+            }
+            return;
+        };
+        let (arguments, pins) = self.limits(upgrade, unlisted);
+        let (running, known) = (upgrade.running.clone(), self.foreseen_by_survey());
+        let groups: Vec<&Item> =
+            document.items(List::Nodegroups).filter(|it| !self.group_follows_upgrade(it)).collect();
+        let used: Vec<String> = groups.iter().map(|group| group.path()).collect();
+        let work = async move |run: &Run<'_>, earlier: &Results| {
+            let mut foreseen = known.clone();
+            foreseen.extend(groups.iter().filter_map(|group| foreseen_group(name, group, earlier)));
+            upgrade_mark::set(run, eks, name, &running).await?;
+            let report = reads::foreseeing(foreseen, eks_upgrade::pinned(&arguments, &pins, run)).await?;
+            upgrade_mark::clear(run, eks, name).await?;
+            Ok(report)
+        };
+        let part = used.into_iter().fold(Part::new(UPGRADE, work), Part::using);
+        self.add(Stage::Upgrade, part.on(CLUSTER).at("version"));
+    }
+
+    /// The arguments of eks_upgrade, and the versions beyond which it moves nothing.
+    fn limits(&self, upgrade: &Upgrade, unlisted: &Unlisted) -> (Value, BTreeMap<Resource, String>) {
+        let (document, survey) = (self.document, self.survey);
+        let mut arguments = document.params.upgrade.clone().unwrap_or_default();
+        arguments.extend(fields::of(json!({"name": document.name(), "version": upgrade.target})));
+        document.pass_kubernetes(&mut arguments);
+
+        let [mut groups, mut addons] = [(List::Nodegroups, "skip_nodegroups"), (List::Addons, "skip_addons")]
+            .map(|(list, argument)| {
+                let is_left = |name: &&String| {
+                    let is_others = !document.lists(list, name) && document.is_unmanaged(&list.path(name));
+                    is_others || (document.params.prune && unlisted.has(list, name))
+                };
+                let mut skipped = self.skipped_by_document(argument);
+                skipped.extend(survey.members(list).keys().filter(is_left).cloned());
+                skipped
+            });
+        let mut pins = BTreeMap::new();
+        for group in document.items(List::Nodegroups) {
+            if self.group_follows_upgrade(group) && !survey.contents.nodegroups.contains_key(&group.id) {
+                groups.remove(&group.id);
+            } else if self.is_held(group, upgrade) {
+                groups.insert(group.id.clone());
+            } else if let Some(pin) = version_of(group).filter(|it| !it.is_minimum()) {
+                pins.insert(Resource::Nodegroup(group.id.clone()), pin.floor().to_owned());
+            }
+        }
+        for addon in document.items(List::Addons) {
+            let pin = addon.text("version").and_then(|version| Version::of(version).exact());
+            let installed = survey.find(addon.list, &addon.id).and_then(|it| it.version.as_deref());
+            let Some((pin, installed)) = pin.zip(installed) else { continue };
+            if rank(pin) <= rank(installed) {
+                addons.insert(addon.id.clone());
+            } else {
+                pins.insert(Resource::Addon(addon.id.clone()), pin.to_owned());
+            }
+        }
+        arguments.extend(fields::of(json!({"skip_nodegroups": groups, "skip_addons": addons})));
+        (arguments.into(), pins)
+    }
+
+    /// The add-ons that the first stage installs, and the stand-ins that it retires.
+    fn foreseen_by_survey(&self) -> BTreeMap<String, Value> {
+        let (document, mut foreseen) = (self.document, BTreeMap::new());
+        for (addon, offer) in &self.offers {
+            if self.stages.get(&List::Addons.path(addon)) == Some(&Stage::Build) {
+                let made = made(
+                    json!({"addon_name": addon, "addon_arn": "", "addon_version": offer.default_version}),
+                );
+                foreseen.insert(Resource::Addon(addon.clone()).key(document.name()), made);
+            }
+        }
+        for (name, group) in &self.survey.contents.nodegroups {
+            let real = group.stands_in_for().map(|real| List::Nodegroups.path(real));
+            if real.is_some_and(|real| self.stages.get(&real) == Some(&Stage::Build)) {
+                foreseen.insert(Resource::Nodegroup(name.clone()).key(document.name()), Value::Null);
+            }
+        }
+        foreseen
+    }
+}
+
+/// A group as its own part will have created or replaced it, if that is what it has planned.
+fn foreseen_group(cluster: &str, group: &Item, earlier: &Results) -> Option<(String, Value)> {
+    let planned = |name: &str| earlier.field(&group.path(), name);
+    if !planned("status").is_null() {
+        return None;
+    }
+    let mut members = fields::of(json!({"nodegroup_name": group.id, "nodegroup_arn": ""}));
+    for name in ["version", "ami_type", "scaling_config"] {
+        supply(&mut members, name, planned(name));
+    }
+    supply(&mut members, "ami_type", USUAL_AMI);
+    Some((Resource::Nodegroup(group.id.clone()).key(cluster), made(members.into())))
+}
+
+/// The whole description of something healthy that has these members.
+fn made(mut members: Value) -> Value {
+    members["status"] = json!("ACTIVE");
+    members["health"] = json!({});
+    members[reads::CREATED_AT] = json!("");
+    members
+}
