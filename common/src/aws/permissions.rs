@@ -77,5 +77,14 @@ pub(crate) fn policy(groups: &[&[Permission]], read_only: bool) -> Value {
             statements.push(statement);
         }
     }
+    // IAM wants each Sid once, and two modules may have chosen the same.
+    let mut seen = std::collections::HashMap::new();
+    for statement in &mut statements {
+        let sid = crate::text::show(&statement["Sid"]);
+        let times = seen.entry(sid.clone()).and_modify(|times| *times += 1).or_insert(1);
+        if *times > 1 {
+            statement["Sid"] = format!("{sid}{times}").into();
+        }
+    }
     json!({"Version": "2012-10-17", "Statement": statements})
 }

@@ -7,6 +7,8 @@ use crate::params::AddonVersion;
 pub struct Chooser<'a> {
     pub catalogue: &'a Catalogue,
     pub policy: AddonVersion,
+    /// The version to make for, and not to pass.
+    pub pin: Option<&'a str>,
 }
 
 impl<'a> Chooser<'a> {
@@ -14,6 +16,7 @@ impl<'a> Chooser<'a> {
     fn candidates(&self, installed: &str, kubernetes: &str) -> Vec<&'a str> {
         let mut offered = self.catalogue.offered(kubernetes);
         offered.retain(|version| rank(version) >= rank(installed));
+        offered.retain(|version| self.pin.is_none_or(|pin| rank(version) <= rank(pin)));
         offered
     }
 
@@ -21,6 +24,7 @@ impl<'a> Chooser<'a> {
     pub fn at(&self, installed: &str, kubernetes: &str) -> Option<&'a str> {
         let candidates = self.candidates(installed, kubernetes);
         match self.policy {
+            _ if self.pin.is_some() => candidates.first().copied(),
             AddonVersion::Latest => candidates.first().copied(),
             // The oldest candidate is the installed version, if that is still offered.
             AddonVersion::Default => {

@@ -18,10 +18,13 @@ mod survey;
 mod tests;
 mod walk;
 
+use std::collections::BTreeMap;
+
 use converge_common::permissions::Permission;
-use converge_common::{Module, Report, Result, Run};
-use converge_eks::Eks;
+use converge_common::{Module, Report, Result, Run, input};
 use converge_eks::permissions::DESCRIBE_CLUSTER;
+use converge_eks::{Eks, Resource};
+use serde_json::Value;
 
 pub struct EksUpgrade;
 
@@ -40,4 +43,13 @@ impl Module for EksUpgrade {
         let eks = Eks::new(run.connect().await?)?;
         walk::upgrade(run, &eks, spec).await.map(Report::from)
     }
+}
+
+/// The upgrade as a part of a platform, which takes each of `pins` to that version and no further.
+pub async fn pinned(arguments: &Value, pins: &BTreeMap<Resource, String>, run: &Run<'_>) -> Result<Report> {
+    let given = input::parse::<params::Params>(arguments.to_string().as_bytes(), EksUpgrade::SIGNATURE)?;
+    let mut spec = given.params.into_spec(run.common())?;
+    spec.pins.clone_from(pins);
+    let eks = Eks::new(run.connect().await?)?;
+    Box::pin(walk::upgrade(run, &eks, spec)).await.map(Report::from)
 }

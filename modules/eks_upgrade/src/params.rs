@@ -1,6 +1,6 @@
 //! The arguments.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use converge_common::{Common, Error, Result, State};
@@ -78,6 +78,8 @@ pub struct Spec {
     pub addon_version: AddonVersion,
     pub conflicts: Conflicts,
     pub skipped: BTreeSet<Resource>,
+    /// The versions that these are to end at, whatever the control plane's.
+    pub pins: BTreeMap<Resource, String>,
     pub max_parallel: usize,
     pub force: bool,
     pub use_kubernetes: bool,
@@ -102,6 +104,7 @@ impl Params {
             addon_version: self.addon_version,
             conflicts: self.resolve_conflicts.unwrap_or(Conflicts::Preserve),
             skipped: groups.chain(addons).collect(),
+            pins: BTreeMap::new(),
             max_parallel: self.max_parallel_nodegroups.unwrap_or(1) as usize,
             force: self.force,
             use_kubernetes,

@@ -86,21 +86,38 @@ pub fn plan(spec: &Spec, survey: &Survey) -> Result<Route> {
         addons.retain(|(addon, chooser)| has_version(addon, chooser, &next, &mut route));
         if route.moves_control_plane() {
             let running = kubernetes(minor - 1);
-            hop.preparation.extend(groups.iter().filter_map(|group| route.raise(group, &running)));
+            hop.preparation.extend(
+                groups.iter().filter_map(|group| route.raise(group, within_pin(spec, group, &running))),
+            );
             for (addon, chooser) in &addons {
                 let version = chooser.across(&route.end[*addon], &running, &next);
                 hop.preparation.extend(version.and_then(|version| route.raise(addon, version)));
             }
             hop.moves.extend(route.raise(&Resource::Cluster, &next));
         }
-        hop.moves.extend(groups.iter().filter_map(|group| route.raise(group, &next)));
+        hop.moves
+            .extend(groups.iter().filter_map(|group| route.raise(group, within_pin(spec, group, &next))));
         for (addon, chooser) in &addons {
             let version = chooser.at(&route.end[*addon], &next);
             hop.moves.extend(version.and_then(|version| route.raise(addon, version)));
         }
         route.hops.extend((!hop.moves.is_empty()).then_some(hop));
     }
+    for (resource, pin) in &spec.pins {
+        if !spec.skipped.contains(resource)
+            && route.end.get(resource).is_some_and(|end| rank(end) < rank(pin))
+        {
+            let target = kubernetes(route.to);
+            route
+                .refusals
+                .push(format!("{resource} cannot reach its `version` {pin} on Kubernetes {target}"));
+        }
+    }
     Ok(route)
+}
+
+fn within_pin<'a>(spec: &'a Spec, group: &Resource, version: &'a str) -> &'a str {
+    spec.pins.get(group).filter(|pin| rank(pin) < rank(version)).map_or(version, String::as_str)
 }
 
 /// A misspelt name must not leave the resource that was meant unprotected.
@@ -170,7 +187,7 @@ fn nodegroups<'a>(spec: &Spec, survey: &'a Survey, route: &mut Route) -> Vec<&'a
 }
 
 /// The add-ons that follow the control plane, in the order in which they move.
-fn addons<'a>(spec: &Spec, survey: &'a Survey) -> Result<Vec<(&'a Resource, Chooser<'a>)>> {
+fn addons<'a>(spec: &'a Spec, survey: &'a Survey) -> Result<Vec<(&'a Resource, Chooser<'a>)>> {
     let mut following = Vec::new();
     for (resource, addon) in &survey.addons {
         if spec.skipped.contains(resource)
@@ -181,7 +198,8 @@ fn addons<'a>(spec: &Spec, survey: &'a Survey) -> Result<Vec<(&'a Resource, Choo
         }
         match survey.catalogues.get(resource) {
             Some(Fact::Known(catalogue)) => {
-                following.push((resource, Chooser { catalogue, policy: spec.addon_version }))
+                let pin = spec.pins.get(resource).map(String::as_str);
+                following.push((resource, Chooser { catalogue, policy: spec.addon_version, pin }));
             }
             Some(Fact::Denied(error)) => return Err(error.clone()),
             _ => return Err(Error::internal(format!("the versions of {resource} were not read"))),

@@ -46,7 +46,7 @@ fn an_add_on_never_goes_down() {
         (Latest, "v11", 33, None, None),
     ] {
         let (chooser, running, next) =
-            (Chooser { catalogue: &catalogue, policy }, kubernetes(next - 1), kubernetes(next));
+            (Chooser { catalogue: &catalogue, policy, pin: None }, kubernetes(next - 1), kubernetes(next));
         let chosen = (chooser.across(installed, &running, &next), chooser.at(installed, &next));
         assert_eq!(chosen, (across, at), "{policy:?} from {installed} at {next}");
     }

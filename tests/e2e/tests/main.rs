@@ -15,6 +15,7 @@ mod info;
 mod kubeconfig;
 mod leftovers;
 mod model;
+mod platform;
 mod pods;
 mod sweep;
 mod upgrade;

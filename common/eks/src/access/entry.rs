@@ -12,7 +12,7 @@ use crate::{Cluster, Described, Incarnation};
 
 /// The type of an entry for a person or a workload. Every other type is for nodes.
 pub const STANDARD: &str = "STANDARD";
-pub(super) const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
+pub const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 
 /// Each policy's ARN with its namespaces. No namespaces means the whole cluster.
 pub type Policies = BTreeMap<String, BTreeSet<String>>;

@@ -12,8 +12,8 @@ mod standing;
 mod write;
 
 pub use entry::{
-    Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username, is_admin,
-    is_service_linked, path, policy_name,
+    ADMIN_POLICY, Access, AccessEntry, Availability, Found, Need, Policies, STANDARD, generated_username,
+    is_admin, is_service_linked, path, policy_name,
 };
 pub use guard::same_identity;
 pub use plan::{Changes, plan};
