@@ -52,8 +52,12 @@ fn argo_cd_is_created_changed_and_deleted_and_its_role_goes_last() {
         assert!(plan.contains(cost), "{plan}");
     }
     assert_eq!(world.converges_as_planned(MODULE, &change).writes(), ["UpdateCapability"; 2]);
-    let stored = world.capability("prod", "main").unwrap()["configuration"]["argoCd"].take();
-    assert_eq!(stored["rbacRoleMappings"], json!([mapping("ADMIN", &["cy", "bob"])]));
+    let mut stored = world.capability("prod", "main").unwrap()["configuration"]["argoCd"].take();
+    stored["rbacRoleMappings"][0]["identities"]
+        .as_array_mut()
+        .unwrap()
+        .sort_by_key(|it| it["id"].to_string());
+    assert_eq!(stored["rbacRoleMappings"], json!([mapping("ADMIN", &["bob", "cy"])]));
     assert_eq!(stored["networkAccess"]["vpceIds"], json!([]));
     world.refuses(MODULE, argo(json!({"namespace": "other"})), "immutable").assert_msg("argo_cd.namespace");
 

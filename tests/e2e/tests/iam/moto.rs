@@ -68,6 +68,10 @@ fn both_modules_against_moto() {
     assert_eq!(stored["inline"], policy);
     assert_eq!(stored["provider"]["ClientIDList"], json!(["sts.amazonaws.com"]));
 
+    // moto checks each policy's grammar, and has the paths of AWS's own.
+    let presets = converges(ROLE, &merged(&second, json!({"presets": super::presets::ALL})));
+    assert_eq!(presets["inline_policies"].as_object().unwrap().len(), 6, "{presets}");
+
     converges(ROLE, &absent(second));
     converges(PROVIDER, &absent(json!({"cluster_name": "prod"})));
     for purpose in ["cluster", "auto_mode_cluster", "node", "auto_mode_node", "fargate"] {

@@ -4,7 +4,7 @@ use converge_e2e::{Value, World, json, merged};
 
 use super::{ROLE, S3_READER, absent, allowing, irsa, role, with_prod};
 
-const ALL: [&str; 8] = [
+pub const ALL: [&str; 8] = [
     "load_balancer_controller",
     "cluster_autoscaler",
     "external_dns",
