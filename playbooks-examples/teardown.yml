@@ -1,5 +1,5 @@
-# Removes the platform. Workloads go first, while kubectl still has access and the controllers still
-# run: a load balancer whose Service outlives the cluster is left behind, and blocks the VPC's removal.
+# Removes the platform. `cascade` first deletes the Ingresses and LoadBalancer Services, while their
+# controllers still run: a load balancer that outlives its cluster blocks the VPC's removal.
 # The state bucket stays. On a cluster with deletion protection it fails, with nothing removed.
 - name: Tear the platform down
   hosts: localhost
@@ -9,44 +9,7 @@
     group/aws:
       region: "{{ aws_region }}"
   tasks:
-    - name: Look for the cluster
-      converge.aws.eks_cluster_info:
-        name: "{{ cluster_name }}"
-      register: existing
-
-    - name: Remove the workloads
-      when: workload_namespaces | length > 0 and 'ACTIVE' in existing.clusters | map(attribute='status')
-      block:
-        - name: Make sure that the cluster may go, before its workloads do
-          converge.aws.eks_cluster:
-            name: "{{ cluster_name }}"
-            state: absent
-            cascade: true
-          check_mode: true
-          diff: false
-          changed_when: false
-
-        - name: Point the kubeconfig at the cluster
-          converge.aws.eks_kubeconfig:
-            name: "{{ cluster_name }}"
-            path: "{{ kubeconfig }}"
-
-        - name: Delete them, and wait until their load balancers are gone
-          ansible.builtin.command:
-            argv:
-              - kubectl
-              - --kubeconfig={{ kubeconfig }}
-              - --context={{ existing.clusters[0].arn }}
-              - --namespace={{ item }}
-              - delete
-              - ingresses,services,deployments,statefulsets
-              - --all
-              - --wait
-          loop: "{{ workload_namespaces }}"
-          register: deletion
-          changed_when: "'deleted' in deletion.stdout"
-
-    - name: Delete the nodes, the Fargate profiles and the cluster, with access the last to go
+    - name: Delete the load balancers, the nodes, the Fargate profiles and the cluster, with access the last to go
       converge.aws.eks_cluster:
         name: "{{ cluster_name }}"
         state: absent

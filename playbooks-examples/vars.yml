@@ -1,4 +1,4 @@
-# The settings of every example. These values fit the simulator; for your own account, change them
+# The settings of every playbook. These values fit the simulator; for your own account, change them
 # here or override them with `-e @my-account.yml`.
 aws_account: "123456789012"
 aws_region: us-east-1
@@ -8,7 +8,7 @@ private_subnets: # in two zones at least
   - subnet-0a0000000000000a1
   - subnet-0a0000000000000b1
 
-# IAM roles, which must exist already. Only fargate.yml makes its own.
+# IAM roles, which must exist already. fargate.yml and one-task.yml make those of their clusters.
 cluster_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/eks-cluster
 node_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/eks-node
 fargate_role: arn:{{ aws_partition }}:iam::{{ aws_account }}:role/eks-fargate
@@ -22,9 +22,6 @@ fargate_namespaces: [batch, reports, previews]
 al2_nodegroup: system # the one that al2023.yml moves
 
 fargate_cluster: serverless # the cluster of fargate.yml
-
-# teardown.yml empties these with kubectl. The simulator's endpoint serves no workloads.
-workload_namespaces: []
 
 # Where the examples write their files.
 output_dir: "{{ playbook_dir }}/out"

@@ -46,7 +46,7 @@ fn demo_through(packages: &Path, platform: &str, runner: &Path, line: &str) -> R
     std::os::unix::fs::symlink(runner, folder.path().join("runner"))?;
 
     let start = r#"here=${0%/*} name=${0##*/}; bin=$here/bin runner=$here/runner"#;
-    for name in modules()?.iter().map(String::as_str).chain(["converge-sim"]) {
+    for name in modules()?.iter().map(String::as_str).chain(["converge", "converge-sim"]) {
         let wrapper = folder.path().join(name);
         fs::write(&wrapper, format!("#!/bin/sh\n{start}\n{line}\n"))?;
         fs::set_permissions(wrapper, fs::Permissions::from_mode(0o755))?;

@@ -1,4 +1,7 @@
-//! Every module in one binary, which is far smaller than one for each.
+//! The commands for people, and every module in one binary, which is far smaller than one for each.
+
+mod commands;
+mod document;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -10,6 +13,8 @@ use std::{env, fs};
 use converge_common::text::{nearest, quote};
 use converge_common::{Error, refuse};
 
+use crate::commands::{COMMANDS, Command};
+
 /// musl's own allocator hands memory back to the kernel at once and then asks for it again, hundreds of
 /// times in a run.
 #[cfg(target_env = "musl")]
@@ -20,15 +25,23 @@ type Entry = fn(Vec<OsString>) -> ExitCode;
 
 include!(concat!(env!("OUT_DIR"), "/modules.rs"));
 
-const USAGE: &str = "\
-Every Converge module in one program.
+fn usage() -> String {
+    let commands: String = COMMANDS.iter().map(Command::overview).collect();
+    format!(
+        "\
+EKS platforms from one document, and every Converge module in one program.
 
-Usage: converge MODULE [ARGUMENTS]   run a module; see `converge MODULE --help`
+Usage: converge COMMAND [OPTIONS]    see `converge COMMAND --help`
+       converge MODULE [ARGUMENTS]   run a module; see `converge MODULE --help`
        converge --list               name the modules
        converge --link [FOLDER]      make a link for each module, by default beside this program
 
-Called through such a link, or as a copy with a module's name in its own, it is that module.
-";
+Commands:
+{commands}
+Called through a module's link, or as a copy with a module's name in its own, it is that module.
+"
+    )
+}
 
 fn main() -> ExitCode {
     let mut arguments: Vec<OsString> = env::args_os().collect();
@@ -54,15 +67,19 @@ fn main() -> ExitCode {
                 "no module is named; give its name as the first argument, or keep it in this file's name";
             return refuse("converge", Error::invalid(cause));
         }
-        None | Some("--help" | "-h") => Ok(USAGE.to_owned()),
+        None | Some("--help" | "-h") => Ok(usage()),
         Some("--version" | "-V") => Ok(format!("converge {}\n", env!("CARGO_PKG_VERSION"))),
         Some("--list") => Ok(names.join("\n") + "\n"),
         Some("--link") => link(arguments.get(1).map(Path::new)),
         Some(name) => {
+            if let Some(command) = Command::find(name) {
+                return command.run(arguments.split_off(1));
+            }
             let Some(module) = find(name) else {
+                let known = names.into_iter().chain(COMMANDS.map(|command| command.name));
                 let hint =
-                    nearest(name, names).map_or("see --list".into(), |near| format!("the nearest is {near}"));
-                let cause = format!("{} is not a module; {hint}", quote(name));
+                    nearest(name, known).map_or("see --help".into(), |near| format!("the nearest is {near}"));
+                let cause = format!("{} is not a module or a command; {hint}", quote(name));
                 return refuse("converge", Error::invalid(cause));
             };
             return module(arguments.split_off(1));

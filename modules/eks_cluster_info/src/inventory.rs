@@ -71,8 +71,9 @@ async fn describe_with_contents(
             fields.extend(audit);
         }
         if spec.export {
-            let standings = export::standings(eks, &cluster, &contents).boxed_local().await?;
-            found.export = export::of(&cluster, &contents, &standings, allowance)?;
+            let outside = export::Outside::read(eks, &cluster.name).boxed_local().await?;
+            let standings = export::standings(eks, &cluster, &contents, &outside).boxed_local().await?;
+            found.export = export::of(&cluster, &contents, &outside, &standings, allowance)?;
             let withdrawn = Box::pin(export::withdrawn_addons(eks, &cluster, &contents)).await?;
             found.export.warnings.drain(..).chain(withdrawn).for_each(|warning| run.warn(warning));
         }

@@ -29,8 +29,12 @@ converge_common::entry_point!(ClusterInfo);
 impl Module for ClusterInfo {
     const NAME: &'static str = "eks_cluster_info";
     const IGNORES: &'static [&'static str] = &["state", "tags", "purge_tags", "wait"];
-    const PERMISSIONS: &'static [&'static [Permission]] =
-        &[DESCRIBE_CLUSTER, permissions::OWN, eks_nodegroup::TEMPLATE_READS];
+    const PERMISSIONS: &'static [&'static [Permission]] = &[
+        DESCRIBE_CLUSTER,
+        permissions::OWN,
+        eks_nodegroup::TEMPLATE_READS,
+        eks_karpenter::EXPORT_PERMISSIONS,
+    ];
     type Params = params::Params;
     type Returns = params::Returns;
 

@@ -43,6 +43,7 @@ pub const OWN: &[Permission] = &[
         ],
     ),
     Permission::read("FindDeadEntries", &["iam:GetRole", "iam:GetUser"], &[ROLE, "arn:*:iam::*:user/*"]),
+    Permission::read("ReadLogRetention", &["logs:DescribeLogGroups"], &["*"]),
     Permission::read("ListRegions", &["ec2:DescribeRegions"], &["*"]),
     Permission::read("CheckVersions", &["eks:DescribeClusterVersions", "eks:DescribeAddonVersions"], &["*"]),
     Permission::read(

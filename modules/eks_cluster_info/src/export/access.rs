@@ -9,6 +9,7 @@ use eks_access_entry::AccessEntry;
 use eks_pod_identity_association::PodIdentityAssociation;
 use serde_json::{Value, json};
 
+use super::outside::Outside;
 use super::task::{Draft, Export};
 use crate::allowance::Allowance;
 use crate::contents::Contents;
@@ -17,10 +18,16 @@ use crate::contents::Contents;
 pub type Standings = BTreeMap<String, Standing>;
 
 /// The standing of each entry that EKS does not make by itself.
-pub async fn standings(eks: &Eks, cluster: &Cluster, contents: &Contents) -> Result<Standings> {
+pub async fn standings(
+    eks: &Eks,
+    cluster: &Cluster,
+    contents: &Contents,
+    outside: &Outside,
+) -> Result<Standings> {
     let wanted = contents.access_entries.iter().filter(|(principal, found)| {
         !is_service_linked(principal)
             && !is_capability_role(principal, contents)
+            && !outside.is_karpenters(&found.entry.fields)
             && !comes_with_nodes(principal, found, cluster, contents)
     });
     eks.standings(wanted.map(|(principal, found)| (principal, found))).await
@@ -97,9 +104,16 @@ fn comes_with_nodes(principal: &str, found: &Found, cluster: &Cluster, contents:
     is_in_use && found.entry.tags.is_empty()
 }
 
-/// One that an add-on owns is part of that add-on's task.
-pub fn add_associations(contents: &Contents, export: &mut Export, allowance: &Allowance) -> Result<()> {
-    for association in contents.associations.iter().filter(|it| it.owner_arn.is_none()) {
+/// One that an add-on or Karpenter owns is part of that task.
+pub fn add_associations(
+    contents: &Contents,
+    outside: &Outside,
+    export: &mut Export,
+    allowance: &Allowance,
+) -> Result<()> {
+    for association in
+        contents.associations.iter().filter(|it| it.owner_arn.is_none() && !outside.is_karpenters(&it.fields))
+    {
         export.add::<PodIdentityAssociation>(Draft {
             subject: format!("the pod identity of {}/{}", association.namespace, association.service_account),
             section: "pod_identity_associations",

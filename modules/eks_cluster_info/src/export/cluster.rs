@@ -36,7 +36,7 @@ const COVERED: &[&str] = &[
     "zonal_shift_config.enabled",
 ];
 
-pub fn add(cluster: &Described<Cluster>, export: &mut Export) {
+pub fn add(cluster: &Described<Cluster>, log_retention_days: Option<u32>, export: &mut Export) {
     let (vpc, compute) = (&cluster.resources_vpc_config, &cluster.compute_config);
     let has_entries = cluster.authentication_mode() != "CONFIG_MAP";
     let auto_mode =
@@ -51,6 +51,7 @@ pub fn add(cluster: &Described<Cluster>, export: &mut Export) {
         "endpoint_private_access": vpc.endpoint_private_access,
         "public_access_cidrs": vpc.endpoint_public_access.then_some(&vpc.public_access_cidrs),
         "logging": cluster.enabled_logs(),
+        "log_retention_days": log_retention_days,
         "kms_key_arn": cluster.kms_key(),
         "ip_family": cluster.kubernetes_network_config.ip_family,
         "service_ipv4_cidr": cluster.kubernetes_network_config.service_ipv4_cidr,

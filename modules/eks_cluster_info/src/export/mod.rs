@@ -7,6 +7,7 @@ mod access;
 mod children;
 mod cluster;
 mod companions;
+mod outside;
 mod platform;
 mod task;
 mod template;
@@ -15,6 +16,7 @@ mod withdrawn;
 pub use access::standings;
 use converge_common::Result;
 use converge_eks::{Cluster, Described, Resource};
+pub use outside::Outside;
 pub use task::Export;
 pub use withdrawn::withdrawn_addons;
 
@@ -29,19 +31,21 @@ const BEFORE_NODES: [&str; 3] = ["vpc-cni", "kube-proxy", "eks-pod-identity-agen
 pub fn of(
     described: &Described<Cluster>,
     contents: &Contents,
+    outside: &Outside,
     standings: &access::Standings,
     allowance: &Allowance,
 ) -> Result<Export> {
-    let mut export = Export::default();
+    let mut export = Export { warnings: outside.warnings.clone(), ..Export::default() };
     let is_early =
         |addon: &Resource| matches!(addon, Resource::Addon(name) if BEFORE_NODES.contains(&name.as_str()));
-    cluster::add(described, &mut export);
+    cluster::add(described, outside.log_retention_days, &mut export);
     access::add_entries(described, contents, standings, &mut export, allowance)?;
-    access::add_associations(contents, &mut export, allowance)?;
+    access::add_associations(contents, outside, &mut export, allowance)?;
     children::add_addons(described, contents, is_early, &mut export);
     children::add_nodegroups(described, contents, &mut export);
     children::add_profiles(described, contents, &mut export);
     children::add_addons(described, contents, |addon| !is_early(addon), &mut export);
+    outside.add_karpenter(described, &mut export);
     companions::add_capabilities(described, contents, &mut export);
     companions::add_identity_providers(described, contents, &mut export);
     platform::decline_missing_addons(&mut export.platform, described, contents);

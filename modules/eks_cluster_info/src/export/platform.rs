@@ -23,6 +23,8 @@ pub fn add(document: &mut Fields, section: &str, mut arguments: Fields) {
         document.insert(section.to_owned(), arguments.into());
         let lists = LISTS.iter().filter(|list| has_entries || **list != "access_entries");
         document.extend(lists.map(|list| ((*list).to_owned(), Value::Array(Vec::new()))));
+    } else if section == "karpenter" {
+        document.insert(section.to_owned(), arguments.into());
     } else if let Value::Array(items) = document.entry(section).or_insert(Value::Array(Vec::new())) {
         items.push(arguments.into());
     }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use converge_e2e::network::{TEMPLATE_CUSTOM_AMI, VPC};
-use converge_e2e::{Op, Value, World, binary, json, programs};
+use converge_e2e::{Op, binary, json, programs};
 
 use crate::ansible::controller::{
     Controller, assert_hides, assert_shows, changed_tasks, copy_folder, example, fail, json_from, succeed,
@@ -39,6 +39,7 @@ macro_rules! in_both_partitions {
 in_both_partitions!(
     state_bucket,
     the_life_of_a_platform,
+    a_platform_in_one_task,
     adopting_a_cluster,
     nodes_move_to_al2023_and_are_patched,
     a_fargate_cluster_goes_up_and_down_and_leaves_a_vpc_that_deletes,
@@ -195,6 +196,14 @@ fn the_life_of_a_platform(ansible: Controller) {
     assert_hides(&kubeconfig(), "platform");
 }
 
+fn a_platform_in_one_task(ansible: Controller) {
+    converge(&ansible, "one-task.yml");
+    assert_eq!(ansible.nodegroup("platform", "system").unwrap()["status"], "ACTIVE");
+    assert_shows(&fs::read_to_string(ansible.path("out/kubeconfig")).unwrap(), "platform");
+    run(&ansible, "one-task.yml", &["--extra-vars=platform_state=absent"]);
+    assert_eq!(ansible.cluster("platform"), None);
+}
+
 /// The cores differ in how they template, so each must bring awkward text through unchanged.
 fn adopting_a_cluster(ansible: Controller) {
     let developers = &role(&ansible, "developers");
@@ -258,29 +267,6 @@ fn a_fargate_cluster_goes_up_and_down_and_leaves_a_vpc_that_deletes(ansible: Con
     }
 }
 
-#[test]
-fn the_drift_check_tells_drift_from_failure_and_writes_nothing() {
-    let world = World::new();
-    world.active_cluster_with("prod", json!({"version": "1.33"}));
-    let file = |name: &str, args: Value| world.write(format!("wanted files/{name}.json"), args.to_string());
-    let same = file("eks_cluster", json!({"name": "prod", "version": "1.33"}));
-    let drifted = file("eks_cluster.logs", json!({"name": "prod", "logging": ["audit"]}));
-    let broken = file("eks_cluster.typo", json!({"name": "prod", "loging": []}));
-    let path = format!("{}:/usr/bin:/bin", binary("eks_cluster").parent().unwrap().display());
-    let check = |files: &[&PathBuf]| {
-        let output = world.command(example("drift.sh")).env("PATH", &path).args(files).output().unwrap();
-        (output.status.code().unwrap(), String::from_utf8(output.stdout).unwrap())
-    };
-
-    assert_eq!(check(&[&same]), (0, String::new()));
-    let (status, output) = check(&[&drifted, &same]);
-    assert_eq!(status, 3, "{output}");
-    assert_shows(&output, "UpdateClusterConfig");
-    assert_eq!(check(&[&broken, &drifted]).0, 1);
-    assert_eq!(check(&[]).0, 2);
-    assert_eq!(world.writes(), [""; 0]);
-}
-
 /// Collecting a background job is the one use of `retries` that Ansible leaves no way around.
 #[test]
 fn no_playbook_sleeps_or_retries() {
@@ -325,7 +311,7 @@ fn ansible_lint_passes() {
     fs::copy(ansible.collection().join("playbooks/redirect.yml"), project.join("redirect.yml")).unwrap();
     let flags = ["--offline", "--strict", "--nocolor", "--profile=production"];
     let output = succeed(ansible.command(lint).current_dir(project).args(flags));
-    assert_shows(&output, "0 failure(s), 0 warning(s) in 12 files");
+    assert_shows(&output, "0 failure(s), 0 warning(s) in 18 files");
 }
 
 #[test]

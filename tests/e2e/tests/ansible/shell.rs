@@ -9,31 +9,27 @@ use converge_e2e::{World, json};
 use crate::ansible::controller::{assert_hides, assert_shows, example, fail, succeed};
 use crate::ansible::dist::{self, VERSION};
 
-/// The lines of one part of the demo that say how each run ended, sorted.
-fn outcomes(output: &str, heading: &str) -> Vec<String> {
-    let part = output.split("\n== ").find(|part| part.starts_with(heading)).expect(heading);
-    let lines = part.lines().skip(1).filter(|line| !line.starts_with(' '));
-    let mut outcomes: Vec<_> =
-        lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
-    outcomes.sort();
-    outcomes
+/// What the demo printed under one heading.
+fn part<'a>(output: &'a str, heading: &str) -> &'a str {
+    output.split("\n== ").find(|part| part.starts_with(&format!("{heading} ("))).expect(heading)
 }
 
-const RESOURCES: [&str; 5] = [
-    "eks_cluster converge-demo",
-    "fargate_profile batch",
-    "fargate_profile monitoring",
-    "fargate_profile web",
-    "s3_state_bucket converge-demo-state-123456789012",
-];
+const RESOURCES: [&str; 4] =
+    ["cluster", "fargate_profiles/batch", "fargate_profiles/monitoring", "fargate_profiles/web"];
+
+#[track_caller]
+fn assert_plan(output: &str) {
+    RESOURCES.iter().for_each(|name| assert_shows(part(output, "Plan"), &format!("+ {name}: create")));
+    assert_shows(part(output, "Plan"), "bucket");
+}
 
 #[track_caller]
 fn assert_whole_demo(output: &str) {
-    assert_eq!(outcomes(output, "Stand"), RESOURCES.map(|name| format!("changed {name}")), "{output}");
-    assert_shows(output, "Kubernetes answers at https://127.0.0.1:");
-    assert_eq!(outcomes(output, "Run the same"), RESOURCES.map(|name| format!("ok {name}")), "{output}");
-    let deleted = [RESOURCES[0], RESOURCES[4]].map(|name| format!("changed {name}"));
-    assert_eq!(outcomes(output, "Tear"), deleted, "{output}");
+    assert_plan(output);
+    assert_shows(part(output, "Apply"), "Kubernetes answers at https://127.0.0.1:");
+    assert_shows(part(output, "Plan again"), "needed no change");
+    RESOURCES.iter().for_each(|name| assert_shows(part(output, "Destroy"), &format!("- {name}: delete")));
+    assert_shows(part(output, "Remove the bucket"), "was deleted");
 }
 
 #[test]
@@ -46,10 +42,8 @@ fn the_demo_runs_whatever_aws_settings_the_user_has() {
 #[test]
 fn the_demo_passes_in_check_mode_on_an_empty_account() {
     let output = succeed(dist::xtask("demo").arg("--check"));
-    for part in ["Stand", "Run the same"] {
-        assert_eq!(outcomes(&output, part), RESOURCES.map(|name| format!("would change {name}")), "{output}");
-    }
-    assert_eq!(outcomes(&output, "Tear"), [RESOURCES[0], RESOURCES[4]].map(|name| format!("ok {name}")));
+    assert_plan(&output);
+    assert_hides(&output, "== Apply");
 }
 
 #[test]
@@ -60,7 +54,7 @@ fn the_demo_script_does_not_start_without_a_simulator_or_an_account() {
     let output =
         fail(script.arg(example("demo.sh")).env_remove("AWS_ENDPOINT_URL").env("PATH", world.home()));
     assert_shows(&output, "set DEMO_ACCOUNT");
-    assert_hides(&output, "Stand the platform up");
+    assert_hides(&output, "The document");
 }
 
 #[test]

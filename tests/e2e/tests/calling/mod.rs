@@ -30,7 +30,7 @@ fn harmless(extra: Value) -> Value {
 }
 
 /// A terminal: the end that a program is given, and the end that shows what it wrote.
-fn terminal() -> (std::fs::File, std::fs::File) {
+pub fn terminal() -> (std::fs::File, std::fs::File) {
     let screen = pty::openpt(pty::OpenptFlags::RDWR | pty::OpenptFlags::NOCTTY).unwrap();
     rustix::io::fcntl_setfd(&screen, rustix::io::FdFlags::CLOEXEC).unwrap();
     pty::grantpt(&screen).unwrap();

@@ -1,0 +1,73 @@
+//! A creation or a delete in a line or a few, so that a whole platform's plan fits on a screen or two.
+
+use std::collections::HashSet;
+
+use converge_common::Effect;
+use converge_common::command::{Block, Page};
+use converge_common::text::count;
+use serde_json::Value;
+
+const WIDTH: usize = 116;
+/// The lines of values that one resource may take. `--verbose` shows the rest.
+const MOST_LINES: usize = 4;
+/// Values that the heading has said already, and a role's trust, which follows from its purpose.
+const UNSAID: [&str; 4] = ["state", "name", "cluster_name", "assume_role_policy_document"];
+/// Values that parts take from the platform, which are shown the first time only.
+const SHARED: [&str; 2] = ["tags", "subnets"];
+
+#[derive(Default)]
+pub(super) struct Brief {
+    shared: HashSet<String>,
+}
+
+impl Brief {
+    pub fn block(&mut self, page: &mut Page, block: &Block<'_>) {
+        let values =
+            block.diff.filter(|_| block.effect == Effect::Create).into_iter().flat_map(|diff| &diff.after);
+        let mut phrases = Vec::new();
+        for (name, value) in values.filter(|(name, _)| !UNSAID.contains(&name.as_str())) {
+            let Some(phrase) = short(value).map(|value| format!("{name}: {value}")) else { continue };
+            if !SHARED.contains(&name.as_str()) || self.shared.insert(phrase.clone()) {
+                phrases.push(phrase);
+            }
+        }
+        page.heading(block);
+        wrap(&phrases).iter().for_each(|line| page.plain(&format!("    {line}")));
+        page.costs(block);
+    }
+}
+
+/// A value with no quotes, with ARNs cut to their names, and without what is empty or Converge's own.
+fn short(value: &Value) -> Option<String> {
+    let joined = |parts: Vec<String>| Some(parts.join(", ")).filter(|all| !all.is_empty());
+    match value {
+        Value::Null => None,
+        Value::String(text) if text.starts_with("arn:") => text.rsplit('/').next().map(str::to_owned),
+        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+        Value::Array(items) => joined(items.iter().filter_map(short).collect()).map(|all| format!("[{all}]")),
+        Value::Object(members) => {
+            let members = members.iter().filter(|(name, _)| !name.starts_with("converge:"));
+            let members = members.filter_map(|(name, value)| Some(format!("{name}: {}", short(value)?)));
+            joined(members.collect()).map(|all| format!("{{{all}}}"))
+        }
+        other => Some(other.to_string()),
+    }
+}
+
+/// Fills lines with the phrases, and says so where it cuts one or leaves some out.
+fn wrap(phrases: &[String]) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for (index, phrase) in phrases.iter().enumerate() {
+        let is_full = lines.len() == MOST_LINES;
+        match lines.last_mut() {
+            Some(line) if line.len() + 2 + phrase.len() <= WIDTH => *line += &format!("; {phrase}"),
+            _ if is_full => {
+                lines.push(format!("and {}; see --verbose", count(phrases.len() - index, "more value")));
+                break;
+            }
+            _ if phrase.chars().count() > WIDTH => lines.push(format!("{phrase:.*}...", WIDTH - 3)),
+            _ => lines.push(phrase.clone()),
+        }
+    }
+    lines
+}

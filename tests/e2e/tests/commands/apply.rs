@@ -1,0 +1,97 @@
+//! `plan`, `apply` and `destroy` with no terminal, as in CI.
+
+use converge_e2e::{Op, Signal, json};
+
+use super::{ADOPTED, adopted_world, assert_shows, converge, exits};
+
+#[test]
+fn with_no_terminal_a_change_needs_yes_and_its_progress_is_plain_lines() {
+    let world = adopted_world();
+    let plan = exits(&world, "plan prod.yml --detailed-exitcode", 3).assert_no_write();
+    assert_shows(
+        &plan.stdout,
+        &["~ nodegroups/web: update", "labels.pool: (none) -> \"web\"", "Plan: 1 to update."],
+    );
+    for command in ["apply", "destroy"] {
+        let refused =
+            converge(&world, &format!("{command} prod.yml")).stdin("yes\nprod\n").run().assert_no_write();
+        assert!(refused.code == Some(2) && refused.stderr.contains("--yes"), "{refused}");
+    }
+
+    let done = exits(&world, "apply prod.yml --yes --output json", 0);
+    assert_eq!([done.operations(), done.writes()], [["UpdateNodegroupConfig"]; 2]);
+    assert_shows(
+        &done.stderr,
+        &["Plan: 1 to update.", "] nodegroups/web: UpdateNodegroupConfig", "] nodegroups/web: done"],
+    );
+    assert!(!done.stderr.contains(['\x1b', '\r']), "{done}");
+    assert_shows(&exits(&world, "apply prod.yml --detailed-exitcode", 0).stdout, &["needed no change"]);
+
+    world.active_nodegroup("prod", "extra", json!({}));
+    assert_shows(&exits(&world, "plan prod.yml --detailed-exitcode", 3).stdout, &["nodegroups/extra"]);
+    assert_shows(
+        &exits(&world, "plan prod.yml --destroy", 0).assert_no_write().stdout,
+        &["- cluster: delete"],
+    );
+}
+
+#[test]
+fn the_flags_choose_the_region_and_the_identity_over_the_document() {
+    let world = adopted_world();
+    world.write("prod.yml", format!("{ADOPTED}aws_region: us-west-2\n"));
+    world.write(
+        "home/.aws/credentials",
+        "[ops]\naws_access_key_id = AKIAOPS\naws_secret_access_key = not-a-real-one\n",
+    );
+    world.add_key("AKIAOPS", "arn:aws:iam::210987654321:user/ops");
+    let own = exits(&world, "plan prod.yml --region us-east-1", 0);
+    assert!(own.calls.iter().all(|call| call.region == "us-east-1"), "{own}");
+    assert_shows(&own.stdout, &["Plan: 1 to update."]);
+    // The profile's account has no such cluster.
+    assert_shows(
+        &exits(&world, "export prod --profile ops", 1).stderr,
+        &["prod does not exist in us-east-1"],
+    );
+    for (line, cause) in [
+        ("plan", "FILE is missing"),
+        ("plan a b", "one FILE"),
+        ("plan prod.yml --regoin x", "--region"),
+        ("plan prod.yml --region=", "empty"),
+        ("plan prod.yml --output yaml", "text and json"),
+        ("plan missing.yml", "missing.yml"),
+    ] {
+        assert_shows(&exits(&world, line, 2).stderr, &[cause]);
+    }
+}
+
+#[test]
+fn ctrl_c_says_what_is_still_running_and_the_next_run_finishes() {
+    let world = adopted_world();
+    world.write("prod.yml", format!("{ADOPTED}prune: true\n"));
+    world.active_nodegroup("prod", "extra", json!({}));
+    world.hold(Op::NodegroupUpdate);
+    let mut running = converge(&world, "apply prod.yml --yes").spawn();
+    world.wait_until("the wait shows", || running.stderr().contains("nodegroups/web: waiting for"));
+    running.signal(Signal::INT);
+    let stopped = running.wait();
+    assert_eq!((stopped.code, stopped.writes()), (Some(1), vec!["UpdateNodegroupConfig"]), "{stopped}");
+    let (_, last_words) = stopped.stderr.split_once("Error: the run was interrupted").expect(&stopped.stderr);
+    let expected =
+        ["Still running in AWS", "  nodegroups/web: waiting for", "Not started: nodegroups/extra", "again"];
+    assert_shows(last_words, &expected);
+
+    world.release(Op::NodegroupUpdate);
+    assert_eq!(exits(&world, "apply prod.yml --yes", 0).writes(), ["DeleteNodegroup"]);
+}
+
+#[test]
+fn a_failure_has_its_line_and_names_what_was_done() {
+    let world = adopted_world();
+    world.write("prod.yml", format!("{ADOPTED}addons:\n  - name: vpc-cni\n"));
+    world.fail_next(Op::NodegroupUpdate);
+    let failed = exits(&world, "apply prod.yml --yes", 1);
+    assert_shows(
+        &failed.stderr,
+        &["Error: prod.yml:5: nodegroups/web", "Done: addons/vpc-cni", "Failed: nodegroups/web"],
+    );
+}
