@@ -3,7 +3,7 @@
 mod aws_auth;
 mod contents;
 pub mod insights;
-mod log_group;
+pub mod log_group;
 mod observe;
 mod observed;
 mod params;

@@ -5,6 +5,7 @@ mod ansible;
 mod bucket;
 mod calling;
 mod cluster;
+mod commands;
 mod companions;
 mod compat;
 mod credentials;
