@@ -34,12 +34,12 @@ pub async fn converge(
         }
         _ => Default::default(),
     };
-    let mut parts = nodes(eks, survey, &entries, in_platform && !survey.is_live())?;
+    let mut parts = nodes(eks, survey, &entries, in_platform && !survey.is_live(), params.force)?;
     parts.extend(discovery_tags(eks, site));
     parts.extend(interruptions(eks, site));
     // The controller's role is the record that Karpenter was set up here, so it goes last.
     let rest: Vec<String> = parts.iter().map(|part| part.name().to_owned()).collect();
-    parts.extend(controller(eks, survey, &accounts)?.into_iter().map(|part| part.after(&rest)));
+    parts.extend(controller(eks, survey, &accounts, params.force)?.into_iter().map(|part| part.after(&rest)));
 
     let graph = Graph::plan(run, parts).await?;
     // Where somebody else set Karpenter up, there is nothing to remove and so nothing to refuse.
@@ -80,13 +80,14 @@ fn controller<'a>(
     eks: &'a Eks,
     survey: &'a Survey,
     accounts: &BTreeSet<ServiceAccount>,
+    force: bool,
 ) -> Result<Vec<Part<'a>>> {
     let site = &survey.site;
     let unbind = |account| binding::association(eks, site, account, State::Absent, Wanted::default());
     let mut parts = accounts.iter().map(unbind).collect::<Result<Vec<_>>>()?;
     let paths: Vec<String> = accounts.iter().map(binding::association_path).collect();
     for controller in &survey.controllers {
-        parts.push(roles::absent(eks, site, roles::controller(site, controller.identity), &paths)?);
+        parts.push(roles::absent(eks, site, roles::controller(site, controller.identity), &paths, force)?);
     }
     Ok(parts)
 }
@@ -96,13 +97,16 @@ fn nodes<'a>(
     survey: &'a Survey,
     entries: &[String],
     all_profiles: bool,
+    force: bool,
 ) -> Result<Vec<Part<'a>>> {
     let site = &survey.site;
-    let remove = |role: &String| binding::entry(eks, site, role, State::Absent, Wanted::default());
+    let remove = |role: &String| binding::entry(eks, site, role, State::Absent, Wanted::default(), force);
     let mut parts = entries.iter().map(remove).collect::<Result<Vec<_>>>()?;
     if survey.node_role.is_some() {
         let entries: Vec<String> = parts.iter().map(|part| part.name().to_owned()).collect();
-        parts.push(roles::absent(eks, site, roles::node(site), &[])?.after(entries).using(profiles::PART));
+        parts.push(
+            roles::absent(eks, site, roles::node(site), &[], force)?.after(entries).using(profiles::PART),
+        );
     }
     if all_profiles || survey.node_role.as_ref().is_some_and(|role| site.owns(&role.tags)) {
         parts.push(Profiles { site, holding: (!all_profiles).then(|| site.names.node_role()) }.part(eks));

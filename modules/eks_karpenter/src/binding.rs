@@ -5,7 +5,7 @@
 use converge_common::tags::Wanted;
 use converge_common::{Common, Error, Kind, Part, Plan, Reconciler, Report, Result, State, Stop, fields};
 use converge_eks::Eks;
-use converge_eks::access::{self, same_identity};
+use converge_eks::access::{self, Standing, same_identity};
 use eks_access_entry::EntryReconciler;
 use eks_pod_identity_association::AssociationReconciler;
 use serde_json::json;
@@ -66,28 +66,42 @@ pub fn association<'a>(
     }))
 }
 
-pub fn entry<'a>(eks: &'a Eks, site: &'a Site, role: &str, state: State, tags: Wanted) -> Result<Part<'a>> {
-    let arguments = json!({"cluster_name": site.cluster, "principal_arn": role, "type": LINUX});
-    let spec = eks_access_entry::Spec::new(params(arguments)?, &Common { state, tags, ..Common::default() })?;
+pub fn entry<'a>(
+    eks: &'a Eks,
+    site: &'a Site,
+    role: &str,
+    state: State,
+    tags: Wanted,
+    force: bool,
+) -> Result<Part<'a>> {
     let is_own_role = role == site.role_arn(&site.names.node_role());
+    let arguments = json!({"cluster_name": site.cluster, "principal_arn": role, "type": LINUX, "force": force && is_own_role});
+    let spec = eks_access_entry::Spec::new(params(arguments)?, &Common { state, tags, ..Common::default() })?;
     Ok(Part::new(access::path(role), async move |run, _| {
         let wanted = replanned::Wanted::<EntryReconciler> {
             spec: &spec,
             planner: &|spec, have, memory| {
+                let mut have = have.clone();
+                // Our role is made again before the entry's turn.
+                for standing in have.access.standings.values_mut() {
+                    if is_own_role && state == State::Present && matches!(standing, Standing::Deleted) {
+                        *standing = Standing::Remade;
+                    }
+                }
                 let found = have.access.found.get(&spec.entry.principal).map(|found| &found.entry);
                 match (state, found.filter(|entry| !site.owns(&entry.tags))) {
                     (State::Absent, Some(_)) => Ok(Plan::default()),
                     (State::Present, Some(theirs)) => {
-                        EntryReconciler::plan(&as_found(spec, &theirs.kind)?, have, memory)
+                        EntryReconciler::plan(&as_found(spec, &theirs.kind)?, &have, memory)
                     }
-                    (State::Present, None) => EntryReconciler::plan(spec, have, memory),
-                    (State::Absent, None) => match EntryReconciler::plan(spec, have, memory) {
-                        // A node group has come to rely on the entry. Its role is the user's, and stays too.
-                        Err(Stop::Fails(error)) if error.kind == Kind::Refused && !is_own_role => Ok(Plan {
-                            warnings: vec![format!("it stays: {}", error.cause)],
-                            ..Plan::default()
-                        }),
-                        // No other nodes have our role, or its own part is refused.
+                    (State::Present, None) => EntryReconciler::plan(spec, &have, memory),
+                    (State::Absent, None) => match EntryReconciler::plan(spec, &have, memory) {
+                        // A node group has come to rely on the entry. If the role is ours, its own part is refused.
+                        Err(Stop::Fails(error)) if error.kind == Kind::Refused => {
+                            let reason = error.cause.split(';').next().unwrap_or_default();
+                            Ok(Plan { warnings: vec![format!("{reason}, so it stays")], ..Plan::default() })
+                        }
+                        // The guards have shown that no nodes have our role.
                         Ok(plan) if is_own_role => Ok(Plan { warnings: Vec::new(), ..plan }),
                         planned => planned,
                     },

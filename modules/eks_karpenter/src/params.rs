@@ -66,8 +66,8 @@ pub struct Params {
         "pattern" = "^arn:aws[a-z-]*:iam::(aws|[0-9]{12}):policy/[!-~]+$", "x-expects" = "the ARN of an IAM policy"
     ))]
     pub permissions_boundary: Option<String>,
-    /// For `absent`: go ahead though Karpenter's instances run. They lose their role and drop out of the
-    /// cluster, and keep running until you end them.
+    /// Delete the roles that this module made though Karpenter's instances, or anything else, use them.
+    /// Such instances drop out of the cluster, and keep running until you end them.
     #[serde(default)]
     pub force: bool,
 }

@@ -57,17 +57,10 @@ pub async fn converge(
         boundary: params.permissions_boundary.as_deref().or(last.and_then(|it| it.role.boundary.as_deref())),
         tags: site.tags(&run.common().tags),
     };
-    if let Some(old) = survey.node_role_in_use().filter(|old| !same_identity(old, &setup.node_role_arn)) {
-        run.warn(format!(
-            "Karpenter can no longer give nodes the role {}, so change `spec.role` in its EC2NodeClasses; that role and \
-             its access entry stay for the nodes that run",
-            role_name(old)
-        ));
-    }
 
     let mut parts = Vec::from_iter(obstacle.map(|error| obstacle_part(&setup.node_role_arn, error)));
     parts.extend(setup.nodes()?);
-    parts.extend(setup.controller(survey)?);
+    parts.extend(setup.controller(survey, params.force)?);
     parts.extend(setup.interruptions());
     parts.extend(setup.discovery(params));
     parts.push(SpotRole.part(eks));
@@ -75,7 +68,15 @@ pub async fn converge(
         // The provider is the whole cluster's, so it gets none of this task's tags.
         parts.push(Part::module(PROVIDER, eks_oidc_provider::as_part, json!({"cluster_name": site.cluster})));
     }
-    Graph::plan(run, parts).await?.carry_out(run).await?;
+    let graph = Graph::plan(run, parts).await?;
+    if let Some(old) = survey.node_role_in_use().filter(|old| !same_identity(old, &setup.node_role_arn)) {
+        run.warn(format!(
+            "Karpenter can no longer give nodes the role {}, so change `spec.role` in its EC2NodeClasses; that role and \
+             its access entry stay for the nodes that run",
+            role_name(old)
+        ));
+    }
+    graph.carry_out(run).await?;
     Ok(setup.report())
 }
 
@@ -119,7 +120,7 @@ impl<'a> Setup<'a> {
 
     fn nodes(&self) -> Result<Vec<Part<'a>>> {
         let (eks, site, name) = (self.eks, self.site, self.site.names.node_role());
-        let entry = binding::entry(eks, site, &self.node_role_arn, State::Present, self.tags.clone())?;
+        let entry = binding::entry(eks, site, &self.node_role_arn, State::Present, self.tags.clone(), false)?;
         let mut parts = vec![entry.after([roles::path(&name)])];
         if self.node_role_arn == site.role_arn(&name) {
             let mut arguments = roles::node(site);
@@ -132,7 +133,7 @@ impl<'a> Setup<'a> {
     }
 
     /// A role's tags are the only record of its association, so an old association goes before they change.
-    fn controller(&self, survey: &Survey) -> Result<Vec<Part<'a>>> {
+    fn controller(&self, survey: &Survey, force: bool) -> Result<Vec<Part<'a>>> {
         let (eks, site, account) = (self.eks, self.site, &self.account);
         let (mut role, mut parts) = (self.controller_role()?.after([PROVIDER]), Vec::new());
         if self.identity == Identity::PodIdentity {
@@ -149,7 +150,7 @@ impl<'a> Setup<'a> {
             let path = unbinding.as_ref().map(|part| part.name().to_owned());
             if is_replaced {
                 let removal =
-                    roles::absent(eks, site, roles::controller(site, old.identity), path.as_slice())?;
+                    roles::absent(eks, site, roles::controller(site, old.identity), path.as_slice(), force)?;
                 let successor = [self.controller_path(), binding::association_path(account)];
                 parts.push(removal.after(successor));
                 parts.extend(unbinding.map(|part| part.after([self.controller_path()])));

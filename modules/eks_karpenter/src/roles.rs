@@ -47,7 +47,14 @@ pub fn present<'a>(eks: &'a Eks, site: &Site, arguments: Value, tags: Wanted) ->
 
 /// It comes after the parts that remove `associations`. It is planned as if those had gone already, and so had
 /// the instance profiles that are going.
-pub fn absent<'a>(eks: &'a Eks, site: &Site, arguments: Value, associations: &[String]) -> Result<Part<'a>> {
+pub fn absent<'a>(
+    eks: &'a Eks,
+    site: &Site,
+    mut arguments: Value,
+    associations: &[String],
+    force: bool,
+) -> Result<Part<'a>> {
+    arguments["force"] = force.into();
     let spec = spec(site, arguments, &Common { state: State::Absent, ..Common::default() })?;
     let (cluster, paths) = (site.cluster.clone(), associations.to_vec());
     let part = Part::new(path(&spec.name), async move |run, earlier| {

@@ -58,6 +58,20 @@ impl Outcome {
         self.calls.iter().filter(|call| call.took_effect).map(|call| call.operation.as_str()).collect()
     }
 
+    /// Whether the module is a list of parts, which run side by side.
+    pub fn has_parts(&self) -> bool {
+        let program = self.command.split_whitespace().next().unwrap_or_default();
+        ["eks_karpenter", "eks_platform"].iter().any(|module| program.ends_with(module))
+    }
+
+    /// A list of this run's writes, fit to compare with another: sorted, if parts make them in no fixed order.
+    pub fn comparable<'a>(&self, mut writes: Vec<&'a str>) -> Vec<&'a str> {
+        if self.has_parts() {
+            writes.sort_unstable();
+        }
+        writes
+    }
+
     /// The operation of every request, reads and refused writes included.
     pub fn requests(&self) -> Vec<&str> {
         self.calls.iter().map(|call| call.operation.as_str()).collect()

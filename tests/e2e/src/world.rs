@@ -209,6 +209,8 @@ impl World {
 
 #[track_caller]
 pub(crate) fn assert_as_planned(plan: &Outcome, real: &Outcome) {
-    assert_eq!(plan.operations(), real.operations(), "check mode planned other actions\n{plan}\n{real}");
-    assert_eq!(real.operations(), real.writes(), "the actions are not the writes that took effect\n{real}");
+    let [planned, claimed, made] =
+        [plan.operations(), real.operations(), real.writes()].map(|it| real.comparable(it));
+    assert_eq!(planned, claimed, "check mode planned other actions\n{plan}\n{real}");
+    assert_eq!(claimed, made, "the actions are not the writes that took effect\n{real}");
 }

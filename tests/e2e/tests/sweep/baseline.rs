@@ -53,8 +53,7 @@ impl Baseline {
     pub fn record_in(world: World, scenario: &Scenario) -> Self {
         let start = State::of(&world);
         let run = drive(&world, scenario.task(&world), None);
-        let ending = (run.error_kind(), run.operations());
-        assert!(ending == (scenario.refusal, scenario.actions.clone()), "it ends in {ending:?}\n{run}");
+        scenario.assert_ending(&run);
         world.settle();
         let end = State::of(&world);
         if let Some(difference) = end.without(&scenario.named).difference(&start.without(&scenario.named)) {

@@ -26,6 +26,16 @@ impl Policies {
     }
 }
 
+/// The modules whose policies a module of parts takes over whole.
+fn parts_of(module: &str) -> &'static [&'static str] {
+    match module {
+        "eks_karpenter" => {
+            &["eks_access_entry", "eks_iam_role", "eks_oidc_provider", "eks_pod_identity_association"]
+        }
+        _ => &[],
+    }
+}
+
 fn statements(policy: &Value) -> impl Iterator<Item = &Value> {
     policy["Statement"].as_array().unwrap().iter()
 }
@@ -79,8 +89,7 @@ fn run_undenied(scenario: &Scenario, policies: &Policies) -> Outcome {
             run.warnings().into_iter().find(|text| text.contains("permission") || text.contains("denied"));
         assert!(warning.is_none(), "{mode} warns: {warning:?}\n{run}");
     }
-    let ending = (real.error_kind(), real.operations());
-    assert!(ending == (scenario.refusal, scenario.actions.clone()), "it ends in {ending:?}\n{real}");
+    scenario.assert_ending(&real);
     real
 }
 
@@ -106,8 +115,13 @@ fn each_policy_is_enough_and_each_action_is_needed() {
 
     let mut removals = Vec::new();
     for (module, Policies { whole: policy, .. }) in &policies {
-        removals
-            .extend(own_actions(policy).into_iter().map(|action| (*module, action, without(policy, action))));
+        let mut actions = own_actions(policy);
+        // The modules that it runs as parts answer for their own actions.
+        for inner in parts_of(module).iter().map(|inner| Policies::of(inner).whole) {
+            let theirs = own_actions(&inner);
+            actions.retain(|action| !theirs.contains(action));
+        }
+        removals.extend(actions.into_iter().map(|action| (*module, action, without(policy, action))));
     }
     let results = try_side_by_side(&removals, |(module, action, smaller)| {
         let asks = |run: &Outcome| {

@@ -50,7 +50,10 @@ impl Runs {
         let wrote = !run.writes().is_empty() || state::kubeconfig(world) != kubeconfig;
         self.require(run.changed() == wrote, "`changed` is not true to the writes");
         let claimed = run.operations().into_iter().filter(|operation| *operation != "UpdateKubeconfig");
-        self.require(batched(claimed.collect()) == effects([run]), "`actions` are not the writes");
+        self.require(
+            run.comparable(batched(claimed.collect())) == effects([run]),
+            "`actions` are not the writes",
+        );
         let agree = run["failed"] == run.failed() && run.failed() != run.error_kind().is_empty();
         self.require(agree && !(run.failed() && run.converged()), "the result contradicts itself");
         self.require(run.error_kind() != "internal", &format!("it ends in a bug: {}", run.msg()));
@@ -59,7 +62,8 @@ impl Runs {
 
 /// The writes that took effect.
 pub fn effects<'a>(runs: impl IntoIterator<Item = &'a Outcome>) -> Vec<&'a str> {
-    batched(runs.into_iter().flat_map(Outcome::writes).collect())
+    let add = |earlier: Vec<&'a str>, run: &'a Outcome| run.comparable([earlier, run.writes()].concat());
+    batched(runs.into_iter().fold(Vec::new(), add))
 }
 
 /// Emptying a bucket counts once, since its batches may be cut anew and deleting a version again does nothing.

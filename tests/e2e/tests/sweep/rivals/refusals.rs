@@ -67,7 +67,8 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
         runs.require(warned, "it goes on, with no warning that names the permission");
         return Verdict::Passed;
     }
-    if request.call.is_write {
+    // A part that is denied fails, and those that do not need it go on.
+    if request.call.is_write || (run.has_parts() && kind == "access_denied") {
         runs.require(kind == "access_denied", &format!("it ends in {kind:?}: {}", run.msg()));
     } else if wrote_after || !(kind == "access_denied" || guard_held) {
         let ending = format!("{} and ends in {kind:?}", if wrote_after { "writes" } else { "goes on" });
