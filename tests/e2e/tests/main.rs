@@ -13,6 +13,7 @@ mod crowds;
 mod fargate;
 mod iam;
 mod info;
+mod karpenter;
 mod kubeconfig;
 mod leftovers;
 mod model;

@@ -5,7 +5,7 @@
 
 use converge_common::{Common, Error, Kind, Module, input};
 
-const READERS: [fn(&[u8]) -> Result<String, String>; 15] = [
+const READERS: [fn(&[u8]) -> Result<String, String>; 16] = [
     |input| read::<eks_access_entry::AccessEntry, _>(input, eks_access_entry::Spec::new),
     |input| read::<eks_addon::EksAddon, _>(input, |_, _| Ok(())),
     |input| read::<eks_capability::EksCapability, _>(input, eks_capability::Spec::new),
@@ -13,6 +13,7 @@ const READERS: [fn(&[u8]) -> Result<String, String>; 15] = [
     |input| read::<eks_cluster_info::ClusterInfo, _>(input, |_, _| Ok(())),
     |input| read::<eks_iam_role::IamRole, _>(input, eks_iam_role::Spec::new),
     |input| read::<eks_identity_provider::IdentityProvider, _>(input, eks_identity_provider::Spec::new),
+    |input| read::<eks_karpenter::Karpenter, _>(input, |params, common| params.check(common)),
     |input| read::<eks_kubeconfig::Kubeconfig, _>(input, eks_kubeconfig::Spec::new),
     |input| read::<eks_leftovers::EksLeftovers, _>(input, |_, _| Ok(())),
     |input| read::<eks_nodegroup::EksNodegroup, _>(input, |_, _| Ok(())),

@@ -89,6 +89,13 @@ impl State {
         for (arn, group) in members(&mut snapshot["logGroups"]) {
             all.insert(format!("log-group{}", arn.rsplit(':').next().unwrap()), group);
         }
+        for (kind, stored) in
+            [("queue", "queues"), ("rule", "rules"), ("instance-profile", "instanceProfiles")]
+        {
+            for (key, resource) in members(&mut snapshot[stored]) {
+                all.insert(format!("{kind}/{}", key.rsplit([':', '/']).next().unwrap()), resource);
+            }
+        }
         for (index, (_, provider)) in members(&mut snapshot["oidcProviders"]).enumerate() {
             let name = if index == 0 { PROVIDER.into() } else { format!("{PROVIDER}/{index}") };
             all.insert(name, provider);

@@ -10,6 +10,7 @@ mod endpoint;
 mod faults;
 mod http;
 mod iam;
+mod interruptions;
 mod kubernetes;
 mod nodes;
 mod objects;

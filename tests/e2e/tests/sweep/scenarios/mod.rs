@@ -7,6 +7,7 @@ mod companions;
 mod contents;
 mod iam;
 mod inspect;
+mod karpenter;
 mod leftovers;
 mod nodes;
 mod permissions;
@@ -99,6 +100,16 @@ impl Scenario {
         }
     }
 
+    /// Holds an undisturbed run to the scenario's refusal and actions.
+    #[track_caller]
+    pub fn assert_ending(&self, run: &Outcome) {
+        let ending = (run.error_kind(), run.comparable(run.operations()));
+        assert!(
+            ending == (self.refusal, run.comparable(self.actions.clone())),
+            "it ends in {ending:?}\n{run}"
+        );
+    }
+
     pub fn removes(&self) -> bool {
         self.args["state"] == "absent"
     }
@@ -163,7 +174,7 @@ fn prod(world: &World) {
 
 /// Further scenarios, which only run undisturbed under their module's IAM policy.
 pub fn for_permissions() -> Vec<Scenario> {
-    [permissions::scenarios, iam::for_permissions, upgrade::for_permissions]
+    [permissions::scenarios, iam::for_permissions, karpenter::for_permissions, upgrade::for_permissions]
         .into_iter()
         .flat_map(|scenarios| scenarios())
         .collect()
@@ -188,6 +199,7 @@ pub fn all() -> Vec<Scenario> {
         iam::provider,
         iam::entries,
         bucket::bucket,
+        karpenter::scenarios,
         leftovers::scenarios,
         nodes::scenarios,
         shared::scenarios,
