@@ -37,6 +37,8 @@ pub struct Observed {
     pub nodegroups_read_at: Option<Instant>,
     /// The history of each of `nodegroups`, in the same order.
     pub nodegroup_histories: Fact<Vec<History>>,
+    /// The group that a replacement is draining. It is read only while there is a stand-in.
+    pub draining: Asked<Option<String>>,
     pub insights: Fact<Vec<Described<Insight>>>,
     /// The latest refresh of `insights`. It is read only in order to start the next.
     pub refresh: Fact<Refresh>,
@@ -85,6 +87,7 @@ pub enum Need {
     Recheck,
     Nodegroups,
     NodegroupHistories,
+    Draining,
     Insights,
     Refresh,
     Children,

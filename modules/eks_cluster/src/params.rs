@@ -133,7 +133,8 @@ pub struct Params {
     #[serde(default)]
     pub cascade: bool,
     /// Ask Kubernetes, as the task's own identity, before the step to `authentication_mode: API` and in a
-    /// `cascade`. If it cannot be asked, the first is refused and the second warns. `false` does both without it.
+    /// `cascade`. If it cannot be asked, the first is refused and the second warns. An upgrade asks only while a
+    /// node group has a stand-in, to wait for its drain. `false` does all three without it.
     #[serde(default = "yes")]
     pub use_kubernetes: bool,
 }

@@ -1,8 +1,8 @@
 //! What a cluster's plan can wait for.
 
-use converge_eks::Pending;
 use converge_eks::access::Review;
 use converge_eks::endpoint::Endpoint;
+use converge_eks::{Cluster, Pending};
 
 use crate::contents::Releasing;
 use crate::insights::Refresh;
@@ -18,6 +18,8 @@ pub enum ClusterPending {
     /// The refresh of the insights that follows this one.
     Refresh(Refresh),
     Lull(Lull),
+    /// Another run's drain of a node group in this cluster.
+    Drain(Box<Cluster>),
     Releasing(Releasing),
 }
 

@@ -15,7 +15,7 @@ use crate::pending::ClusterPending;
 use crate::plan::{self, Memory, Plan, Planned};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
-use crate::{aws_auth, observe, requests};
+use crate::{aws_auth, observe, replacement, requests};
 
 pub struct ClusterReconciler<'a>(pub &'a Eks);
 
@@ -178,6 +178,7 @@ impl Reconciler for ClusterReconciler<'_> {
                 progress => progress,
             }),
             ClusterPending::Releasing(releasing) => releasing.poll(self.0).await,
+            ClusterPending::Drain(cluster) => replacement::poll_drain(self.0, cluster).await,
             ClusterPending::Lull(lull) => Ok(lull.poll()),
             ClusterPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
             ClusterPending::Access(review) => self.0.poll_access(&spec.name, &self.0.aws, review).await,
@@ -195,6 +196,7 @@ impl Reconciler for ClusterReconciler<'_> {
                 ..Access::default()
             },
             nodegroups: have.nodegroups.clone(),
+            draining: have.draining.clone(),
             refresh: have.refresh.clone(),
             children: have.children.clone(),
             capabilities: have.capabilities.clone(),

@@ -12,6 +12,7 @@ mod purge;
 mod readiness;
 mod release;
 mod remote_networks;
+mod rows;
 mod settings;
 mod types;
 mod update;

@@ -5,10 +5,9 @@ use converge_eks::updates::{History, InFlight};
 use converge_eks::{Cluster, Resource, tags};
 use serde_json::json;
 
+use super::migration::Migration;
 use super::types::{Memory, Plan, Planned};
-use super::{
-    access, costs, foresee, lockout, migration, network, readiness, remote_networks, settings, version,
-};
+use super::{access, costs, foresee, lockout, network, readiness, remote_networks, rows, settings, version};
 use crate::log_group;
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
@@ -151,10 +150,18 @@ fn writes(
     early.extend(remote_networks::update(spec, cluster, &mut plan.diff)?);
 
     // Access entries come before the move to API, which stops the aws-auth ConfigMap from working.
-    let migration = migration::plan(spec, have, cluster, modes.contains(&"API"), memory, plan)?;
+    let to_api = modes.contains(&"API");
+    let migration = match spec.migrate_aws_auth {
+        true => rows::plan(spec, have, cluster, to_api, memory, plan)?,
+        false => Migration::default(),
+    };
     let access = access::writes(spec, have, &migration, memory, plan)?;
-    if modes.contains(&"API") {
+    if to_api {
         lockout::check_api_mode(spec, have, &migration, &access, memory, plan)?;
+    }
+    // What AWS alone can tell comes first, since Kubernetes may be out of reach.
+    if to_api && !spec.migrate_aws_auth {
+        rows::plan(spec, have, cluster, to_api, memory, plan)?;
     }
     let tags = tags::plan(&spec.tags, &cluster.arn, Resource::Cluster, &cluster.tags, &mut plan.diff)?;
     let tags = tags.into_iter().map(ClusterWrite::Tags);

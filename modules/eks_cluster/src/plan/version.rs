@@ -1,7 +1,7 @@
 //! Plans a change of the control plane's version, and of its support type, which depends on that.
 
-use converge_common::Error;
 use converge_common::text::list;
+use converge_common::{Error, Timeout, Wait};
 use converge_eks::Cluster;
 use converge_eks::names::{MOST_MINORS_BEHIND, minor};
 use converge_eks::versions::not_offered;
@@ -63,7 +63,7 @@ pub(super) fn steps(
             return Err(not_offered(wanted, offered).into());
         }
         check_nodes(have, to, plan)?;
-        await_replacement(spec, have, memory, plan);
+        await_replacement(spec, have, memory, plan)?;
         return Ok((from + 1..=to).map(|minor| Update::Upgrade(format!("1.{minor}"))).collect());
     }
     let refusal = match (spec.allow_downgrade, from - to) {
@@ -120,16 +120,25 @@ fn check_nodes(have: &Observed, target: u32, plan: &mut Plan) -> Planned<()> {
     Ok(())
 }
 
-fn await_replacement(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Plan) {
+fn await_replacement(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Plan) -> Planned<()> {
     let groups = |have: &Observed| {
         Some(Groups::of(have.nodegroups.known()?.iter().map(|(group, it)| (group, &it.lifecycle, &it.tags))))
     };
-    let before = memory.observations().rev().find_map(groups);
-    if let Some((now, read_at)) = groups(have).zip(have.nodegroups_read_at)
-        && now.may_be_between_steps(before.as_ref())
-    {
+    let Some((now, read_at)) = groups(have).zip(have.nodegroups_read_at) else { return Ok(()) };
+    if let Some(cluster) = have.live().filter(|_| spec.use_kubernetes && now.has_stand_in()) {
+        let skipped = "a replacement that is draining a node group is not waited for";
+        if let Some(Some(group)) = have.draining.or_warn(Need::Draining, skipped, &mut plan.warnings)? {
+            let what = format!("another run's drain of node group {group} to end");
+            plan.wait(Wait::new(Timeout::Update, what, ClusterPending::Drain(Box::new(cluster.clone()))));
+            return Ok(());
+        }
+    }
+    let was_draining =
+        memory.observations().next_back().and_then(|it| it.draining.known()).is_some_and(Option::is_some);
+    if was_draining || now.may_be_between_steps(memory.observations().rev().find_map(groups).as_ref()) {
         plan.wait(Lull::until(read_at + spec.lull).map(ClusterPending::Lull));
     }
+    Ok(())
 }
 
 /// The change of support type, to make before the version changes or else after it: EKS allows

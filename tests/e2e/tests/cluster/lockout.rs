@@ -26,7 +26,10 @@ fn mode_api_needs_an_admin_of_the_whole_cluster() {
             .refuses(MODULE, to_api(json!({"access_entries": entries})), "refused")
             .assert_msg("no cluster admin");
     }
-    world.converges_as_planned(MODULE, to_api(json!({"access_entries": [granting(PLATFORM, ADMIN)]})));
+    // The caller has no way into this cluster, so it cannot read aws-auth.
+    let with_admin = to_api(json!({"access_entries": [granting(PLATFORM, ADMIN)]}));
+    world.refuses(MODULE, &with_admin, "refused").assert_msg("Kubernetes must be asked");
+    world.converges_as_planned(MODULE, merged(with_admin, json!({"use_kubernetes": false})));
     with_prod(json!({})).converges_as_planned(MODULE, to_api(json!({})));
 }
 

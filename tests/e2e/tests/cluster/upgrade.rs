@@ -122,6 +122,24 @@ fn a_replacement_that_is_between_two_steps_is_waited_for() {
 }
 
 #[test]
+fn a_replacement_that_is_draining_is_waited_for() {
+    let world = with_nodes();
+    world.active_nodegroup("prod", "web-stand-in", json!({"tags": {"converge:stand-in-for": "web"}}));
+    let kube = world.kube("prod");
+    let node = format!("/api/v1/nodes/{}", kube.nodes_of("web")[0]["metadata"]["name"].as_str().unwrap());
+    let mark = |until: Value| {
+        kube.patch(&node, json!({"metadata": {"annotations": {"converge/draining-until": until}}}))
+    };
+    let until = jiff::Timestamp::now() + std::time::Duration::from_secs(100);
+    mark(until.strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into());
+    let mut running = world.module(MODULE).args(merged(to("1.32"), json!({"wait_timeout": 10}))).spawn();
+    world.wait_until("some polls", || world.calls_to("ListNodes").len() > 3 || !running.is_running());
+    assert_eq!(world.writes(), [""; 0]);
+    mark(Value::Null);
+    assert_eq!(running.wait().assert_changed()["version"], "1.32");
+}
+
+#[test]
 fn a_killed_walk_is_finished_with_no_hop_made_twice() {
     let world = with_prod(json!({"version": "1.33"}));
     world.hold(Op::ClusterUpgrade);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::api::Api;
-use super::{items, text};
+use super::{items, members, text};
 use crate::eks::{self, Cluster, Kind};
 use crate::sts::{Caller, arn_part};
 
@@ -36,14 +36,16 @@ fn without_path(principal: &str) -> String {
     format!("arn:{}:iam::{}:role/{name}", arn_part(principal, 1), arn_part(principal, 4))
 }
 
-/// The username and groups that the ConfigMap gives a caller. ARNs match in any case, and the last duplicate wins
-/// (aws-iam-authenticator, `pkg/mapper/configmap/configmap.go`).
+/// The username and groups that the ConfigMap gives a caller. Keys and ARNs match in any case, and the last
+/// duplicate wins (aws-iam-authenticator, `pkg/mapper/configmap/configmap.go`).
 pub(super) fn identify(data: &Value, caller: &Caller) -> Option<(String, Vec<String>)> {
     let arn = without_path(&caller.principal);
     let (list, member) =
         if arn.contains(":role/") { ("mapRoles", "rolearn") } else { ("mapUsers", "userarn") };
-    let Some(row) = rows(data, list).into_iter().rfind(|row| text(&row[member]).eq_ignore_ascii_case(&arn))
-    else {
+    let in_lower_case =
+        |row: Value| members(&row).map(|(key, value)| (key.to_lowercase(), value.clone())).collect();
+    let all: Vec<Value> = rows(data, list).into_iter().map(in_lower_case).collect();
+    let Some(row) = all.into_iter().rfind(|row| text(&row[member]).eq_ignore_ascii_case(&arn)) else {
         let is_listed =
             rows(data, "mapAccounts").iter().any(|it| it.to_string().trim_matches('"') == caller.account);
         return is_listed.then_some((arn, vec![]));

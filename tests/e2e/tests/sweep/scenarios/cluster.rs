@@ -2,8 +2,9 @@
 
 use converge_e2e::kube::objects;
 use converge_e2e::network::*;
-use converge_e2e::{Value, World, json, merged};
+use converge_e2e::{Service, Value, World, json, merged};
 
+use super::nodes::with_our_template;
 use super::{ADMIN, DEV, OPS, Scenario, VIEW, nothing, prod};
 use crate::sweep::state::KUBECONFIG;
 
@@ -58,6 +59,18 @@ pub fn cluster() -> Vec<Scenario> {
         let rows = json!([{"rolearn": role, "username": "admin", "groups": ["system:masters"]}]);
         world.kube("prod").set_aws_auth(json!({"mapRoles": rows.to_string()}));
     };
+    let logged = |world: &World| {
+        bare(world);
+        let group = json!({"logGroupName": "/aws/eks/prod/cluster"});
+        world.json(Service::Logs, "CreateLogGroup", group.clone());
+        world.json(Service::Logs, "PutRetentionPolicy", merged(group, json!({"retentionInDays": 7})));
+    };
+    let templated = |world: &World| {
+        with_our_template(world);
+        for (kind, name) in [("node-groups", "web-2"), ("fargate-profiles", "web-2")] {
+            world.eks_now("DELETE", &format!("/clusters/prod/{kind}/{name}"), Value::Null);
+        }
+    };
     let serving = |world: &World| {
         bare(world);
         world.kube("prod").create(objects::load_balancer("front"));
@@ -85,6 +98,12 @@ pub fn cluster() -> Vec<Scenario> {
         of("guard of rows", mapped, json!({"authentication_mode": "API"})).refused("refused"),
         of("log retention", bare, json!({"log_retention_days": 30}))
             .writes(&["log-group/"], &["CreateLogGroup", "PutRetentionPolicy"]),
+        of("logs for ever", logged, json!({"log_retention_days": 0}))
+            .writes(&["log-group/"], &["DeleteRetentionPolicy"]),
+        of("cascade of a template", templated, json!({"state": "absent", "cascade": true})).writes(
+            &["prod/", "network/converge/prod/web"],
+            &["DeleteNodegroup", "DeleteCluster", "DeleteLaunchTemplate"],
+        ),
         of("cascade of a load balancer", serving, json!({"state": "absent", "cascade": true}))
             .writes(everything, &["DeleteService", "DeleteCluster"]),
         of("delete", bare, json!({"state": "absent"})).writes(everything, &["DeleteCluster"]),
