@@ -68,7 +68,7 @@ fn nodegroup() -> Vec<Scenario> {
 }
 
 /// The group `web` on a template of ours that so far only turns monitoring on.
-fn with_our_template(world: &World) {
+pub(super) fn with_our_template(world: &World) {
     prod(world);
     let template = [
         ("LaunchTemplateName", "converge/prod/web"),
