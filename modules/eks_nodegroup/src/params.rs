@@ -14,8 +14,8 @@ use crate::settings::{Labels, RemoteAccess, Scaling, Taint, Template};
 /// Create, update, replace or delete a managed node group of an EKS cluster.
 ///
 /// An omitted option changes nothing, so an autoscaler's desired size stands. Nodes are rolled only
-/// when `version`, `release_version`, `launch_settings` or the launch template's version differs from the group's. A
-/// run that has something to change waits while the cluster or the group is being created or updated.
+/// when `version`, `release_version`, `launch_settings` or the launch template's version differs from the
+/// group's. A run that has something to change waits while the cluster or the group is being created or updated.
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [
     {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use converge_common::Timeout;
 use converge_common::text::count;
+use converge_common::{Error, Kind, Timeout};
 use converge_eks::child::{Child, FixedChanges};
 
 use crate::group::{Cx, Plan, Planned};
@@ -26,6 +26,16 @@ pub fn needs_replacement(cx: &Cx<'_>, live: &Child<Settings>, plan: &mut Plan) -
     } else {
         fixed_changes(have, wanted)
     };
+    if launch::is_lost(cx, have) {
+        let cause = "its launch template has been deleted, so it cannot roll; state all of its `launch_settings`, with \
+                     `replace: true`";
+        if wanted.launch_settings.is_some() && cx.spec.replace.is_none() {
+            return Err(Error::new(Kind::NotFound, cause).into());
+        } else if wanted.launch_settings.is_none() && wanted.launch_template.is_none() {
+            plan.warn(cause);
+            plan.unconverged = true;
+        }
+    }
     match (&wanted.launch_settings, running) {
         (Some(wanted), Some(running)) => running.add_fixed_changes(wanted, &mut fixed),
         (Some(wanted), None) => fixed.add("launch_settings", (), wanted),

@@ -71,7 +71,8 @@ impl Reconciler for NodegroupReconciler<'_> {
             return Ok(plan);
         }
         // The version comes before all that disturbs a node, so that EC2's refusal of it costs nothing.
-        let is_disturbing = |step: &Step<GroupWrite, Pending>| matches!(step, Step::Write(write) if !matches!(write, ChildWrite::Tags(_)));
+        let is_disturbing =
+            |step: &Step<_, _>| !matches!(step, Step::Wait(_) | Step::Write(ChildWrite::Tags(_)));
         let awaited = plan.writes().find_map(awaited_version).cloned();
         if let Some((write, at)) = awaited.zip(plan.steps.iter().position(is_disturbing)) {
             let replaces =

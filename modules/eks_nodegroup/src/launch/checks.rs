@@ -4,16 +4,15 @@
 use std::collections::BTreeSet;
 
 use converge_common::text::{quote, show};
-use converge_common::{Error, Kind, Result};
-use converge_eks::child::Need::Own;
-use serde_json::Value;
+use converge_common::{Error, Result};
+use serde_json::{Value, json};
 
-use super::facts::{Image, Need};
 use super::family::Family;
 use super::members::items;
 use super::settings::{Launch, LaunchSettings};
+use super::{images, security_groups};
 use crate::checks::{check_machines, unless_missing};
-use crate::facts::Need::{KeyPair, Launch as OfLaunch};
+use crate::facts::Need::KeyPair;
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::Settings;
 
@@ -28,11 +27,11 @@ pub fn check(
     let region = cx.cluster()?.and_then(|cluster| cluster.arn.split(':').nth(3));
     check_disks(items(&data["block_device_mappings"]), family, region)?;
     check_capacity(data, capacity_type.map_or("ON_DEMAND", String::as_str))?;
-    check_groups(cx, new, plan)?;
+    security_groups::check(cx, new, plan)?;
 
-    let image = find_image(cx, new, plan)?;
+    let image = images::find(cx, new, plan)?;
     if let Some(image) = image {
-        check_image(image, &launch.ami_type, family)?;
+        images::check(image, &launch.ami_type, family)?;
     }
     for disk in items(&data["block_device_mappings"]) {
         let device = show(&disk["device_name"]);
@@ -79,6 +78,17 @@ fn warn_of_changes(new: &LaunchSettings, old: &LaunchSettings, plan: &mut Plan) 
         plan.warn(
             "an SSH key in a launch template opens no port; add a group to `launch_settings.security_groups`",
         );
+    }
+    let [new_template, old_template] = [new, old].map(|it| json!(it.template));
+    let allows_v1 = |it: &Value| it["metadata_options"]["http_tokens"] == "optional";
+    if allows_v1(&new_template) && !allows_v1(&old_template) {
+        plan.diff.cost("turns IMDSv1 on");
+    }
+    for disk in items(&new_template["block_device_mappings"]) {
+        if disk["ebs"]["encrypted"] == false && !items(&old_template["block_device_mappings"]).contains(disk)
+        {
+            plan.diff.cost(format!("leaves {} unencrypted", show(&disk["device_name"])));
+        }
     }
     if new.imds_hop_limit > Some(1) && old.imds_hop_limit <= Some(1) {
         plan.diff.cost("lets every pod use the node's role");
@@ -145,117 +155,10 @@ fn check_capacity(data: &Value, capacity_type: &str) -> Result<()> {
     let cause = if tags_requests && capacity_type != "SPOT" {
         "tags for `spot-instances-request` need `capacity_type: SPOT`"
     } else if is_block != (capacity_type == "CAPACITY_BLOCK") {
-        "`capacity_type: CAPACITY_BLOCK` and the `market_type` capacity-block in `launch_settings.template` need each other"
+        "`capacity_type: CAPACITY_BLOCK` and the `market_type` capacity-block in \
+         `launch_settings.template` need each other"
     } else {
         return Ok(());
     };
     Err(Error::refused(cause))
-}
-
-fn vpc<'a>(cx: &Cx<'a>) -> Planned<Option<&'a String>> {
-    Ok(cx.cluster()?.and_then(|cluster| cluster.resources_vpc_config.vpc_id.as_ref()))
-}
-
-fn no_such_group(group: &str, vpc: &str) -> Error {
-    Error::new(Kind::NotFound, format!("the cluster's VPC {vpc} has no security group {}", quote(group)))
-}
-
-/// Puts ids in the place of names. The groups of those names were read with the template.
-pub fn resolve_group_names(cx: &Cx<'_>, settings: &mut LaunchSettings, plan: &mut Plan) -> Planned<()> {
-    let Some(vpc) = vpc(cx)? else { return Ok(()) };
-    let groups = settings.security_groups.get_or_insert_default();
-    for name in groups.iter_mut().filter(|it| !it.starts_with("sg-")) {
-        let need = Need::Template { versions: Vec::new(), group_names: vec![name.clone()] };
-        let found = cx.have.facts.launch.groups_by_name.require(Own(OfLaunch(need)))?;
-        match found.iter().find(|group| group.name == *name && group.vpc == *vpc) {
-            Some(group) => name.clone_from(&group.id),
-            None => drop(plan.missing.get_or_insert(no_such_group(name, vpc))),
-        }
-    }
-    groups.sort();
-    groups.dedup();
-    Ok(())
-}
-
-fn check_groups(cx: &Cx<'_>, new: &LaunchSettings, plan: &mut Plan) -> Planned<()> {
-    let ids: Vec<String> =
-        new.security_groups.iter().flatten().filter(|it| it.starts_with("sg-")).cloned().collect();
-    let Some(vpc) = vpc(cx)?.filter(|_| !ids.is_empty()) else { return Ok(()) };
-    let (fact, need) = (&cx.have.facts.launch.groups_by_id, OfLaunch(Need::GroupsById(ids.clone())));
-    let check = ("ec2", "`launch_settings.security_groups`");
-    let Some(found) = cx.fact_for_check(fact, need, check, plan)? else { return Ok(()) };
-    let cluster_tag = format!("kubernetes.io/cluster/{}", cx.spec.cluster);
-    for id in &ids {
-        match found.iter().find(|group| group.id == *id) {
-            None => drop(plan.missing.get_or_insert(no_such_group(id, vpc))),
-            // An earlier task may still make a group, but cannot move one to another VPC.
-            Some(group) if group.vpc != *vpc => return Err(no_such_group(id, vpc).into()),
-            Some(group) if group.tag_keys.contains(&cluster_tag) => plan.warn(format!(
-                "{id} has the tag {cluster_tag}, like the cluster's own group, and load balancers cannot reach \
-                 nodes that have two such groups"
-            )),
-            Some(_) => {}
-        }
-    }
-    Ok(())
-}
-
-fn find_image<'a>(cx: &Cx<'a>, new: &LaunchSettings, plan: &mut Plan) -> Planned<Option<&'a Image>> {
-    let Some(id) = &new.ami_id else { return Ok(None) };
-    let (fact, need) = (&cx.have.facts.launch.images, OfLaunch(Need::Images(vec![id.clone()])));
-    let Some(all) = cx.fact_for_check(fact, need, ("ec2", "`launch_settings.ami_id`"), plan)? else {
-        return Ok(None);
-    };
-    let image = all.iter().find(|image| image.id == *id && image.is_available);
-    if image.is_none() {
-        plan.missing.get_or_insert(Error::new(
-            Kind::NotFound,
-            format!("the AMI {id} is not available in this region"),
-        ));
-    }
-    Ok(image)
-}
-
-fn check_image(image: &Image, ami_type: &str, family: Family) -> Result<()> {
-    let fault = if image.architecture.starts_with("arm") != ami_type.contains("ARM") {
-        format!("is for {}", image.architecture)
-    } else if image.is_windows != (family == Family::Windows) {
-        format!("is for {}", if image.is_windows { "Windows" } else { "Linux" })
-    } else if let Some(device) = family.devices().iter().find(|device| !image.disks.contains_key(**device)) {
-        // The template would add a second disk, and leave the real one small and unencrypted.
-        format!("has no disk {device}")
-    } else {
-        return Ok(());
-    };
-    Err(Error::refused(format!(
-        "{} {fault}, so it is not built from {ami_type}; give the `ami_type` that it is built from",
-        image.id
-    )))
-}
-
-/// Keeps the group's AMI if the task's is older, since such a task is most likely from before a patch.
-pub fn hold_back_older_ami(
-    cx: &Cx<'_>,
-    new: &mut LaunchSettings,
-    old: &LaunchSettings,
-    plan: &mut Plan,
-) -> Planned<()> {
-    let (Some(wanted), Some(running)) = (new.ami_id.clone(), &old.ami_id) else { return Ok(()) };
-    if wanted == *running || cx.spec.options.allow_downgrade {
-        return Ok(());
-    }
-    let need = Own(OfLaunch(Need::Images(vec![wanted.clone(), running.clone()])));
-    let all = cx.have.facts.launch.images.require(need)?;
-    let [to, from] = [&wanted, running].map(|id| all.iter().find(|image| image.id == *id));
-    // An AMI for another kind of machine is no earlier release of this one.
-    let is_older = |(to, from): (&Image, &Image)| {
-        to.created < from.created
-            && to.architecture == from.architecture
-            && to.disks.keys().eq(from.disks.keys())
-    };
-    if to.zip(from).is_some_and(is_older) {
-        crate::version::hold_back(&format!("the older {wanted}"), running, plan);
-        new.ami_id = Some(running.clone());
-    }
-    Ok(())
 }

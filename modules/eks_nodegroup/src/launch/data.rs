@@ -88,7 +88,8 @@ fn disks(settings: &LaunchSettings, family: Family, given: &[Value]) -> Result<V
         if device == family.containers_device() {
             if let Some(member) = OF_VOLUME.iter().find(|member| !disk["ebs"][**member].is_null()) {
                 return Err(Error::refused(format!(
-                    "`launch_settings.template` sets `{member}` of {device}; use `launch_settings.volume` for that disk"
+                    "`launch_settings.template` sets `{member}` of {device}; use \
+                     `launch_settings.volume` for that disk"
                 )));
             }
             let sizes = json!({

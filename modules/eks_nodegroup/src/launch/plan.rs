@@ -4,6 +4,7 @@ use converge_common::secrets::MASK;
 use converge_common::tags::Tags;
 use converge_common::text::list;
 use converge_common::{Diff, Error, Fact, Fields, Kind, Retry, State, Stop, fields};
+use converge_eks::child::FixedChanges;
 use converge_eks::child::Need::Own as Needs;
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ use super::family::{DEFAULT_AMI_TYPE, Family};
 use super::settings::{Launch, LaunchSettings};
 use super::templates::{self, LATEST, OWNER_TAG, Version};
 use super::write::TemplateWrite;
-use super::{checks, data};
+use super::{checks, data, images, security_groups};
 use crate::facts::Need::Launch as OfLaunch;
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::{CUSTOM, Origin, Settings, Template};
@@ -71,6 +72,16 @@ pub fn ask_early(cx: &Cx<'_>) -> Planned<()> {
     Ok(())
 }
 
+/// Whether someone has deleted the template of ours that `group` runs. EKS launches from its own copy, so the
+/// group still scales, but it cannot roll.
+pub fn is_lost(cx: &Cx<'_>, group: &Settings) -> bool {
+    let id = group.launch_template.as_ref().and_then(|it| it.id.as_ref());
+    let shows_it = |own: &Own| own.template.as_ref().is_some_and(|it| Some(&it.id) == id);
+    let earlier = cx.memory.observations().filter_map(|then| then.facts.launch.own.known());
+    has_our_name(cx, group)
+        && cx.have.facts.launch.own.known().is_some_and(|now| !earlier.chain([now]).any(shows_it))
+}
+
 /// What `group` runs, if that is our template and the task does not name a template itself.
 pub fn running<'a>(cx: &Cx<'a>, group: &Settings) -> Planned<Option<Running<'a>>> {
     let wanted = &cx.spec.settings;
@@ -102,7 +113,7 @@ pub fn running<'a>(cx: &Cx<'a>, group: &Settings) -> Planned<Option<Running<'a>>
 
 impl Running<'_> {
     /// Adds what EKS cannot change in place about a template: whether it names an AMI, and an instance type.
-    pub fn add_fixed_changes(&self, wanted: &LaunchSettings, fixed: &mut converge_eks::child::FixedChanges) {
+    pub fn add_fixed_changes(&self, wanted: &LaunchSettings, fixed: &mut FixedChanges) {
         let have = &self.launch.settings;
         if let Some(ami) = wanted.ami_id.as_ref().filter(|ami| ami.is_empty() == have.ami_id.is_some()) {
             fixed.add("launch_settings.ami_id", &have.ami_id, Some(ami).filter(|ami| !ami.is_empty()));
@@ -142,7 +153,9 @@ pub fn for_creation(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
 
 /// What a group without our template passes on to a successor with one.
 fn carried_over(cx: &Cx<'_>, old: &Settings, plan: &mut Plan) -> Planned<LaunchSettings> {
-    if old.launch_template.is_some() {
+    if is_lost(cx, old) {
+        plan.diff.cost("has only the `launch_settings` that the task states");
+    } else if old.launch_template.is_some() {
         if !cx.spec.options.purge_launch_template {
             let cause = "`launch_settings` makes a template of its own, so the new group would lose the user data, \
                          security groups and all else of the old one's; state them in `launch_settings`, and give \
@@ -212,8 +225,8 @@ fn resolve(
     if let Some(key) = access.ec2_ssh_key {
         settings.template.get_or_insert_default().insert("key_name".to_owned(), key.into());
     }
-    checks::resolve_group_names(cx, &mut settings, plan)?;
-    checks::hold_back_older_ami(cx, &mut settings, base, plan)?;
+    security_groups::resolve_names(cx, &mut settings, plan)?;
+    images::hold_back_older(cx, &mut settings, base, plan)?;
     let data = data::render(&Launch { ami_type: ami_type.to_owned(), settings }, cluster)?;
     Ok((data::read(&data, ami_type, cluster)?, data))
 }
@@ -261,7 +274,8 @@ fn version_for(
         running.map(|it| it.version).filter(|it| it.ami_type.is_none() && !it.unknown.is_empty())
     {
         let cause = format!(
-            "version {} of its launch template sets {}, which this release does not know and a new version would lose",
+            "version {} of its launch template sets {}, which this release does not know and a new \
+             version would lose",
             edited.number,
             list(&edited.unknown)
         );

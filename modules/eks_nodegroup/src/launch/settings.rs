@@ -1,35 +1,15 @@
-//! The argument `launch_settings`: its members, what they may hold, and how they apply over earlier ones.
+//! The argument `launch_settings`: its members, and how they apply over earlier ones.
 
 use std::collections::BTreeSet;
 
 use converge_common::secrets::{self, MASK};
-use converge_common::tags::{self, Tags};
-use converge_common::{Error, Fields, Result, fields};
+use converge_common::tags::Tags;
+use converge_common::{Fields, Result};
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::family::Family;
-use super::members;
-
-/// The most bytes of `kubelet`, and of `template`, as JSON.
-const LARGEST: usize = 32 * 1024;
-
-/// The members of `template` that EKS refuses, or that have an argument of their own, each with the way forward.
-const NOT_IN_TEMPLATE: [(&str, &str); 11] = [
-    ("iam_instance_profile", "EKS makes the profile from `node_role`"),
-    ("network_interfaces.subnet_id", "EKS takes them from `subnets`"),
-    ("hibernation_options", "EKS forbids it"),
-    ("instance_initiated_shutdown_behavior", "EKS forbids it"),
-    ("instance_market_options.spot_options", "EKS forbids it; use `capacity_type: SPOT`"),
-    ("user_data", "use `launch_settings.user_data`"),
-    ("image_id", "use `launch_settings.ami_id`"),
-    ("security_group_ids", "use `launch_settings.security_groups`"),
-    ("security_groups", "use `launch_settings.security_groups`"),
-    ("network_interfaces.groups", "`launch_settings.security_groups` go on every interface"),
-    ("metadata_options.http_put_response_hop_limit", "use `launch_settings.imds_hop_limit`"),
-];
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct LaunchSettings {
@@ -93,7 +73,11 @@ pub struct Volume {
     pub throughput: Option<i32>,
     /// The KMS key of all the node's volumes; `""` goes back to the account's default. The key's policy must
     /// let `AWSServiceRoleForAutoScaling` use it and create grants.
-    #[schemars(length(max = 2048), extend("x-keep-empty" = true))]
+    #[schemars(length(max = 2048), extend(
+        "pattern" = "^((arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:)?((key/)?[0-9a-f-]{36}|(key/)?mrk-[0-9a-f]{32}|alias/[A-Za-z0-9/_-]+))?$",
+        "x-expects" = "a KMS key's id or ARN, or an alias such as alias/nodes",
+        "x-keep-empty" = true
+    ))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kms_key_id: Option<String>,
 }
@@ -111,20 +95,6 @@ fn masked<S: Serializer>(text: &Option<String>, out: S) -> Result<S::Ok, S::Erro
 }
 
 impl LaunchSettings {
-    /// The same settings in one spelling, after all the checks that need neither AWS nor the AMI's family.
-    pub fn checked(mut self) -> Result<Self> {
-        for (name, member) in [("kubelet", &self.kubelet), ("template", &self.template)] {
-            if json!(member).to_string().len() > LARGEST {
-                return Err(Error::invalid(format!("`launch_settings.{name}` is over {LARGEST} bytes")));
-            }
-        }
-        self.instance_tags =
-            tags::Wanted::new("launch_settings.instance_tags", self.instance_tags.as_ref(), false)?.tags;
-        self.kubelet = self.kubelet.map(checked_kubelet).transpose()?;
-        self.template = self.template.map(checked_template).transpose()?;
-        Ok(self)
-    }
-
     /// These members, and `old`'s where they are omitted. A mask stands for the value in `masked`.
     pub fn over(&self, old: &Self, masked: &Self, family: Family) -> Result<Self> {
         let text = |given: &Option<String>, old: &Option<String>| {
@@ -190,7 +160,7 @@ impl LaunchSettings {
 }
 
 /// A member that is given whole. Results mask the passwords of URLs in it, and it may come back that way.
-fn member<T: Clone + Default + Serialize + DeserializeOwned>(
+fn member<T: Clone + Default + Serialize>(
     name: &str,
     given: &Option<T>,
     old: &Option<T>,
@@ -200,73 +170,4 @@ fn member<T: Clone + Default + Serialize + DeserializeOwned>(
     let (text, there) = (json!(given).to_string(), json!(masked).to_string());
     let is_masked = secrets::unmask(&format!("launch_settings.{name}"), &text, Some(&there))? != text;
     Ok(if is_masked { masked.clone().unwrap_or_default() } else { given.clone() })
-}
-
-/// Sorted, so that the user data has the same bytes however the task orders its keys.
-fn checked_kubelet(given: Fields) -> Result<Fields> {
-    fn is_plain(value: &Value) -> bool {
-        // YAML takes some of these for line breaks, and refuses the rest.
-        let is_text =
-            |text: &str| !text.chars().any(|it| it.is_control() || (it.is_whitespace() && it != ' '));
-        match value {
-            Value::String(text) => is_text(text),
-            Value::Array(items) => items.iter().all(is_plain),
-            Value::Object(members) => members.iter().all(|(key, value)| is_text(key) && is_plain(value)),
-            other => !other.is_null(),
-        }
-    }
-    let mut kubelet = Value::Object(given);
-    kubelet.sort_all_objects();
-    if !is_plain(&kubelet) {
-        return Err(Error::invalid(
-            "`launch_settings.kubelet` holds a null, a line break or a control character",
-        ));
-    }
-    // Before Ansible 2.19, a templated number arrives as text, with which the kubelet would not start.
-    if let Some(given) = kubelet.get_mut("maxPods") {
-        let number = given.as_u64().or_else(|| given.as_str()?.parse().ok()).filter(|number| *number > 0);
-        let wrong = || Error::invalid("`launch_settings.kubelet.maxPods` must be a whole number above 0");
-        *given = number.ok_or_else(wrong)?.into();
-    }
-    let kubelet = fields::of(kubelet);
-    match kubelet.keys().find(|key| key.is_empty() || key.starts_with('-') || key.contains('_')) {
-        Some(key) => Err(Error::invalid(format!(
-            "`launch_settings.kubelet.{key:.120}` is no setting; name it as a KubeletConfiguration does, such as maxPods"
-        ))),
-        None => Ok(kubelet),
-    }
-}
-
-fn checked_template(given: Fields) -> Result<Fields> {
-    fn holds(value: &Value, path: &str) -> bool {
-        match (value, path.split_once('.')) {
-            (Value::Array(items), _) => items.iter().any(|item| holds(item, path)),
-            (_, Some((name, rest))) => holds(&value[name], rest),
-            (_, None) => !value[path].is_null(),
-        }
-    }
-    let refuse = |path: &str, why: &str| {
-        Err(Error::invalid(format!("`launch_settings.template.{path}` cannot be given: {why}")))
-    };
-    let given = Value::Object(given);
-    if let Some((path, why)) = NOT_IN_TEMPLATE.iter().find(|(path, _)| holds(&given, path)) {
-        return refuse(path, why);
-    }
-    let template = members::normalized(&given)?;
-    if template["instance_market_options"]["market_type"] == "spot" {
-        return refuse("instance_market_options", "EKS forbids Spot here; use `capacity_type: SPOT`");
-    }
-    if template["metadata_options"]["http_endpoint"] == "disabled" {
-        return refuse("metadata_options.http_endpoint", "a node cannot join without the metadata service");
-    }
-    if members::items(&template["tag_specifications"])
-        .iter()
-        .any(|it| it["resource_type"] != "spot-instances-request")
-    {
-        return refuse(
-            "tag_specifications",
-            "use `launch_settings.instance_tags` for all but `spot-instances-request`",
-        );
-    }
-    Ok(fields::of(template))
 }

@@ -28,6 +28,19 @@ fn the_form_of_user_data_never_changes() {
 }
 
 #[test]
+fn kubelet_settings_get_their_types() {
+    let given = json!({
+        "serializeImagePulls": "False", "podPidsLimit": "-1", "kubeReserved": {"cpu": 1}, "featureGates": {"A": "true"},
+        "settingOfTomorrow": "1",
+    });
+    let typed = json!({
+        "serializeImagePulls": false, "podPidsLimit": -1, "kubeReserved": {"cpu": "1"}, "featureGates": {"A": true},
+        "settingOfTomorrow": "1",
+    });
+    assert_eq!(json!(parse::<LaunchSettings>(json!({"kubelet": given})).checked().unwrap().kubelet), typed);
+}
+
+#[test]
 fn a_node_of_an_ipv6_cluster_finds_its_dns() {
     let cluster = cluster(&json!({"kubernetes_network_config": {"service_ipv6_cidr": "fd12:3456::/108"}}));
     let settings: LaunchSettings = parse(json!({"ami_id": "ami-01234567"}));

@@ -126,6 +126,27 @@ fn each_change_is_one_version_and_one_roll_and_the_rest_stays() {
 }
 
 #[test]
+fn an_export_rebuilds_the_template_and_a_cascade_removes_it() {
+    let settings = json!({"user_data": SCRIPT, "ami_id": AMI_AL2023, "security_groups": ["nodes"]});
+    let world = made(with(settings));
+    let info = |extra| world.run("eks_cluster_info", merged(json!({"name": "prod"}), extra)).success();
+    let listed = info(json!({"include": ["nodegroups"]}));
+    assert!(listed.stdout.contains("launch_settings") && !listed.stdout.contains("hunter2"), "{listed}");
+    let export = info(json!({"export": true})).assert_warning("private");
+    let tasks = export["tasks"].as_array().unwrap();
+    let task = tasks.iter().find_map(|task| task.get("converge.aws.eks_nodegroup")).unwrap();
+    world.unchanged(NODEGROUP, task);
+
+    let teardown = json!({"name": "prod", "state": "absent", "cascade": true, "wait": true});
+    assert_eq!(world.converges_as_planned("eks_cluster", teardown).operations().last(), Some(&REMOVE));
+    assert_eq!(template(&world), Value::Null);
+
+    // The new nodes join only if they get the new cluster's endpoint and security group.
+    world.active_cluster("prod");
+    assert_eq!(does(&world, task.clone(), &[MAKE, CREATE])["status"], "ACTIVE");
+}
+
+#[test]
 fn a_no_op_takes_two_round_trips() {
     let args = with(json!({"security_groups": ["nodes"], "kubelet": {"maxPods": 58}}));
     let world = made(args.clone());
@@ -232,6 +253,19 @@ fn only_a_template_with_our_tag_and_no_user_is_touched() {
 }
 
 #[test]
+fn a_deleted_template_is_reported_and_a_replacement_makes_it_again() {
+    let world = made(with(json!({})));
+    world.try_ec2(REMOVE, &[("LaunchTemplateId", template(&world)["id"].as_str().unwrap())]).unwrap();
+    assert!(!world.run(NODEGROUP, group(json!({}))).assert_warning("has been deleted").converged());
+    world.refuses(NODEGROUP, with(json!({})), "not_found").assert_msg("has been deleted");
+    does(
+        &world,
+        merged(with(json!({})), json!({"replace": true, "replace_strategy": "delete_first"})),
+        &[MAKE, DELETE, CREATE],
+    );
+}
+
+#[test]
 fn a_version_that_a_person_has_weakened_is_hardened_and_keeps_what_they_added() {
     let world = made(with(json!({})));
     let id = template(&world)["id"].take();
@@ -272,7 +306,9 @@ fn what_would_fail_late_is_refused_before_any_write() {
         (with(json!({"user_data": format!("#!/bin/sh\n{}", "x".repeat(14_000))})), "refused", "room for"),
         (with(json!({"user_data": "********"})), "refused", "no such value"),
         (with(json!({"user_data": "echo hunter2-is-secret"})), "refused", "starts with #!"),
-        (with(json!({"kubelet": {"maxpods": 5}})), "refused", "`maxPods`"),
+        (with(json!({"kubelet": {"maxPod": 5}})), "invalid_input", "`maxPods`"),
+        (with(json!({"kubelet": {"serializeImagePulls": "maybe"}})), "invalid_input", "a boolean"),
+        (with(json!({"volume": {"kms_key_id": "not a key"}})), "invalid_input", "KMS key"),
         (with(json!({"volume": {"size": 10}})), "refused", "needs 20"),
         (with(json!({"volume": {"type": "io2"}})), "refused", "needs `iops`"),
         (with(json!({"volume": {"kms_key_id": far_key}})), "refused", "another region"),

@@ -3,7 +3,8 @@
 use converge_common::text::nearest;
 use converge_common::{Error, Result};
 
-/// Each setting, its key in Bottlerocket's `settings.kubernetes`, and its flag. An empty name means that there is none.
+/// Each setting, its key in Bottlerocket's `settings.kubernetes`, and its flag. An empty name means that
+/// there is none.
 const NAMES: [(&str, &str, &str); 33] = [
     ("allowedUnsafeSysctls", "allowed-unsafe-sysctls", ""),
     ("clusterDNS", "cluster-dns-ip", "cluster-dns"),
@@ -64,16 +65,4 @@ fn respelt<'a>(setting: &'a str, family: &str, names: [(&'static str, &'static s
             "`launch_settings.kubelet.{setting:.120}` has no known form on {family}; {hint}"
         ))
     })
-}
-
-/// AL2023 takes any setting, and its kubelet ignores one that it does not know. So a name that differs from a
-/// known one only in letter case or by hyphens is refused.
-pub fn check_spelling(setting: &str) -> Result<()> {
-    let is_slip = |name: &str| name != setting && name.eq_ignore_ascii_case(&setting.replace('-', ""));
-    let hint = match NAMES.iter().find(|(name, ..)| is_slip(name)) {
-        Some((name, ..)) => format!("write `{name}`"),
-        None if setting.contains('-') => "name it as a KubeletConfiguration does".to_owned(),
-        None => return Ok(()),
-    };
-    Err(Error::refused(format!("`launch_settings.kubelet.{setting:.120}` is no setting on AL2023; {hint}")))
 }

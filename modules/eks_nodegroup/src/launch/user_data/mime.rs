@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use converge_common::{Error, Fields, Result, fields};
 use serde_json::{Value, json};
 
-use super::{Contents, Join, kubelet, unfit};
+use super::{Contents, Join, unfit};
 use crate::launch::family::Family;
 
 /// A random boundary would make every run's bytes differ.
@@ -56,7 +56,11 @@ pub fn write(text: Option<&str>, settings: &Fields, join: Option<&Join>, family:
 
 /// It is written as JSON, which is YAML in which text cannot be mistaken for anything else.
 fn node_config(settings: &Fields, join: Option<&Join>) -> Result<Value> {
-    settings.keys().try_for_each(|setting| kubelet::check_spelling(setting))?;
+    if let Some(setting) = settings.keys().find(|setting| setting.contains('-')) {
+        return Err(Error::refused(format!(
+            "`launch_settings.kubelet.{setting:.120}` is no setting on AL2023; name it as a KubeletConfiguration does"
+        )));
+    }
     let mut config = json!({"apiVersion": API_VERSION, "kind": "NodeConfig", "spec": {}});
     if let Some(Join { name, endpoint, certificate, service_cidr }) = join {
         config["spec"]["cluster"] = json!({
