@@ -150,6 +150,10 @@ pub(super) fn review(state: &mut State, name: &str, identity: Option<&Identity>,
     }
     let mut review = match serde_json::from_slice(&request.body) {
         Ok(review @ Value::Object(_)) => review,
+        // kubectl sends this one as protobuf, and it holds nothing to read.
+        _ if request.path == SELF_REVIEW => {
+            json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"})
+        }
         _ => return failure(400, "BadRequest", "BadRequest"),
     };
     review["status"] = if request.path == SELF_REVIEW {
