@@ -10,8 +10,18 @@ use serde_json::Value;
 const WIDTH: usize = 116;
 /// The lines of values that one resource may take. `--verbose` shows the rest.
 const MOST_LINES: usize = 4;
-/// Values that the heading has said already, and a role's trust, which follows from its purpose.
-const UNSAID: [&str; 4] = ["state", "name", "cluster_name", "assume_role_policy_document"];
+/// Values that the heading or the costs say already, and wiring that no document states.
+const UNSAID: [&str; 9] = [
+    "state",
+    "name",
+    "cluster_name",
+    "namespace",
+    "service_account",
+    "trust_statements",
+    "path",
+    "event_pattern",
+    "target",
+];
 /// Values that parts take from the platform, which are shown the first time only.
 const SHARED: [&str; 2] = ["tags", "subnets"];
 
@@ -26,7 +36,16 @@ impl Brief {
             block.diff.filter(|_| block.effect == Effect::Create).into_iter().flat_map(|diff| &diff.after);
         let mut phrases = Vec::new();
         for (name, value) in values.filter(|(name, _)| !UNSAID.contains(&name.as_str())) {
-            let Some(phrase) = short(value).map(|value| format!("{name}: {value}")) else { continue };
+            if name == "policy" && block.resource.starts_with("queues/") {
+                continue;
+            }
+            // A policy's text is too long for a line, so its name stands for it.
+            let policies = value.as_object().filter(|_| name == "inline_policies");
+            let names: Option<Value> = policies.map(|all| all.keys().cloned().collect());
+            let Some(phrase) = short(names.as_ref().unwrap_or(value)).map(|value| format!("{name}: {value}"))
+            else {
+                continue;
+            };
             if !SHARED.contains(&name.as_str()) || self.shared.insert(phrase.clone()) {
                 phrases.push(phrase);
             }

@@ -44,7 +44,7 @@ impl Source {
             Some(line) => format!("{}:{line}: {reason}", self.file),
             None => reason.to_string(),
         };
-        reasons(ending).map(placed).collect()
+        self.reasons(ending).into_iter().map(placed).collect()
     }
 
     /// The module's result, with the place of each reason under `problems`.
@@ -53,15 +53,18 @@ impl Source {
             let message = converge_common::text::printable(&reason.to_string());
             json!({"file": self.file, "line": self.document.line_of(&reason), "message": message})
         };
-        let problems: Vec<_> = reasons(&ending).map(problem).collect();
+        let problems: Vec<_> = self.reasons(&ending).into_iter().map(problem).collect();
         let mut result = ending.into_json(true);
         if !problems.is_empty() {
             result["problems"] = problems.into();
         }
         result
     }
-}
 
-fn reasons(ending: &Ending) -> impl Iterator<Item = Error> + use<> {
-    ending.error().cloned().into_iter().flat_map(Error::into_reasons)
+    /// In the order of their lines.
+    fn reasons(&self, ending: &Ending) -> Vec<Error> {
+        let mut reasons = ending.error().cloned().map(Error::into_reasons).unwrap_or_default();
+        reasons.sort_by_cached_key(|reason| self.document.line_of(reason));
+        reasons
+    }
 }

@@ -13,9 +13,14 @@ use super::brief::Brief;
 /// resource is shown in full, just above the question.
 pub(super) fn plan(mut page: Page, plan: &Ending, is_verbose: bool) -> String {
     let blocks = plan.blocks();
-    let (brief, full): (Vec<_>, Vec<_>) = blocks
+    let (mut brief, full): (Vec<_>, Vec<_>) = blocks
         .iter()
         .partition(|block| !is_verbose && matches!(block.effect, Effect::Create | Effect::Delete));
+    // The cluster leads, and each kind stays together. The order of work is the scheduler's affair.
+    brief.sort_by_key(|block| (block.effect, block.resource != "cluster", block.resource.split('/').next()));
+    if let Some(region) = plan.region.as_ref().filter(|_| !blocks.is_empty()) {
+        page.plain(&format!("In {region}:"));
+    }
     let mut writer = Brief::default();
     brief.iter().for_each(|block| writer.block(&mut page, block));
     if !brief.is_empty() {

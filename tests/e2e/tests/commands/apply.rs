@@ -39,19 +39,16 @@ fn with_no_terminal_a_change_needs_yes_and_its_progress_is_plain_lines() {
 fn the_flags_choose_the_region_and_the_identity_over_the_document() {
     let world = adopted_world();
     world.write("prod.yml", format!("{ADOPTED}aws_region: us-west-2\n"));
-    world.write(
-        "home/.aws/credentials",
-        "[ops]\naws_access_key_id = AKIAOPS\naws_secret_access_key = not-a-real-one\n",
-    );
+    world
+        .write("credentials", "[ops]\naws_access_key_id = AKIAOPS\naws_secret_access_key = not-a-real-one\n");
     world.add_key("AKIAOPS", "arn:aws:iam::210987654321:user/ops");
     let own = exits(&world, "plan prod.yml --region us-east-1", 0);
     assert!(own.calls.iter().all(|call| call.region == "us-east-1"), "{own}");
     assert_shows(&own.stdout, &["Plan: 1 to update."]);
     // The profile's account has no such cluster.
-    assert_shows(
-        &exits(&world, "export prod --profile ops", 1).stderr,
-        &["prod does not exist in us-east-1"],
-    );
+    let other =
+        converge(&world, "export prod --profile ops").env("AWS_SHARED_CREDENTIALS_FILE", "credentials");
+    assert_shows(&other.run().stderr, &["prod does not exist in us-east-1"]);
     for (line, cause) in [
         ("plan", "FILE is missing"),
         ("plan a b", "one FILE"),
@@ -87,11 +84,11 @@ fn ctrl_c_says_what_is_still_running_and_the_next_run_finishes() {
 #[test]
 fn a_failure_has_its_line_and_names_what_was_done() {
     let world = adopted_world();
-    world.write("prod.yml", format!("{ADOPTED}addons:\n  - name: vpc-cni\n"));
+    world.write("prod.yml", format!("{ADOPTED}addons:\n  - name: kube-proxy\n"));
     world.fail_next(Op::NodegroupUpdate);
     let failed = exits(&world, "apply prod.yml --yes", 1);
     assert_shows(
         &failed.stderr,
-        &["Error: prod.yml:5: nodegroups/web", "Done: addons/vpc-cni", "Failed: nodegroups/web"],
+        &["Error: prod.yml:5: nodegroups/web", "Done: addons/kube-proxy", "Failed: nodegroups/web"],
     );
 }

@@ -43,6 +43,11 @@ fn restrict(world: &World, flags: &str) {
     world.set_policy(&exits(world, &format!("eks_platform {flags}"), 0).result);
 }
 
+/// The simulator's plain http:// endpoint earns a state bucket a warning that AWS's would not.
+fn warns(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with("Warning") && !line.contains("plain http://"))
+}
+
 /// Plan, apply, plan again, export and destroy.
 fn lives(document: &str, region: &str) {
     let world = instant_world().moved_to(region);
@@ -53,10 +58,10 @@ fn lives(document: &str, region: &str) {
 
     restrict(&world, "--iam-policy read");
     let plan = exits(&world, "plan it.yml --detailed-exitcode", 3).assert_no_write().stdout;
-    assert!(plan.lines().count() <= 100 && !plan.contains("Warning"), "{plan}");
+    assert!(plan.lines().count() <= 80 && !warns(&plan), "{plan}");
     restrict(&world, "--iam-policy");
     let applied = exits(&world, "apply it.yml --yes", 0);
-    assert!(!applied.stdout.contains("Warning") && world.is_idle(), "{applied}");
+    assert!(!warns(&applied.stdout) && world.is_idle(), "{applied}");
     assert_eq!(world.cluster(name).unwrap()["status"], "ACTIVE");
     exits(&world, "plan it.yml --detailed-exitcode", 0);
 

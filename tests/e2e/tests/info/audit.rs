@@ -65,6 +65,8 @@ fn each_finding_is_made_where_it_holds_and_nowhere_else() {
         "addon_behind addons/coredns",
         &format!("dead_entry access_entries/{gone}"),
         "unhealthy fargate_profiles/jobs",
+        // One is EKS's own, about the add-on.
+        "insight_error cluster",
         "insight_error cluster",
     ];
     assert_eq!(findings(&all[2]), expected);

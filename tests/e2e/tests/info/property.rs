@@ -22,7 +22,7 @@ fn the_export_changes_nothing_here_and_makes_the_same_cluster_elsewhere() {
             here.run(module, as_ansible_passes(args)).assert_unchanged();
         }
         let platform = here.run("eks_platform", &exported["platform"]).assert_unchanged();
-        assert!(platform.converged(), "{platform}");
+        assert_eq!(platform["unlisted"], json!([]), "{platform}");
         assert_eq!(here.snapshot(), before);
         assert_eq!(export(&here)["tasks"], exported["tasks"]);
 
