@@ -132,10 +132,9 @@ impl Reconciler for Reminder<'_> {
         if !is_denied && (!is_set || takes_moving_tag(&cluster.tags)) {
             return Ok(tag_plan(cluster, *is_set));
         }
+        let why = if is_denied { "eks:TagResource is denied" } else { "it has too many tags" };
         plan.warn(match *is_set {
-            true => format!(
-                "it cannot be tagged {MOVING_TAG}, so if this run is stopped, restart Fargate's pods by hand"
-            ),
+            true => format!("if this run is stopped, restart Fargate's pods by hand: {MOVING_TAG} cannot be set, since {why}"),
             false => format!("its tag {MOVING_TAG} stays, since eks:UntagResource is denied"),
         });
         Ok(plan)

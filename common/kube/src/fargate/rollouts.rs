@@ -115,13 +115,13 @@ impl Rollouts {
     }
 }
 
-/// A StatefulSet waits for ever on a pod that never started, even once the template that made it has
+/// A StatefulSet waits for ever on a pod that never became Ready, even once the template that made it has
 /// been taken back. See "Forced rollback" in Kubernetes' page on StatefulSets.
 fn blocks_its_set(pod: &Pod, workload: &Workload) -> bool {
     let revision = pod.traits.labels.get("controller-revision-hash");
     workload.rolls()
         && workload.update_revision.as_ref().is_some_and(|wanted| revision != Some(wanted))
-        && pod.is_pending
+        && (pod.is_pending || (!pod.is_ready && revision != workload.current_revision.as_ref()))
         && pod.ends.is_none()
         && pod.workload().as_ref() == Some(&workload.object)
 }

@@ -34,6 +34,8 @@ pub struct Workload {
     pub(crate) has_stalled: bool,
     /// The revision that a StatefulSet's pods are to have.
     pub(crate) update_revision: Option<String>,
+    /// The one that they had after its last complete rollout.
+    pub(crate) current_revision: Option<String>,
 }
 
 impl Workload {
@@ -78,6 +80,7 @@ impl Workload {
             has_stalled: is_observed
                 && status.conditions.iter().any(|it| it.reason == "ProgressDeadlineExceeded"),
             update_revision: status.update_revision.filter(|_| is_observed),
+            current_revision: status.current_revision,
         }
     }
 
@@ -177,5 +180,6 @@ struct Status {
     ready_replicas: u64,
     available_replicas: u64,
     update_revision: Option<String>,
+    current_revision: Option<String>,
     conditions: Vec<Condition>,
 }

@@ -64,7 +64,7 @@ fn what_is_skipped_or_cannot_be_moved_stays_and_is_named() {
     world.active_nodegroup("prod", "own", json!({"launchTemplate": {"name": "custom-ami"}}));
     world.active_addon("prod", "vpc-cni", json!({"addonVersion": "v1.18.6-eksbuild.1"}));
     world.active_fargate_profile("prod", "web", json!({}));
-    let skips = json!({"skip_nodegroups": "own", "skip_addons": ["vpc-cni"], "ignore_insights": "EKS add-on version compatibility"});
+    let skips = json!({"restart_fargate_pods": false, "skip_nodegroups": "own", "skip_addons": ["vpc-cni"], "ignore_insights": "EKS add-on version compatibility"});
     let run = upgrades(&world, &to("1.33", skips))
         .assert_warning("node group own is skipped and stays at 1.32")
         .assert_warning("v1.18.6-eksbuild.1, which EKS does not offer for Kubernetes 1.33")
