@@ -160,7 +160,8 @@ fn the_stand_ins_name_and_tag_never_change() {
 #[test]
 fn killed_at_any_request_the_next_run_finishes() {
     for kind in kinds() {
-        let requests = kind.world().run(kind.module, &kind.task).assert_changed().calls.len();
+        let calls = kind.world().run(kind.module, &kind.task).assert_changed().calls;
+        let requests = calls.iter().filter(|call| call.service != converge_e2e::Service::Kube).count();
         side_by_side(&Vec::from_iter(1..=requests), |&nth| {
             let world = kind.world();
             let hang = world.inject(Fault::HangAfter.on_any().nth(nth));

@@ -11,6 +11,7 @@ mod karpenter;
 mod leftovers;
 mod nodes;
 mod permissions;
+mod pods;
 mod shared;
 mod upgrade;
 
@@ -174,10 +175,16 @@ fn prod(world: &World) {
 
 /// Further scenarios, which only run undisturbed under their module's IAM policy.
 pub fn for_permissions() -> Vec<Scenario> {
-    [permissions::scenarios, iam::for_permissions, karpenter::for_permissions, upgrade::for_permissions]
-        .into_iter()
-        .flat_map(|scenarios| scenarios())
-        .collect()
+    [
+        permissions::scenarios,
+        iam::for_permissions,
+        karpenter::for_permissions,
+        pods::for_permissions,
+        upgrade::for_permissions,
+    ]
+    .into_iter()
+    .flat_map(|scenarios| scenarios())
+    .collect()
 }
 
 pub fn all() -> Vec<Scenario> {
