@@ -90,7 +90,7 @@ fn check_nodes_have_entries(spec: &Spec, have: &Observed, migration: &Migration)
     });
     let mut remedy = "list their roles in `access_entries`, each with its `type`".to_owned();
     if have.access.availability != Availability::Now {
-        remedy += ", or move to API_AND_CONFIG_MAP first and see which entries EKS makes";
+        remedy += ", set `migrate_aws_auth: true`, or move to API_AND_CONFIG_MAP first and see which entries EKS makes";
     } else if !users.is_empty() {
         let principals = have.access.principals.require(Need::Access(access::Need::Principals))?;
         users.retain(|it| !principals.iter().any(|principal| same_identity(principal, &it.used)));

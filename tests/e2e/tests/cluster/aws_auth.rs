@@ -101,7 +101,8 @@ fn every_principal_has_the_same_access_after_the_migration() {
         (&json!("dev:session"), &json!("partner"))
     );
 
-    let refusal = world.refuses(MODULE, editing(to_api()), "refused");
+    let managed = json!({"access_entries": [{"principal_arn": NODE_ROLE, "type": "EC2_LINUX"}]});
+    let refusal = world.refuses(MODULE, editing(merged(to_api(), managed)), "refused");
     refusal.assert_msg(&karpenter).assert_msg("user/ci/bot").assert_msg("`migrate_aws_auth: true`");
     let run = world.converges_as_planned(MODULE, migrating(to_api()));
     assert!(run.converged() && run["access_config"]["authentication_mode"] == "API", "{run}");
