@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use converge_common::tags::Wanted;
-use converge_common::{Error, Graph, Kind, Part, Report, Result, Run, State, fields};
-use converge_eks::Eks;
+use converge_common::{Effect, Error, Graph, Kind, Part, Report, Result, Run, State, fields};
 use converge_eks::access::{self, same_identity};
+use converge_eks::{Eks, Resource};
 use converge_iam::Iam;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::discovery::{self, Discovery};
 use crate::names::{NAMESPACE_TAG, SERVICE_ACCOUNT_TAG, Site, role_name};
@@ -19,6 +19,7 @@ use crate::spot::SpotRole;
 use crate::survey::{Role, ServiceAccount, Survey};
 use crate::{binding, controller_policy, roles};
 
+const AGENT: &str = "eks-pod-identity-agent";
 const PROVIDER: &str = "oidc_provider";
 
 /// The arguments, with what they omit taken from the last run.
@@ -76,8 +77,22 @@ pub async fn converge(
             role_name(old)
         ));
     }
+    let binds = graph.effects(&binding::association_path(&setup.account)).contains(&Effect::Create);
+    if binds && !in_platform && lacks_agent(survey, eks).await? {
+        run.warn(format!(
+            "the controller gets its role only once the cluster has the add-on {AGENT}; see eks_addon"
+        ));
+    }
     graph.carry_out(run).await?;
     Ok(setup.report())
+}
+
+/// Auto Mode's nodes have the agent built in.
+async fn lacks_agent(survey: &Survey, eks: &Eks) -> Result<bool> {
+    let Some(cluster) = survey.cluster.as_ref().filter(|it| !it.compute_config.enabled) else {
+        return Ok(false);
+    };
+    Ok(eks.describe::<Value>(&cluster.name, &Resource::Addon(AGENT.into())).await?.is_none())
 }
 
 /// The ARN of the nodes' role, and what is wrong with one that the user gave.

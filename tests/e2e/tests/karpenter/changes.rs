@@ -49,7 +49,10 @@ fn the_binding_moves_and_leaves_nothing_behind() {
     let boundary = "arn:aws:iam::123456789012:policy/limit";
     world.add_managed_policy(boundary);
     world.run(MODULE, task(json!({"permissions_boundary": boundary}))).assert_changed();
-    world.converges_as_planned(MODULE, task(json!({"namespace": "karpenter"})));
+    world.active_addon("prod", "eks-pod-identity-agent", json!({}));
+    assert!(
+        world.converges_as_planned(MODULE, task(json!({"namespace": "karpenter"}))).warnings().is_empty()
+    );
     assert_eq!(bound(), ["karpenter"]);
     assert_eq!(world.unchanged(MODULE, task(json!({})))["namespace"], "karpenter");
 

@@ -12,7 +12,7 @@ fn all_is_made_and_stored_in_its_exact_form_under_the_printed_policy() {
     world.set_policy(&world.module(MODULE).flag("--iam-policy").run().result);
     let args =
         task(json!({"subnets": SUBNETS, "security_groups": ["cluster", SG_NODES], "tags": {"team": "a"}}));
-    let made = world.converges_as_planned(MODULE, &args);
+    let made = world.converges_as_planned(MODULE, &args).assert_warning("add-on eks-pod-identity-agent");
 
     assert_eq!(
         [&made["node_role"], &made["controller_role_arn"], &made["queue_name"], &made["namespace"]],
