@@ -3,7 +3,7 @@
 use converge_common::secrets::MASK;
 use converge_common::tags::Tags;
 use converge_common::text::list;
-use converge_common::{Diff, Error, Fact, Fields, Kind, Retry, State, Stop, fields};
+use converge_common::{Diff, Effect, Error, Fact, Fields, Kind, Retry, State, Stop, fields};
 use converge_eks::child::FixedChanges;
 use converge_eks::child::Need::Own as Needs;
 use serde_json::{Value, json};
@@ -282,7 +282,8 @@ fn version_for(
         return Err(Error::refused(cause).into());
     }
     let number = 1 + own.versions.values().flatten().map(|it| it.number).fold(template.latest, u64::max);
-    let write = TemplateWrite::AddVersion { name, id: template.id.clone(), number, ami_type, data };
+    let effect = if running.is_some() { Effect::Update } else { Effect::Create };
+    let write = TemplateWrite::AddVersion { name, id: template.id.clone(), number, effect, ami_type, data };
     Ok(at(number, Origin::Planned(Box::new(write))))
 }
 

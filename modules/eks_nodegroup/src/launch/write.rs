@@ -11,9 +11,25 @@ use super::templates::{self, DESCRIPTION};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum TemplateWrite {
-    Create { name: String, tags: Tags, ami_type: String, data: Value },
-    AddVersion { name: String, id: String, number: u64, ami_type: String, data: Value },
-    Delete { name: String, id: String },
+    Create {
+        name: String,
+        tags: Tags,
+        ami_type: String,
+        data: Value,
+    },
+    /// Its `effect` is that on the group: an update, unless the group is new.
+    AddVersion {
+        name: String,
+        id: String,
+        number: u64,
+        effect: Effect,
+        ami_type: String,
+        data: Value,
+    },
+    Delete {
+        name: String,
+        id: String,
+    },
 }
 
 impl Write for TemplateWrite {
@@ -31,8 +47,8 @@ impl Write for TemplateWrite {
             Self::Create { name, .. } => {
                 Action::new(Effect::Create, "CreateLaunchTemplate", format!("create launch template {name}"))
             }
-            Self::AddVersion { name, number, .. } => Action::new(
-                Effect::Create,
+            Self::AddVersion { name, number, effect, .. } => Action::new(
+                *effect,
                 "CreateLaunchTemplateVersion",
                 format!("create version {number} of launch template {name}"),
             ),
