@@ -47,9 +47,15 @@ impl Runs {
     /// The last run's result says what the simulator's log says. `kubeconfig` is from before it could write.
     pub fn require_truthful(&self, world: &World, kubeconfig: Option<String>) {
         let run = self.last();
-        let wrote = !run.writes().is_empty() || state::kubeconfig(world) != kubeconfig;
+        // Two runs that ask for the same version of a launch template share a client token. EC2 makes one
+        // version and gives both the same reply, so both report it.
+        let version = "CreateLaunchTemplateVersion";
+        let shares_version = !run.writes().contains(&version)
+            && run.calls.iter().any(|call| call.operation == version && call.status == Some(200));
+        let wrote = shares_version || !run.writes().is_empty() || state::kubeconfig(world) != kubeconfig;
         self.require(run.changed() == wrote, "`changed` is not true to the writes");
         let claimed = run.operations().into_iter().filter(|operation| *operation != "UpdateKubeconfig");
+        let claimed = claimed.filter(|operation| !(shares_version && *operation == version));
         self.require(
             run.comparable(batched(claimed.collect())) == effects([run]),
             "`actions` are not the writes",
