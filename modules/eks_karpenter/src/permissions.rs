@@ -2,14 +2,13 @@
 
 use converge_common::permissions::{Groups, Permission};
 use converge_common::{Module, joined_permissions};
-use converge_eks::permissions::ROLE;
-use eks_access_entry::AccessEntry;
+use converge_eks::permissions::{ACCESS_ENTRY, CLUSTER, ROLE};
 use eks_iam_role::IamRole;
-use eks_oidc_provider::OidcProvider;
 use eks_pod_identity_association::PodIdentityAssociation;
 
 const QUEUE: &str = "arn:*:sqs:*:*:karpenter-*";
 const RULE: &str = "arn:*:events:*:*:rule/karpenter-*";
+const PROVIDER: &str = "arn:*:iam::*:oidc-provider/*";
 const PROFILE: &str = "arn:*:iam::*:instance-profile/*";
 
 /// What [`crate::export`] needs beside `eks:DescribeCluster`.
@@ -65,10 +64,39 @@ const OWN: &[Permission] = &[
     ),
 ];
 
+/// Less than those two modules ask for: this one grants no access policy, and deletes no provider.
+const ENTRY_AND_PROVIDER: &[Permission] = &[
+    Permission::read(
+        "ReadTheNodesEntry",
+        &[
+            "eks:ListAccessEntries",
+            "eks:DescribeAccessEntry",
+            "eks:ListAssociatedAccessPolicies",
+            "eks:ListUpdates",
+            "eks:DescribeUpdate",
+        ],
+        &[CLUSTER, ACCESS_ENTRY],
+    ),
+    Permission::read("ReadTheProviderForIrsa", &["iam:GetOpenIDConnectProvider"], &[PROVIDER]),
+    Permission::write(
+        "ChangeTheNodesEntry",
+        &["eks:CreateAccessEntry", "eks:DeleteAccessEntry", "eks:TagResource", "eks:UntagResource"],
+        &[CLUSTER, ACCESS_ENTRY],
+    ),
+    Permission::write(
+        "CreateTheProviderForIrsa",
+        &[
+            "iam:CreateOpenIDConnectProvider",
+            "iam:AddClientIDToOpenIDConnectProvider",
+            "iam:TagOpenIDConnectProvider",
+        ],
+        &[PROVIDER],
+    ),
+    Permission::asked_by_aws("ForEntriesOfNodes", &["iam:PassRole"], &[ROLE]),
+];
+
 pub const ALL: Groups = joined_permissions!(
     IamRole::PERMISSIONS,
-    AccessEntry::PERMISSIONS,
     PodIdentityAssociation::PERMISSIONS,
-    OidcProvider::PERMISSIONS,
-    &[EXPORT, OWN],
+    &[ENTRY_AND_PROVIDER, EXPORT, OWN],
 );

@@ -5,6 +5,8 @@ mod moto;
 mod removal;
 mod setup;
 
+use std::sync::OnceLock;
+
 use converge_e2e::network::*;
 use converge_e2e::{Config, Outcome, Service, Value, World, json, merged};
 
@@ -26,8 +28,14 @@ pub const DISCOVERY: &str = "karpenter.sh/discovery";
 const OWNER: &str = "converge:karpenter";
 const PROD: &str = "arn:aws:eks:us-east-1:123456789012:cluster/prod";
 
+/// An account in which the module may do only what its printed policy allows.
 fn empty() -> World {
-    World::with(Config { scale: 0.0, ..Config::default() })
+    static POLICY: OnceLock<Value> = OnceLock::new();
+    let world = World::with(Config { scale: 0.0, ..Config::default() });
+    let policy = POLICY.get_or_init(|| world.module(MODULE).flag("--iam-policy").run().result);
+    assert!(policy.to_string().len() <= 6144, "it is too long for a managed policy");
+    world.set_policy(policy);
+    world
 }
 
 fn prod() -> World {

@@ -70,6 +70,7 @@ fn a_killed_run_is_finished_once_the_cluster_is_gone() {
     world.check(MODULE, absent()).assert_changed().assert_warning("eks_leftovers");
     world.run(MODULE, absent()).failure("refused").assert_no_write();
     let leftovers = merged(absent(), json!({"vpc_id": VPC, "kinds": ["instances"]}));
+    world.enforce(None);
     world.run("eks_leftovers", leftovers).assert_changed();
     world.converges_as_planned(MODULE, absent());
     assert_nothing_is_left(&world);

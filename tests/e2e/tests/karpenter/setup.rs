@@ -7,9 +7,8 @@ use converge_e2e::{Fault, Op};
 use super::*;
 
 #[test]
-fn all_is_made_and_stored_in_its_exact_form_under_the_printed_policy() {
+fn all_is_made_and_stored_in_its_exact_form() {
     let world = prod();
-    world.set_policy(&world.module(MODULE).flag("--iam-policy").run().result);
     let args =
         task(json!({"subnets": SUBNETS, "security_groups": ["cluster", SG_NODES], "tags": {"team": "a"}}));
     let made = world.converges_as_planned(MODULE, &args).assert_warning("add-on eks-pod-identity-agent");

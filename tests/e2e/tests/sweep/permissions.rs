@@ -26,7 +26,7 @@ impl Policies {
     }
 }
 
-/// The modules whose policies a module of parts takes over whole.
+/// The modules that a module of parts runs.
 fn parts_of(module: &str) -> &'static [&'static str] {
     match module {
         "eks_karpenter" => {
