@@ -4,12 +4,11 @@ use std::collections::HashSet;
 
 use converge_common::Effect;
 use converge_common::command::{Block, Page};
-use converge_common::text::count;
 use serde_json::Value;
 
 const WIDTH: usize = 116;
 /// The lines of values that one resource may take. `--verbose` shows the rest.
-const MOST_LINES: usize = 4;
+const MOST_LINES: usize = 5;
 /// Values that the heading or the costs say already, and wiring that no document states.
 const UNSAID: [&str; 9] = [
     "state",
@@ -51,8 +50,12 @@ impl Brief {
             }
         }
         page.heading(block);
-        wrap(&phrases).iter().for_each(|line| page.plain(&format!("    {line}")));
-        page.costs(block);
+        wrap(&phrases).iter().for_each(|line| page.plain(&format!("    {}", line.trim_end())));
+        // That a role lets in the AWS service that it is for would only bury the costs that matter.
+        if !block.costs().iter().all(|cost| cost.split(' ').count() == 3 && cost.ends_with(".amazonaws.com"))
+        {
+            page.costs(block);
+        }
     }
 }
 
@@ -73,20 +76,24 @@ fn short(value: &Value) -> Option<String> {
     }
 }
 
-/// Fills lines with the phrases, and says so where it cuts one or leaves some out.
+/// Fills lines with the phrases. One that is longer than a line is broken after its commas.
 fn wrap(phrases: &[String]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
-    for (index, phrase) in phrases.iter().enumerate() {
-        let is_full = lines.len() == MOST_LINES;
-        match lines.last_mut() {
-            Some(line) if line.len() + 2 + phrase.len() <= WIDTH => *line += &format!("; {phrase}"),
-            _ if is_full => {
-                lines.push(format!("and {}; see --verbose", count(phrases.len() - index, "more value")));
-                break;
+    for phrase in phrases {
+        let pieces =
+            if phrase.len() > WIDTH { phrase.split_inclusive(", ").collect() } else { vec![phrase.as_str()] };
+        for (index, piece) in pieces.into_iter().enumerate() {
+            match lines.last_mut() {
+                Some(line) if line.len() + 2 + piece.len() <= WIDTH => {
+                    line.extend([if index == 0 { "; " } else { "" }, piece]);
+                }
+                _ => lines.push(format!("{}{piece}", if index == 0 { "" } else { "  " })),
             }
-            _ if phrase.chars().count() > WIDTH => lines.push(format!("{phrase:.*}...", WIDTH - 3)),
-            _ => lines.push(phrase.clone()),
         }
+    }
+    if lines.len() > MOST_LINES {
+        lines.truncate(MOST_LINES);
+        lines.push("and more, which --verbose shows".to_owned());
     }
     lines
 }

@@ -45,6 +45,7 @@ fn a_fault_has_its_line() {
         ("a:\n\tb: 1", Some(2), "tab"),
         ("a: 1\nb: [1, 2\nc: 3", None, "not valid YAML"),
         ("a: 1\nconfiguration:\n  enabled: no", Some(3), "text or a boolean"),
+        ("a: 1\nb:\u{a0}2\nc: 3", Some(2), "non-breaking space"),
         ("a: !vault x", Some(1), "YAML tag"),
         ("a: {{ name }}", Some(1), "needs quotes"),
         ("a: &a [*a]", Some(1), "contains itself"),

@@ -81,17 +81,29 @@ impl<'a> Reader<'a> {
                     self.line = span.start.line();
                     return Ok(event);
                 }
-                Some(Err(error)) => {
-                    self.line = error.marker().line();
-                    let written = self.text.lines().nth(self.line.saturating_sub(1)).unwrap_or_default();
-                    return Err(match written.trim_start_matches(' ').starts_with('\t') {
-                        true => self.fault("YAML is indented with spaces, and this line has a tab"),
-                        false => self.fault(&format!("this is not valid YAML or JSON: {}", error.info())),
-                    });
-                }
+                Some(Err(error)) => return Err(self.explain(error.marker().line(), &error.info())),
                 None => return Err(self.fault("the document is cut short")),
             }
         }
+    }
+
+    /// The parser's own words do not help where the cause cannot be seen.
+    fn explain(&self, line: usize, said: &str) -> Fault {
+        let written =
+            |line: usize| line.checked_sub(1).and_then(|at| self.text.lines().nth(at)).unwrap_or_default();
+        // A key that runs into its value is only noticed on the next line.
+        let pasted =
+            [line.saturating_sub(1), line].into_iter().find(|line| written(*line).contains('\u{a0}'));
+        let (line, cause) = match pasted {
+            _ if written(line).trim_start_matches(' ').starts_with('\t') => {
+                (line, "YAML is indented with spaces, and this line has a tab".to_owned())
+            }
+            Some(line) => {
+                (line, "this line has a non-breaking space, which YAML takes for a letter".to_owned())
+            }
+            None => (line, format!("this is not valid YAML or JSON: {said}")),
+        };
+        Fault { line, cause }
     }
 
     fn fault(&self, cause: &str) -> Fault {

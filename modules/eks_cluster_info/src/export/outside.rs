@@ -58,8 +58,7 @@ fn or_warn<T>(fact: Fact<Option<T>>, what: &str, warnings: &mut Vec<String>) -> 
     match fact {
         Fact::Known(found) => found,
         Fact::Denied(denial) => {
-            let operation = denial.operation.as_deref().unwrap_or("a lookup");
-            warnings.push(format!("the export may lack {what}, since {operation} is denied"));
+            warnings.push(format!("the export may lack {what}: {denial}"));
             None
         }
         Fact::NotRead => None,

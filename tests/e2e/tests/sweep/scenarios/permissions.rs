@@ -62,6 +62,15 @@ pub fn scenarios() -> Vec<Scenario> {
         prod(world);
         world.active_capability("prod", "argo");
     };
+    let with_companions = |world: &World| {
+        world.active_cluster("prod");
+        world.active_identity_provider("prod", "sso", json!({}));
+        world.run("eks_karpenter", json!({"cluster_name": "prod"})).assert_changed();
+        let hardened = json!({
+            "cluster_name": "prod", "name": "web", "node_role": NODE_ROLE, "subnets": SUBNETS, "launch_settings": {},
+        });
+        world.run("eks_nodegroup", hardened).assert_changed();
+    };
     let updating = |world: &World| {
         prod(world);
         world.eks("POST", "/clusters/prod/update-config", json!({"deletionProtection": true}));
@@ -71,6 +80,7 @@ pub fn scenarios() -> Vec<Scenario> {
     };
     vec![
         info("export with a capability", with_capability, "export"),
+        info("export with companions", with_companions, "export"),
         Scenario::new(
             "eks_cluster_info",
             "audit every region",
