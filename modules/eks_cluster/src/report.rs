@@ -65,7 +65,7 @@ pub struct Returns {
     #[schemars(extend("x-omit-null" = true))]
     log_retention_days: Option<u32>,
     /// After a `cascade` that could list the PersistentVolumes: the ids of their storage, such as
-    /// `vol-0123456789abcdef0`, which is not deleted.
+    /// `vol-0123456789abcdef0`, which is not deleted. A run that finds the cluster's delete begun cannot tell.
     #[schemars(extend("x-omit-null" = true))]
     volumes_left: Option<Vec<String>>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use converge_common::text::list;
+use converge_common::text::{count, list};
 use converge_common::{Fate, Record, Timeout, Wait};
 use converge_eks::Cluster;
 use converge_kube::Object;
@@ -38,6 +38,9 @@ pub(super) fn plan(
     if let Some((_, denial)) = contents.unread.first() {
         let kinds = list(contents.unread.iter().map(|(kind, _)| kind));
         plan.warn(format!("the cascade does not look at {kinds}, which the caller may not list: {denial}"));
+    }
+    if let Some(volumes) = contents.volumes.as_ref().filter(|volumes| !volumes.is_empty()) {
+        plan.diff.cost(format!("leaves {} behind, still paid for", count(volumes.len(), "volume")));
     }
     let sent = memory.records().filter_map(|record| match (&record.write, &record.fate) {
         (_, Fate::NoEffect | Fate::Unanswered) => None,

@@ -127,6 +127,8 @@ impl Broken<'_> {
                 for name in ["changed", "msg", "actions", "deleted", "warnings", "path"] {
                     fields[name] = Value::Null;
                 }
+                // A run that finds the cluster's delete begun can no longer ask for its volumes.
+                fields["volumes_left"] = Value::Null;
                 // An upgrade reports where this run found things, which an earlier run may have moved.
                 for kind in ["nodegroups", "addons"] {
                     let changes = fields.get_mut(kind).and_then(Value::as_array_mut).into_iter().flatten();

@@ -134,6 +134,26 @@ impl Route {
     }
 }
 
+fn short_names(kind: &str) -> &'static [&'static str] {
+    match kind {
+        "ConfigMap" => &["cm"],
+        "CustomResourceDefinition" => &["crd"],
+        "DaemonSet" => &["ds"],
+        "Deployment" => &["deploy"],
+        "Ingress" => &["ing"],
+        "Namespace" => &["ns"],
+        "Node" => &["no"],
+        "PersistentVolume" => &["pv"],
+        "PersistentVolumeClaim" => &["pvc"],
+        "Pod" => &["po"],
+        "PodDisruptionBudget" => &["pdb"],
+        "Service" => &["svc"],
+        "ServiceAccount" => &["sa"],
+        "StatefulSet" => &["sts"],
+        _ => &[],
+    }
+}
+
 /// The documents from which kubectl learns what a server has.
 pub(super) fn discovery(path: &str) -> Option<Value> {
     if path == "/api" {
@@ -152,7 +172,7 @@ pub(super) fn discovery(path: &str) -> Option<Value> {
     let (api_version, ..) = BUILT_IN.iter().find(|(api_version, ..)| prefix(api_version) == path)?;
     let resources = built_in().filter(|kind| kind.api_version == *api_version).map(|kind| {
         json!({
-            "name": resource(kind.name), "singularName": kind.name.to_lowercase(), "kind": kind.name,
+            "name": resource(kind.name), "singularName": kind.name.to_lowercase(), "shortNames": short_names(kind.name), "kind": kind.name,
             "namespaced": kind.namespaced, "verbs": ["create", "delete", "get", "list", "patch", "update"],
         })
     });
