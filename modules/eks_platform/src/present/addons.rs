@@ -7,7 +7,7 @@ use converge_eks::Resource;
 use eks_iam_role::Purpose;
 use serde_json::{Value, json};
 
-use super::{Blueprint, CLUSTER, PROVIDER, Stage, UPGRADE};
+use super::{Blueprint, PROVIDER, Stage, UPGRADE, cluster};
 use crate::document::{Item, List, add_tag, spare_marks, supply};
 use crate::marks::PLATFORM_TAG;
 use crate::offers::Offer;
@@ -37,10 +37,13 @@ impl Blueprint<'_> {
         NETWORKING.into_iter().filter(is_supplied)
     }
 
-    /// Then EKS need not install copies of its own for the add-ons to take over.
-    pub(super) fn installs_all_networking(&self) -> bool {
+    /// Whether the cluster is about to be created without EKS's own copies of the networking add-ons, which
+    /// is so by default if the platform installs all of them.
+    pub(super) fn starts_bare(&self) -> bool {
         let listed = NETWORKING.iter().filter(|addon| self.document.lists(List::Addons, addon));
-        self.supplied_networking().count() + listed.count() == NETWORKING.len()
+        let installs_all = self.supplied_networking().count() + listed.count() == NETWORKING.len();
+        let bootstraps = self.document.of_cluster("bootstrap_self_managed_addons").as_bool();
+        self.survey.cluster.is_none() && !bootstraps.unwrap_or(!installs_all)
     }
 
     /// The add-ons that may be installed, and whose roles or versions the plan then depends on.
@@ -107,13 +110,18 @@ impl Blueprint<'_> {
             None => {}
         }
         let is_installed = there.is_some_and(|it| !it.lifecycle.has_failed());
-        if !is_installed && (is_supplied || (survey.is_ours() && NETWORKING.contains(&name.as_str()))) {
+        if !is_installed
+            && !self.starts_bare()
+            && (is_supplied || (survey.is_ours() && NETWORKING.contains(&name.as_str())))
+        {
             supply(&mut arguments, "resolve_conflicts", "OVERWRITE_ON_CREATE");
         }
 
         let mut needs = Vec::new();
         match there {
             Some(_) => self.keep_roles(item),
+            // In another's cluster the VPC CNI runs already, with credentials that work. Without nodes it needs none.
+            None if name == CNI && (!survey.is_ours() || (is_supplied && !self.has_nodegroups())) => {}
             None => needs = self.supply_roles(item, &mut arguments),
         }
         let binds = arguments
@@ -124,7 +132,8 @@ impl Blueprint<'_> {
         if binds || there.is_some_and(|it| !it.pod_identity_associations.is_empty()) {
             let is_new = there.is_none_or(|it| it.pod_identity_associations.is_empty());
             self.needs_agent = Some(is_new || self.needs_agent == Some(true));
-            needs.extend(self.early_addon(AGENT).filter(|_| name != AGENT));
+            // In a new cluster no pod starts before the nodes, which wait for the agent.
+            needs.extend(self.early_addon(AGENT).filter(|_| name != AGENT && survey.cluster.is_some()));
         }
         if assumes {
             self.needs_provider |= there.is_none_or(|it| it.role_arn.is_none());
@@ -137,14 +146,18 @@ impl Blueprint<'_> {
         // it is planned while its nodes are still to come.
         let has_no_room = !BEFORE_NODES.contains(&name.as_str()) && !self.has_room_for_pods();
         let host = self.first_host().filter(|_| has_no_room);
-        let (cluster, waits_at_its_turn) = (document.name(), !has_no_room || host.is_some());
+        let (site, waits_at_its_turn) = (&survey.site, !has_no_room || host.is_some());
         let work = async move |run: &Run<'_>, earlier: &Results| {
             let mut arguments = arguments.clone();
             supply(&mut arguments, "wait", if run.is_check() { !has_no_room } else { waits_at_its_turn });
-            let foreseen = if is_late { after_upgrade(cluster, &name, earlier) } else { BTreeMap::new() };
+            let foreseen = if is_late {
+                after_upgrade(&site.cluster, &name, earlier)
+            } else {
+                cluster::planned(site, earlier)
+            };
             reads::foreseeing(foreseen, eks_addon::as_part(arguments.into(), run)).await
         };
-        let part = Part::new(item.path(), work).at(&item.at).after([CLUSTER]).after(needs).after(host);
+        let part = self.in_the_cluster(Part::new(item.path(), work).at(&item.at)).after(needs).after(host);
         match is_late {
             true => self.add(Stage::AfterUpgrade, part.using(UPGRADE)),
             false => self.add(Stage::Build, part),

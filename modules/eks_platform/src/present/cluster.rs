@@ -1,14 +1,17 @@
 //! The cluster's own parts: its roles, its settings, its OIDC provider and any narrowing of its endpoint.
 
-use converge_common::{Fields, Part, fields};
-use converge_eks::Cluster;
+use std::collections::BTreeMap;
+
+use converge_common::aws::partition;
+use converge_common::{Fields, Part, Results, fields};
 use converge_eks::names::minor;
+use converge_eks::{Cluster, Resource};
 use eks_iam_role::Purpose;
 use serde_json::{Value, json};
 
-use super::{Blueprint, CLUSTER, ENDPOINT, PROVIDER, Stage};
+use super::{Blueprint, CLUSTER, ENDPOINT, PROVIDER, Stage, made};
 use crate::document::{List, add_tag, spare_marks, supply};
-use crate::marks::{self, CREATOR_TAG, PLATFORM_TAG};
+use crate::marks::{self, CREATOR_TAG, PLATFORM_TAG, Site};
 use crate::roles::Role;
 
 const PUBLIC: &str = "endpoint_public_access";
@@ -75,7 +78,7 @@ impl Blueprint<'_> {
         supply(arguments, "version", &self.document.params.version);
         supply(arguments, "authentication_mode", "API");
         supply(arguments, PRIVATE, true);
-        if self.installs_all_networking() {
+        if self.starts_bare() {
             supply(arguments, "bootstrap_self_managed_addons", false);
         }
         add_tag(arguments, PLATFORM_TAG, &self.survey.site.mark());
@@ -152,4 +155,24 @@ impl Blueprint<'_> {
             self.add(Stage::Build, part.after([CLUSTER]));
         }
     }
+}
+
+/// A new cluster as its part has planned it, so that the guards of what goes into it have a version and a
+/// VPC to check against. It is empty for a cluster that exists, or whose version is left to EKS.
+pub fn planned(site: &Site, earlier: &Results) -> BTreeMap<String, Value> {
+    let field = |name: &str| earlier.field(CLUSTER, name);
+    if !field("arn").is_null() || field("version").is_null() {
+        return BTreeMap::new();
+    }
+    let (vpc, Site { region, account, cluster }) = (field("resources_vpc_config"), site);
+    let members = json!({
+        "name": cluster,
+        "arn": format!("arn:{}:eks:{region}:{account}:cluster/{cluster}", partition(region)),
+        "version": field("version"),
+        "role_arn": field("role_arn"),
+        "resources_vpc_config": {"vpc_id": vpc["vpc_id"], "subnet_ids": vpc["subnet_ids"]},
+        "kubernetes_network_config": field("kubernetes_network_config"),
+        "access_config": field("access_config"),
+    });
+    BTreeMap::from([(Resource::Cluster.key(cluster), made(members))])
 }

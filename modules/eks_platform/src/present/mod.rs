@@ -43,6 +43,7 @@ enum Stage {
 
 /// The parts so far, and what they ask the platform to supply.
 struct Blueprint<'a> {
+    run: &'a Run<'a>,
     eks: &'a Eks,
     document: &'a Document,
     survey: &'a Survey,
@@ -66,7 +67,7 @@ pub async fn converge(run: &Run<'_>, eks: &Eks, document: &Document) -> Result<R
     let mut kept = None;
     let planning = async {
         let survey = kept.insert(Box::pin(Survey::take(eks, document)).await?);
-        let mut blueprint = Box::pin(Blueprint::draw(eks, document, survey)).await?;
+        let mut blueprint = Box::pin(Blueprint::draw(run, eks, document, survey)).await?;
         let unlisted = blueprint.finish();
         let mut graph = Box::pin(Graph::plan(run, std::mem::take(&mut blueprint.parts))).await?;
         blueprint.order(&mut graph);
@@ -95,8 +96,14 @@ pub async fn converge(run: &Run<'_>, eks: &Eks, document: &Document) -> Result<R
 }
 
 impl<'a> Blueprint<'a> {
-    async fn draw(eks: &'a Eks, document: &'a Document, survey: &'a Survey) -> Result<Self> {
+    async fn draw(
+        run: &'a Run<'a>,
+        eks: &'a Eks,
+        document: &'a Document,
+        survey: &'a Survey,
+    ) -> Result<Self> {
         let mut blueprint = Self {
+            run,
             eks,
             document,
             survey,
@@ -159,6 +166,11 @@ impl<'a> Blueprint<'a> {
         Part::module(item.path(), item.list.module(), arguments).at(&item.at).after([CLUSTER])
     }
 
+    /// Makes a part wait for the cluster. In a new one it is planned after the cluster too, for [`cluster::planned`].
+    fn in_the_cluster(&self, part: Part<'a>) -> Part<'a> {
+        if self.survey.cluster.is_none() { part.using(CLUSTER) } else { part.after([CLUSTER]) }
+    }
+
     fn add_state_bucket(&mut self) {
         let Some(given) = &self.document.params.state_bucket else { return };
         let part = Part::module("state_bucket", s3_state_bucket::as_part, self.document.tagged(given).into());
@@ -183,6 +195,14 @@ impl<'a> Blueprint<'a> {
             among(&|_, stage| stage == later).iter().for_each(|name| graph.put_after(name, &earlier));
         }
     }
+}
+
+/// The whole description of something healthy that has these members.
+fn made(mut members: Value) -> Value {
+    members["status"] = json!("ACTIVE");
+    members["health"] = json!({});
+    members[reads::CREATED_AT] = json!("");
+    members
 }
 
 /// A part whose guard cannot see what earlier parts will have made. If `is_mended_by_then` says so of its

@@ -1,12 +1,12 @@
 //! The parts that pods run on: node groups and Fargate profiles, with their roles.
 
-use converge_common::{Fields, Part, fields};
+use converge_common::{Fields, Part, Results, Run, fields, reads};
 use converge_eks::Resource;
 use serde_json::json;
 use wildmatch::WildMatch;
 
 use super::addons::BEFORE_NODES;
-use super::{Blueprint, CLUSTER, Stage};
+use super::{Blueprint, Stage, cluster};
 use crate::document::{Item, List, supply};
 use crate::roles::Role;
 use crate::survey::Member;
@@ -86,8 +86,7 @@ impl<'a> Blueprint<'a> {
         for profile in document.items(List::FargateProfiles) {
             let (arguments, role) =
                 self.arguments(profile, "role_arn", &Role::of_fargate(&survey.site), &Fields::new());
-            let part = Part::module(profile.path(), profile.list.module(), arguments.into());
-            self.add(Stage::Build, part.at(&profile.at).after([CLUSTER]).after(role));
+            self.add(Stage::Build, self.node_part(profile, arguments).after(role));
         }
         let (role, policies) = (Role::of_nodes(&survey.site), self.policies_of_nodes());
         for group in document.items(List::Nodegroups) {
@@ -97,8 +96,7 @@ impl<'a> Blueprint<'a> {
             }
             self.leave_version_to_upgrade(group, &mut arguments);
             let addons = BEFORE_NODES.iter().filter_map(|addon| self.early_addon(addon));
-            let part = Part::module(group.path(), group.list.module(), arguments.into());
-            let part = part.at(&group.at).after([CLUSTER]).after(role).after(addons);
+            let part = self.node_part(group, arguments).after(role).after(addons);
             match self.upgrade.as_ref().filter(|_| self.group_follows_upgrade(group)) {
                 Some(upgrade) => {
                     let upgraded = json!({"version": upgrade.target()});
@@ -110,6 +108,14 @@ impl<'a> Blueprint<'a> {
                 None => self.add(Stage::Build, part),
             }
         }
+    }
+
+    fn node_part(&self, item: &Item, arguments: Fields) -> Part<'a> {
+        let (site, module) = (&self.survey.site, item.list.module());
+        let work = async move |run: &Run<'_>, earlier: &Results| {
+            reads::foreseeing(cluster::planned(site, earlier), module(arguments.clone().into(), run)).await
+        };
+        self.in_the_cluster(Part::new(item.path(), work).at(&item.at))
     }
 
     /// Nodes get the VPC CNI's permissions unless that has a role of its own. They never lose them this way.

@@ -8,7 +8,7 @@ use converge_eks::names::{KubernetesVersion, minor};
 use eks_addon::catalogue::{Version, rank};
 use serde_json::{Value, json};
 
-use super::{Blueprint, CLUSTER, Stage, UPGRADE, upgrade_mark};
+use super::{Blueprint, CLUSTER, Stage, UPGRADE, made, upgrade_mark};
 use crate::document::{Document, Item, List, supply};
 use crate::marks::UPGRADE_TAG;
 use crate::survey::Survey;
@@ -16,6 +16,7 @@ use crate::unlisted::Unlisted;
 
 /// What EKS gives a group that names no AMI type.
 const USUAL_AMI: &str = "AL2023_x86_64_STANDARD";
+const AL2_INSIGHT: &str = "Amazon Linux 2 compatibility";
 
 /// The control plane's versions. They are the same when only nodes and add-ons are left to follow.
 pub struct Upgrade {
@@ -108,6 +109,7 @@ impl Blueprint<'_> {
             return;
         };
         let (arguments, pins) = self.limits(upgrade, unlisted);
+        let (whole, as_planned) = (self.run, self.past_mended_insights(&arguments));
         let (running, known) = (upgrade.running.clone(), self.foreseen_by_survey());
         let groups: Vec<&Item> =
             document.items(List::Nodegroups).filter(|it| !self.group_follows_upgrade(it)).collect();
@@ -116,7 +118,17 @@ impl Blueprint<'_> {
             let mut foreseen = known.clone();
             foreseen.extend(groups.iter().filter_map(|group| foreseen_group(name, group, earlier)));
             upgrade_mark::set(run, eks, name, &running).await?;
-            let report = reads::foreseeing(foreseen, eks_upgrade::pinned(&arguments, &pins, run)).await?;
+            let arguments = if run.is_check() { &as_planned } else { &arguments };
+            let attempt = || reads::foreseeing(foreseen.clone(), eks_upgrade::pinned(arguments, &pins, run));
+            let mut outcome = attempt().await;
+            // An insight whose cause is mended stays on show for up to a day, and a plan refreshes none.
+            let is_held_by_insights =
+                outcome.as_ref().is_err_and(|it| it.lacks.as_deref() == Some(eks_upgrade::INSIGHTS));
+            if is_held_by_insights && run.is_check() && !whole.is_check() {
+                Box::pin(eks_upgrade::refresh_insights(whole, eks, name)).await?;
+                outcome = attempt().await;
+            }
+            let report = outcome?;
             upgrade_mark::clear(run, eks, name).await?;
             Ok(report)
         };
@@ -165,6 +177,26 @@ impl Blueprint<'_> {
         (arguments.into(), pins)
     }
 
+    /// The arguments to plan with. EKS cannot know that the first stage replaces the last groups on Amazon
+    /// Linux 2. At its turn, the upgrade refreshes the insights and judges them all.
+    fn past_mended_insights(&self, arguments: &Value) -> Value {
+        let is_old = |ami: &str| ami.starts_with("AL2_");
+        let is_replaced = |name: &String| {
+            let group =
+                self.document.item(List::Nodegroups, name).filter(|it| !self.group_follows_upgrade(it));
+            group.and_then(|it| it.text("ami_type")).is_some_and(|ami| !is_old(ami))
+        };
+        let groups = self.survey.contents.nodegroups.iter();
+        let old: Vec<_> =
+            groups.filter(|(_, it)| it.ami_type.as_deref().is_some_and(is_old)).map(|it| it.0).collect();
+        let mut arguments = arguments.clone();
+        if !old.is_empty() && old.into_iter().all(is_replaced) {
+            let ignored = arguments["ignore_insights"].as_array().cloned().unwrap_or_default();
+            arguments["ignore_insights"] = [ignored, vec![AL2_INSIGHT.into()]].concat().into();
+        }
+        arguments
+    }
+
     /// The add-ons that the first stage installs, and the stand-ins that it retires.
     fn foreseen_by_survey(&self) -> BTreeMap<String, Value> {
         let (document, mut foreseen) = (self.document, BTreeMap::new());
@@ -198,12 +230,4 @@ fn foreseen_group(cluster: &str, group: &Item, earlier: &Results) -> Option<(Str
     }
     supply(&mut members, "ami_type", USUAL_AMI);
     Some((Resource::Nodegroup(group.id.clone()).key(cluster), made(members.into())))
-}
-
-/// The whole description of something healthy that has these members.
-fn made(mut members: Value) -> Value {
-    members["status"] = json!("ACTIVE");
-    members["health"] = json!({});
-    members[reads::CREATED_AT] = json!("");
-    members
 }

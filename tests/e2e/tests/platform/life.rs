@@ -33,8 +33,10 @@ fn holdings(world: &World) -> Value {
     let mut all = world.snapshot();
     all.as_object_mut().unwrap().retain(|kind, _| kind != "buckets" && !kind.to_lowercase().contains("log"));
     // A service-linked role is the whole account's, and a terminated instance stays on show for a while.
-    all["roles"].as_object_mut().unwrap().retain(|arn, _| !arn.contains("/aws-service-role/"));
-    all["network"].as_object_mut().unwrap().retain(|_, it| it["state"] != "terminated");
+    for stored in all.as_object_mut().unwrap().values_mut().filter_map(Value::as_object_mut) {
+        stored.retain(|name, it| !name.contains("/aws-service-role/") && it["state"] != "terminated");
+    }
+    all.as_object_mut().unwrap().retain(|_, stored| *stored != json!({}));
     all
 }
 
@@ -46,6 +48,7 @@ fn a_whole_cluster_comes_from_one_document_and_goes_without_a_trace() {
     world.add_leftovers("prod-2");
     world.create_oidc_provider("https://token.example.com", &["sts.amazonaws.com"]);
     let before = holdings(&world);
+    world.set_policy(&world.module(MODULE).flag("--iam-policy").run().success().result);
 
     let made = applies(&world, &document);
     assert!(made.converged() && made.warnings().is_empty() && made["unlisted"] == json!([]), "{made}");
@@ -118,6 +121,9 @@ fn an_existing_cluster_gets_nothing_that_is_not_listed_and_keeps_what_others_mad
     let account = json!([{"namespace": "web", "name": "front", "identity": "irsa"}]);
     let grown = merged(adopted, json!({"service_accounts": account}));
     assert_eq!(applies(&world, &grown).operations(), ["CreateRole"]);
+    // The VPC CNI that runs there keeps the credentials that it has.
+    let managed = merged(&grown, json!({"addons": [{"name": "vpc-cni"}]}));
+    assert_eq!(applies(&world, &managed).operations(), ["CreateAddon"]);
     applies(&world, &absent(&grown));
     assert!(own_roles(&world).is_empty() && world.oidc_provider(issuer.as_str().unwrap()).is_some());
 }
@@ -137,7 +143,7 @@ fn fargate_alone_and_auto_mode_get_only_what_they_need() {
             assert!(dns["configurationValues"].as_str().unwrap().contains("Fargate"));
         }
         applies(&world, &absent(&document));
-        assert_eq!((own_roles(&world), world.snapshot()["oidcProviders"].clone()), (vec![], json!({})));
+        assert_eq!((own_roles(&world), world.snapshot()["oidcProviders"].clone()), (vec![], Value::Null));
     });
 }
 

@@ -59,7 +59,7 @@ fn place(run: &Outcome, operation: &str, text: &str) -> usize {
 /// The paths and names of the roles under `/converge/`.
 fn own_roles(world: &World) -> Vec<String> {
     let snapshot = world.snapshot();
-    let arns = snapshot["roles"].as_object().unwrap().keys();
+    let arns = snapshot["roles"].as_object().into_iter().flat_map(|roles| roles.keys());
     let mut all: Vec<String> =
         arns.filter_map(|arn| Some(arn.split_once(":role/converge/")?.1.to_owned())).collect();
     all.sort();

@@ -1,6 +1,6 @@
 //! One plan first, and then a graph.
 
-use converge_e2e::network::SUBNET_A1;
+use converge_e2e::network::{SUBNET_A1, SUBNET_PUBLIC};
 use converge_e2e::{Op, Signal, Value, json, merged};
 
 use super::{MODULE, OPS, applies, document, place, world};
@@ -32,6 +32,16 @@ fn every_refusal_is_named_with_its_path_and_nothing_is_written() {
         assert!(run.calls.is_empty(), "{run}");
     }
 
+    // What goes into a new cluster is checked against the cluster that is planned.
+    let unfit = json!({
+        "name": "new",
+        "fargate_profiles": [{"name": "a", "subnets": [SUBNET_PUBLIC], "selectors": [{"namespace": "a"}]}],
+        "addons": [{"name": "aws-ebs-csi-driver", "version": "v1.35.0-eksbuild.1"}],
+    });
+    world
+        .refuses(MODULE, document(unfit), "not_found")
+        .assert_msg("`addons[0]")
+        .assert_msg("`fargate_profiles[0].subnets`");
     // No part makes a subnet, so a real run does not start on a cluster whose group could never be made.
     let lost =
         json!({"name": "new", "nodegroups": [{"name": "web", "subnets": [SUBNET_A1, "subnet-0dead"]}]});

@@ -52,8 +52,9 @@ fn creations_and_replacements_come_first_and_pins_hold() {
 #[test]
 fn an_unfinished_upgrade_is_known_by_its_tag_and_a_lagging_group_alone_is_no_upgrade() {
     let world = world();
-    world.active_cluster_with("prod", json!({"version": "1.33"}));
-    world.active_nodegroup("prod", "web", json!({"version": "1.32"}));
+    world.active_cluster_with("prod", json!({"version": "1.32"}));
+    world.active_nodegroup("prod", "web", json!({}));
+    world.eks_now("POST", "/clusters/prod/updates", json!({"version": "1.33"}));
     world.active_addon("prod", "metrics-server", json!({"addonVersion": "v0.7.2-eksbuild.1"}));
     world.unchanged(MODULE, document(json!({})));
     world.refuses(MODULE, document(json!({"version": "1.32"})), "refused").assert_msg("at `version`");
@@ -62,6 +63,10 @@ fn an_unfinished_upgrade_is_known_by_its_tag_and_a_lagging_group_alone_is_no_upg
     world.refuses(MODULE, document(unreachable), "refused").assert_msg("cannot reach");
 
     let raised = document(json!({"version": "1.34"}));
+    // A refresh clears this insight, which only a real run may ask for.
+    world.set_insight("prod", "Deprecated APIs", "ERROR", json!({}));
+    world.set_insight_on_refresh("prod", "Deprecated APIs", "PASSING", json!({}));
+    world.check(MODULE, &raised).failure("refused");
     world.inject(Fault::Deny.on("UpdateAddon"));
     world.run(MODULE, &raised).failure("access_denied");
     let cluster = world.cluster("prod").unwrap();

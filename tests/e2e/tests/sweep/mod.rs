@@ -5,6 +5,7 @@
 
 mod baseline;
 mod clock;
+mod documents;
 mod faults;
 mod guards;
 mod health;
@@ -26,12 +27,20 @@ fn clock_sweep() {
 
 #[test]
 fn fault_sweep() {
-    runner::sweep("fault", 1, runner::of_scenarios(faults::cases));
+    runner::sweep(
+        "fault",
+        1,
+        runner::of_scenarios(faults::cases).into_iter().chain(documents::faults()).collect(),
+    );
 }
 
 #[test]
 fn rival_sweep() {
-    runner::sweep("rival", 2, runner::of_scenarios(rivals::cases));
+    runner::sweep(
+        "rival",
+        2,
+        runner::of_scenarios(rivals::cases).into_iter().chain(documents::rivals()).collect(),
+    );
 }
 
 #[test]

@@ -20,6 +20,7 @@ fn needed() -> Vec<Task> {
     let mut all = vec![
         ("eks_cluster", json!({"name": "prod"})),
         ("eks_cluster", json!({"name": "prod", "cascade": true})),
+        ("eks_platform", json!({"name": "prod"})),
         in_prod("eks_oidc_provider", json!({})),
         in_prod("eks_leftovers", json!({"vpc_id": VPC})),
         ("s3_state_bucket", json!({"name": bucket::NAME})),
