@@ -26,6 +26,8 @@ use converge_eks::permissions::DESCRIBE_CLUSTER;
 use converge_eks::{Eks, Resource};
 use serde_json::Value;
 
+pub use walk::{INSIGHTS, refresh_insights};
+
 pub struct EksUpgrade;
 
 converge_common::entry_point!(EksUpgrade);

@@ -22,6 +22,9 @@ use crate::route::{self, Move, Route};
 use crate::survey::{self, Survey, Trail};
 use crate::{report, restart};
 
+/// What a refusal lacks if only insights stand against the upgrade.
+pub const INSIGHTS: &str = "insights";
+
 /// When the insights were last refreshed by this run.
 #[derive(Clone, Copy, PartialEq)]
 enum Refreshed {
@@ -71,7 +74,7 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
             (refreshed, trail.just_refreshed_at) = (Refreshed::JustNow, Some(route.from));
             continue;
         }
-        verdict?;
+        verdict.map_err(|error| if route.refusals.is_empty() { error.lacking(INSIGHTS) } else { error })?;
         route.warnings.iter().chain(&readiness.warnings).for_each(|warning| run.warn(warning));
 
         let Some(hop) = route.hops.first().filter(|_| !run.is_check()) else {
@@ -101,7 +104,8 @@ pub async fn upgrade(run: &Run<'_>, eks: &Eks, wanted: Spec) -> Result<Fields> {
     }
 }
 
-async fn refresh_insights(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
+/// Has EKS judge the cluster's readiness afresh.
+pub async fn refresh_insights(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
     let wait = Refresh::latest(eks, cluster).await?.until_next();
     run.wait_until(wait.timeout, &wait.what, async || wait.pending.poll_next(eks, cluster).await)
         .await

@@ -5,7 +5,7 @@
 
 use converge_common::{Common, Error, Kind, Module, input};
 
-const READERS: [fn(&[u8]) -> Result<String, String>; 16] = [
+const READERS: [fn(&[u8]) -> Result<String, String>; 17] = [
     |input| read::<eks_access_entry::AccessEntry, _>(input, eks_access_entry::Spec::new),
     |input| read::<eks_addon::EksAddon, _>(input, |_, _| Ok(())),
     |input| read::<eks_capability::EksCapability, _>(input, eks_capability::Spec::new),
@@ -18,6 +18,7 @@ const READERS: [fn(&[u8]) -> Result<String, String>; 16] = [
     |input| read::<eks_leftovers::EksLeftovers, _>(input, |_, _| Ok(())),
     |input| read::<eks_nodegroup::EksNodegroup, _>(input, |_, _| Ok(())),
     |input| read::<eks_oidc_provider::OidcProvider, _>(input, |_, _| Ok(())),
+    |input| read::<eks_platform::EksPlatform, _>(input, |_, _| Ok(())),
     |input| read::<eks_pod_identity_association::PodIdentityAssociation, _>(input, |_, _| Ok(())),
     |input| read::<eks_upgrade::EksUpgrade, _>(input, |_, _| Ok(())),
     |input| read::<fargate_profile::FargateProfile, _>(input, |_, _| Ok(())),

@@ -47,6 +47,10 @@ fn answer(state: &mut State, request: &Request) -> Result<Value, String> {
         ("POST", "/_sim/quota") => {
             let limit = number(request, "nodegroups")?.ok_or("nodegroups is required")?;
             state.eks.quotas.insert(Quota::Nodegroups, limit);
+            state
+                .eks
+                .quotas
+                .extend(number(request, "fargate-profiles")?.map(|it| (Quota::FargateProfiles, it)));
         }
         ("POST", "/_sim/seed-objects") => {
             let (name, now) = (request.param("bucket").ok_or("bucket is required")?, state.epoch());

@@ -2,6 +2,7 @@
 //! against the same simulator in one run. It prints Markdown tables.
 
 mod audit;
+mod document;
 mod drain;
 mod emptying;
 mod growth;
@@ -21,13 +22,14 @@ use rig::Programs;
 
 type Part = fn(&Programs) -> Result<()>;
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 13] = [
     ("no-op", no_op::compare),
     ("round-trips", no_op::round_trips),
     ("task", playbook::task),
     ("ssh", ssh::task),
     ("waiter", waiter::compare),
-    ("platform", playbook::platform),
+    ("platform", document::measure),
+    ("playbooks", playbook::platform),
     ("together", playbook::together),
     ("emptying", emptying::scale),
     ("audit", audit::fleet),

@@ -32,6 +32,23 @@ fn parts_of(module: &str) -> &'static [&'static str] {
         "eks_karpenter" => {
             &["eks_access_entry", "eks_iam_role", "eks_oidc_provider", "eks_pod_identity_association"]
         }
+        "eks_platform" => &[
+            "eks_access_entry",
+            "eks_addon",
+            "eks_capability",
+            "eks_cluster",
+            "eks_iam_role",
+            "eks_identity_provider",
+            "eks_karpenter",
+            "eks_kubeconfig",
+            "eks_leftovers",
+            "eks_nodegroup",
+            "eks_oidc_provider",
+            "eks_pod_identity_association",
+            "eks_upgrade",
+            "fargate_profile",
+            "s3_state_bucket",
+        ],
         _ => &[],
     }
 }

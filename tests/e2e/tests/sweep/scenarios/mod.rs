@@ -11,6 +11,7 @@ mod karpenter;
 mod leftovers;
 mod nodes;
 mod permissions;
+mod platform;
 mod pods;
 mod shared;
 mod upgrade;
@@ -180,6 +181,7 @@ pub fn for_permissions() -> Vec<Scenario> {
         iam::for_permissions,
         karpenter::for_permissions,
         pods::for_permissions,
+        platform::for_permissions,
         upgrade::for_permissions,
     ]
     .into_iter()
@@ -209,6 +211,7 @@ pub fn all() -> Vec<Scenario> {
         karpenter::scenarios,
         leftovers::scenarios,
         nodes::scenarios,
+        platform::scenarios,
         shared::scenarios,
         upgrade::scenarios,
     ];
