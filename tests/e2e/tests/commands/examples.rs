@@ -89,7 +89,12 @@ fn lives(document: &str, region: &str) {
     exits(&world, "destroy it.yml --yes", 0);
     exits(&world, "destroy it.yml --detailed-exitcode", 0);
     let left = world.snapshot();
-    assert_eq!((&left["clusters"], left.get("roles")), (&json!({}), None), "{left}");
+    // Spot's service-linked role is the whole account's.
+    let mut roles = left["roles"].as_object().into_iter().flatten();
+    assert!(
+        left["clusters"] == json!({}) && roles.all(|(arn, _)| arn.contains("/aws-service-role/")),
+        "{left}"
+    );
     assert_eq!(left["buckets"].as_object().unwrap().len(), usize::from(text.contains("state_bucket")));
 }
 
