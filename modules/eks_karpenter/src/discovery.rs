@@ -10,7 +10,7 @@ use converge_common::tags::{Tags, editable};
 use converge_common::text::{list, quote};
 use converge_common::{Action, Effect, Error, Kind, Outcome, Request, Result, Retry};
 use converge_eks::{Cluster, Described, Eks, ec2};
-use futures_util::future::{try_join, try_join_all};
+use futures_util::future::try_join;
 
 use crate::names::{OWNER_TAG, Site};
 use crate::simple::{Plan, Simple, request};
@@ -155,24 +155,23 @@ impl Simple for Discovery<'_> {
         format!("discovery_tags/{}", self.of.argument)
     }
 
+    /// What is wanted is read last, so that CreateTags follows straight on the sight of its tags.
     async fn observe(&self, eks: &Eks) -> Result<Observed> {
-        let wanted = async {
-            let mut have = Observed::default();
-            if !self.wanted.is_empty() {
-                have.cluster = eks.find_cluster(&self.site.cluster).await?;
-            }
-            let given = self.wanted.iter().filter_map(|it| match it.as_str() {
-                CLUSTERS_GROUP => have.clusters_group(),
-                other => Some(other),
-            });
-            let (ids, names) = given.partition(|it| it.starts_with(self.of.id_prefix));
-            let lists = [self.list(eks, self.of.id_filter, ids), self.list(eks, "group-name", names)];
-            have.found = try_join_all(lists).await?.into_iter().flatten().collect();
-            Ok(have)
+        let cluster = async {
+            if self.wanted.is_empty() { Ok(None) } else { eks.find_cluster(&self.site.cluster).await }
         };
-        let (mut have, marked) =
-            try_join(Box::pin(wanted), self.list(eks, "tag-key", vec![OWNER_TAG])).await?;
-        have.found.extend(marked.into_iter().filter(|(_, it)| self.site.owns(&it.tags)));
+        let (cluster, marked) =
+            try_join(Box::pin(cluster), self.list(eks, "tag-key", vec![OWNER_TAG])).await?;
+        let found = marked.into_iter().filter(|(_, it)| self.site.owns(&it.tags)).collect();
+        let mut have = Observed { cluster, found };
+        let given = self.wanted.iter().filter_map(|it| match it.as_str() {
+            CLUSTERS_GROUP => have.clusters_group(),
+            other => Some(other),
+        });
+        let (ids, names) = given.partition(|it| it.starts_with(self.of.id_prefix));
+        let (by_id, by_name) =
+            try_join(self.list(eks, self.of.id_filter, ids), self.list(eks, "group-name", names)).await?;
+        have.found.extend(by_id.into_iter().chain(by_name));
         Ok(have)
     }
 
