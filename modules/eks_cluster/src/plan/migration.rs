@@ -89,19 +89,20 @@ pub(super) fn migrate<'a>(
                 continue;
             }
         };
-        if entry.policies.is_some() && listed.is_none_or(|listed| listed.policies.is_none()) {
-            migration.unfinished.insert(entry.principal.clone());
-        }
         if row.is_admin() && entry.username.is_none() && !row.username.is_empty() {
             let (principal, username) = (&entry.principal, quote(&row.username));
             plan.warn(format!(
                 "EKS takes no username {username}, so audit logs will know {principal} by its ARN"
             ));
         }
-        migration.entries.push(match listed.cloned() {
+        let entry = match listed.cloned() {
             Some(listed) => over(listed, entry),
             None => entry,
-        });
+        };
+        if row.is_admin() && entry.policies.is_some() {
+            migration.unfinished.insert(entry.principal.clone());
+        }
+        migration.entries.push(entry);
     }
     Ok(())
 }

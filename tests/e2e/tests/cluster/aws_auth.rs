@@ -188,9 +188,10 @@ fn an_admin_whose_migration_was_killed_gets_the_policy_from_the_next_run() {
         [("rolearn", &*other), ("userarn", USER_ARN)].map(|(key, arn)| rows(key, &[(arn, "system:masters")]));
     world.kube("prod").set_aws_auth(json!({"mapRoles": roles, "mapUsers": users}));
     // The second entry is the caller's own, which then cannot even read the ConfigMap.
+    let task = migrating(merged(to_api(), json!({"access_entries": [granting(USER_ARN, ADMIN)]})));
     for principal in [&other, USER_ARN] {
         let hang = world.inject(Fault::HangAfter.on("CreateAccessEntry"));
-        let running = world.module(MODULE).args(migrating(to_api())).spawn();
+        let running = world.module(MODULE).args(&task).spawn();
         hang.wait_for_hit();
         running.kill();
         world.clear_faults();
@@ -199,7 +200,7 @@ fn an_admin_whose_migration_was_killed_gets_the_policy_from_the_next_run() {
         assert_eq!(*tags, json!({"converge:migrating": "cluster-admin"}));
         world.refuses(MODULE, editing(to_api()), "refused");
     }
-    world.converges(MODULE, migrating(to_api()));
+    world.converges(MODULE, task);
     for principal in [&other, USER_ARN] {
         assert_eq!(world.access_entry("prod", principal).unwrap()["tags"], json!({}));
         assert!(world.access_policies("prod", principal)[0]["policyArn"].as_str().unwrap().ends_with(ADMIN));
