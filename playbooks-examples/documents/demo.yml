@@ -2,6 +2,7 @@
 name: converge-demo
 subnets: [subnet-0a0000000000000a1, subnet-0a0000000000000b1]
 tags: {Project: demo}
+cluster: {wait_for_endpoint: true}
 fargate_profiles:
   - {name: web, selectors: [{namespace: web}]}
   - {name: batch, selectors: [{namespace: batch}]}

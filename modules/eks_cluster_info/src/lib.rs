@@ -12,7 +12,7 @@ mod regions;
 mod settle;
 
 use converge_common::permissions::Permission;
-use converge_common::{Fields, Module, Report, Result, Run};
+use converge_common::{Fields, Module, Report, Result, Run, reads};
 use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use futures_util::FutureExt;
@@ -49,7 +49,8 @@ impl Module for ClusterInfo {
             },
         );
         let allowance = Allowance::default();
-        let read = async |eks: &Eks| Inventory::read(eks, &spec, &allowance, run).boxed_local().await;
+        let read =
+            async |eks: &Eks| reads::paced(Inventory::read(eks, &spec, &allowance, run).boxed_local()).await;
         let (mut found, mut failures) = (Inventory::default(), Vec::new());
         if let Some(regions) = &spec.regions {
             for (region, outcome) in regions.read(run, read).boxed_local().await? {

@@ -42,9 +42,12 @@ pub(super) fn outcome(mut page: Page, plan: &Ending, done: &Ending) -> String {
     if done.error().is_none() {
         page.totals(&done.blocks(), false);
         page.message(&done.message(), false);
-        if let Some(endpoint) = done.fields().get("cluster").and_then(|cluster| cluster["endpoint"].as_str())
+        if let Some(cluster) = done.fields().get("cluster")
+            && let Some(endpoint) = cluster["endpoint"].as_str()
         {
-            page.plain(&format!("Kubernetes answers at {endpoint}"));
+            let says =
+                if cluster["endpoint_ready"] == true { "Kubernetes answers at" } else { "Its endpoint is" };
+            page.plain(&format!("{says} {endpoint}"));
         }
         kept(&mut page, done);
     }
