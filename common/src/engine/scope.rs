@@ -65,6 +65,11 @@ pub(super) fn forget_replies() {
     }
 }
 
+/// Runs many reads, which are spaced out once AWS throttles one.
+pub fn paced<F: Future>(reading: F) -> impl Future<Output = F::Output> {
+    Scope::current().around(reading)
+}
+
 /// Runs `planning`, which writes nothing. Each of its [`shared`] reads is made once.
 pub fn sharing<F: Future>(planning: F) -> impl Future<Output = F::Output> {
     Scope::current().sharing_replies().around(planning)
