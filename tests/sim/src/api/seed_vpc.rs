@@ -8,8 +8,18 @@ use crate::wire::{Refusal, Service};
 use crate::{ec2, vpc};
 
 impl Sim {
-    /// Puts one resource in a VPC and returns its id. `docs/simulator.md` lists the kinds and their members:
+    /// Puts one resource in a VPC and returns its id:
     /// `sim.add_to_vpc(json!({"kind": "security_group", "name": "web", "tags": {"team": "a"}}))`.
+    /// Each takes `tags`, `vpc` and `id`. A load balancer or an instance comes with one network interface.
+    ///
+    /// | `kind` | Required | Optional |
+    /// |---|---|---|
+    /// | `load_balancer` | `name`; `type`: `classic`, `application`, `network` or `gateway` | `groups`, `target_groups`, `protected`, `endpoint_service` |
+    /// | `target_group`, `security_group` | `name` | |
+    /// | `rule` | `group`, which holds it; `peer`, a group or a CIDR block | `egress`, `port`, `description` |
+    /// | `network_interface` | | `description`, `groups`, `attached_to`, `outlives_holder`, `managed` |
+    /// | `group_association` | `group`, of another VPC | |
+    /// | `instance` | | `groups`, `protected` |
     #[track_caller]
     pub fn add_to_vpc(&self, resource: Value) -> String {
         vpc::add(&mut self.state(), &self.region, resource).expect("the resource is valid")
