@@ -1,5 +1,5 @@
 //! `cargo xtask check-install`: installs by each route that the docs give, outside the checkout, and
-//! runs the main job with what was installed.
+//! stands a platform up in the simulator and tears it down with what was installed.
 //!
 //! It is not part of `cargo xtask test` because `cargo install` compiles the SDKs once more.
 
@@ -38,7 +38,7 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let empty_account = || Simulator::start(&unpacked, &["--scale", "0.001"]);
 
     eprintln!("==> the collection");
-    run_examples(&empty_account()?, &packages.join(format!("converge-aws-{VERSION}.tar.gz")))?;
+    run_playbook(&empty_account()?, &packages.join(format!("converge-aws-{VERSION}.tar.gz")))?;
 
     eprintln!("==> the archive");
     let simulator = empty_account()?;
@@ -50,11 +50,11 @@ pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let simulator = empty_account()?;
     run(&mut demo::script(&simulator, &prefix.join("bin"))?)?;
 
-    eprintln!("The collection, the archive and cargo install each ran the main job.");
+    eprintln!("The collection, the archive and cargo install each made and removed a platform.");
     Ok(())
 }
 
-fn run_examples(simulator: &Simulator, collection: &Path) -> Result<()> {
+fn run_playbook(simulator: &Simulator, collection: &Path) -> Result<()> {
     let ansible = |program| -> Result<Command> {
         let path = tools::program("ansible-newest", program)?.context("Ansible is not installed")?;
         let mut command = simulator.command(path);
@@ -65,19 +65,19 @@ fn run_examples(simulator: &Simulator, collection: &Path) -> Result<()> {
     // Through pipes, because Ansible refuses to start on a non-blocking terminal.
     let show = |command: &mut Command| output(command).map(|text| print!("{text}"));
     show(ansible("ansible-galaxy")?.args(["collection", "install"]).arg(collection))?;
-    let examples = ["state-bucket.yml", "platform.yml", "parallel-profiles.yml", "teardown.yml"];
-    let variables = serde_json::json!({ "output_dir": simulator.scratch() });
-    show(
-        ansible("ansible-playbook")?
-            .args(["--extra-vars", &variables.to_string()])
-            .args(examples.map(|example| root().join("playbooks-examples").join(example))),
-    )
+    for state in ["present", "absent"] {
+        let variables = serde_json::json!({ "output_dir": simulator.scratch(), "platform_state": state });
+        let playbook = root().join("playbooks-examples/one-task.yml");
+        show(ansible("ansible-playbook")?.args(["--extra-vars", &variables.to_string()]).arg(playbook))?;
+    }
+    Ok(())
 }
 
 fn cargo_install(prefix: &Path, release: bool) -> Result<()> {
     let url = format!("file://{}", root().display());
     let mut install = cargo();
-    install.current_dir(std::env::temp_dir()).args(["install", "--locked", "--git", &url, "converge"]);
+    install.current_dir(std::env::temp_dir()).args(["install", "--locked", "--git", &url]);
+    install.args(["converge", "converge-sim"]);
     install.arg("--root").arg(prefix).arg("--target-dir").arg(target_dir()?.join("install"));
     run(install.args((!release).then_some("--debug")))?;
     run(Command::new(prefix.join("bin/converge")).arg("--link"))

@@ -63,7 +63,7 @@ const TASKS: &[Task] = &[
     Task {
         name: "docs",
         options: "[--check] [--binaries DIR]",
-        summary: "Generate docs/modules/ and the collection's reference and routing from the schemas",
+        summary: "Generate docs/reference/modules/ and the collection's reference and routing from the schemas",
         run: docs::main,
     },
     Task {

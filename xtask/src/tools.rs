@@ -46,8 +46,9 @@ pub const ALL: &[Tool] = &[
     tool("ansible-newest", PyPiOnPython("3.13"), &["ansible-core==2.22.0", "ansible-lint==26.11.0"]),
     // Apart from the above, because the importer needs an older ansible-lint.
     tool("galaxy", PyPiOnPython("3.11"), &["galaxy-importer==0.4.44", "ansible-builder==3.2.0"]),
-    // community.aws and amazon.aws, to compare with.
-    tool("peer", PyPi, &["ansible==12.3.0", "boto3==1.45.8"]),
+    // community.aws and amazon.aws, to compare with, and the AWS CLI, which the manual uses.
+    tool("peer", PyPi, &["ansible==12.3.0", "boto3==1.45.8", "awscli==1.46.3"]),
+    tool("jq", CondaForge, &["jq=1.8.2"]),
 ];
 
 /// What only building and trying the portable packages takes.

@@ -16,6 +16,7 @@ mod info;
 mod karpenter;
 mod kubeconfig;
 mod leftovers;
+mod manual;
 mod model;
 mod platform;
 mod pods;

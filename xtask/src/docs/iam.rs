@@ -1,4 +1,4 @@
-//! `docs/iam.md`, from the policies that the modules print.
+//! `docs/reference/iam.md`, from the policies that the modules print.
 
 use std::fmt::Write;
 
@@ -18,7 +18,7 @@ eks_nodegroup --iam-policy read    # for check mode
 ```
 
 The tables list the same statements, so that you can drop those that your tasks never use and narrow the resources.
-The policies are tested against [the simulator](simulator.md), which enforces them by action and resource, and not
+The policies are tested against [the simulator](../internals/simulator.md), which enforces them by action and resource, and not
 against AWS. `sts:GetCallerIdentity`, which some guards call, needs no permission.
 
 - **read** statements are all that check mode needs. A denied lookup is skipped, with a warning, only if AWS's own

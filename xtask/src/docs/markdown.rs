@@ -1,4 +1,4 @@
-//! The pages under `docs/modules/`. What every module shares stands once, in the index.
+//! The pages under `docs/reference/modules/`. What every module shares stands once, in the index.
 
 use anyhow::Result;
 

@@ -1,6 +1,6 @@
 //! Our statements in a trust policy, which other clusters and other people share.
 //!
-//! The statements and their `Sid`s are a stored format, described in `docs/roles.md`: a later release
+//! The statements and their `Sid`s are a stored format, described in `docs/reference/stored-formats.md`: a later release
 //! must still know them. Each function here takes all the statements and returns those that should stand.
 
 pub mod admitted;

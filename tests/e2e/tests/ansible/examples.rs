@@ -313,13 +313,3 @@ fn ansible_lint_passes() {
     let output = succeed(ansible.command(lint).current_dir(project).args(flags));
     assert_shows(&output, "0 failure(s), 0 warning(s) in 18 files");
 }
-
-#[test]
-fn the_readmes_playbook_needs_only_subnets() {
-    let Some(ansible) = Controller::new("ansible-newest") else { return };
-    let readme = fs::read_to_string(converge_e2e::workspace_root().join("README.md")).unwrap();
-    let (_, from_playbook) = readme.split_once("```yaml\n").unwrap();
-    let playbook = ansible.write("readme.yml", from_playbook.split_once("```").unwrap().0);
-    assert_eq!(changed_tasks(&succeed(&mut ansible.playbook(playbook, &json!({})))), 3);
-    assert_eq!(ansible.cluster("prod").unwrap()["roleArn"], "arn:aws:iam::123456789012:role/prod-cluster");
-}

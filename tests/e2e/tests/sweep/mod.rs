@@ -1,7 +1,7 @@
 //! The sweeps: every scenario, with each of its requests in turn broken by a fault or preceded by a rival.
 //!
 //! By default each sweep runs the same small sample. `CONVERGE_SWEEP=TEXT` runs every case whose
-//! name contains the text, so an empty one runs them all. `docs/faults.md` says what is asserted.
+//! name contains the text, so an empty one runs them all. `docs/internals/testing.md` says what is asserted.
 
 mod baseline;
 mod clock;

@@ -1,5 +1,5 @@
 //! Random setups go to real botocore and to a module. Both must sign as the same identity, got by the
-//! same route, or both must fail. `docs/credentials.md` lists the exceptions.
+//! same route, or both must fail. `docs/reference/credentials.md` lists the exceptions.
 
 mod known;
 mod setup;
