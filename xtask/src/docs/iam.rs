@@ -34,9 +34,18 @@ against AWS. `sts:GetCallerIdentity`, which some guards call, needs no permissio
   decided by the principal's access entry.
 ";
 
+const MERGED: &str = "\
+It needs the statements of the modules that it runs as parts, and a few reads of its own. `--iam-policy` prints them
+merged, which fits a role's inline policy. `--iam-policy read` also fits a managed one.
+";
+
 pub fn page(modules: &[Module], notice: &str) -> Result<String> {
     let mut page = format!("<!-- {notice} -->\n\n# IAM permissions\n\n{INTRODUCTION}");
     for module in modules {
+        if statements(&module.policy).iter().any(|statement| statement["Sid"] == "Merged1") {
+            write!(page, "\n## {}\n\n{MERGED}", module.name)?;
+            continue;
+        }
         write!(
             page,
             "\n## {}\n\n| Statement | Use | Actions | Resources |\n|---|---|---|---|\n",

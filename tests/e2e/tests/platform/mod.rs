@@ -32,6 +32,8 @@ pub fn actions(run: &Outcome) -> Vec<String> {
     let line =
         |it: &Value| format!("{} {}", it["resource"].as_str().unwrap(), it["operation"].as_str().unwrap());
     let mut all: Vec<String> = run["actions"].as_array().unwrap().iter().map(line).collect();
+    // The plan of a new bucket also lists the settings that S3 may turn out to have given it.
+    all.retain(|line| !line.starts_with("state_bucket Put"));
     all.sort();
     all
 }

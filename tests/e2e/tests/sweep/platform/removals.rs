@@ -61,8 +61,12 @@ fn dispensable() -> Vec<(Task, Vec<String>)> {
     ]
 }
 
-fn removing_nothing() -> [Task; 2] {
+/// What removes nothing by its nature, or names what this platform does not have.
+fn removing_nothing() -> [Task; 5] {
     [
+        in_prod("eks_capability", json!({"name": "argo"})),
+        in_prod("eks_identity_provider", json!({"name": "sso"})),
+        in_prod("eks_karpenter", json!({})),
         ("eks_upgrade", json!({"name": "prod", "version": "1.34"})),
         ("eks_cluster_info", json!({"name": "prod"})),
     ]
