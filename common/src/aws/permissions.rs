@@ -1,6 +1,11 @@
 //! The IAM permissions that a module needs, and the policy that `--iam-policy` prints.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
+
+/// In characters. A role's inline policies may have 10,240.
+const LARGEST_MANAGED_POLICY: usize = 6144;
 
 /// One statement of a module's policy.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,14 +82,28 @@ pub(crate) fn policy(groups: &[&[Permission]], read_only: bool) -> Value {
             statements.push(statement);
         }
     }
+    let document = |statements: &[Value]| json!({"Version": "2012-10-17", "Statement": statements});
+    let mut sids = BTreeSet::new();
     // IAM wants each Sid once, and two modules may have chosen the same.
-    let mut seen = std::collections::HashMap::new();
-    for statement in &mut statements {
-        let sid = crate::text::show(&statement["Sid"]);
-        let times = seen.entry(sid.clone()).and_modify(|times| *times += 1).or_insert(1);
-        if *times > 1 {
-            statement["Sid"] = format!("{sid}{times}").into();
-        }
+    let is_valid = statements.iter().all(|statement| sids.insert(statement["Sid"].as_str()));
+    if is_valid && document(&statements).to_string().len() <= LARGEST_MANAGED_POLICY {
+        return document(&statements);
     }
-    json!({"Version": "2012-10-17", "Statement": statements})
+    let all = groups.iter().copied().flatten();
+    document(&merged(all.filter(|permission| permission.usage == Usage::Read || !read_only)))
+}
+
+/// The same grants in the fewest words: each action once, beside those that have the same resources.
+fn merged<'a>(permissions: impl Iterator<Item = &'a Permission>) -> Vec<Value> {
+    let mut by_action: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for Permission { actions, resources, .. } in permissions {
+        actions.iter().for_each(|action| by_action.entry(action).or_default().extend(*resources));
+    }
+    let mut by_resources: BTreeMap<BTreeSet<&str>, Vec<&str>> = BTreeMap::new();
+    for (action, resources) in by_action {
+        let resources = if resources.contains("*") { BTreeSet::from(["*"]) } else { resources };
+        by_resources.entry(resources).or_default().push(action);
+    }
+    let statement = |(number, (resources, actions)): (usize, (BTreeSet<&str>, Vec<&str>))| json!({"Sid": format!("Merged{number}"), "Effect": "Allow", "Action": actions, "Resource": resources});
+    (1..).zip(by_resources).map(statement).collect()
 }

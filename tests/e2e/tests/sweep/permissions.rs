@@ -135,8 +135,8 @@ fn each_policy_is_enough_and_each_action_is_needed() {
         let mut actions = own_actions(policy);
         // The modules that it runs as parts answer for their own actions.
         for inner in parts_of(module).iter().map(|inner| Policies::of(inner).whole) {
-            let theirs = own_actions(&inner);
-            actions.retain(|action| !theirs.contains(action));
+            let theirs: Vec<_> = statements(&inner).flat_map(|it| it["Action"].as_array().unwrap()).collect();
+            actions.retain(|action| !theirs.iter().any(|it| it == action));
         }
         removals.extend(actions.into_iter().map(|action| (*module, action, without(policy, action))));
     }
@@ -169,6 +169,17 @@ fn each_policy_is_enough_and_each_action_is_needed() {
         removals.len()
     );
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn every_policy_is_small_enough_to_attach() {
+    let listed = World::new().module("converge").flag("--list").raw().run().success().stdout;
+    for module in listed.lines() {
+        let Policies { whole, read } = Policies::of(module);
+        let sizes = [whole, read].map(|policy| policy.to_string().len());
+        let most = if module == "eks_platform" { 10_240 } else { 6144 };
+        assert!(sizes[0] <= most && sizes[1] <= 6144, "{module}: {sizes:?}");
+    }
 }
 
 #[test]
