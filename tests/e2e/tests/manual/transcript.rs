@@ -88,7 +88,7 @@ fn fits(shown: &str, printed: &str) -> bool {
     // A whole line of dots may stand for no line at all.
     let shown = shown.split_inclusive('\n').map(|line| if line == "...\n" { "..." } else { line });
     let shown: String = shown.collect();
-    let mut pieces = shown.split("...");
+    let mut pieces = shown.split("...").collect::<Vec<_>>().into_iter();
     let Some(mut rest) = printed.strip_prefix(pieces.next().unwrap()) else { return false };
     let Some(last) = pieces.next_back() else { return rest.is_empty() };
     for piece in pieces {
