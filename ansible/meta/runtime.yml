@@ -4,14 +4,18 @@ action_groups:
   aws:
   - eks_access_entry
   - eks_addon
+  - eks_capability
   - eks_cluster
   - aws_eks_cluster
   - eks_cluster_info
   - eks_iam_role
+  - eks_identity_provider
+  - eks_karpenter
   - eks_kubeconfig
   - eks_leftovers
   - eks_nodegroup
   - eks_oidc_provider
+  - eks_platform
   - eks_pod_identity_association
   - eks_upgrade
   - fargate_profile
@@ -23,6 +27,8 @@ plugin_routing:
       action_plugin: converge.aws.run
     eks_addon:
       action_plugin: converge.aws.run
+    eks_capability:
+      action_plugin: converge.aws.run
     eks_cluster:
       action_plugin: converge.aws.run
     aws_eks_cluster:
@@ -31,6 +37,10 @@ plugin_routing:
       action_plugin: converge.aws.run
     eks_iam_role:
       action_plugin: converge.aws.run
+    eks_identity_provider:
+      action_plugin: converge.aws.run
+    eks_karpenter:
+      action_plugin: converge.aws.run
     eks_kubeconfig:
       action_plugin: converge.aws.run
     eks_leftovers:
@@ -38,6 +48,8 @@ plugin_routing:
     eks_nodegroup:
       action_plugin: converge.aws.run
     eks_oidc_provider:
+      action_plugin: converge.aws.run
+    eks_platform:
       action_plugin: converge.aws.run
     eks_pod_identity_association:
       action_plugin: converge.aws.run

@@ -80,6 +80,14 @@ DOCUMENTATION:
       - authenticator
       - controllerManager
       - scheduler
+    log_retention_days:
+      description:
+      - >-
+        How many days the control plane's log group keeps its events, with C(0) for
+        ever. The group is made before anything is logged, and is never deleted. A shorter
+        period erases older events. CloudWatch Logs takes 1, 3, 5, 7, 14, 30, 60, 90, 120,
+        150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288 and 3653.
+      type: int
     kms_key_arn:
       description:
       - >-
@@ -103,12 +111,17 @@ DOCUMENTATION:
       type: bool
     authentication_mode:
       description:
-      - "Where the cluster finds who may use it: C(API_AND_CONFIG_MAP) on creation. It moves only forward, through each step, from C(CONFIG_MAP) to C(API). The step to C(API) is refused unless an access entry is a cluster admin, and the role of each node group and Fargate profile has one."
+      - "Where the cluster finds who may use it: C(API_AND_CONFIG_MAP) on creation. It moves only forward, through each step, from C(CONFIG_MAP) to C(API). The step to C(API) is refused unless an access entry is a cluster admin, and there is one for the role of each node group and Fargate profile, and for each row of the C(aws-auth) ConfigMap."
       type: str
       choices:
       - CONFIG_MAP
       - API_AND_CONFIG_MAP
       - API
+    migrate_aws_auth:
+      description:
+      - "Turn access entries on, and give each row of the C(aws-auth) ConfigMap an entry that grants the same and no more. Entries that exist stay as they are, and the ConfigMap is never edited. A row that no entry can stand for is named, makes C(converged) false and blocks C(authentication_mode: API). In that mode it does nothing."
+      type: bool
+      default: false
     bootstrap_cluster_creator_admin_permissions:
       description:
       - Make the cluster's creator its admin. Used only on creation, and on by default.
@@ -282,9 +295,14 @@ DOCUMENTATION:
       default: false
     cascade:
       description:
-      - "With C(state: absent), first delete the node groups, Fargate profiles and capabilities that block the delete. Without it, the failure names them."
+      - "With C(state: absent), first delete the node groups, Fargate profiles and capabilities that block the delete. Without it, the failure names them. Before those it deletes Ingresses, Gateways and LoadBalancer Services, and then Karpenter's NodePools. Their controllers get 10 minutes for each of the two steps, or half of C(wait_timeout) if that is less; what remains is named. Last go the launch templates that eks_nodegroup made for its groups. Volumes stay."
       type: bool
       default: false
+    use_kubernetes:
+      description:
+      - "Ask Kubernetes, as the task's own identity, before the step to C(authentication_mode: API) and in a C(cascade). If it cannot be asked, the first is refused and the second warns. An upgrade asks only while a node group has a stand-in, to wait for its drain. C(false) does all three without it."
+      type: bool
+      default: true
     state:
       description:
       - Whether the resource should exist.
@@ -436,6 +454,13 @@ EXAMPLES: |
       logging:
       - api
       - audit
+      log_retention_days: 90
+      wait: true
+
+  - converge.aws.eks_cluster:
+      name: prod
+      migrate_aws_auth: true
+      authentication_mode: API
       wait: true
 
   - converge.aws.eks_cluster:
@@ -580,6 +605,15 @@ RETURN:
     description:
     - The cluster's tags.
     type: dict
+  log_retention_days:
+    description:
+    - "With C(log_retention_days): how long the log group keeps events, with 0 for ever."
+    type: int
+  volumes_left:
+    description:
+    - "After a C(cascade) that could list the PersistentVolumes: the ids of their storage, such as C(vol-0123456789abcdef0), which is not deleted. A run that finds the cluster's delete begun cannot tell."
+    type: list
+    elements: str
   changed:
     description:
     - >-
@@ -662,6 +696,30 @@ RETURN:
     - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
     type: list
     elements: str
+  parts:
+    description:
+    - "When a task of many parts fails after its plan: what became of each."
+    type: list
+    elements: dict
+    contains:
+      name:
+        description:
+        - The part, such as C(nodegroups/web).
+        type: str
+      status:
+        description:
+        - >-
+          C(not_started) means that something it needs has failed, or that the run was
+          cut short before its turn.
+        type: str
+      message:
+        description:
+        - Why it failed.
+        type: str
+      carried_over:
+        description:
+        - The part's own C(carried_over).
+        type: dict
   error:
     description:
     - On failure, what went wrong.

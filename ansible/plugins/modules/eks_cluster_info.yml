@@ -2,11 +2,11 @@
 DOCUMENTATION:
   module: eks_cluster_info
   short_description: >-
-    Describe EKS clusters and what they hold, export one as tasks, or wait until
+    Describe or audit EKS clusters and what they hold, export one, or wait until
     one has settled
   description:
   - >-
-    Describe EKS clusters and what they hold, export one as tasks, or wait until
+    Describe or audit EKS clusters and what they hold, export one, or wait until
     one has settled.
   - >-
     It changes nothing. A cluster is listed whatever its status. One that does not
@@ -20,6 +20,16 @@ DOCUMENTATION:
       type: str
       aliases:
       - cluster_name
+    regions:
+      description:
+      - "The regions to look in: a list, or C(all) for every one that is enabled for the account. Omitted, it is C(region) alone. One that cannot be read fails the run, and the others are still returned."
+      type: list
+      elements: str
+    audit:
+      description:
+      - Also return each cluster's C(admins) and C(findings).
+      type: bool
+      default: false
     include:
       description:
       - >-
@@ -33,11 +43,17 @@ DOCUMENTATION:
       - addons
       - access_entries
       - pod_identity_associations
+      - capabilities
+      - identity_providers
       - insights
       - all
     export:
       description:
-      - "Also return C(tasks): Ansible tasks for the cluster and all that it holds. They change nothing in this cluster, and make it again where it is missing. It needs C(name)."
+      - >-
+        Also return the cluster and all that it holds as C(platform), a document for
+        eks_platform, and as C(tasks) for Ansible. Both change nothing in this cluster, and
+        make it again where it is missing. Versions are minimums, so an export stays
+        valid after an upgrade. It needs C(name).
       type: bool
       default: false
     wait_until_settled:
@@ -183,6 +199,10 @@ EXAMPLES: |
       region: eu-west-1
 
   - converge.aws.eks_cluster_info:
+      regions: all
+      audit: true
+
+  - converge.aws.eks_cluster_info:
       name: prod
       export: true
 
@@ -193,8 +213,8 @@ RETURN:
   clusters:
     description:
     - >-
-      The clusters, sorted by name. Each has all that EKS describes, as eks_cluster
-      returns it.
+      The clusters, sorted by region and name. Each has all that EKS describes, as
+      eks_cluster returns it.
     type: list
     elements: dict
     contains:
@@ -238,6 +258,38 @@ RETURN:
         description:
         - When the cluster was created, in ISO 8601.
         type: str
+      region:
+        description:
+        - With C(regions) or C(audit), the cluster's region.
+        type: str
+      admins:
+        description:
+        - >-
+          With C(audit), the principals whose live access entry makes them cluster admin.
+          What the aws-auth ConfigMap or Kubernetes's own role bindings grant is not seen.
+        type: list
+        elements: str
+      findings:
+        description:
+        - >-
+          With C(audit), what needs attention. C(support_ending) is within 90 days,
+          C(config_map_auth) is any mode but C(API), and C(addon_behind) is a version below
+          EKS's default for the cluster.
+        type: list
+        elements: dict
+        contains:
+          id:
+            description:
+            - The kind of finding, for scripts to branch on.
+            type: str
+          resource:
+            description:
+            - "What it is about, as a plan names it: C(cluster), or a path such as C(nodegroups/web)."
+            type: str
+          message:
+            description:
+            - What is wrong, in words.
+            type: str
       nodegroups:
         description:
         - If included, the node groups by name, as eks_nodegroup returns them.
@@ -267,6 +319,18 @@ RETURN:
           eks_pod_identity_association returns them.
         type: list
         elements: dict
+      capabilities:
+        description:
+        - If included, the capabilities by name, as eks_capability returns them.
+        type: list
+        elements: dict
+      identity_providers:
+        description:
+        - >-
+          If included, the identity providers by name, as eks_identity_provider returns
+          them.
+        type: list
+        elements: dict
       insights:
         description:
         - >-
@@ -281,6 +345,12 @@ RETURN:
       module with its arguments. It is empty if the cluster does not exist.
     type: list
     elements: dict
+  platform:
+    description:
+    - >-
+      With C(export), the arguments of eks_platform. It is null if the cluster does
+      not exist.
+    type: dict
   changed:
     description:
     - >-
@@ -363,6 +433,30 @@ RETURN:
     - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
     type: list
     elements: str
+  parts:
+    description:
+    - "When a task of many parts fails after its plan: what became of each."
+    type: list
+    elements: dict
+    contains:
+      name:
+        description:
+        - The part, such as C(nodegroups/web).
+        type: str
+      status:
+        description:
+        - >-
+          C(not_started) means that something it needs has failed, or that the run was
+          cut short before its turn.
+        type: str
+      message:
+        description:
+        - Why it failed.
+        type: str
+      carried_over:
+        description:
+        - The part's own C(carried_over).
+        type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -307,6 +307,30 @@ RETURN:
     - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
     type: list
     elements: str
+  parts:
+    description:
+    - "When a task of many parts fails after its plan: what became of each."
+    type: list
+    elements: dict
+    contains:
+      name:
+        description:
+        - The part, such as C(nodegroups/web).
+        type: str
+      status:
+        description:
+        - >-
+          C(not_started) means that something it needs has failed, or that the run was
+          cut short before its turn.
+        type: str
+      message:
+        description:
+        - Why it failed.
+        type: str
+      carried_over:
+        description:
+        - The part's own C(carried_over).
+        type: dict
   error:
     description:
     - On failure, what went wrong.

@@ -6,9 +6,9 @@ DOCUMENTATION:
   - Create, update, replace or delete a managed node group of an EKS cluster.
   - >-
     An omitted option changes nothing, so an autoscaler's desired size stands.
-    Nodes are rolled only when C(version), C(release_version) or the launch template's
-    version differs from the group's. A run that has something to change waits while
-    the cluster or the group is being created or updated.
+    Nodes are rolled only when C(version), C(release_version), C(launch_settings) or the
+    launch template's version differs from the group's. A run that has something to
+    change waits while the cluster or the group is being created or updated.
   author:
   - The Converge authors
   options:
@@ -232,6 +232,87 @@ DOCUMENTATION:
             A number, or C($Latest) or C($Default), which are looked up on every run.
             Omitted, a new group gets the default version and an existing one keeps its own.
           type: str
+    launch_settings:
+      description:
+      - "Has the module make and own a launch template for the group; C({}) gives IMDSv2 only and encrypted gp3 volumes. An omitted member stays as it is. A change is one new version, and rolls every node. A group without such a template needs C(replace) to get one. It excludes C(launch_template). The template is deleted with the group, so C(state: absent) then waits for the group to be gone."
+      type: dict
+      suboptions:
+        imds_hop_limit:
+          description:
+          - >-
+            How many network hops an answer of the instance metadata service travels. A new
+            template has 1, which keeps pods from the node's role unless they use the host's
+            network. With 2 every pod can use that role.
+          type: int
+        volume:
+          description:
+          - "The disk that holds containers: Bottlerocket's data volume, or else the root volume. An omitted member stays as it is."
+          type: dict
+          suboptions:
+            size:
+              description:
+              - >-
+                The size in GiB. A new template has 20, or 50 for Windows, or the size of an
+                AMI of your own.
+              type: int
+            type:
+              description:
+              - >-
+                A new template has C(gp3). With another type, the old C(iops) and C(throughput)
+                do not carry over.
+              type: str
+              choices:
+              - gp3
+              - gp2
+              - io1
+              - io2
+              - standard
+            iops:
+              description:
+              - Operations per second, for C(gp3), C(io1) and C(io2).
+              type: int
+            throughput:
+              description:
+              - MiB per second, for C(gp3).
+              type: int
+            kms_key_id:
+              description:
+              - >-
+                The KMS key of all the node's volumes; C("") goes back to the account's
+                default. The key's policy must let C(AWSServiceRoleForAutoScaling) use it and create
+                grants.
+              type: str
+        security_groups:
+          description:
+          - "Ids or names of security groups in the cluster's VPC: the exact set, beside the cluster's own group, which the nodes always have."
+          type: list
+          elements: str
+        kubelet:
+          description:
+          - "Settings of the kubelet, named as in a KubeletConfiguration, such as C(maxPods) or C(kubeReserved): the exact set. They are written in the AMI family's own form. On Windows they need C(ami_id)."
+          type: dict
+        user_data:
+          description:
+          - >-
+            For AL2023 a script, a cloud-config, a NodeConfig, or a MIME multipart document
+            of several; for Bottlerocket, TOML; for Windows, PowerShell. Give plain text,
+            not base64. C("") removes it. Results mask it, and the mask means "leave as is".
+          type: str
+        ami_id:
+          description:
+          - >-
+            An AMI of your own, built from the one that C(ami_type) names. The user data
+            then gets what a node needs to join. Another id rolls the nodes. Adding one, or
+            removing it with C(""), needs C(replace).
+          type: str
+        instance_tags:
+          description:
+          - "The tags of the instances, their volumes and their network interfaces: the exact set."
+          type: dict
+        template:
+          description:
+          - "Any other members of EC2's LaunchTemplateData, in snake_case, such as C(placement) or further C(block_device_mappings): the exact set, except that C(key_name) stays until it is given as C(\"\")."
+          type: dict
     instance_types:
       description:
       - >-
@@ -255,11 +336,14 @@ DOCUMENTATION:
       description:
       - >-
         The root disk in GiB; EKS's default is 20, and 50 for Windows. It cannot change
-        in place.
+        in place, except with C(launch_settings), where it stands for C(volume.size).
       type: int
     remote_access:
       description:
-      - SSH access to the nodes. It cannot change in place.
+      - >-
+        SSH access to the nodes. It cannot change in place, except with
+        C(launch_settings). There the key goes into the template, and C(launch_settings.security_groups)
+        open the port in the place of C(source_sg).
       type: dict
       suboptions:
         ec2_ssh_key:
@@ -277,14 +361,22 @@ DOCUMENTATION:
           - source_security_groups
     force:
       description:
-      - Finish a roll even if a pod disruption budget keeps pods from being drained.
+      - >-
+        Finish a roll even if a pod disruption budget keeps pods from being drained. In
+        a replacement or a removal, move the pods that can move, and let the others end
+        with their nodes.
       type: bool
       default: false
+    use_kubernetes:
+      description:
+      - "Act inside the cluster, as the task's own identity: drain the group within its pods' disruption budgets before C(absent) or a stand-in replacement deletes it, and refuse a roll that a budget would never allow. If Kubernetes cannot be asked, the replacement is refused, and the others warn. With C(false), EKS ends a deleted group's nodes together."
+      type: bool
+      default: true
     allow_downgrade:
       description:
       - >-
         Let C(version), C(release_version), or the version of a launch template that
-        names an AMI, be lower than the group's.
+        names an AMI, be lower than the group's, and C(launch_settings.ami_id) be older.
       type: bool
       default: false
     replace:
@@ -306,8 +398,8 @@ DOCUMENTATION:
     purge_launch_template:
       description:
       - >-
-        Let a replacement with C(disk_size) or C(remote_access) drop the group's launch
-        template, which they exclude. Without it, that is refused.
+        Let a replacement with C(launch_settings), C(disk_size) or C(remote_access)
+        drop a launch template that the module did not make. Without it, that is refused.
       type: bool
       default: false
     state:
@@ -460,6 +552,18 @@ EXAMPLES: |
   - converge.aws.eks_nodegroup:
       name: workers
       cluster_name: prod
+      wait: true
+      launch_settings:
+        volume:
+          size: 100
+        kubelet:
+          maxPods: 58
+        instance_tags:
+          team: web
+
+  - converge.aws.eks_nodegroup:
+      name: workers
+      cluster_name: prod
       version: "1.34"
       wait: true
 
@@ -564,6 +668,12 @@ RETURN:
   launch_template:
     description:
     - The launch template's C(id), C(name) and C(version), if the group has one.
+    type: dict
+  launch_settings:
+    description:
+    - >-
+      The settings in the group's template, if the module made that. They can be
+      given back as they are. C(user_data) is masked, and security groups are ids.
     type: dict
   instance_types:
     description:
@@ -694,6 +804,30 @@ RETURN:
     - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
     type: list
     elements: str
+  parts:
+    description:
+    - "When a task of many parts fails after its plan: what became of each."
+    type: list
+    elements: dict
+    contains:
+      name:
+        description:
+        - The part, such as C(nodegroups/web).
+        type: str
+      status:
+        description:
+        - >-
+          C(not_started) means that something it needs has failed, or that the run was
+          cut short before its turn.
+        type: str
+      message:
+        description:
+        - Why it failed.
+        type: str
+      carried_over:
+        description:
+        - The part's own C(carried_over).
+        type: dict
   error:
     description:
     - On failure, what went wrong.

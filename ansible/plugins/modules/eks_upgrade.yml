@@ -74,6 +74,23 @@ DOCUMENTATION:
         C(ERROR), or C(all).
       type: list
       elements: str
+    use_kubernetes:
+      description:
+      - >-
+        Look inside the cluster, as the task's own identity. The upgrade then refuses a
+        disruption budget that can never be met, and refuses to leave a kubelet or a
+        self-managed kube-proxy more than three minors behind. If Kubernetes cannot be
+        asked, it goes on with a warning.
+      type: bool
+      default: true
+    restart_fargate_pods:
+      description:
+      - >-
+        After each hop, roll the Deployments and StatefulSets on Fargate, CoreDNS
+        first, so that their pods get the new version. One whose restart would stop it or
+        break its budget is named in a warning instead. It needs C(use_kubernetes).
+      type: bool
+      default: true
     state:
       description:
       - Whether the resource should exist.
@@ -344,6 +361,30 @@ RETURN:
     - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
     type: list
     elements: str
+  parts:
+    description:
+    - "When a task of many parts fails after its plan: what became of each."
+    type: list
+    elements: dict
+    contains:
+      name:
+        description:
+        - The part, such as C(nodegroups/web).
+        type: str
+      status:
+        description:
+        - >-
+          C(not_started) means that something it needs has failed, or that the run was
+          cut short before its turn.
+        type: str
+      message:
+        description:
+        - Why it failed.
+        type: str
+      carried_over:
+        description:
+        - The part's own C(carried_over).
+        type: dict
   error:
     description:
     - On failure, what went wrong.

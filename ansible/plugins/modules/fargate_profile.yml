@@ -59,12 +59,27 @@ DOCUMENTATION:
       default: false
     replace_strategy:
       description:
-      - "How C(replace: true) goes about it. C(stand_in) first creates the new profile as C(NAME-stand-in), so that pods have somewhere to run throughout; it implies C(wait), and restarts pods twice. C(delete_first) deletes the old profile and then creates the new one."
+      - "How C(replace: true) goes about it. C(stand_in) first creates the new profile as C(NAME-stand-in), and rolls each Deployment and StatefulSet onto it and back, so that none goes down; it implies C(wait). C(delete_first) deletes the old profile, creates the new one, and then deletes the pods that were left Pending, so that they start."
       type: str
       default: stand_in
       choices:
       - delete_first
       - stand_in
+    use_kubernetes:
+      description:
+      - >-
+        Act inside the cluster, as the task's own identity, to move pods during a
+        replacement. A stand-in is refused if Kubernetes cannot be asked. With C(false), EKS
+        ends a deleted profile's pods at once.
+      type: bool
+      default: true
+    force:
+      description:
+      - >-
+        Go on with a replacement although some pods cannot move, such as those that the
+        new C(selectors) miss. The others still move, and those end with the old profile.
+      type: bool
+      default: false
     state:
       description:
       - Whether the resource should exist.
@@ -342,6 +357,30 @@ RETURN:
     - "In the plan of a creation: the fields that are null only because AWS has yet to choose their values."
     type: list
     elements: str
+  parts:
+    description:
+    - "When a task of many parts fails after its plan: what became of each."
+    type: list
+    elements: dict
+    contains:
+      name:
+        description:
+        - The part, such as C(nodegroups/web).
+        type: str
+      status:
+        description:
+        - >-
+          C(not_started) means that something it needs has failed, or that the run was
+          cut short before its turn.
+        type: str
+      message:
+        description:
+        - Why it failed.
+        type: str
+      carried_over:
+        description:
+        - The part's own C(carried_over).
+        type: dict
   error:
     description:
     - On failure, what went wrong.
