@@ -255,3 +255,8 @@ pub(crate) fn parse<T: DeserializeOwned>(operation: &str, what: &str, value: Val
             .with_operation(operation)
     })
 }
+
+/// A member of a request. The SDK's builder fails only if the code has left a required field out.
+pub fn built<T>(outcome: Result<T, aws_sdk_eks::error::BuildError>) -> Result<T> {
+    outcome.map_err(|why| Error::internal(why.to_string()))
+}

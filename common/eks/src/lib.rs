@@ -24,7 +24,7 @@ pub mod uses;
 pub mod versions;
 mod waiters;
 
-pub use client::{Described, Eks, FAN_OUT};
+pub use client::{Described, Eks, FAN_OUT, built};
 pub use cluster::Cluster;
 pub use pending::Pending;
 pub use resource::Resource;

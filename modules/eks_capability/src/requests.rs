@@ -2,15 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use aws_sdk_eks::error::BuildError;
 use aws_sdk_eks::types as sdk;
-use converge_common::{Error, Result};
+use converge_common::Result;
+use converge_eks::built;
 
 use crate::settings::{ArgoCd, Identity, RoleMapping, Settings};
-
-fn built<T>(outcome: Result<T, BuildError>) -> Result<T> {
-    outcome.map_err(|why| Error::internal(why.to_string()))
-}
 
 fn listed(set: &Option<BTreeSet<String>>) -> Option<Vec<String>> {
     set.clone().map(Vec::from_iter)

@@ -72,6 +72,9 @@ pub struct ArgoCd {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 50), extend("pattern" = LABEL, "x-expects" = LABEL_IN_WORDS))]
     pub endpoint_prefix: Option<String>,
+    /// EKS chooses it. It is ignored, so that a result can be given back.
+    #[serde(skip_serializing)]
+    pub server_url: Option<String>,
 }
 
 const LABEL: &str = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$";
@@ -89,6 +92,9 @@ pub struct IdentityCenter {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32), extend("pattern" = "^[a-z]+(-[a-z]+)+-[0-9]+$", "x-expects" = "a region"))]
     pub idc_region: Option<String>,
+    /// EKS chooses it. It is ignored, so that a result can be given back.
+    #[serde(skip_serializing)]
+    pub idc_managed_application_arn: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -9,7 +9,7 @@ mod tests;
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
-use converge_eks::permissions::{CLUSTER, DESCRIBE_CLUSTER, TAGGING, UPDATE_HISTORY};
+use converge_eks::permissions::{ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, ROLE, TAGGING, UPDATE_HISTORY};
 use serde_json::json;
 
 pub use params::{Params, Provider, Returns, Settings, Spec};
@@ -23,6 +23,13 @@ const OWN: &[Permission] = &[
     Permission::read("ReadIdentityProviders", &["eks:DescribeIdentityProviderConfig"], &[CONFIG]),
     Permission::read("FindOtherIdentityProviders", &["eks:ListIdentityProviderConfigs"], &[CLUSTER]),
     Permission::read("FollowIdentityProviderUpdates", UPDATE_HISTORY, &[CLUSTER]),
+    Permission::read("GuardAgainstLockout", &["eks:ListAccessEntries"], &[CLUSTER]),
+    Permission::read(
+        "ReadAccessEntries",
+        &["eks:DescribeAccessEntry", "eks:ListAssociatedAccessPolicies"],
+        &[ACCESS_ENTRY],
+    ),
+    Permission::read("NoticeDeadEntries", &["iam:GetRole", "iam:GetUser"], &[ROLE, "arn:*:iam::*:user/*"]),
     Permission::write("AssociateIdentityProviders", &["eks:AssociateIdentityProviderConfig"], &[CLUSTER]),
     Permission::write(
         "DisassociateIdentityProviders",

@@ -34,6 +34,9 @@ pub struct Params {
     name: String,
     #[serde(flatten)]
     settings: Settings,
+    /// Remove the provider although no access entry is a cluster admin, so that its users may be the last.
+    #[serde(default)]
+    force: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -129,6 +132,7 @@ pub struct Spec {
     pub name: String,
     pub settings: Settings,
     pub tags: tags::Wanted,
+    pub force: bool,
 }
 
 impl Spec {
@@ -152,7 +156,7 @@ impl Spec {
             }
         }
         let (cluster, tags) = (params.cluster_name.into(), common.tags.clone());
-        Ok(Self { state: common.state, cluster, name: params.name, settings, tags })
+        Ok(Self { state: common.state, cluster, name: params.name, settings, tags, force: params.force })
     }
 
     /// The provider, as summaries name it.

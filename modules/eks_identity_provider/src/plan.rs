@@ -5,6 +5,7 @@ use converge_common::text::list;
 use converge_common::{
     Action, Effect, Error, Fact, Request, Result, State, Stop, Timeout, Wait, Write, fields, secrets,
 };
+use converge_eks::access::{ADMIN_POLICY, Access};
 use converge_eks::creation::MissingArguments;
 use converge_eks::tags::{self, TagWrite};
 use converge_eks::updates::History;
@@ -44,6 +45,8 @@ pub struct Observed {
     pub history: Fact<History>,
     /// The names of all the cluster's providers.
     pub names: Fact<Vec<String>>,
+    /// Only its admins are read.
+    pub access: Access,
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,6 +54,7 @@ pub enum Need {
     Cluster,
     History,
     Names,
+    Admins,
 }
 
 impl Observed {
@@ -91,6 +95,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         }
         (State::Absent, true) => {}
         (State::Absent, false) => {
+            require_an_admin(spec, have)?;
             let issuer = found.settings.issuer_url.as_deref().unwrap_or_default();
             plan.diff.delete();
             plan.diff.add("issuer_url", issuer, ());
@@ -101,6 +106,21 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         }
     }
     Ok(plan)
+}
+
+/// The provider's users may be the cluster's only admins. One without access entries always has its creator.
+fn require_an_admin(spec: &Spec, have: &Observed) -> Result<(), Stop<Need>> {
+    let cluster = have.cluster.require(Need::Cluster)?.as_ref();
+    let is_at_risk =
+        cluster.is_some_and(|it| it.authentication_mode() != "CONFIG_MAP" && !it.lifecycle.is_deleting());
+    if spec.force || !is_at_risk || !have.access.admins.require(Need::Admins)?.is_empty() {
+        return Ok(());
+    }
+    let cause = format!(
+        "no live access entry has {ADMIN_POLICY}, so its users may be the cluster's last admins; grant that with \
+         eks_access_entry first, or set `force: true`"
+    );
+    Err(Error::refused(cause).lacking(ADMIN_POLICY).into())
 }
 
 fn associate(spec: &Spec, have: &Observed, plan: &mut Plan) -> Result<(), Stop<Need>> {

@@ -1,19 +1,16 @@
 //! The requests that read and write an identity provider.
 
-use aws_sdk_eks::error::BuildError;
+use std::collections::BTreeSet;
+
 use aws_sdk_eks::types::{IdentityProviderConfig, OidcIdentityProviderConfigRequest};
-use converge_common::{Attempt, Error, Fact, Outcome, Progress, Reconciler, Request, Result, Stop};
-use converge_eks::{Described, Eks, Resource, Status, cluster, tags, updates};
+use converge_common::{Attempt, Fact, Outcome, Progress, Reconciler, Request, Result, Stop};
+use converge_eks::{Described, Eks, Resource, Status, access, built, cluster, tags, updates};
 use serde::Deserialize;
 
 use crate::params::{Provider, Spec};
 use crate::plan::{self, Edit, Memory, Need, Observed, Pending, Plan};
 
 pub struct ProviderReconciler<'a>(pub &'a Eks);
-
-fn built<T>(outcome: Result<T, BuildError>) -> Result<T> {
-    outcome.map_err(|why| Error::internal(why.to_string()))
-}
 
 fn named(name: &str) -> Result<IdentityProviderConfig> {
     built(IdentityProviderConfig::builder().r#type("oidc").name(name).build())
@@ -72,6 +69,9 @@ impl Reconciler for ProviderReconciler<'_> {
                 have.history = Fact::from_optional_lookup(eks.history(name, &Resource::Cluster).await)?;
             }
             Need::Names => have.names = Fact::from_lookup(names(eks, name).await.map_err(cluster::as_lag))?,
+            Need::Admins => {
+                Box::pin(eks.read_access_fact(name, &access::Need::Admins, &mut have.access)).await?
+            }
         }
         Ok(())
     }
@@ -80,9 +80,16 @@ impl Reconciler for ProviderReconciler<'_> {
         plan::plan(spec, have, memory)
     }
 
-    /// A removal goes by name, so it must still find the provider that it was planned for.
-    async fn confirm(&self, spec: &Spec, write: &Request<Edit>, _: &Observed) -> Result<bool> {
+    /// A removal goes by name, so it must still find the provider that it was planned for, and an admin.
+    async fn confirm(&self, spec: &Spec, write: &Request<Edit>, then: &Observed) -> Result<bool> {
         let Edit::Disassociate = write.body else { return Ok(true) };
+        if then.access.admins.known().is_some() {
+            let mut now = Observed::default();
+            self.read(spec, &Need::Admins, &mut now).await?;
+            if now.access.admins.known().is_none_or(BTreeSet::is_empty) {
+                return Ok(false);
+            }
+        }
         let now = find(self.0, &spec.cluster, &spec.name).await?;
         Ok(now.is_some_and(|now| now.arn == write.target && now.status == Status::Active))
     }

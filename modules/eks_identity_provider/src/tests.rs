@@ -1,6 +1,7 @@
 //! Table tests of the plan.
 
 use converge_common::Fact;
+use converge_eks::access::Access;
 use converge_eks::testing::{arguments, cluster, merged, outline, parse, updating};
 use serde_json::{Value, json};
 
@@ -23,6 +24,7 @@ fn observed(edits: &Value) -> Observed {
         cluster: Fact::Known(Some(cluster(&json!({"identity": {"oidc": {"issuer": OWN_ISSUER}}})))),
         history: Fact::Known(Default::default()),
         names: Fact::Known(Vec::new()),
+        access: Access { admins: Fact::Known(["ops".to_owned()].into()), ..Access::default() },
     }
 }
 

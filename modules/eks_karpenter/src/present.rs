@@ -60,7 +60,7 @@ pub async fn converge(
     };
 
     let mut parts = Vec::from_iter(obstacle.map(|error| obstacle_part(&setup.node_role_arn, error)));
-    parts.extend(setup.nodes()?);
+    parts.extend(setup.nodes(survey)?);
     parts.extend(setup.controller(survey, params.force)?);
     parts.extend(setup.interruptions());
     parts.extend(setup.discovery(params));
@@ -133,7 +133,7 @@ impl<'a> Setup<'a> {
         roles::path(&self.site.names.controller_role(self.identity))
     }
 
-    fn nodes(&self) -> Result<Vec<Part<'a>>> {
+    fn nodes(&self, survey: &Survey) -> Result<Vec<Part<'a>>> {
         let (eks, site, name) = (self.eks, self.site, self.site.names.node_role());
         let entry = binding::entry(eks, site, &self.node_role_arn, State::Present, self.tags.clone(), false)?;
         let mut parts = vec![entry.after([roles::path(&name)])];
@@ -141,6 +141,11 @@ impl<'a> Setup<'a> {
             let mut arguments = roles::node(site);
             // Karpenter's nodes have no key pair, so Session Manager is the way in.
             arguments["managed_policies"] = json!(["AmazonSSMManagedInstanceCore"]);
+            // AWS's policy for the VPC CNI covers only IPv4.
+            let network = survey.cluster.as_ref().map(|cluster| &cluster.kubernetes_network_config);
+            if network.is_some_and(|it| it.ip_family.as_deref() == Some("ipv6")) {
+                arguments["presets"] = json!(["vpc_cni_ipv6"]);
+            }
             arguments["permissions_boundary"] = json!(self.boundary);
             parts.push(roles::present(eks, site, arguments, self.tags.clone())?);
         }

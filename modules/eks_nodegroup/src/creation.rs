@@ -263,7 +263,7 @@ fn record_differences(
         }
         (None, Some(_)) => {
             // The template decides these from now on.
-            plan.diff.add("disk_size", old.disk_size, ());
+            plan.diff.add("disk_size", old.disk_size.filter(|_| new.launch_settings.is_none()), ());
             plan.diff.add("remote_access", &old.remote_access, ());
         }
         _ => {}

@@ -113,16 +113,22 @@ pub(crate) const ALL_TEMPLATES: [Template; 2] = [
 
 pub(crate) struct Image {
     pub id: &'static str,
+    pub name: &'static str,
     pub created: &'static str,
     /// Each device with the size of its snapshot in GiB, the root first.
     pub disks: &'static [(&'static str, u32)],
 }
 
 pub(crate) const ALL_IMAGES: [Image; 4] = [
-    Image { id: AMI_AL2023, created: "2026-01-01", disks: &[("/dev/xvda", 20)] },
-    Image { id: AMI_AL2023_NEWER, created: "2026-06-01", disks: &[("/dev/xvda", 20)] },
-    Image { id: AMI_BOTTLEROCKET, created: "2026-01-01", disks: &[("/dev/xvda", 2), ("/dev/xvdb", 20)] },
-    Image { id: AMI_WINDOWS, created: "2026-01-01", disks: &[("/dev/sda1", 50)] },
+    Image { id: AMI_AL2023, name: "nodes-2026-01", created: "2026-01-01", disks: &[("/dev/xvda", 20)] },
+    Image { id: AMI_AL2023_NEWER, name: "nodes-2026-06", created: "2026-06-01", disks: &[("/dev/xvda", 20)] },
+    Image {
+        id: AMI_BOTTLEROCKET,
+        name: "bottlerocket-aws-k8s-1.34-x86_64",
+        created: "2026-01-01",
+        disks: &[("/dev/xvda", 2), ("/dev/xvdb", 20)],
+    },
+    Image { id: AMI_WINDOWS, name: "windows-nodes", created: "2026-01-01", disks: &[("/dev/sda1", 50)] },
 ];
 
 pub(crate) fn vpc_cidr(vpc: &str) -> &'static str {

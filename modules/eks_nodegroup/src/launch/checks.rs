@@ -7,6 +7,7 @@ use converge_common::text::{quote, show};
 use converge_common::{Error, Result};
 use serde_json::{Value, json};
 
+use super::facts::Image;
 use super::family::Family;
 use super::members::items;
 use super::settings::{Launch, LaunchSettings};
@@ -16,13 +17,14 @@ use crate::facts::Need::KeyPair;
 use crate::group::{Cx, Plan, Planned};
 use crate::settings::Settings;
 
-pub fn check(
-    cx: &Cx<'_>,
+/// Returns the AMI of the user's own, if there is one and it could be read.
+pub fn check<'a>(
+    cx: &Cx<'a>,
     (launch, data): (&Launch, &Value),
     old: &LaunchSettings,
     capacity_type: Option<&String>,
     plan: &mut Plan,
-) -> Planned<()> {
+) -> Planned<Option<&'a Image>> {
     let (new, family) = (&launch.settings, Family::of(&launch.ami_type)?);
     let region = cx.cluster()?.and_then(|cluster| cluster.arn.split(':').nth(3));
     check_disks(items(&data["block_device_mappings"]), family, region)?;
@@ -58,8 +60,15 @@ pub fn check(
             unless_missing(answer, plan);
         }
     }
+    let script = new.user_data.as_deref().unwrap_or_default();
+    if family == Family::Al2023 && script.contains("/etc/eks/bootstrap") {
+        plan.warn(
+            "`launch_settings.user_data` names /etc/eks/bootstrap.sh, which does nothing on AL2023; put its \
+             settings into `launch_settings.kubelet` or a NodeConfig",
+        );
+    }
     warn_of_changes(new, old, plan);
-    Ok(())
+    Ok(image)
 }
 
 /// Says what cannot be checked, and what the change lets in.

@@ -8,6 +8,7 @@ use converge_common::{Error, Result, fields};
 use converge_eks::Cluster;
 use serde_json::{Value, json};
 
+use super::facts::Image;
 use super::family::Family;
 use super::members::{items, normalized};
 use super::settings::{Launch, LaunchSettings, Volume};
@@ -17,9 +18,10 @@ const TAGGED: [&str; 3] = ["instance", "volume", "network-interface"];
 /// The members of a disk that `volume` sets.
 const OF_VOLUME: [&str; 5] = ["volume_size", "volume_type", "iops", "throughput", "kms_key_id"];
 
-/// What every template has unless `template` says otherwise.
+/// What every template has unless `template` says otherwise. An account can show tags in the metadata by default,
+/// and no instance with EKS's tags can launch that way.
 fn imds_defaults() -> Value {
-    json!({"http_endpoint": "enabled", "http_tokens": "required"})
+    json!({"http_endpoint": "enabled", "http_tokens": "required", "instance_metadata_tags": "disabled"})
 }
 
 fn disk_defaults(ebs: &Value, key: Option<&String>) -> Value {
@@ -104,6 +106,21 @@ fn disks(settings: &LaunchSettings, family: Family, given: &[Value]) -> Result<V
         }
     }
     Ok(disks)
+}
+
+/// `data`, with a mapping that encrypts each further volume of the AMI. Like every disk that has only the defaults,
+/// these do not show in the settings.
+pub fn with_disks_of(image: Option<&Image>, settings: &LaunchSettings, mut data: Value) -> Result<Value> {
+    let key = settings.volume.as_ref().and_then(|volume| volume.kms_key_id.as_ref());
+    let mut disks = items(&data["block_device_mappings"]).to_vec();
+    // An instance store has no size.
+    for (device, _) in image.iter().flat_map(|image| &image.disks).filter(|(_, size)| **size > 0) {
+        if !disks.iter().any(|disk| disk["device_name"] == *device) {
+            disks.push(json!({"device_name": device, "ebs": disk_defaults(&Value::Null, key)}));
+        }
+    }
+    data["block_device_mappings"] = disks.into();
+    normalized(&data)
 }
 
 /// The settings that give `data`. What a person has added to a version by hand shows in `template`.

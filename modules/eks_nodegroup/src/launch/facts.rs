@@ -56,9 +56,10 @@ pub struct Group {
     pub tag_keys: Vec<String>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Image {
     pub id: String,
+    pub name: String,
     pub is_available: bool,
     pub architecture: String,
     pub is_windows: bool,
@@ -144,6 +145,7 @@ async fn images(aws: &Aws, ids: &[String]) -> Result<Vec<Image>> {
     let disk = |it: &Xml| (text(it, "deviceName"), text(it, "ebs/volumeSize").parse().unwrap_or_default());
     let read = |item: &Xml| Image {
         id: text(item, "imageId"),
+        name: text(item, "name"),
         is_available: item.text("imageState") == Some("available"),
         architecture: text(item, "architecture"),
         is_windows: text(item, "platform").eq_ignore_ascii_case("windows"),

@@ -5,7 +5,7 @@ use converge_eks::child::Need::Own;
 
 use super::facts::{Image, Need};
 use super::family::Family;
-use super::settings::LaunchSettings;
+use super::settings::{Launch, LaunchSettings};
 use crate::facts::Need::Launch as OfLaunch;
 use crate::group::{Cx, Plan, Planned};
 
@@ -30,6 +30,8 @@ pub fn check(image: &Image, ami_type: &str, family: Family) -> Result<()> {
         format!("is for {}", image.architecture)
     } else if image.is_windows != (family == Family::Windows) {
         format!("is for {}", if image.is_windows { "Windows" } else { "Linux" })
+    } else if image.name.starts_with("bottlerocket-") && family != Family::Bottlerocket {
+        "is Bottlerocket".to_owned()
     } else if let Some(device) = family.devices().iter().find(|device| !image.disks.contains_key(**device)) {
         // The template would add a second disk, and leave the real one small and unencrypted.
         format!("has no disk {device}")
@@ -40,6 +42,17 @@ pub fn check(image: &Image, ami_type: &str, family: Family) -> Result<()> {
         "{} {fault}, so it is not built from {ami_type}; give the `ami_type` that it is built from",
         image.id
     )))
+}
+
+/// The settings, with the size that they leave to their AMI, if that has been read.
+pub fn with_its_size(cx: &Cx<'_>, launch: &Launch) -> LaunchSettings {
+    let settings = &launch.settings;
+    let of_image = || {
+        let all = cx.have.facts.launch.images.known()?;
+        let image = all.iter().find(|image| Some(&image.id) == settings.ami_id.as_ref())?;
+        i32::try_from(*image.disks.get(Family::of(&launch.ami_type).ok()?.containers_device())?).ok()
+    };
+    settings.clone().with_size(settings.volume.as_ref().and_then(|volume| volume.size).or_else(of_image))
 }
 
 /// Keeps the group's AMI if the task's is older, since such a task is most likely from before a patch.

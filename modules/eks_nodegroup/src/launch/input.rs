@@ -9,6 +9,9 @@ use super::{kubelet_settings, members};
 /// The most bytes of `kubelet`, and of `template`, as JSON.
 const LARGEST: usize = 32 * 1024;
 
+/// An instance can have 50 tags, and EKS gives it five.
+const MOST_TAGS: usize = 45;
+
 /// The members of `template` that EKS refuses, or that have an argument of their own, each with the way forward.
 const NOT_IN_TEMPLATE: [(&str, &str); 11] = [
     ("iam_instance_profile", "EKS makes the profile from `node_role`"),
@@ -34,6 +37,11 @@ impl LaunchSettings {
         }
         self.instance_tags =
             tags::Wanted::new("launch_settings.instance_tags", self.instance_tags.as_ref(), false)?.tags;
+        if self.instance_tags.as_ref().is_some_and(|tags| tags.len() > MOST_TAGS) {
+            return Err(Error::invalid(format!(
+                "`launch_settings.instance_tags` has room for {MOST_TAGS} tags, since EKS adds its own"
+            )));
+        }
         let is_unfit = |text: &str| text.contains(char::is_control);
         if self.instance_tags.iter().flatten().any(|(key, value)| is_unfit(key) || is_unfit(value)) {
             return Err(Error::invalid(
@@ -68,6 +76,9 @@ fn checked_kubelet(given: Fields) -> Result<Fields> {
     }
     let mut kubelet = fields::of(kubelet);
     kubelet.iter_mut().try_for_each(|(setting, value)| kubelet_settings::convert(setting, value))?;
+    if kubelet.get("maxPods").and_then(Value::as_i64).is_some_and(|pods| pods < 1) {
+        return Err(Error::invalid("`launch_settings.kubelet.maxPods` must be at least 1"));
+    }
     match kubelet.keys().find(|key| key.is_empty() || key.starts_with('-') || key.contains('_')) {
         Some(key) => Err(Error::invalid(format!(
             "`launch_settings.kubelet.{key:.120}` is no setting; name it as a \
@@ -98,6 +109,12 @@ fn checked_template(given: Fields) -> Result<Fields> {
     }
     if template["metadata_options"]["http_endpoint"] == "disabled" {
         return refuse("metadata_options.http_endpoint", "a node cannot join without the metadata service");
+    }
+    if template["metadata_options"]["instance_metadata_tags"] == "enabled" {
+        return refuse(
+            "metadata_options.instance_metadata_tags",
+            "the metadata service takes no tag with a / in its key, and EKS gives every node such tags",
+        );
     }
     if members::items(&template["tag_specifications"])
         .iter()

@@ -79,7 +79,7 @@ fn object(given: &Value, parent: &str) -> Result<Value> {
     Ok(out.into())
 }
 
-fn is_empty(value: &Value) -> bool {
+pub fn is_empty(value: &Value) -> bool {
     value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Fields::is_empty)
 }
 

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::facts::{Need, Own};
 use super::family::{DEFAULT_AMI_TYPE, Family};
+use super::members::is_empty;
 use super::settings::{Launch, LaunchSettings};
 use super::templates::{self, LATEST, OWNER_TAG, Version};
 use super::write::TemplateWrite;
@@ -143,10 +144,15 @@ pub fn for_creation(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
     let named = wanted.ami_type.as_deref().filter(|it| *it != CUSTOM || running.is_none());
     let (launch, data) = resolve(cx, named.unwrap_or(inherited_type), &base, running.as_ref(), plan)?;
     let capacity_type = wanted.capacity_type.as_ref().or(old.and_then(|old| old.capacity_type.as_ref()));
-    checks::check(cx, (&launch, &data), &base, capacity_type, plan)?;
-    if old.is_some() {
-        record(running.as_ref().map(|it| &it.launch.settings), &launch.settings, &mut plan.diff);
+    let image = checks::check(cx, (&launch, &data), &base, capacity_type, plan)?;
+    if let Some(old) = old {
+        let before = match &running {
+            Some(running) => images::with_its_size(cx, &running.launch),
+            None => LaunchSettings::default().with_size(old.disk_size),
+        };
+        record(&before, &images::with_its_size(cx, &launch), &mut plan.diff);
     }
+    let data = data::with_disks_of(image, &launch.settings, data)?;
     let template = version_for(cx, &launch, data, running.as_ref())?;
     Ok(Some(Prepared { launch, template }))
 }
@@ -194,8 +200,9 @@ pub fn for_roll(cx: &Cx<'_>, have: &Settings, plan: &mut Plan) -> Planned<Option
     if launch == *old && data::includes(&running.version.data, &data) {
         return Ok(None);
     }
-    checks::check(cx, (&launch, &data), &old.settings, have.capacity_type.as_ref(), plan)?;
-    record(Some(&old.settings), &launch.settings, &mut plan.diff);
+    let image = checks::check(cx, (&launch, &data), &old.settings, have.capacity_type.as_ref(), plan)?;
+    record(&images::with_its_size(cx, old), &images::with_its_size(cx, &launch), &mut plan.diff);
+    let data = data::with_disks_of(image, &launch.settings, data)?;
     let new = version_for(cx, &launch, data, Some(&running))?;
     plan.diff.add("launch_template", have.launch_template.as_ref().map(|it| it.at(it.version.clone())), &new);
     Ok(Some(new))
@@ -288,15 +295,14 @@ fn version_for(
 }
 
 /// Adds the members that change to `diff`.
-fn record(old: Option<&LaunchSettings>, new: &LaunchSettings, diff: &mut Diff) {
+fn record(old: &LaunchSettings, new: &LaunchSettings, diff: &mut Diff) {
     let (mut before, mut after) = (fields::of(json!(old)), fields::of(json!(new)));
-    if old.is_some_and(|old| {
-        old.user_data.is_some() && new.user_data.is_some() && old.user_data != new.user_data
-    }) {
+    if old.user_data.is_some() && new.user_data.is_some() && old.user_data != new.user_data {
         after["user_data"] = format!("{MASK} (changed)").into();
     }
-    let same: Vec<String> =
-        before.keys().filter(|name| before.get(*name) == after.get(*name)).cloned().collect();
+    let is_same =
+        |(name, new): &(&String, &Value)| before.get(*name).map_or(is_empty(new), |old| old == *new);
+    let same: Vec<String> = after.iter().filter(is_same).map(|(name, _)| name.clone()).collect();
     for side in [&mut before, &mut after] {
         side.retain(|name, _| !same.contains(name));
     }

@@ -89,6 +89,8 @@ pub fn plan_removal(cx: &Cx<'_>, plan: &mut Plan) -> Planned<Option<TemplateWrit
     }
     if is_absent {
         plan.diff.add("launch_template", &template.name, ());
+    } else {
+        plan.diff.cost("discards its `launch_settings`, of which the template is the only record");
     }
     Ok(Some(TemplateWrite::Delete { name: template.name.clone(), id: template.id.clone() }))
 }

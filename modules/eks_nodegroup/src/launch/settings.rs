@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use converge_common::secrets::{self, MASK};
 use converge_common::tags::Tags;
-use converge_common::{Fields, Result};
+use converge_common::{Error, Fields, Result};
 use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::family::Family;
 
@@ -160,14 +161,27 @@ impl LaunchSettings {
 }
 
 /// A member that is given whole. Results mask the passwords of URLs in it, and it may come back that way.
-fn member<T: Clone + Default + Serialize>(
+fn member<T: Clone + Default + Serialize + DeserializeOwned>(
     name: &str,
     given: &Option<T>,
     old: &Option<T>,
     masked: &Option<T>,
 ) -> Result<T> {
     let Some(given) = given else { return Ok(old.clone().unwrap_or_default()) };
-    let (text, there) = (json!(given).to_string(), json!(masked).to_string());
-    let is_masked = secrets::unmask(&format!("launch_settings.{name}"), &text, Some(&there))? != text;
-    Ok(if is_masked { masked.clone().unwrap_or_default() } else { given.clone() })
+    let mut given = json!(given);
+    unmask(&format!("launch_settings.{name}"), &mut given, &json!(masked))?;
+    serde_json::from_value(given).map_err(|why| Error::internal(why.to_string()))
+}
+
+/// Gives each masked text in `given` the value that is `there` in its place.
+fn unmask(argument: &str, given: &mut Value, there: &Value) -> Result<()> {
+    match given {
+        Value::String(text) => *text = secrets::unmask(argument, text, there.as_str())?.to_owned(),
+        Value::Array(all) => {
+            all.iter_mut().enumerate().try_for_each(|(n, it)| unmask(argument, it, &there[n]))?
+        }
+        Value::Object(all) => all.iter_mut().try_for_each(|(key, it)| unmask(argument, it, &there[key]))?,
+        _ => {}
+    }
+    Ok(())
 }

@@ -4,8 +4,9 @@ use converge_eks::testing::{cluster, parse};
 use serde_json::json;
 
 use super::checks::check_disks;
-use super::family::Family;
-use super::{LaunchSettings, user_data};
+use super::facts::Image;
+use super::family::{DEFAULT_AMI_TYPE, Family};
+use super::{Launch, LaunchSettings, data, user_data};
 
 /// Later releases must read what this one has stored.
 #[test]
@@ -68,4 +69,39 @@ fn a_disk_keeps_to_the_limits_of_its_type() {
         let disks = [json!({"device_name": "/dev/sdf", "ebs": ebs})];
         assert_eq!(check_disks(&disks, Family::Al2023, None).is_ok(), is_valid, "{ebs}");
     }
+}
+
+#[test]
+fn user_data_that_says_nothing_is_left_out() {
+    for (family, text) in [(Family::Bottlerocket, "# later"), (Family::Windows, "<powershell></powershell>")]
+    {
+        assert_eq!(user_data::write(&parse(json!({"user_data": text})), family, None).unwrap(), None);
+    }
+}
+
+#[test]
+fn every_volume_of_an_ami_is_encrypted_and_the_settings_read_the_same() {
+    let given: LaunchSettings = parse(json!({"ami_id": "ami-01234567", "volume": {"kms_key_id": "alias/a"}}));
+    let none = LaunchSettings::default();
+    let settings = given.over(&none, &none, Family::Al2023).unwrap();
+    let launch = Launch { ami_type: DEFAULT_AMI_TYPE.to_owned(), settings };
+    let disks = [("/dev/xvda", 20), ("/dev/sdb", 50), ("/dev/sdc", 0)];
+    let image =
+        Image { disks: disks.map(|(device, size)| (device.to_owned(), size)).into(), ..Image::default() };
+    let data =
+        data::with_disks_of(Some(&image), &launch.settings, data::render(&launch, None).unwrap()).unwrap();
+    let ebs = json!({"delete_on_termination": true, "encrypted": true, "kms_key_id": "alias/a", "volume_type": "gp3"});
+    let expected = json!([{"device_name": "/dev/sdb", "ebs": ebs}, {"device_name": "/dev/xvda", "ebs": ebs}]);
+    assert_eq!(data["block_device_mappings"], expected);
+    assert_eq!(data::read(&data, DEFAULT_AMI_TYPE, None).unwrap(), launch);
+}
+
+#[test]
+fn a_masked_value_can_be_given_back_beside_a_new_one() {
+    let old: LaunchSettings = parse(json!({"instance_tags": {"proxy": "http://a:secret@b"}}));
+    let given: LaunchSettings =
+        parse(json!({"instance_tags": {"proxy": "http://a:********@b", "team": "web"}}));
+    let tags = given.over(&old, &old, Family::Al2023).unwrap().instance_tags;
+    assert_eq!(json!(tags), json!({"proxy": "http://a:secret@b", "team": "web"}));
+    assert!(given.over(&old, &LaunchSettings::default(), Family::Al2023).is_err());
 }

@@ -43,6 +43,7 @@ fn argo_cd_is_created_changed_and_deleted_and_its_role_goes_last() {
     let created = world.converges_as_planned(MODULE, &creation);
     assert_eq!((&created["status"], &created["tags"]), (&json!("ACTIVE"), &json!({"costCenter": "7"})));
     assert_eq!(world.unchanged(MODULE, &creation).requests(), ["DescribeCapability"]);
+    world.unchanged(MODULE, task(json!({"configuration": created["configuration"]})));
 
     let change = argo(json!({
         "rbac_role_mappings": [mapping("ADMIN", &["bob"]), mapping("ADMIN", &["cy"])], "network_access": {"vpce_ids": []},

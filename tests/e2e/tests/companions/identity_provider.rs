@@ -1,6 +1,7 @@
 //! OIDC identity providers.
 
-use converge_e2e::{Op, Value, json, merged};
+use converge_e2e::network::USER_ARN;
+use converge_e2e::{Fault, Op, Value, json, merged};
 
 use super::prod;
 
@@ -66,4 +67,23 @@ fn an_association_that_fails_unwatched_is_repeated_and_waited_for() {
     world.fail_next(Op::IdentityProviderUpdate);
     world.run(MODULE, &args).failure("resource_failed").assert_warning("an earlier try");
     assert!(world.run(MODULE, &args).assert_changed().converged());
+}
+
+#[test]
+fn it_stays_while_its_users_may_be_the_last_admins() {
+    let (world, absent) = (prod(), task(json!({"state": "absent"})));
+    world.active_identity_provider("prod", "staff", json!({}));
+    // The last entry goes once the removal has been planned.
+    let hang = world.inject(Fault::Hang.on("ListUpdates"));
+    let running = world.module(MODULE).args(&absent).spawn();
+    hang.wait_for_hit();
+    let entry = format!("/clusters/prod/access-entries/{}", USER_ARN.replace(':', "%3A").replace('/', "%2F"));
+    world.eks_now("DELETE", &entry, Value::Null);
+    hang.release();
+    running.wait().failure("refused").assert_msg("last admins");
+
+    world.inject(Fault::Deny.on("ListAccessEntries").always());
+    world.refuses(MODULE, &absent, "access_denied");
+    world.converges_as_planned(MODULE, merged(absent, json!({"force": true})));
+    assert!(world.identity_provider("prod", "staff").is_none());
 }

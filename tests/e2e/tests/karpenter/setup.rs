@@ -164,3 +164,12 @@ fn lag_and_failed_entries_are_ridden_out_or_reported() {
     world.release(Op::QueueNameTaken);
     assert!(running.wait().assert_changed().converged());
 }
+
+#[test]
+fn the_nodes_of_an_ipv6_cluster_may_assign_its_addresses() {
+    let world = empty();
+    world.active_cluster_with("prod", json!({"kubernetesNetworkConfig": {"ipFamily": "ipv6"}}));
+    world.converges_as_planned(MODULE, task(json!({})));
+    let policy = world.role(NODES).unwrap()["inline"]["ConvergeVpcCniIpv6"].take();
+    assert!(policy.as_str().unwrap().contains("ec2:AssignIpv6Addresses"), "{policy}");
+}

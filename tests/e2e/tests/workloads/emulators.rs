@@ -126,7 +126,7 @@ fn launch_settings_against_moto() {
     let latest = json!({"LaunchTemplateName": "converge/prod/workers", "Versions": ["2"]});
     let versions = moto.boto("ec2", "describe_launch_template_versions", latest);
     let data = &versions["LaunchTemplateVersions"][0]["LaunchTemplateData"];
-    let imds = json!({"HttpTokens": "required", "HttpPutResponseHopLimit": 2, "HttpEndpoint": "enabled"});
+    let imds = json!({"HttpTokens": "required", "HttpPutResponseHopLimit": 2, "HttpEndpoint": "enabled", "InstanceMetadataTags": "disabled"});
     let ebs = json!({"Encrypted": true, "DeleteOnTermination": true, "Iops": 4000, "VolumeSize": 80, "VolumeType": "gp3"});
     assert_eq!((&data["MetadataOptions"], &data["BlockDeviceMappings"][0]["Ebs"]), (&imds, &ebs));
     assert_eq!(data["TagSpecifications"][2]["Tags"], json!([{"Key": "team", "Value": "web"}]));

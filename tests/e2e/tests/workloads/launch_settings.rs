@@ -53,7 +53,10 @@ fn an_empty_object_gives_hardened_nodes_in_a_form_that_never_changes() {
         json!({"Encrypted": "true", "DeleteOnTermination": "true", "VolumeSize": "20", "VolumeType": "gp3"});
     let data = json!({
         "BlockDeviceMapping": [{"DeviceName": "/dev/xvda", "Ebs": ebs}],
-        "MetadataOptions": {"HttpTokens": "required", "HttpPutResponseHopLimit": "1", "HttpEndpoint": "enabled"},
+        "MetadataOptions": {
+            "HttpTokens": "required", "HttpPutResponseHopLimit": "1", "HttpEndpoint": "enabled",
+            "InstanceMetadataTags": "disabled",
+        },
     });
     assert_eq!(
         stored["versions"],
@@ -77,7 +80,7 @@ fn each_change_is_one_version_and_one_roll_and_the_rest_stays() {
         "security_groups": ["nodes", SG_ADMIN], "kubelet": {"maxPods": "58"}, "user_data": SCRIPT,
         "instance_tags": {"team": "a<b", "empty": ""},
         "template": {
-            "monitoring": {"enabled": true}, "metadata_options": {"instance_metadata_tags": "enabled"},
+            "monitoring": {"enabled": true}, "metadata_options": {"http_protocol_ipv6": "enabled"},
             "block_device_mappings": [{"device_name": "/dev/sdf", "ebs": {"volume_size": 500}}],
         },
     });
@@ -187,6 +190,10 @@ fn replacements_share_one_template_and_leave_none_behind() {
     let world = prod_with_group(json!({"diskSize": 70}));
     world.refuses(NODEGROUP, with(json!({})), "immutable").assert_msg("`replace: true`");
     let replace = |extra| merged(whole_group(extra), json!({"replace": true}));
+    let plan = world.module(NODEGROUP).args(replace(json!({"launch_settings": {}}))).check().diff().run();
+    let hardened = json!({"imds_hop_limit": 1, "volume": {"size": 70, "type": "gp3"}});
+    assert_eq!(plan["diff"]["before"], json!({"launch_settings": {"volume": {"size": 70}}}));
+    assert_eq!(plan["diff"]["after"], json!({"launch_settings": hardened}));
     let adopted = does(
         &world,
         replace(json!({"launch_settings": {"kubelet": {"maxPods": 30}}})),
@@ -221,6 +228,9 @@ fn an_ami_of_ones_own_rolls_forward_only() {
     let own = |ami| merged(with(json!({"ami_id": ami})), json!({"ami_type": "AL2023_x86_64_STANDARD"}));
     let world = prod();
     assert_eq!(does(&world, own(AMI_AL2023), &[MAKE, CREATE])["ami_type"], "CUSTOM");
+    let grown = group(json!({"disk_size": 100}));
+    let plan = world.module(NODEGROUP).args(grown).check().diff().run().assert_changed();
+    assert_eq!(plan["diff"]["before"]["launch_settings"]["volume"]["size"], 20);
     assert_eq!(does(&world, own(AMI_AL2023_NEWER), &[VERSION, ROLL])["release_version"], AMI_AL2023_NEWER);
     assert!(
         !world
@@ -287,7 +297,17 @@ fn what_would_fail_late_is_refused_before_any_write() {
     let (windows, bottlerocket) = ("WINDOWS_CORE_2022_x86_64", "BOTTLEROCKET_x86_64");
     let far_key = KMS_KEY.replace("us-east-1", "eu-west-1");
     let ssh = json!({"remote_access": {"ec2_ssh_key": "ops", "source_sg": [SG_ADMIN]}});
+    let tags: Value = (0..46).map(|n| (n.to_string(), "x")).collect();
+    let copied = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {cluster: {name: staging}}";
+    let stale = "settings.kubernetes.api-server = 'https://A1.gr7.us-east-1.eks.amazonaws.com'";
+    let in_metadata = json!({"template": {"metadata_options": {"instance_metadata_tags": "enabled"}}});
     let cases = [
+        (with(json!({"instance_tags": tags})), "invalid_input", "room for 45"),
+        (with(in_metadata), "invalid_input", "such tags"),
+        (with(json!({"kubelet": {"maxPods": -1}})), "invalid_input", "at least 1"),
+        (with(json!({"user_data": copied})), "refused", "another cluster"),
+        (of(bottlerocket, json!({"user_data": stale})), "refused", "another cluster"),
+        (with(json!({"ami_id": AMI_BOTTLEROCKET})), "refused", "is Bottlerocket"),
         (
             merged(with(json!({})), json!({"launch_template": {"name": "workers"}})),
             "invalid_input",
@@ -329,6 +349,8 @@ fn what_would_fail_late_is_refused_before_any_write() {
         let run = world.run(NODEGROUP, args).failure(kind).assert_msg(says).assert_no_write();
         assert!(!run.stdout.contains("hunter2"), "{run}");
     });
+    let of_al2 = with(json!({"user_data": "\u{feff}\n#!/bin/sh\n/etc/eks/bootstrap.sh prod\n"}));
+    world.check(NODEGROUP, of_al2).assert_changed().assert_warning("does nothing on AL2023");
     // An earlier task may make these.
     for settings in [json!({"security_groups": ["later"]}), json!({"ami_id": "ami-0123456789abcdef0"})] {
         assert!(!world.check(NODEGROUP, with(settings.clone())).assert_changed().warnings().is_empty());

@@ -121,6 +121,7 @@ pub(super) fn images(request: &Request) -> Result<Vec<Item>> {
         let is_windows = image.disks[0].0 == "/dev/sda1";
         let xml = [
             element("imageId", image.id),
+            element("name", image.name),
             element("imageState", "available"),
             element("architecture", "x86_64"),
             element("creationDate", format!("{}T00:00:00.000Z", image.created)),

@@ -4,12 +4,18 @@
 //! "Customize managed nodes with launch templates"). So it is written anew, in the plainest form.
 
 use converge_common::{Error, Fields, Result, fields};
+use converge_eks::Cluster;
 use serde_json::json;
 use toml::{Table, Value};
 
-use super::{Contents, Join, MARK, kubelet, unfit};
+use super::{Contents, Join, MARK, check_cluster, kubelet, unfit};
 
-pub fn write(text: Option<&str>, settings: &Fields, join: Option<&Join>) -> Result<String> {
+pub fn write(
+    text: Option<&str>,
+    settings: &Fields,
+    join: Option<&Join>,
+    cluster: Option<&Cluster>,
+) -> Result<String> {
     let text = text.unwrap_or_default();
     let mut document: Table = text.parse().map_err(|error: toml::de::Error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
@@ -18,6 +24,8 @@ pub fn write(text: Option<&str>, settings: &Fields, join: Option<&Join>) -> Resu
     if document.keys().any(|key| key != "settings") {
         return Err(unfit("has a key outside `settings`, where Bottlerocket reads none"));
     }
+    let given = |key: &str| document.get("settings")?.get("kubernetes")?.get(key)?.as_str();
+    check_cluster(cluster, given("cluster-name"), given("api-server"))?;
 
     let mut ours: Vec<(&str, Value)> = Vec::new();
     for (setting, value) in settings {

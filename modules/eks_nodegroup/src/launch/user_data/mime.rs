@@ -3,9 +3,10 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use converge_common::{Error, Fields, Result, fields};
+use converge_eks::Cluster;
 use serde_json::{Value, json};
 
-use super::{Contents, Join, unfit};
+use super::{Contents, Join, check_cluster, unfit};
 use crate::launch::family::Family;
 
 /// A random boundary would make every run's bytes differ.
@@ -17,7 +18,13 @@ const OURS: &str =
     "Content-Type: application/node.eks.aws\nContent-Disposition: attachment; filename=\"converge.yaml\"\n\n";
 const IN_BASE64: &str = "Content-Transfer-Encoding: base64";
 
-pub fn write(text: Option<&str>, settings: &Fields, join: Option<&Join>, family: Family) -> Result<String> {
+pub fn write(
+    text: Option<&str>,
+    settings: &Fields,
+    join: Option<&Join>,
+    family: Family,
+    cluster: Option<&Cluster>,
+) -> Result<String> {
     let has_config = !settings.is_empty() || join.is_some();
     if family == Family::Al2 && (has_config || text.is_some_and(|text| text.contains(API_VERSION))) {
         return Err(Error::refused(
@@ -28,7 +35,7 @@ pub fn write(text: Option<&str>, settings: &Fields, join: Option<&Join>, family:
     let document = text.map(|text| text.trim_start().replace("\r\n", "\n"));
     let (boundary, mut whole, end) = match document.as_deref().and_then(|it| Some((it, boundary_of(it)?))) {
         Some((document, boundary)) => {
-            let (start, end) = open(document, boundary)?;
+            let (start, end) = open(document, boundary, cluster)?;
             (boundary.to_owned(), start.to_owned(), end)
         }
         None => {
@@ -43,7 +50,7 @@ pub fn write(text: Option<&str>, settings: &Fields, join: Option<&Join>, family:
             let mut start =
                 format!("MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"{boundary}\"\n");
             if let Some(text) = text {
-                start += &format!("\n--{boundary}\n{}", part(text)?);
+                start += &format!("\n--{boundary}\n{}", part(text, cluster)?);
             }
             (boundary, start, "\n")
         }
@@ -74,18 +81,22 @@ fn node_config(settings: &Fields, join: Option<&Join>) -> Result<Value> {
 }
 
 /// The headers and the body of the part that holds `text`.
-fn part(text: &str) -> Result<String> {
+fn part(text: &str, cluster: Option<&Cluster>) -> Result<String> {
     let kinds =
         [("#!", "x-shellscript"), ("#cloud-config", "cloud-config"), ("#cloud-boothook", "cloud-boothook")];
-    let Some((_, kind)) = kinds.iter().find(|(start, _)| text.starts_with(start)) else {
+    // A template engine or an editor can leave a blank line or a byte order mark in front of the first line.
+    let script = text.trim_start_matches('\u{feff}').trim_start();
+    let Some((_, kind)) = kinds.iter().find(|(start, _)| script.starts_with(start)) else {
         if !text.contains("NodeConfig") {
             return Err(unfit(
-                "must be a script that starts with #!, a #cloud-config, a NodeConfig or a MIME multipart document",
+                "must be a script that starts with #!, a #cloud-config, a NodeConfig or a MIME multipart document, \
+                 and not in base64",
             ));
         }
-        check_node_config(text)?;
+        check_node_config(text, cluster)?;
         return Ok(format!("Content-Type: {NODE_CONFIG}\n\n{text}"));
     };
+    let text = script;
     if text.lines().next().is_some_and(|first| text[first.len()..].starts_with('\r'))
         && *kind == "x-shellscript"
     {
@@ -109,7 +120,7 @@ fn yaml(text: &str) -> Result<Value> {
         .map_err(|_| unfit("holds YAML that is not one valid document"))
 }
 
-fn check_node_config(text: &str) -> Result<()> {
+fn check_node_config(text: &str, cluster: Option<&Cluster>) -> Result<()> {
     let config = yaml(text)?;
     if config["apiVersion"] != API_VERSION || config["kind"] != "NodeConfig" || !config["spec"].is_object() {
         return Err(unfit(&format!(
@@ -125,7 +136,8 @@ fn check_node_config(text: &str) -> Result<()> {
             return Err(unfit(&format!("holds a NodeConfig in which `spec.{meant}` is misspelt")));
         }
     }
-    Ok(())
+    let named = &config["spec"]["cluster"];
+    check_cluster(cluster, named["name"].as_str(), named["apiServerEndpoint"].as_str())
 }
 
 /// The boundary of a multipart document. Any other text has none.
@@ -140,7 +152,7 @@ fn boundary_of(document: &str) -> Option<&str> {
 
 /// The user's own document, before and after its closing boundary. nodeadm does not look into a nested
 /// document, so our part goes into this one.
-fn open<'a>(document: &'a str, boundary: &str) -> Result<(&'a str, &'a str)> {
+fn open<'a>(document: &'a str, boundary: &str, cluster: Option<&Cluster>) -> Result<(&'a str, &'a str)> {
     if boundary.starts_with(BOUNDARY) || document.contains(OURS) {
         return Err(unfit("is a copy of a whole template's; give only your own part of it"));
     }
@@ -152,7 +164,7 @@ fn open<'a>(document: &'a str, boundary: &str) -> Result<(&'a str, &'a str)> {
         halves.ok_or_else(|| unfit("is a MIME document without a part, or without one closing boundary"))?;
     for (headers, body) in start.split(&delimiter).skip(1).filter_map(|part| part.split_once("\n\n")) {
         if headers.contains(NODE_CONFIG) && !headers.contains("base64") {
-            check_node_config(body)?;
+            check_node_config(body, cluster)?;
         }
     }
     Ok((start, end))

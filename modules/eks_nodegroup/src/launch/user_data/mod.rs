@@ -68,11 +68,17 @@ pub fn write(settings: &LaunchSettings, family: Family, cluster: Option<&Cluster
     if text.is_none() && kubelet.is_empty() && join.is_none() {
         return Ok(None);
     }
+    // What we add for a node to join wins over the user's text, and what EKS adds may not.
+    let cluster = cluster.filter(|_| join.is_none());
     let whole = match family {
-        Family::Al2 | Family::Al2023 => mime::write(text, &kubelet, join.as_ref(), family)?,
-        Family::Bottlerocket => bottlerocket::write(text, &kubelet, join.as_ref())?,
+        Family::Al2 | Family::Al2023 => mime::write(text, &kubelet, join.as_ref(), family, cluster)?,
+        Family::Bottlerocket => bottlerocket::write(text, &kubelet, join.as_ref(), cluster)?,
         Family::Windows => windows::write(text, &kubelet, join.as_ref())?,
     };
+    // Such as TOML of comments alone.
+    if join.is_none() && read(&whole, family) == Contents::default() {
+        return Ok(None);
+    }
     let most = if join.is_some() { LARGEST } else { LARGEST - ADDED_BY_EKS };
     if whole.len() > most {
         return Err(Error::refused(format!(
@@ -91,6 +97,22 @@ pub fn read(whole: &str, family: Family) -> Contents {
         Family::Windows => windows::read(whole),
     };
     contents.unwrap_or_else(|| (Some(whole.to_owned()), Fields::new()))
+}
+
+/// Refuses text that was copied from another cluster, or from an earlier one of this name.
+fn check_cluster(cluster: Option<&Cluster>, name: Option<&str>, endpoint: Option<&str>) -> Result<()> {
+    let Some(cluster) = cluster else { return Ok(()) };
+    // An address that is not EKS's may be a proxy's.
+    let endpoints = endpoint.filter(|it| it.contains(".eks")).zip(cluster.endpoint.as_deref());
+    if name.is_some_and(|name| name != cluster.name)
+        || endpoints.is_some_and(|(given, own)| !given.trim_end_matches('/').eq_ignore_ascii_case(own))
+    {
+        return Err(unfit(
+            "names another cluster or its endpoint, so no node would join this one; leave those out, since EKS \
+             supplies them",
+        ));
+    }
+    Ok(())
 }
 
 /// A refusal of the user's text, which may hold secrets and is never quoted.

@@ -3,7 +3,7 @@
 use converge_e2e::network::*;
 use converge_e2e::{Value, World, json, merged};
 
-use super::{Scenario, prod};
+use super::{ADMIN, OPS, Scenario, prod};
 
 const CENTER: &str = "arn:aws:sso:::instance/ssoins-0123456789abcdef";
 
@@ -49,6 +49,17 @@ fn with_provider(world: &World) {
     world.active_identity_provider("prod", "staff", json!({"tags": {"old": "1"}}));
 }
 
+fn without_an_admin(world: &World) {
+    let access = json!({"authenticationMode": "API", "bootstrapClusterCreatorAdminPermissions": false});
+    world.active_cluster_with("prod", json!({"accessConfig": access}));
+    world.active_identity_provider("prod", "staff", json!({}));
+}
+
+fn with_a_role_as_admin(world: &World) {
+    without_an_admin(world);
+    world.add_access_entry("prod", OPS, &[ADMIN], json!({}));
+}
+
 pub fn identity_provider() -> Vec<Scenario> {
     let of = |name, seed: fn(&World), args: Value| {
         let identity = json!({"cluster_name": "prod", "name": "staff", "wait": true});
@@ -64,6 +75,9 @@ pub fn identity_provider() -> Vec<Scenario> {
             .writes(named, &["UntagResource", "TagResource"]),
         of("delete", with_provider, json!({"state": "absent"}))
             .writes(named, &["DisassociateIdentityProviderConfig"]),
+        of("delete beside a role", with_a_role_as_admin, json!({"state": "absent"}))
+            .writes(named, &["DisassociateIdentityProviderConfig"]),
+        of("guard of the last admin", without_an_admin, json!({"state": "absent"})).refused("refused"),
     ]
 }
 
