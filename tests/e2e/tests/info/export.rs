@@ -15,7 +15,7 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     world.active_addon("prod", "vpc-cni", json!({"configurationValues": "env:\n  A: ''\n"}));
     let cluster = world.cluster("prod").unwrap();
     edit(&world, &cluster, "arn", |it| {
-        it["tags"] = json!({"aws:cloudformation:stack-name": "x", "team": ""})
+        it["tags"] = json!({"aws:cloudformation:stack-name": "x", "converge:moving-pods": "web", "team": ""})
     });
     let run = export(&world);
     assert_eq!(run.warnings(), [""; 0]);
