@@ -2,12 +2,10 @@
 
 use converge_common::{Fields, Graph, Part, Report, Result, Run, State, fields, reads};
 use converge_eks::{Cluster, Eks, Resource, ec2};
-use converge_iam::{Iam, call};
 use futures_util::future::try_join4;
 use serde_json::{Value, json};
 
 use crate::document::{Document, supply};
-use crate::marks::Site;
 use crate::report::Kept;
 use crate::roles::Role;
 use crate::survey;
@@ -50,7 +48,7 @@ async fn parts<'a>(run: &Run<'_>, eks: &'a Eks, document: &'a Document) -> Resul
         }
         None => {}
     }
-    if document.params.karpenter.is_some() || !has_others_karpenter(eks, &site).await? {
+    if document.params.karpenter.is_some() || !survey::has_others_karpenter(eks, name).await? {
         let part =
             Part::of::<eks_karpenter::Karpenter<true>>("karpenter", absent(Fields::new(), "cluster_name"));
         later.push(part.after(["leftovers"]));
@@ -94,14 +92,4 @@ async fn vpc(eks: &Eks, document: &Document, cluster: Option<&Cluster>) -> Resul
         }
         (None, _) => Ok(None),
     }
-}
-
-/// Whether eks_karpenter set Karpenter up as a task of its own, which is then also the one to remove it.
-async fn has_others_karpenter(eks: &Eks, site: &Site) -> Result<bool> {
-    for role in eks_karpenter::controller_roles(&site.region, &site.cluster) {
-        if let Some(reply) = Iam(&eks.aws).find(&call("GetRole").param("RoleName", role)).await? {
-            return Ok(!site.has_marked(&converge_iam::tags::read(reply.get("Role").unwrap_or(&reply))?));
-        }
-    }
-    Ok(false)
 }

@@ -8,7 +8,7 @@ use converge_eks::access::{STANDARD, is_service_linked};
 use converge_eks::child::STAND_IN_TAG;
 use converge_eks::names::account;
 use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Resource};
-use converge_iam::Issuer;
+use converge_iam::{Iam, Issuer, call};
 use eks_oidc_provider::ProviderReconciler;
 use futures_util::future::{try_join, try_join4, try_join5};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
@@ -74,6 +74,7 @@ pub struct Survey {
     pub roles: Vec<Role>,
     /// Who is about to create the cluster.
     pub creator: Option<String>,
+    pub has_others_karpenter: bool,
 }
 
 #[derive(Default)]
@@ -96,15 +97,25 @@ impl Survey {
     pub async fn take(eks: &Eks, document: &Document) -> Result<Self> {
         let name = document.name();
         let contents = Contents::read(eks, document).boxed_local().map(Ok::<_, Error>);
-        let (cluster, (contents, roles)) =
-            try_join(eks.find_cluster(name), try_join(contents, Role::list(eks, name))).await?;
+        let karpenter = async {
+            Ok(document.params.karpenter.is_some() && Box::pin(has_others_karpenter(eks, name)).await?)
+        };
+        let (cluster, contents, roles, has_others_karpenter) =
+            try_join4(eks.find_cluster(name), contents, Role::list(eks, name), karpenter).await?;
         let cluster = cluster.filter(|cluster| !cluster.lifecycle.is_deleting());
         let (contents, creator) = match cluster {
             Some(_) => (contents?, None),
             None => (Contents::default(), Some(eks.aws.caller().await?.arn)),
         };
         let arn = cluster.as_ref().map(|cluster| &cluster.arn).or(creator.as_ref());
-        Ok(Self { site: site(eks, name, arn.map_or("", String::as_str)), cluster, contents, roles, creator })
+        Ok(Self {
+            site: site(eks, name, arn.map_or("", String::as_str)),
+            cluster,
+            contents,
+            roles,
+            creator,
+            has_others_karpenter,
+        })
     }
 
     /// Whether the platform has made the cluster, or is about to.
@@ -240,4 +251,18 @@ async fn other_entries(eks: &Eks, document: &Document) -> Result<Vec<String>> {
     });
     let found: Vec<Option<String>> = lookups.buffered(FAN_OUT).try_collect().await?;
     Ok(found.into_iter().flatten().collect())
+}
+
+/// Whether eks_karpenter set Karpenter up as a task of its own. The platform then leaves its mark off it.
+pub async fn has_others_karpenter(eks: &Eks, cluster: &str) -> Result<bool> {
+    let site = site(eks, cluster, "");
+    let is_others = async |role: String| {
+        let Some(reply) = Iam(&eks.aws).find(&call("GetRole").param("RoleName", role)).await? else {
+            return Ok(false);
+        };
+        Ok::<_, Error>(!site.has_marked(&converge_iam::tags::read(reply.get("Role").unwrap_or(&reply))?))
+    };
+    let [one, other] = eks_karpenter::controller_roles(&site.region, cluster);
+    let (one, other) = try_join(is_others(one), is_others(other)).await?;
+    Ok(one || other)
 }

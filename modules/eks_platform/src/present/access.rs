@@ -36,13 +36,19 @@ impl<'a> Blueprint<'a> {
         self.add_kubeconfig();
     }
 
-    /// The part that gives an entry `arguments`, or removes it. The entries that grant cluster admin come
-    /// first, so that the document can hand that from one principal to another.
-    pub(super) fn entry_part(&self, principal: &str, arguments: Fields, admins: &[String]) -> Part<'a> {
-        let (list, has_admins) = (List::AccessEntries, !admins.is_empty());
+    /// A part that may take cluster admin from someone. The entries that grant it, `admins`, come first, so
+    /// that the document can hand it from one principal to another.
+    pub(super) fn after_admins(
+        &self,
+        list: List,
+        id: &str,
+        arguments: Fields,
+        admins: &[String],
+    ) -> Part<'a> {
+        let has_admins = !admins.is_empty();
         let lacks_an_admin =
             move |error: &Error| has_admins && error.lacks.as_deref() == Some(access::ADMIN_POLICY);
-        trusting_earlier_parts(list.path(principal), list.module(), arguments, lacks_an_admin).after(admins)
+        trusting_earlier_parts(list.path(id), list.module(), arguments, lacks_an_admin).after(admins)
     }
 
     pub(super) fn admin_entries(&self) -> Vec<String> {
@@ -62,7 +68,12 @@ impl<'a> Blueprint<'a> {
                 };
                 Part::new(item.path(), work).always()
             } else {
-                self.entry_part(&item.id, arguments, if grants_admin(item) { &[] } else { &admins })
+                self.after_admins(
+                    item.list,
+                    &item.id,
+                    arguments,
+                    if grants_admin(item) { &[] } else { &admins },
+                )
             };
             self.add(Stage::Build, part.at(&item.at).after([CLUSTER]));
         }
@@ -119,7 +130,9 @@ impl<'a> Blueprint<'a> {
         let identity = self.identity(text("identity"), namespace);
         let mut arguments = self.document.in_cluster(given);
         supply(&mut arguments, "identity", identity);
-        add_tag(&mut arguments, PLATFORM_TAG, &self.survey.site.mark());
+        if !self.survey.has_others_karpenter {
+            add_tag(&mut arguments, PLATFORM_TAG, &self.survey.site.mark());
+        }
         let needed = if identity == Purpose::Irsa {
             self.needs_provider = true;
             Some(PROVIDER.to_owned())

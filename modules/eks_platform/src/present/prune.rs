@@ -22,12 +22,9 @@ impl<'a> Blueprint<'a> {
                 .cloned()
                 .collect()
         };
-        let mut earlier = Vec::new();
+        let (admins, mut earlier) = (self.admin_entries(), Vec::new());
         for (list, id) in of(&WORKLOADS) {
-            self.add(
-                Stage::Prune,
-                Part::module(list.path(&id), list.module(), self.removal(list, &id).into()),
-            );
+            self.add(Stage::Prune, self.after_admins(list, &id, self.removal(list, &id), &admins));
             earlier.push(list.path(&id));
         }
 
@@ -43,9 +40,8 @@ impl<'a> Blueprint<'a> {
             earlier.push(list.path(&id));
         }
 
-        let admins = self.admin_entries();
         for (list, principal) in of(&[List::AccessEntries]) {
-            let part = self.entry_part(&principal, self.removal(list, &principal), &admins);
+            let part = self.after_admins(list, &principal, self.removal(list, &principal), &admins);
             self.add(Stage::Prune, self.once_gone(part, &earlier).after(&earlier));
         }
         let former_users = [earlier.clone(), self.given_other_roles()].concat();

@@ -164,3 +164,15 @@ fn two_runs_at_once_converge_and_one_name_in_two_regions_shares_nothing() {
     assert_eq!((own_roles(&world), both.len()), (left.clone(), 2 * left.len()));
     assert!(world.unchanged(MODULE, &document).converged());
 }
+
+#[test]
+fn a_karpenter_that_another_task_set_up_is_not_marked_and_outlives_the_platform() {
+    let world = world();
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    let theirs = world.run("eks_karpenter", json!({"cluster_name": "prod"})).assert_changed();
+    world.unchanged(MODULE, document(json!({"karpenter": {}})));
+    applies(&world, &absent(&document(json!({}))));
+    assert!(
+        world.role(theirs["controller_role_arn"].as_str().unwrap().rsplit('/').next().unwrap()).is_some()
+    );
+}

@@ -1,7 +1,7 @@
 //! One plan first, and then a graph.
 
 use converge_e2e::network::{SUBNET_A1, SUBNET_PUBLIC};
-use converge_e2e::{Op, Signal, Value, json, merged};
+use converge_e2e::{Fault, Op, Signal, Value, json, merged};
 
 use super::{MODULE, OPS, applies, document, place, world};
 
@@ -121,4 +121,24 @@ fn a_no_op_describes_the_cluster_once_and_a_large_run_outlasts_a_rate_limit() {
     world.set_rate_limit(100.0, 5);
     let run = world.run(MODULE, merged(small, json!({"access_entries": entries}))).assert_changed();
     assert!(run.calls.iter().any(|call| call.status == Some(429)), "{run}");
+}
+
+#[test]
+fn a_failed_part_returns_what_was_to_carry_over() {
+    let world = world();
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    world.active_fargate_profile("prod", "jobs", json!({"tags": {"team": "batch"}}));
+    world.inject(Fault::Deny.on("CreateFargateProfile").always());
+    let profile =
+        json!({"name": "jobs", "selectors": [{"namespace": "other"}], "replace_strategy": "delete_first"});
+    let run = world
+        .run(MODULE, document(json!({"fargate_profiles": [profile], "replace": true})))
+        .failure("access_denied");
+    let part =
+        run["parts"].as_array().unwrap().iter().find(|it| it["name"] == "fargate_profiles/jobs").unwrap();
+    assert_eq!(
+        (&part["status"], &part["carried_over"]["tags"]),
+        (&json!("failed"), &json!({"team": "batch"})),
+        "{run}"
+    );
 }
