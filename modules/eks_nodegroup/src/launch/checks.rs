@@ -120,6 +120,11 @@ pub(super) fn check_disks(disks: &[Value], family: Family, region: Option<&str>)
         };
         let allowed =
             limits.map(|(least, most, each)| least..=size.map_or(most, |it| (it * each).clamp(least, most)));
+        let largest = match kind {
+            "standard" => 1024,
+            "gp3" | "io2" => 65_536,
+            _ => 16_384,
+        };
         let most_throughput = (iops.unwrap_or(3000) / 4).min(2000);
         let key_region = ebs["kms_key_id"]
             .as_str()
@@ -127,12 +132,14 @@ pub(super) fn check_disks(disks: &[Value], family: Family, region: Option<&str>)
             .and_then(|key| key.split(':').nth(3));
         let is_the_amis = family.devices().contains(&device);
 
-        let fault = if device.is_empty() || !seen.insert(device) {
+        let fault = if device.is_empty() || !seen.insert(device.trim_start_matches("/dev/")) {
             "needs a `device_name` of its own".to_owned()
         } else if is_the_amis && !(disk["no_device"].is_null() && disk["virtual_name"].is_null()) {
             "belongs to the AMI, and must stay an EBS volume".to_owned()
         } else if ebs.is_object() && !is_the_amis && size.is_none() && ebs["snapshot_id"].is_null() {
             "needs a `volume_size` or a `snapshot_id`".to_owned()
+        } else if size.is_some_and(|size| size > largest) {
+            format!("can have {largest} GiB as {kind}")
         } else if kind.starts_with("io") && iops.is_none() {
             format!("is {kind}, which needs `iops`")
         } else if iops.is_some() && allowed.is_none() {

@@ -13,9 +13,12 @@ const LARGEST: usize = 32 * 1024;
 const MOST_TAGS: usize = 45;
 
 /// The members of `template` that EKS refuses, or that have an argument of their own, each with the way forward.
-const NOT_IN_TEMPLATE: [(&str, &str); 11] = [
+const NOT_IN_TEMPLATE: [(&str, &str); 14] = [
     ("iam_instance_profile", "EKS makes the profile from `node_role`"),
     ("network_interfaces.subnet_id", "EKS takes them from `subnets`"),
+    ("network_interfaces.network_interface_id", "each node needs an interface of its own"),
+    ("network_interfaces.private_ip_address", "each node needs an address of its own"),
+    ("network_interfaces.private_ip_addresses", "each node needs addresses of its own"),
     ("hibernation_options", "EKS forbids it"),
     ("instance_initiated_shutdown_behavior", "EKS forbids it"),
     ("instance_market_options.spot_options", "EKS forbids it; use `capacity_type: SPOT`"),
@@ -115,6 +118,9 @@ fn checked_template(given: Fields) -> Result<Fields> {
             "metadata_options.instance_metadata_tags",
             "the metadata service takes no tag with a / in its key, and EKS gives every node such tags",
         );
+    }
+    if members::items(&template["network_interfaces"]).iter().any(|it| it["device_index"].is_null()) {
+        return refuse("network_interfaces", "each needs a `device_index`, and the first has 0");
     }
     if members::items(&template["tag_specifications"])
         .iter()

@@ -18,18 +18,21 @@ const NUMBERS: &str = "containerLogMaxFiles containerLogMaxWorkers eventBurst ev
 /// Maps whose values are text, even where they look like numbers.
 const TEXT_MAPS: &str = "cpuManagerPolicyOptions evictionHard evictionMinimumReclaim evictionSoft \
     evictionSoftGracePeriod kubeReserved qosReserved systemReserved topologyManagerPolicyOptions";
-const OTHERS: &str = "address allowedUnsafeSysctls authentication authorization cgroupDriver cgroupRoot clusterDNS \
-    clusterDomain configMapAndSecretChangeDetectionStrategy containerLogMaxSize containerLogMonitorInterval \
-    containerRuntimeEndpoint contentType cpuCFSQuotaPeriod cpuManagerPolicy cpuManagerReconcilePeriod \
-    crashLoopBackOff enforceNodeAllocatable evictionPressureTransitionPeriod featureGates fileCheckFrequency \
-    hairpinMode healthzBindAddress httpCheckFrequency imageMaximumGCAge imageMinimumGCAge imageServiceEndpoint \
-    kubeReservedCgroup kubeletCgroups logging memoryManagerPolicy memorySwap memoryThrottlingFactor \
-    nodeStatusReportFrequency nodeStatusUpdateFrequency podCIDR podLogsDir providerID registerWithTaints \
-    reservedMemory reservedSystemCPUs resolvConf runtimeRequestTimeout shutdownGracePeriod \
-    shutdownGracePeriodByPodPriority shutdownGracePeriodCriticalPods staticPodPath staticPodURL staticPodURLHeader \
-    streamingConnectionIdleTimeout syncFrequency systemCgroups systemReservedCgroup tlsCertFile tlsCipherSuites \
+const LISTS: &str = "allowedUnsafeSysctls clusterDNS enforceNodeAllocatable registerWithTaints \
+    reservedMemory shutdownGracePeriodByPodPriority tlsCipherSuites";
+const DURATIONS: &str = "containerLogMonitorInterval cpuCFSQuotaPeriod cpuManagerReconcilePeriod \
+    evictionPressureTransitionPeriod fileCheckFrequency httpCheckFrequency imageMaximumGCAge imageMinimumGCAge \
+    nodeStatusReportFrequency nodeStatusUpdateFrequency runtimeRequestTimeout shutdownGracePeriod \
+    shutdownGracePeriodCriticalPods streamingConnectionIdleTimeout syncFrequency volumeStatsAggPeriod";
+/// Text that can look like a number.
+const TEXTS: &str = "containerLogMaxSize reservedSystemCPUs";
+const OTHERS: &str = "address authentication authorization cgroupDriver cgroupRoot clusterDomain \
+    configMapAndSecretChangeDetectionStrategy containerRuntimeEndpoint contentType cpuManagerPolicy \
+    crashLoopBackOff featureGates hairpinMode healthzBindAddress imageServiceEndpoint kubeReservedCgroup \
+    kubeletCgroups logging memoryManagerPolicy memorySwap memoryThrottlingFactor podCIDR podLogsDir providerID \
+    resolvConf staticPodPath staticPodURL staticPodURLHeader systemCgroups systemReservedCgroup tlsCertFile \
     tlsMinVersion tlsPrivateKeyFile topologyManagerPolicy topologyManagerScope tracing userNamespaces \
-    volumePluginDir volumeStatsAggPeriod";
+    volumePluginDir";
 
 /// Gives `value` the type of its setting, since before Ansible 2.19 all that is templated arrives as text.
 /// Kubernetes keeps adding settings, so an unknown one passes, unless it is a slip of a known one.
@@ -46,6 +49,21 @@ pub fn convert(setting: &str, value: &mut Value) -> Result<()> {
     } else if is_among(TEXT_MAPS) {
         let members = value.as_object_mut().ok_or_else(|| wrong("an object"))?;
         members.values_mut().for_each(|member| *member = show(&*member).into());
+    } else if is_among(LISTS) {
+        value.as_array().ok_or_else(|| wrong("a list"))?;
+    } else if is_among(DURATIONS) {
+        let text = show(&*value);
+        let has_unit = text.starts_with(|it: char| it.is_ascii_digit()) && text.ends_with(['s', 'm', 'h']);
+        if text != "0"
+            && (!has_unit || text.contains(|it: char| !it.is_ascii_digit() && !".numsh".contains(it)))
+        {
+            return Err(wrong("a duration such as 30s or 1h30m"));
+        }
+        *value = text.into();
+    } else if is_among(TEXTS) {
+        *value = show(&*value).into();
+    } else if setting == "memoryThrottlingFactor" {
+        *value = Value::Number(show(&*value).parse().map_err(|_| wrong("a number"))?);
     } else if setting == "featureGates" {
         for gate in value.as_object_mut().ok_or_else(|| wrong("an object"))?.values_mut() {
             *gate = flag(gate).map_err(|_| wrong("an object of booleans"))?;
@@ -53,7 +71,9 @@ pub fn convert(setting: &str, value: &mut Value) -> Result<()> {
     } else if !is_among(OTHERS) && !setting.contains('-') && setting.len() < 100 {
         let distance =
             |name: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &setting.to_lowercase());
-        let known = [FLAGS, NUMBERS, TEXT_MAPS, OTHERS].into_iter().flat_map(|names| names.split(' '));
+        let known = [FLAGS, NUMBERS, TEXT_MAPS, LISTS, DURATIONS, TEXTS, OTHERS]
+            .into_iter()
+            .flat_map(|names| names.split(' '));
         if let Some(meant) = known.min_by_key(|name| distance(name)).filter(|name| distance(name) <= 2) {
             return Err(wrong(&format!("a setting of the kubelet; the nearest is `{meant}`")));
         }

@@ -300,6 +300,19 @@ fn record(old: &LaunchSettings, new: &LaunchSettings, diff: &mut Diff) {
     if old.user_data.is_some() && new.user_data.is_some() && old.user_data != new.user_data {
         after["user_data"] = format!("{MASK} (changed)").into();
     }
+    // What forces a replacement is there already, under its whole path.
+    for path in
+        diff.before.keys().chain(diff.after.keys()).filter_map(|it| it.strip_prefix("launch_settings."))
+    {
+        for side in [&mut before, &mut after] {
+            match path.split_once('.') {
+                Some((name, inner)) => {
+                    side.get_mut(name).and_then(|it| it.as_object_mut()?.shift_remove(inner))
+                }
+                None => side.shift_remove(path),
+            };
+        }
+    }
     let is_same =
         |(name, new): &(&String, &Value)| before.get(*name).map_or(is_empty(new), |old| old == *new);
     let same: Vec<String> = after.iter().filter(is_same).map(|(name, _)| name.clone()).collect();

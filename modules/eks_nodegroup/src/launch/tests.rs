@@ -32,11 +32,11 @@ fn the_form_of_user_data_never_changes() {
 fn kubelet_settings_get_their_types() {
     let given = json!({
         "serializeImagePulls": "False", "podPidsLimit": "-1", "kubeReserved": {"cpu": 1}, "featureGates": {"A": "true"},
-        "settingOfTomorrow": "1",
+        "settingOfTomorrow": "1", "reservedSystemCPUs": 0, "memoryThrottlingFactor": "0.5", "syncFrequency": "1m30s",
     });
     let typed = json!({
         "serializeImagePulls": false, "podPidsLimit": -1, "kubeReserved": {"cpu": "1"}, "featureGates": {"A": true},
-        "settingOfTomorrow": "1",
+        "settingOfTomorrow": "1", "reservedSystemCPUs": "0", "memoryThrottlingFactor": 0.5, "syncFrequency": "1m30s",
     });
     assert_eq!(json!(parse::<LaunchSettings>(json!({"kubelet": given})).checked().unwrap().kubelet), typed);
 }
@@ -61,6 +61,8 @@ fn a_disk_keeps_to_the_limits_of_its_type() {
         (json!({"volume_type": "io2", "volume_size": 20, "iops": 100, "throughput": 125}), false),
         (json!({"volume_type": "gp2", "volume_size": 20, "iops": 100}), false),
         (json!({"volume_type": "gp3"}), false),
+        (json!({"volume_type": "gp2", "volume_size": 16_384}), true),
+        (json!({"volume_type": "gp2", "volume_size": 16_385}), false),
         (
             json!({"volume_type": "gp3", "snapshot_id": "snap-1", "encrypted": false, "kms_key_id": "k"}),
             false,

@@ -170,6 +170,9 @@ fn the_nodes_of_an_ipv6_cluster_may_assign_its_addresses() {
     let world = empty();
     world.active_cluster_with("prod", json!({"kubernetesNetworkConfig": {"ipFamily": "ipv6"}}));
     world.converges_as_planned(MODULE, task(json!({})));
+    // A purge of the role's tags spares the one that says whose it is.
+    let retag = json!({"name": NODES, "purpose": "node", "tags": {}, "purge_tags": true});
+    world.unchanged("eks_iam_role", retag);
     let policy = world.role(NODES).unwrap()["inline"]["ConvergeVpcCniIpv6"].take();
     assert!(policy.as_str().unwrap().contains("ec2:AssignIpv6Addresses"), "{policy}");
 }

@@ -240,6 +240,9 @@ fn an_ami_of_ones_own_rolls_forward_only() {
             .converged()
     );
     world.refuses(NODEGROUP, own(""), "immutable").assert_msg("ami_id");
+    let dropped = merged(own(""), json!({"replace": true}));
+    let plan = world.module(NODEGROUP).args(dropped).check().flag("--output").flag("text").raw().run().stdout;
+    assert_eq!(plan.matches("launch_settings.ami_id").count(), 1, "{plan}");
     world.refuses(NODEGROUP, own(AMI_WINDOWS), "refused").assert_msg("is for Windows");
     does(&world, merged(own(AMI_AL2023), json!({"allow_downgrade": true})), &[VERSION, ROLL]);
 }
@@ -300,9 +303,16 @@ fn what_would_fail_late_is_refused_before_any_write() {
     let tags: Value = (0..46).map(|n| (n.to_string(), "x")).collect();
     let copied = "apiVersion: node.eks.aws/v1alpha1\nkind: NodeConfig\nspec: {cluster: {name: staging}}";
     let stale = "settings.kubernetes.api-server = 'https://A1.gr7.us-east-1.eks.amazonaws.com'";
+    let interface = |it: Value| with(json!({"template": {"network_interfaces": [it]}}));
+    let root_again = json!({"device_name": "xvda", "ebs": {"volume_size": 30}});
     let in_metadata = json!({"template": {"metadata_options": {"instance_metadata_tags": "enabled"}}});
     let cases = [
         (with(json!({"instance_tags": tags})), "invalid_input", "room for 45"),
+        (with(json!({"kubelet": {"shutdownGracePeriod": 30}})), "invalid_input", "a duration"),
+        (with(json!({"kubelet": {"clusterDNS": "10.0.0.10"}})), "invalid_input", "a list"),
+        (interface(json!({"network_interface_id": "eni-1"})), "invalid_input", "of its own"),
+        (interface(json!({"interface_type": "efa"})), "invalid_input", "`device_index`"),
+        (with(json!({"template": {"block_device_mappings": [root_again]}})), "refused", "of its own"),
         (with(in_metadata), "invalid_input", "such tags"),
         (with(json!({"kubelet": {"maxPods": -1}})), "invalid_input", "at least 1"),
         (with(json!({"user_data": copied})), "refused", "another cluster"),
