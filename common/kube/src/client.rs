@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::asked::UNREACHABLE;
+use crate::token::Token;
 use crate::transport::{Reply, Transport, coded};
 use crate::{Object, Type};
 
@@ -37,10 +38,10 @@ pub struct Filter<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Eviction {
     Accepted,
-    /// The pod had gone already.
+    /// The pod has gone already, or is about to go with its namespace.
     Gone,
-    /// A disruption budget does not allow it now. These are Kubernetes' words, which name the budget.
-    Blocked(String),
+    /// A disruption budget does not allow it now.
+    Blocked,
 }
 
 #[derive(Deserialize)]
@@ -62,7 +63,7 @@ impl Kube {
     where
         F: Future<Output = Result<String>> + 'static,
     {
-        Self(Rc::new(Transport::new(http, url, Box::new(move || sign().boxed_local()))))
+        Self(Rc::new(Transport::new(http, url, Token::new(sign))))
     }
 
     /// The error for a cluster that has no usable endpoint. It counts as [`crate::cannot_be_asked`].
@@ -140,13 +141,14 @@ impl Kube {
         });
         let reply = self.0.send(Method::POST, &format!("{}/eviction", pod.path()), Some(&eviction)).await?;
         let refusal = reply.refusal();
-        let budget = refusal.details.causes.into_iter().find(|cause| cause.reason == "DisruptionBudget");
-        match (reply.status, budget) {
-            (200..300, _) => Ok(Eviction::Accepted),
+        let is_caused_by = |reason| refusal.details.causes.iter().any(|cause| cause.reason == reason);
+        match reply.status {
+            200..300 => Ok(Eviction::Accepted),
             // A 409 is also what a budget that kept changing gives, and then the pod is still there.
-            (409, _) if refusal.message.contains("UID") => Ok(Eviction::Gone),
-            (429, Some(budget)) => Ok(Eviction::Blocked(budget.message)),
-            (500, _) if refusal.message.contains("more than one PodDisruptionBudget") => {
+            409 if refusal.message.contains("UID") => Ok(Eviction::Gone),
+            403 if is_caused_by("NamespaceTerminating") => Ok(Eviction::Gone),
+            429 if is_caused_by("DisruptionBudget") => Ok(Eviction::Blocked),
+            500 if refusal.message.contains("more than one PodDisruptionBudget") => {
                 Err(Error::new(Kind::Refused, format!("{pod} cannot be evicted"))
                     .with_message(refusal.message))
             }

@@ -14,6 +14,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod time;
+mod token;
 mod transport;
 mod view;
 

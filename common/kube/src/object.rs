@@ -26,9 +26,11 @@ impl Type {
     pub const CONFIG_MAP: Self = Self::built_in("ConfigMap", "v1", "configmaps");
     pub const DAEMON_SET: Self = Self::built_in("DaemonSet", "apps/v1", "daemonsets");
     pub const DEPLOYMENT: Self = Self::built_in("Deployment", "apps/v1", "deployments");
+    pub const JOB: Self = Self::built_in("Job", "batch/v1", "jobs");
     pub const NODE: Self = Self::built_in("Node", "v1", "nodes");
     pub const NODE_POOL: Self = Self::custom("NodePool", "karpenter.sh/v1", "nodepools");
     pub const POD: Self = Self::built_in("Pod", "v1", "pods");
+    pub const REPLICA_SET: Self = Self::built_in("ReplicaSet", "apps/v1", "replicasets");
     pub const STATEFUL_SET: Self = Self::built_in("StatefulSet", "apps/v1", "statefulsets");
     pub const VOLUME: Self = Self::built_in("PersistentVolume", "v1", "persistentvolumes");
 

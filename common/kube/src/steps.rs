@@ -4,6 +4,7 @@ use converge_common::text::count;
 use converge_common::{Action, Error, Outcome, Plan, Progress, Recurrence, Result, Write};
 use serde_json::Value;
 
+use crate::asked::FORBIDDEN;
 use crate::drain::Evictions;
 use crate::fargate::Rollouts;
 use crate::{Kube, Object};
@@ -27,7 +28,7 @@ pub struct Change {
 pub(crate) enum Edit {
     /// A merge patch. It names the revision that was read, so it needs no read before it.
     Patch(Value),
-    /// Pods, each with its uid.
+    /// Pods, each with its uid. It is skipped if the caller may not delete them.
     Delete(Vec<(Object, String)>),
 }
 
@@ -62,7 +63,10 @@ impl Kube {
             }
             Edit::Delete(pods) => {
                 for (pod, uid) in pods {
-                    self.delete(pod, uid).await?;
+                    match self.delete(pod, uid).await {
+                        Err(error) if error.is(FORBIDDEN) => return Ok(Outcome::Skipped(Some(error))),
+                        sent => sent?,
+                    };
                 }
             }
         }

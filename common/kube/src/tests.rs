@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::drain::{self, Drain, Group, Shape};
 use crate::fargate::{Goal, Handover, Selector};
-use crate::model::{Budget, GROUP_LABEL, PROFILE_LABEL, Shared, Volume, Workload};
+use crate::model::{Budget, GROUP_LABEL, Job, PROFILE_LABEL, Shared, Volume, Workload};
 use crate::steps::Edit;
 use crate::{Awaited, PodPlan, Type, View};
 
@@ -160,6 +160,86 @@ fn a_pod_needs_a_node_that_its_volume_and_its_tolerations_allow() {
     }
 }
 
+#[test]
+fn a_jobs_pod_goes_only_if_it_will_run_again() {
+    let owner = |kind| json!({"ownerReferences": [{"kind": kind, "uid": "job", "controller": true}]});
+    let ignore = json!({"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]});
+    for (job, expected) in [
+        (json!({}), "evicts 2"),
+        (json!({"status": {"failed": 1}}), "an eviction fails it"),
+        (json!({"spec": {"backoffLimit": 0}}), "an eviction fails it"),
+        (json!({"spec": {"backoffLimit": 0, "podFailurePolicy": ignore}}), "evicts 2"),
+        (json!({"spec": {"backoffLimit": 0}, "metadata": owner("CronJob")}), "evicts 2"),
+    ] {
+        let mut view = view(2, &json!({"metadata": owner("Job")}));
+        view.jobs.extend(
+            parse::<Job>(json!({"metadata": {"uid": "job"}, "spec": {"backoffLimit": 2}}), &job).retries(),
+        );
+        let outcome = first_round(&view, 1);
+        assert!(outcome.contains(expected), "{job}: {outcome}");
+    }
+}
+
+#[test]
+fn a_group_that_can_grow_is_judged_by_the_node_that_it_has() {
+    let instance_type = "node.kubernetes.io/instance-type";
+    for (key, new_value, expected) in [
+        ("kubernetes.io/arch", json!({"kubernetes.io/arch": "b"}), "it selects kubernetes.io/arch=a"),
+        ("from-user-data", json!({}), "it selects from-user-data=a"),
+        (instance_type, json!({instance_type: "b"}), "evicts 1"),
+    ] {
+        let mut view = view(8, &json!({"spec": {"nodeSelector": {key: "a"}}}));
+        let labelled = |group, labels| node(group, &json!({"metadata": {"labels": labels}}));
+        view.nodes = vec![labelled("old", json!({key: "a"})), labelled("new", new_value)];
+        let outcome = first_round(&view, 5);
+        assert!(outcome.contains(expected), "{key}: {outcome}");
+    }
+}
+
+#[test]
+fn the_pod_that_goes_first_is_one_of_several_replicas() {
+    let large = json!({"spec": {"containers": [{"resources": {"requests": {"cpu": "3"}}}]}});
+    let other = |kind, uid| {
+        let owner = json!({"kind": kind, "uid": uid, "controller": true});
+        view(
+            1,
+            &edited(
+                large.clone(),
+                &json!({"metadata": {"name": uid, "uid": uid, "ownerReferences": [owner]}}),
+            ),
+        )
+        .pods
+    };
+    let pods = [other("Job", "job"), other("StatefulSet", "single"), view(2, &large).pods].concat();
+    let view = View { pods, ..view(0, &large) };
+    let Some(Step::Wait(wait)) = drain(&view, 5).unwrap().steps.pop() else { panic!("it does not wait") };
+    let Awaited::Drain(evictions) = wait.pending else { panic!("it waits for no drain") };
+    let first = evictions.round(&view, &HashMap::new()).unwrap().evict;
+    assert_eq!(first.iter().map(|pod| pod.name.as_str()).collect::<Vec<_>>(), ["web-0"]);
+}
+
+#[test]
+fn a_node_that_somebody_uncordons_during_the_drain_is_cordoned_again() {
+    let mut view = view(1, &json!({}));
+    let first = drain(&view, 1).unwrap();
+    let done: Vec<_> = first.writes().collect();
+    let again = Drain {
+        group: "old",
+        names_nodes: true,
+        groups: &[],
+        force: false,
+        remedy: "",
+        wait_timeout: None,
+        done: &done,
+    };
+    for (is_cordoned, writes) in [(true, 0), (false, 1)] {
+        let cordon = &patches(&first)[0];
+        view.nodes[0] =
+            node("old", &edited(cordon.clone(), &json!({"spec": {"unschedulable": is_cordoned}})));
+        assert_eq!(again.plan(&view).unwrap().writes().count(), writes);
+    }
+}
+
 /// Later releases must undo the cordons that this one leaves.
 #[test]
 fn the_marks_of_a_drain_never_change_and_a_persons_cordon_stays() {
@@ -244,6 +324,15 @@ fn a_workload_is_rolled_only_if_that_keeps_it_up() {
         let outcome = plan.map_or_else(|error| error.to_string(), |plan| plan.outline().join(", "));
         assert!(outcome.contains(expected), "{deployment}: {outcome}");
     }
+}
+
+#[test]
+fn a_workload_that_is_paused_after_its_pin_still_holds_up_the_delete() {
+    let template = json!({"metadata": {"labels": {PROFILE_LABEL: "fg-stand-in"}}});
+    let marks = json!({"annotations": {"converge/pinned-for": "fg"}});
+    let paused = json!({"metadata": marks, "spec": {"paused": true, "template": template}});
+    let plan = handover("fg", Goal::Pin("fg-stand-in"), &paused, vec![], "shop").unwrap();
+    assert!(matches!(plan.steps[..], [Step::Wait(_)]));
 }
 
 /// Later releases must take back the pins that this one leaves.

@@ -1,21 +1,19 @@
 //! One request to the API server: its token, and what each status means.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::time::{Duration, Instant, SystemTime};
 
 use converge_common::aws::http::Client;
 use converge_common::{Error, Kind, Result, Retry};
-use futures_util::future::LocalBoxFuture;
+use http::Method;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
-use http::{HeaderValue, Method};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::asked::{FORBIDDEN, UNAUTHORIZED, UNREACHABLE};
+use crate::token::Token;
 
-/// EKS takes a token for 15 minutes.
-const TOKEN_LIFE: Duration = Duration::from_secs(600);
 /// Kubernetes stores no object of more than 1.5 MiB, so a page of one always fits.
 const REPLY_LIMIT: usize = 4 << 20;
 /// A server that has never answered is most likely private, so it gets only this many tries, and no
@@ -23,14 +21,10 @@ const REPLY_LIMIT: usize = 4 << 20;
 const FIRST_TRIES: u32 = 3;
 const FIRST_PATIENCE: Duration = Duration::from_secs(4);
 
-pub(crate) type Signer = Box<dyn Fn() -> LocalBoxFuture<'static, Result<String>>>;
-
 pub(crate) struct Transport {
     http: Client,
     url: String,
-    sign: Signer,
-    /// With the time of day at which it was signed. A steady clock stands still while a laptop sleeps.
-    token: RefCell<Option<(HeaderValue, SystemTime)>>,
+    token: Token,
     has_answered: Cell<bool>,
     /// How many requests in a row have had no answer, and when the first was sent.
     silence: Cell<Option<(u32, Instant)>>,
@@ -63,12 +57,11 @@ pub(crate) struct Details {
 #[serde(default)]
 pub(crate) struct Cause {
     pub reason: String,
-    pub message: String,
 }
 
 impl Transport {
-    pub fn new(http: Client, url: String, sign: Signer) -> Self {
-        Self { http, url, sign, token: RefCell::default(), has_answered: false.into(), silence: None.into() }
+    pub fn new(http: Client, url: String, token: Token) -> Self {
+        Self { http, url, token, has_answered: false.into(), silence: None.into() }
     }
 
     /// Sends a request, and once more with a new token after a 401, which had no effect.
@@ -77,7 +70,7 @@ impl Transport {
         if reply.status != 401 {
             return Ok(reply);
         }
-        self.token.take();
+        self.token.forget();
         self.send_once(&method, target, body).await
     }
 
@@ -88,7 +81,7 @@ impl Transport {
         let request = http::Request::builder()
             .method(method.clone())
             .uri(format!("{}{target}", self.url))
-            .header(AUTHORIZATION, self.bearer().await?)
+            .header(AUTHORIZATION, self.token.header(SystemTime::now()).await?)
             .header(ACCEPT, "application/json")
             .header(CONTENT_TYPE, content)
             .body(body.map(Value::to_string).unwrap_or_default())
@@ -116,19 +109,6 @@ impl Transport {
             return error;
         }
         error.with_retry(Retry::Never).with_hint("a private endpoint answers only inside its VPC")
-    }
-
-    async fn bearer(&self) -> Result<HeaderValue> {
-        let is_fresh = |signed: &SystemTime| signed.elapsed().is_ok_and(|age| age < TOKEN_LIFE);
-        let kept = self.token.borrow().clone();
-        if let Some((bearer, _)) = kept.filter(|(_, signed)| is_fresh(signed)) {
-            return Ok(bearer);
-        }
-        let bearer = HeaderValue::try_from(format!("Bearer {}", (self.sign)().await?));
-        let mut bearer = bearer.map_err(|_| Error::internal("the token does not fit in a header"))?;
-        bearer.set_sensitive(true);
-        self.token.replace(Some((bearer.clone(), SystemTime::now())));
-        Ok(bearer)
     }
 }
 

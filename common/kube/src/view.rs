@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use converge_common::Result;
-use futures_util::future::try_join3;
+use futures_util::future::try_join4;
 
-use crate::model::{Budgets, Node, PROFILE_LABEL, Pod, Pool, Term, Volume, Workload};
-use crate::{Filter, Kube, Type, time};
+use crate::model::{Budgets, Job, Node, PROFILE_LABEL, Pod, Pool, Retries, Term, Volume, Workload};
+use crate::{Asked, Filter, Kube, Type, time};
 
 #[derive(Default)]
 pub struct View {
@@ -17,7 +17,10 @@ pub struct View {
     pub budgets: Budgets,
     /// Those with pods on Fargate, or with a pin of ours.
     pub workloads: Vec<Workload>,
-    pub(crate) pools: Vec<Pool>,
+    /// `None` if they could not be listed.
+    pub(crate) pools: Option<Vec<Pool>>,
+    /// By the uid of each Job.
+    pub(crate) jobs: HashMap<String, Retries>,
     /// The nodes that can reach each claim's volume, by the claim's namespace and name.
     pub(crate) volumes: HashMap<(String, String), Vec<Term>>,
 }
@@ -33,13 +36,23 @@ impl View {
         if groups.iter().all(|group| view.pods_to_move(group).is_empty()) {
             return Ok(view);
         }
-        let (budgets, pools, volumes) = try_join3(
+        let jobs = async {
+            match view.pods.iter().any(|pod| pod.controller_is("Job")) {
+                true => kube.list(Type::JOB, Filter::default(), Job::retries).await,
+                false => Ok(Vec::new()),
+            }
+        };
+        let (budgets, pools, volumes, jobs) = try_join4(
             Budgets::list(kube),
-            kube.list(Type::NODE_POOL, Filter::default(), |pool| Some(pool).filter(Pool::is_live)),
-            kube.list(Type::VOLUME, Filter::default(), Volume::reach),
+            if_possible(
+                kube.list(Type::NODE_POOL, Filter::default(), |pool| Some(pool).filter(Pool::is_live)),
+            ),
+            if_possible(kube.list(Type::VOLUME, Filter::default(), Volume::reach)),
+            if_possible(jobs),
         )
         .await?;
-        Ok(Self { budgets, pools, volumes: volumes.into_iter().collect(), ..view })
+        let (volumes, jobs) = (volumes.into_iter().flatten().collect(), jobs.into_iter().flatten().collect());
+        Ok(Self { budgets, pools, volumes, jobs, ..view })
     }
 
     /// For moving pods between Fargate profiles. It has only the pods that are on Fargate or Pending.
@@ -95,4 +108,12 @@ impl View {
             |pod: &&Pod| nodes.contains(&pod.node) && !pod.stays_with_node() && !pod.has_ended(self.now);
         self.pods.iter().filter(moves).collect()
     }
+}
+
+/// A list that a drain can do without. A narrow role or a broken webhook must not cost the whole drain.
+async fn if_possible<T>(list: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+    Ok(match Asked::from_lookup(list.await)? {
+        Asked::Answered(found) => Some(found),
+        Asked::NotYet | Asked::CannotAsk(_) => None,
+    })
 }

@@ -13,15 +13,12 @@ use serde_json::Value;
 const SERVICE: Type = Type::built_in("Service", "v1", "services");
 const INGRESS: Type = Type::built_in("Ingress", "networking.k8s.io/v1", "ingresses");
 const GATEWAY: Type = Type::custom("Gateway", "gateway.networking.k8s.io/v1", "gateways");
-const OLDER_GATEWAY: Type = Type { api_version: "gateway.networking.k8s.io/v1beta1", ..GATEWAY };
-const OLDER_NODE_POOL: Type = Type { api_version: "karpenter.sh/v1beta1", ..Type::NODE_POOL };
 const NODE_CLAIM: Type = Type::custom("NodeClaim", "karpenter.sh/v1", "nodeclaims");
-const OLDER_NODE_CLAIM: Type = Type { api_version: "karpenter.sh/v1beta1", ..NODE_CLAIM };
 
 /// The API group of Auto Mode's node classes. EKS ends those nodes itself.
 const AUTO_MODE: &str = "eks.amazonaws.com";
 
-/// How long the controllers get for one [`Stage`]. It stays well inside a short `wait_timeout`.
+/// How long the controllers get for all stages together. It stays well inside a short `wait_timeout`.
 pub fn patience(common: &Common) -> Duration {
     const LONGEST: Duration = Duration::from_secs(600);
     common.wait_timeout.map_or(LONGEST, |limit| LONGEST.min(limit / 2))
@@ -37,11 +34,11 @@ pub enum Stage {
 impl Stage {
     pub const ALL: [Self; 2] = [Self::LoadBalancers, Self::Nodes];
 
-    /// Each kind in its versions, newest first. What may own a Service comes before Services.
-    fn kinds(self) -> &'static [&'static [Type]] {
+    /// What may own a Service comes before Services.
+    fn kinds(self) -> &'static [Type] {
         match self {
-            Self::LoadBalancers => &[&[INGRESS], &[GATEWAY, OLDER_GATEWAY], &[SERVICE]],
-            Self::Nodes => &[&[Type::NODE_POOL, OLDER_NODE_POOL], &[NODE_CLAIM, OLDER_NODE_CLAIM]],
+            Self::LoadBalancers => &[INGRESS, GATEWAY, SERVICE],
+            Self::Nodes => &[Type::NODE_POOL, NODE_CLAIM],
         }
     }
 
@@ -94,14 +91,8 @@ fn holder(stage: Stage, of: Type, Item { metadata, spec }: Item) -> Option<Holde
     Some(Holder { stage, object, uid: metadata.uid, is_deleting, pool })
 }
 
-async fn holders(kube: &Kube, stage: Stage, versions: &[Type]) -> Result<Vec<Holder>> {
-    for of in versions {
-        let found = Box::pin(kube.list(*of, Filter::default(), |item| holder(stage, *of, item))).await?;
-        if !found.is_empty() {
-            return Ok(found);
-        }
-    }
-    Ok(Vec::new())
+async fn holders(kube: &Kube, stage: Stage, of: Type) -> Result<Vec<Holder>> {
+    Box::pin(kube.list(of, Filter::default(), |item| holder(stage, of, item))).await
 }
 
 fn volume_id(Item { spec, .. }: Item) -> Option<String> {
@@ -117,9 +108,12 @@ pub async fn read(eks: &Eks, cluster: &Cluster) -> Result<Contents> {
         Contents { holders: Vec::new(), volumes: None, unread: Vec::new(), read_at: Instant::now() };
     let is_denied = |error: &Error| cannot_be_asked(error) && error.status == Some(403);
     for stage in Stage::ALL {
-        for versions in stage.kinds() {
-            match holders(&kube, stage, versions).await {
-                Err(error) if is_denied(&error) => all.unread.push((versions[0].plural, error)),
+        for of in stage.kinds() {
+            match holders(&kube, stage, *of).await {
+                // A custom kind answers 500 once its conversion webhook has gone.
+                Err(error) if is_denied(&error) || (of.is_custom && error.status == Some(500)) => {
+                    all.unread.push((of.plural, error));
+                }
                 found => all.holders.extend(found?),
             }
         }
@@ -183,10 +177,9 @@ impl Releasing {
     /// It is done as well when time is up or Kubernetes cannot be asked. The next plan then warns.
     pub async fn poll(&self, eks: &Eks) -> Result<Progress> {
         let uids: BTreeSet<&String> = self.awaited.iter().map(|holder| &holder.uid).collect();
-        let is_awaited = |versions: &[Type]| self.awaited.iter().any(|it| versions.contains(&it.object.of));
         let (kube, mut left) = (eks.kube(&self.cluster)?, Vec::new());
-        for versions in self.stage.kinds().iter().filter(|versions| is_awaited(versions)) {
-            match holders(&kube, self.stage, versions).await {
+        for of in self.stage.kinds().iter().filter(|of| self.awaited.iter().any(|it| it.object.of == **of)) {
+            match holders(&kube, self.stage, *of).await {
                 Err(error) if cannot_be_asked(&error) => return Ok(Progress::Done),
                 found => left.extend(found?.into_iter().filter(|holder| uids.contains(&holder.uid))),
             }

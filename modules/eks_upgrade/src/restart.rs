@@ -14,9 +14,11 @@ use converge_eks::child::{MOVING_TAG, moving_tag, takes_moving_tag};
 use converge_eks::names::minor;
 use converge_eks::tags::{self, TagWrite};
 use converge_eks::{Cluster, Eks, Resource};
-use converge_kube::{Asked, Awaited, Change, PodPlan, View, fargate};
+use converge_kube::{Asked, Awaited, Change, PodPlan, View, cannot_be_asked, fargate};
 
 use crate::inside::minor_of;
+
+const NOT_RESTARTED: &str = "the pods on Fargate were not restarted";
 
 /// The restarts that bring the pods in `view` to `version`.
 pub fn plan(view: &View, version: &str, done: &[&Change]) -> PodPlan {
@@ -45,11 +47,14 @@ pub async fn announce(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
 
 /// Restarts what is behind the control plane, and then removes the tag.
 pub async fn finish(run: &Run<'_>, eks: &Eks, cluster: &str) -> Result<()> {
-    let end = run.converge(&Restarter(eks), &cluster.to_owned()).await;
-    let end =
-        end.map_err(|error| error.within("the upgrade stopped while restarting the pods on Fargate"))?;
-    if !end.remaining.unconverged {
-        run.converge(&Reminder(eks), &(cluster.to_owned(), false)).await?;
+    match run.converge(&Restarter(eks), &cluster.to_owned()).await {
+        // A caller who may read, and not restart, finds that out only here.
+        Err(error) if error.kind == Kind::AccessDenied && cannot_be_asked(&error) => {
+            run.report_drift(format!("{NOT_RESTARTED}: {error}"));
+        }
+        Err(error) => return Err(error.within("the upgrade stopped while restarting the pods on Fargate")),
+        Ok(end) if end.remaining.unconverged => {}
+        Ok(_) => drop(run.converge(&Reminder(eks), &(cluster.to_owned(), false)).await?),
     }
     Ok(())
 }
@@ -79,8 +84,7 @@ impl Reconciler for Restarter<'_> {
         memory: &MemoryOf<Self>,
     ) -> Result<PlanOf<Self>, Stop<()>> {
         let mut unasked = PodPlan { unconverged: true, ..PodPlan::default() };
-        let Some(view) = view.or_warn((), "the pods on Fargate were not restarted", &mut unasked.warnings)?
-        else {
+        let Some(view) = view.or_warn((), NOT_RESTARTED, &mut unasked.warnings)? else {
             return Ok(unasked);
         };
         let done: Vec<_> = memory.accepted().map(|record| &record.write).collect();

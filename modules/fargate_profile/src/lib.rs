@@ -11,7 +11,7 @@ mod tests;
 
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, fields};
-use converge_eks::child::{ChildReconciler, planned_creation};
+use converge_eks::child::{ChildReconciler, MOVING_TAG, planned_creation};
 use converge_eks::permissions::{DEAD_NODE_ENTRY, DESCRIBE_CLUSTER};
 use converge_eks::{Described, Eks};
 use serde_json::json;
@@ -41,6 +41,8 @@ impl Module for FargateProfile {
         let Some(new) = planned_creation(&spec, &end.remaining) else {
             return Ok(end.observed.resource.as_ref().map(Described::report).unwrap_or_default().into());
         };
+        let mut tags = new.tags.clone();
+        tags.remove(MOVING_TAG);
         Ok(Report::predicted::<Self>(
             fields::of(json!({
                 "fargate_profile_name": spec.name,
@@ -48,7 +50,7 @@ impl Module for FargateProfile {
                 "pod_execution_role_arn": new.settings.role_arn,
                 "subnets": new.settings.subnets,
                 "selectors": new.settings.selectors,
-                "tags": new.tags,
+                "tags": tags,
             })),
             &["subnets"],
         ))

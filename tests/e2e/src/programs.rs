@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use converge_sim::Sim;
 pub use converge_sim::kube::free_port;
-use converge_sim::kube::{ControlPlane, RealCluster, write_keys};
+use converge_sim::kube::{ControlPlane, Processes, RealCluster};
 use tempfile::TempDir;
 
 /// Generous, because a loaded machine can take a minute to start a Python server.
@@ -192,100 +192,54 @@ pub fn minio() -> Option<Server> {
     Some(server.ready_at("/minio/health/cluster"))
 }
 
-/// A real kube-apiserver on etcd, with RBAC and a CA of its own. Dropping it stops both.
+/// A real kube-apiserver on etcd, with no controllers, that callers reach directly. Dropping it stops both.
 pub struct KubeApiserver {
-    server: Server,
-    ca_pem: String,
+    processes: Processes,
     kubectl: PathBuf,
-    _etcd: Server,
 }
 
 impl KubeApiserver {
-    /// A bearer token of a member of `system:masters`.
-    pub const ADMIN_TOKEN: &str = "converge-test-admin";
-
     /// Starts it with these extra flags, and waits until it is ready.
     pub fn start(flags: &[&str]) -> Option<Self> {
         let mut apiserver = Self::spawn(flags)?;
-        apiserver.wait_ready();
+        let (mut probe, port) = (apiserver.admin_kubectl(), apiserver.processes.port);
+        probe.args(["get", "--raw=/readyz"]);
+        let is_ready = || {
+            TcpStream::connect(("127.0.0.1", port)).is_ok()
+                && probe.output().is_ok_and(|output| output.status.success())
+        };
+        apiserver.processes.wait_until(is_ready).unwrap_or_else(|error| panic!("{error}"));
         Some(apiserver)
     }
 
     /// Starts it with these extra flags, and returns before it listens, so that a waiter can be
     /// watched through its start.
     pub fn spawn(flags: &[&str]) -> Option<Self> {
-        let (program, kubectl) = (find("kubernetes", "kube-apiserver")?, kubectl()?);
-        let etcd = etcd()?;
-        let mut ca_pem = String::new();
-        let server = Server::spawn(&program, |command, port, home| {
-            ca_pem = write_keys(home).expect("the server's keys");
-            let admin = format!("{},admin,admin,system:masters\n", Self::ADMIN_TOKEN);
-            fs::write(home.join("tokens.csv"), admin).expect("the token file");
-            command.arg(format!("--secure-port={port}")).arg(format!("--etcd-servers={}", etcd.url()));
-            command.args([
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-                "--service-cluster-ip-range=10.100.0.0/24",
-                "--authorization-mode=RBAC",
-                "--token-auth-file=tokens.csv",
-                "--tls-cert-file=server.pem",
-                "--tls-private-key-file=server.key",
-                "--service-account-key-file=accounts.pub",
-                "--service-account-signing-key-file=accounts.key",
-                "--service-account-issuer=https://127.0.0.1",
-            ]);
-            command.args(flags);
-        });
-        Some(Self { server, ca_pem, kubectl, _etcd: etcd })
-    }
-
-    /// Waits until `/readyz` says so.
-    pub fn wait_ready(&mut self) {
-        let mut probe = self.admin_kubectl();
-        probe.args(["get", "--raw=/readyz"]);
-        self.server.wait_until(|server| {
-            TcpStream::connect(("127.0.0.1", server.port)).is_ok()
-                && probe.output().is_ok_and(|output| output.status.success())
-        });
+        let kubectl = kubectl()?;
+        let processes = Processes::start(kubectl.parent()?, flags).unwrap_or_else(|error| panic!("{error}"));
+        Some(Self { processes, kubectl })
     }
 
     /// `https://127.0.0.1:PORT`.
     pub fn url(&self) -> String {
-        format!("https://127.0.0.1:{}", self.server.port)
+        format!("https://127.0.0.1:{}", self.processes.port)
     }
 
     /// The certificate of the CA that signed the server's.
     pub fn ca_pem(&self) -> &str {
-        &self.ca_pem
+        &self.processes.ca_pem
     }
 
     /// A kubectl command that reaches this server as an administrator.
     pub fn admin_kubectl(&self) -> Command {
-        let mut command = isolated(&self.kubectl, self.server.home());
-        command.args([
-            "--server",
-            &self.url(),
-            "--certificate-authority=ca.pem",
-            "--token",
-            Self::ADMIN_TOKEN,
-        ]);
+        let mut command = isolated(&self.kubectl, self.processes.home());
+        command.args(["--server", &self.url(), "--certificate-authority=ca.pem"]);
+        command.args(["--token", &self.processes.token]);
         command
     }
 
     /// What the server has printed so far.
     pub fn log(&self) -> String {
-        self.server.log()
+        fs::read_to_string(self.processes.home().join("kube-apiserver.log")).unwrap_or_default()
     }
-}
-
-fn etcd() -> Option<Server> {
-    let server = Server::spawn(&find("kubernetes", "etcd")?, |command, port, _| {
-        let clients = format!("http://127.0.0.1:{port}");
-        let peers = format!("http://127.0.0.1:{}", free_port());
-        command.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
-        command.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
-        command.args(["--initial-cluster", &format!("default={peers}"), "--data-dir", "data"]);
-    });
-    Some(server.ready_at("/health"))
 }

@@ -77,7 +77,7 @@ impl<K: ChildKind> Context<'_, K> {
             Verdict::Delete => {
                 cluster::wait_if_busy(self.cluster()?, plan);
                 let deletion = self.deletion(resource.clone(), child, plan)?;
-                self.drain_before_removal(name, child, plan)?;
+                self.drain_before_removal(name, plan)?;
                 plan.write(ChildWrite::Delete(deletion, None));
                 plan.diff.delete();
                 if !self.spec.preserve {
@@ -108,12 +108,12 @@ impl<K: ChildKind> Context<'_, K> {
         self.finish_moving(live, plan)?;
         self.keep(live, plan)?;
         self.report_if_overtaken(live, plan)?;
-        if self.spec.watches_stand_in(self.memory)
+        if (self.spec.watches_stand_in(self.memory) || self.is_tagged())
             && let Some(stand_in) = self.stand_in()?
         {
             return self.retire_stand_in(stand_in, live, plan);
         }
-        self.revive_pods(&live.settings, Some(live), plan)
+        self.revive_pods(live, plan)
     }
 
     fn create(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
@@ -127,8 +127,7 @@ impl<K: ChildKind> Context<'_, K> {
         let tags = self.spec.tags.for_creation()?.unwrap_or_default();
         let creation = self.creation(self.spec.name.clone(), settings, tags)?;
         plan.diff.create(creation.arguments());
-        plan.write(ChildWrite::Create(creation.clone()));
-        self.revive_pods(&creation.settings, None, plan)
+        self.create_and_revive(creation, plan)
     }
 
     /// Plans the tags and the in-place updates of a resource that stays.

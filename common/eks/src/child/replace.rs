@@ -137,8 +137,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         }
         let deletion = self.deletion(self.spec.resource(), old, plan)?;
         plan.write(ChildWrite::Delete(deletion, Some(successor.clone())));
-        plan.write(ChildWrite::Create(successor.clone()));
-        self.revive_pods(&successor.settings, None, plan)
+        self.create_and_revive(successor, plan)
     }
 
     /// Creates the successor of a resource that this run has deleted.
@@ -156,8 +155,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         plan.implies_wait |= self.replacements().count() > 1;
         self.require_cluster(plan)?;
         self.await_free_name(plan);
-        plan.write(ChildWrite::Create(successor.clone()));
-        self.revive_pods(&successor.settings, None, plan)
+        self.create_and_revive(successor, plan)
     }
 
     /// After EKS has refused the successor, puts the predecessor's settings back under its name.

@@ -194,6 +194,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
             plan.diff.cost(Self::cost_of_retiring(stand_in));
             self.update_successor(successor, stand_in, plan)?;
             self.empty_and_delete_stand_in(stand_in, &Heir::existing(&self.spec.name, successor), plan)?;
+            self.untag(plan);
         }
         Ok(())
     }

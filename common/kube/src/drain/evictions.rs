@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::{Drain, LEASE};
 use crate::model::{Budget, Budgets, DRAINING_UNTIL, Node, Pod};
-use crate::{Eviction, Filter, Kube, Object, Type, View, time};
+use crate::{Eviction, Filter, Kube, Object, View, time};
 
 /// How many pods are on their way at once, so that the other nodes are not swamped.
 const MOST_MOVING: usize = 200;
@@ -22,7 +22,6 @@ const REQUESTS_AT_ONCE: usize = 8;
 const MOST_NAMESPACES: usize = 16;
 /// For how many seconds a new pod that is not Ready counts as starting, and not as broken.
 const STARTING: i64 = 120;
-const REPLICA_SET: Type = Type::built_in("ReplicaSet", "apps/v1", "replicasets");
 
 /// What is left of a drain.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,23 +85,20 @@ impl Evictions {
     ) -> Self {
         let mut owners: BTreeMap<String, Owner> = BTreeMap::new();
         for pod in pods {
-            let kinds = [REPLICA_SET, Type::STATEFUL_SET];
-            let kind = kinds.into_iter().find(|kind| pod.controller_is(kind.kind));
-            let name = pod.traits.controller.as_ref().map_or("", |it| it.name.as_str());
-            let owner = owners.entry(owner_of(pod).to_owned()).or_default();
-            owner.object = kind.map(|kind| kind.named(&pod.traits.namespace, name));
+            let owner = owners.entry(pod.owner().to_owned()).or_default();
+            owner.object = pod.replicator();
             owner.to_move += usize::from(pod.ends.is_none());
         }
         // A Job's pod may finish at any time, so its successor is not waited for.
         for pod in view.pods.iter().filter(|pod| pod.is_serving() && !pod.controller_is("Job")) {
-            owners.get_mut(owner_of(pod)).into_iter().for_each(|owner| owner.ready += 1);
+            owners.get_mut(pod.owner()).into_iter().for_each(|owner| owner.ready += 1);
         }
         Self {
             lease_holder: view.nodes_of(drain.group).next().map(Node::object),
             namespaces: pods.iter().map(|pod| pod.traits.namespace.clone()).collect(),
             pods: pods.iter().map(|pod| pod.uid.clone()).collect(),
             owners,
-            probe: probe.map(|pod| owner_of(pod).to_owned()),
+            probe: probe.map(|pod| pod.owner().to_owned()),
             since,
             patience,
             force: drain.force,
@@ -128,7 +124,7 @@ impl Evictions {
             Err(error) => return Ok(Progress::Failed(error)),
         };
         let evict = async |pod: &Pod| match kube.evict(&pod.object(), &pod.uid).await? {
-            Eviction::Blocked(_) => Ok::<_, Error>(view.budgets.of(pod).first().map(|it| held_back(pod, it))),
+            Eviction::Blocked => Ok::<_, Error>(view.budgets.of(pod).first().map(|it| held_back(pod, it))),
             Eviction::Accepted | Eviction::Gone => Ok(None),
         };
         let refusals = stream::iter(round.evict.iter().copied()).map(evict);
@@ -167,7 +163,12 @@ impl Evictions {
     pub(crate) fn round<'a>(&'a self, view: &'a View, sizes: &HashMap<&str, usize>) -> Result<Round<'a>> {
         let all = self.sort(view);
         let wanted = |uid: &str| self.owners[uid].ready.min(sizes.get(uid).copied().unwrap_or(usize::MAX));
-        let missing = |uid: &str| wanted(uid).saturating_sub(all[uid].ready);
+        // A controller of another kind, such as a workflow or a CI runner, may never make a new pod.
+        let is_over = |uid: &str| {
+            let Replicas { to_move, ending, unready, .. } = &all[uid];
+            self.owners[uid].object.is_none() && to_move.is_empty() && ending.is_empty() && unready.is_empty()
+        };
+        let missing = |uid: &str| if is_over(uid) { 0 } else { wanted(uid).saturating_sub(all[uid].ready) };
         let probe = self.probe.as_deref().filter(|uid| {
             let moved = self.owners[*uid].to_move.saturating_sub(all[*uid].to_move.len());
             let is_given_up = self.force && self.unplaced(&all[*uid], view.now).is_some();
@@ -231,7 +232,7 @@ impl Evictions {
         let mut all: HashMap<_, _> =
             self.owners.keys().map(|uid| (uid.as_str(), Replicas::default())).collect();
         for pod in view.pods.iter().filter(|pod| !pod.has_ended(view.now)) {
-            let Some(replicas) = all.get_mut(owner_of(pod)) else { continue };
+            let Some(replicas) = all.get_mut(pod.owner()) else { continue };
             replicas.ready += usize::from(pod.is_serving());
             match (self.pods.contains(&pod.uid), pod.ends.is_some()) {
                 (true, false) => replicas.to_move.push(pod),
@@ -254,11 +255,6 @@ impl Evictions {
             })
         })
     }
-}
-
-/// The uid of the pod's controller. A pod with none stands for itself.
-fn owner_of(pod: &Pod) -> &str {
-    pod.traits.controller.as_ref().map_or(&pod.uid, |controller| &controller.uid)
 }
 
 fn held_back(pod: &Pod, budget: &Budget) -> String {

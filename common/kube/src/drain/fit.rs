@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use converge_common::text::list;
 
-use super::Drain;
+use super::{Drain, replicas};
 use crate::View;
 use crate::model::{GROUP_LABEL, Labels, Node, Pod, Resources, Taint, Term, Traits};
 
@@ -60,6 +60,10 @@ pub(super) fn seat<'a>(view: &'a View, drain: &Drain<'_>, pods: &[&'a Pod]) -> S
     let warning = other_architecture(view, drain.group, &nodes);
     let mut seating = Seating { can_grow: !foreseen.is_empty(), warning, ..Seating::default() };
 
+    // The best probe is sure to be made again, and is not the only one of its kind.
+    let replicas = replicas(pods);
+    let rank = |pod: &&Pod| (pod.replicator().is_some(), replicas[pod.owner()] > 1);
+
     // The largest go first, which leaves the fewest gaps.
     let mut pods: Vec<_> = pods.iter().copied().filter(|pod| pod.ends.is_none()).collect();
     pods.sort_by_key(|pod| Reverse(["cpu", "memory"].map(|name| pod.traits.requests.get(name))));
@@ -79,7 +83,7 @@ pub(super) fn seat<'a>(view: &'a View, drain: &Drain<'_>, pods: &[&'a Pod]) -> S
         if let Some((_, free)) = nodes.get_mut(*next) {
             free.combine(&traits.requests, u64::saturating_sub);
         } else if foreseen.iter().any(allows) {
-            seating.probe = seating.probe.or(pod.is_ready.then_some(pod));
+            seating.probe = pod.is_ready.then_some(pod).into_iter().chain(seating.probe).max_by_key(rank);
         } else if !pod.is_pending {
             let why = match nodes.iter().find(|(node, _)| allows(node)) {
                 Some((_, free)) => {
@@ -144,14 +148,21 @@ fn foreseen_nodes(view: &View, drain: &Drain<'_>) -> Vec<Node> {
     // A label that groups are given by name comes from nowhere else.
     let named = drain.groups.iter().flat_map(|group| group.shape.labels.keys().cloned());
     let known_keys: BTreeSet<_> = named.chain([GROUP_LABEL.to_owned()]).collect();
-    let mut nodes: Vec<_> = view.pools.iter().map(|pool| pool.node(&known_keys)).collect();
+    let mut nodes: Vec<_> = view.pools.iter().flatten().map(|pool| pool.node(&known_keys)).collect();
     for Group { name, shape, zones, is_leaving, is_coming } in drain.groups {
         let is_usable = |node: &&Node| node.is_ready && !node.taints.iter().any(is_passing);
         let running = if *is_coming { 0 } else { view.nodes_of(name).filter(is_usable).count() };
         if name == drain.group || *is_leaving || running >= shape.max_size as usize {
             continue;
         }
-        let mut labels = shape.labels.clone();
+        // A node that the group already has shows what labels the next will have, and will lack.
+        let (mut labels, mut known_keys) = (Labels::new(), known_keys.clone());
+        if let Some(sample) = view.nodes_of(name).find(is_usable).filter(|_| !is_coming) {
+            labels.extend(sample.labels.clone().into_iter().filter(|(key, _)| !varies(key)));
+            let old_keys = view.nodes_of(drain.group).flat_map(|node| node.labels.keys());
+            known_keys.extend(old_keys.filter(|key| !varies(key)).cloned());
+        }
+        labels.extend(shape.labels.clone());
         labels.insert(GROUP_LABEL.to_owned(), name.clone());
         for zone in zones.iter().map(Some).chain(zones.is_empty().then_some(None)) {
             labels.extend(
@@ -161,6 +172,11 @@ fn foreseen_nodes(view: &View, drain: &Drain<'_>) -> Vec<Node> {
         }
     }
     nodes
+}
+
+/// Whether the nodes of one group may differ in this label.
+fn varies(key: &str) -> bool {
+    key.contains("zone") || key.ends_with("instance-type")
 }
 
 /// Whether it is one of the taints that a node has while it starts.

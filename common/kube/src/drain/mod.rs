@@ -4,7 +4,7 @@
 mod evictions;
 mod fit;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use converge_common::{Action, Effect, Result, Timeout, Wait};
@@ -49,7 +49,7 @@ pub fn is_needed(view: &View, group: &str) -> bool {
 pub fn is_last(view: &View, group: &str, groups: &[Group]) -> bool {
     let leaving: Vec<_> = groups.iter().filter(|it| it.is_leaving).map(|it| it.name.as_str()).collect();
     let stays = |name: Option<&str>| name.is_none_or(|name| name != group && !leaving.contains(&name));
-    view.pools.is_empty()
+    view.pools.as_ref().is_some_and(Vec::is_empty)
         && !groups.iter().any(|it| stays(Some(&it.name)))
         && !view.nodes.iter().any(|node| stays(node.group()) && !node.taints.iter().any(|it| it.repels()))
 }
@@ -106,6 +106,15 @@ fn action(group: &str, node: Option<&str>) -> Action {
     Action::new(Effect::Delete, DRAIN, format!("drain {node} of node group {group}"))
 }
 
+/// How many of these pods each controller has, without those that are ending.
+fn replicas<'a>(pods: &[&'a Pod]) -> HashMap<&'a str, usize> {
+    let mut counts = HashMap::new();
+    for pod in pods.iter().copied() {
+        *counts.entry(pod.owner()).or_default() += usize::from(pod.ends.is_none());
+    }
+    counts
+}
+
 impl Drain<'_> {
     pub fn plan(&self, view: &View) -> Result<PodPlan> {
         let mut plan = PodPlan::default();
@@ -116,7 +125,8 @@ impl Drain<'_> {
 
         let mut pods = view.pods_to_move(self.group);
         let mut reasons = BTreeMap::new();
-        pods.retain(|pod| match self.obstacle(view, pod, since, &mut plan) {
+        let replicas = replicas(&pods);
+        pods.retain(|pod| match self.obstacle(view, pod, replicas[pod.owner()], since, &mut plan) {
             Ok(moves) => moves,
             Err(why) => {
                 reasons.entry(why).or_insert(*pod);
@@ -134,7 +144,8 @@ impl Drain<'_> {
         plan.warnings.extend(seating.warning);
 
         // Every node is cordoned before the first eviction, so that no pod has to move twice.
-        for node in nodes.iter().filter(|node| !(node.is_marked() && begun.contains_key(&node.name))) {
+        let is_done = |node: &Node| node.is_cordoned && node.is_marked() && begun.contains_key(&node.name);
+        for node in nodes.iter().filter(|node| !is_done(node)) {
             plan.write(self.cordon(node, view.now));
         }
         let patience = if seating.can_grow { PATIENCE_FOR_GROWTH } else { PATIENCE };
@@ -148,8 +159,15 @@ impl Drain<'_> {
         Ok(plan)
     }
 
-    /// Whether `pod` is to be evicted, or why it cannot be.
-    fn obstacle(&self, view: &View, pod: &Pod, since: i64, plan: &mut PodPlan) -> Result<bool, String> {
+    /// Whether `pod` is to be evicted, or why it cannot be. Its controller has `replicas` pods to move.
+    fn obstacle(
+        &self,
+        view: &View,
+        pod: &Pod,
+        replicas: usize,
+        since: i64,
+        plan: &mut PodPlan,
+    ) -> Result<bool, String> {
         if pod.ends.is_some() {
             return Ok(true);
         }
@@ -158,6 +176,13 @@ impl Drain<'_> {
         }
         if let Some(veto) = view.budgets.veto(pod) {
             return Err(veto);
+        }
+        if let Some(retries) = view.jobs.get(pod.owner()).filter(|retries| retries.left < replicas) {
+            let why = "its Job has too few retries left, so an eviction fails it";
+            if !retries.is_scheduled {
+                return Err(why.to_owned());
+            }
+            plan.warn(format!("{pod} does not run again until its CronJob's next turn, since {why}"));
         }
         if !(pod.created > since && pod.traits.placement.ignores_cordons()) {
             return Ok(true);

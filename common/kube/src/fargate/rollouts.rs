@@ -97,9 +97,14 @@ impl Rollouts {
         let own: Vec<_> = pods.iter().filter(is_own).filter(|pod| !pod.has_ended(now)).collect();
         let starting = own.iter().find(|pod| !pod.is_ready && pod.ends.is_none());
         let starting = starting.map(|pod| format!("; {pod} is not Ready")).unwrap_or_default();
-        let left = own.iter().find(|pod| self.from.is_some() && pod.profile() == self.from.as_deref());
-        let failure = match (&workload.lacks, left) {
-            _ if !workload.rolls() => return Progress::Done,
+        let mut left = own.iter().filter(|pod| self.from.is_some() && pod.profile() == self.from.as_deref());
+        let failure = match (&workload.lacks, left.clone().next()) {
+            _ if !workload.rolls() => match left.find(|pod| pod.is_serving()) {
+                Some(pod) => {
+                    format!("it was paused or got another strategy, with {pod} still on the old profile")
+                }
+                None => return Progress::Done,
+            },
             (Some(lacks), _) if workload.has_stalled => format!("its rollout has stalled: {lacks}{starting}"),
             (Some(lacks), _) => return Progress::Waiting(format!("{object}: {lacks}{starting}")),
             (None, None) => return Progress::Done,

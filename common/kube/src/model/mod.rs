@@ -1,6 +1,7 @@
 //! The objects that plans look at, each cut down to the members that matter.
 
 mod budget;
+mod job;
 mod node;
 mod placement;
 mod pod;
@@ -11,6 +12,7 @@ mod workload;
 use std::collections::BTreeMap;
 
 pub use budget::{Budget, Budgets};
+pub(crate) use job::{Job, Retries};
 pub(crate) use node::{CORDONED, DRAINING_UNTIL, Pool, Volume};
 pub use node::{GROUP_LABEL, Node, Taint};
 pub use pod::Pod;

@@ -74,6 +74,18 @@ impl Pod {
         self.traits.controller.as_ref().is_some_and(|it| it.kind == kind)
     }
 
+    /// The uid of its controller. A pod with none stands for itself.
+    pub(crate) fn owner(&self) -> &str {
+        self.traits.controller.as_ref().map_or(&self.uid, |controller| &controller.uid)
+    }
+
+    /// Its controller, if that is of a kind that is known to keep up a number of replicas.
+    pub(crate) fn replicator(&self) -> Option<Object> {
+        let Controller { kind, name, .. } = self.traits.controller.as_ref()?;
+        let of = [Type::REPLICA_SET, Type::STATEFUL_SET].into_iter().find(|it| it.kind == kind)?;
+        Some(of.named(&self.traits.namespace, name))
+    }
+
     /// Whether it belongs to its node, as a DaemonSet's pod and a static pod do.
     pub(crate) fn stays_with_node(&self) -> bool {
         self.controller_is("DaemonSet") || self.controller_is("Node")

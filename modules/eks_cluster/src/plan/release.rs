@@ -1,6 +1,7 @@
 //! The start of a cascade: deleting the objects that hold load balancers and nodes, while their controllers run.
 
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 use converge_common::text::{count, list};
 use converge_common::{Fate, Record, Timeout, Wait};
@@ -37,7 +38,7 @@ pub(super) fn plan(
     };
     if let Some((_, denial)) = contents.unread.first() {
         let kinds = list(contents.unread.iter().map(|(kind, _)| kind));
-        plan.warn(format!("the cascade does not look at {kinds}, which the caller may not list: {denial}"));
+        plan.warn(format!("the cascade does not look at {kinds}, which cannot be listed: {denial}"));
     }
     if let Some(volumes) = contents.volumes.as_ref().filter(|volumes| !volumes.is_empty()) {
         plan.diff.cost(format!("leaves {} behind, still paid for", count(volumes.len(), "volume")));
@@ -60,6 +61,22 @@ pub(super) fn plan(
     Ok(())
 }
 
+/// Whether it is still to be deleted.
+fn is_fresh(holder: &Holder) -> bool {
+    holder.pool.is_none() && !holder.is_deleting
+}
+
+/// When the one clock of all stages started: at this run's first delete, or as it found an earlier run's.
+fn began(contents: &Contents, sent: &Sent, memory: &Memory) -> Instant {
+    let own = sent.values().filter_map(|(_, record)| record.planned_from.contents.known());
+    let is_under_way = |then: &&Contents| {
+        then.holders.iter().any(|it| it.pool.is_none() && it.is_deleting)
+            || !then.holders.iter().any(is_fresh)
+    };
+    let earlier = memory.observations().filter_map(|then| then.contents.known()).filter(is_under_way);
+    own.chain(earlier).map(|then| then.read_at).min().unwrap_or(contents.read_at)
+}
+
 fn plan_stage(
     spec: &Spec,
     contents: &Contents,
@@ -69,14 +86,14 @@ fn plan_stage(
     memory: &Memory,
     plan: &mut Plan,
 ) {
-    // The clock starts with the stage's first delete. For those of an earlier run, it starts with this run.
-    let read_at = |then: &Observed| then.contents.known().map(|contents| contents.read_at);
-    let own = sent.values().filter(|(holder, _)| holder.stage == stage);
-    let began = own.filter_map(|(_, record)| read_at(&record.planned_from)).min();
-    let is_fresh = |it: &Holder| it.stage == stage && it.pool.is_none() && !it.is_deleting;
-    let is_to_begin = contents.holders.iter().any(is_fresh);
-    let began = began.or(memory.observations().find_map(read_at).filter(|_| !is_to_begin));
-    let deadline = began.unwrap_or(contents.read_at) + spec.patience;
+    // Load balancers that are stuck must leave Karpenter time to end its nodes.
+    let mut all = contents.holders.iter().chain(sent.values().map(|(holder, _)| *holder));
+    let is_shared = stage == Stage::LoadBalancers && all.any(|holder| holder.stage == Stage::Nodes);
+    let patience = if is_shared { spec.patience / 2 } else { spec.patience };
+    let deadline = began(contents, sent, memory) + patience;
+    // However late it is, each stage gets its deletes.
+    let is_to_begin = !sent.values().any(|(holder, _)| holder.stage == stage)
+        && contents.holders.iter().any(|holder| holder.stage == stage && is_fresh(holder));
 
     let (mut awaited, mut staying, mut staying_pools) = (Vec::new(), Vec::new(), Vec::new());
     for holder in contents.holders.iter().filter(|holder| holder.stage == stage) {
@@ -85,8 +102,8 @@ fn plan_stage(
             _ if holder.pool.as_ref().is_some_and(|pool| staying_pools.contains(&pool)) => continue,
             Some((_, Fate::Skipped(Some(refusal)))) => refusal.to_string(),
             Some((false, _)) => "something has made it again".to_owned(),
-            _ if began.is_some() && contents.read_at >= deadline => {
-                format!("its controller has not let it go in {} s", spec.patience.as_secs())
+            _ if !is_to_begin && contents.read_at >= deadline => {
+                format!("its controller has not let it go in {} s", patience.as_secs())
             }
             _ => {
                 if earlier.is_none() && is_fresh(holder) {

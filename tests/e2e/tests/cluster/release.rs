@@ -130,3 +130,16 @@ fn nothing_inside_is_touched_unless_the_cluster_is_to_go_and_can_be_asked() {
     let run = world.converges_as_planned(MODULE, cascading(json!({"deletion_protection": false})));
     run.assert_warning("Kubernetes cannot be asked");
 }
+
+#[test]
+fn load_balancers_and_nodes_share_one_limit() {
+    let world = with_nodes();
+    let kube = world.kube("prod");
+    kube.create(objects::definition("karpenter.sh/v1", "NodePool", false));
+    held(&kube, objects::load_balancer("stuck"));
+    held(&kube, objects::node_pool("spot", "karpenter.k8s.aws"));
+    let run = world.run(MODULE, cascading(json!({"wait": false, "wait_timeout": 4}))).assert_changed();
+    assert_eq!(run.writes(), ["DeleteService", "DeleteNodePool", "DeleteNodegroup", "DeleteCluster"]);
+    run.assert_warning("Service default/stuck (its controller has not let it go in 1 s)")
+        .assert_warning("NodePool spot (its controller has not let it go in 2 s)");
+}

@@ -1,7 +1,7 @@
 //! The workloads of a Fargate profile are rolled before it is deleted.
 
-use converge_e2e::json;
 use converge_e2e::kube::objects;
+use converge_e2e::{Fault, Op, json};
 
 use super::*;
 
@@ -18,7 +18,8 @@ fn a_replacement_keeps_every_budget_which_it_does_not_without_kubernetes() {
 
     let real = converges(&world, PROFILE, &replace_profile("shop", "a", json!({})));
     let half = |roll| ["CreateFargateProfile", roll, roll, roll, "DeleteFargateProfile"];
-    assert_eq!(real.operations(), [half("PinWorkload"), half("UnpinWorkload")].concat());
+    let (out, back) = (half("PinWorkload"), half("UnpinWorkload"));
+    assert_eq!(real.operations(), [&out[..1], &["TagResource"], &out[1..], &back].concat());
     shop.assert_kept_its_budgets(&kube);
     assert_eq!(pinned.lowest(), 1);
     assert_no_marks(&world, &kube, &["shop"]);
@@ -34,17 +35,35 @@ fn delete_first_leaves_no_pod_pending() {
     let Some(kube) = attach(&world) else { return };
     kube.run(objects::deployment("shop/web", 2));
     let task = replace_profile("shop", "a", json!({"replace_strategy": "delete_first"}));
-    let steps = ["DeleteFargateProfile", "CreateFargateProfile", "DeletePendingPods"];
+    let steps = ["DeleteFargateProfile", "CreateFargateProfile", "DeletePendingPods", "UntagResource"];
     assert_eq!(world.check(PROFILE, &task).operations(), steps);
 
-    world.hold(converge_e2e::Op::FargateCreate);
-    let running = world.module(PROFILE).args(&task).spawn();
-    world.wait_until("both pods to be Pending", || {
-        kube.pods_of("shop/web").iter().filter(|pod| pod["spec"]["nodeName"].is_null()).count() == 2
-    });
-    world.release(converge_e2e::Op::FargateCreate);
-    assert_eq!(running.wait().success().operations(), steps);
+    let until_pending = |task: &Value| {
+        world.hold(Op::FargateCreate);
+        let (before, running) =
+            (world.calls_to("CreateFargateProfile").len(), world.module(PROFILE).args(task).spawn());
+        world.wait_for_calls("CreateFargateProfile", before + 1);
+        world.wait_until("both pods to be Pending", || {
+            kube.pods_of("shop/web").iter().filter(|pod| pod["spec"]["nodeName"].is_null()).count() == 2
+        });
+        world.release(Op::FargateCreate);
+        running
+    };
+    assert_eq!(until_pending(&task).wait().success().operations(), steps);
     kube.wait_ready("shop/web", 2);
+
+    // The run after a kill finds the new profile ACTIVE. One that may not delete pods leaves them to the next.
+    let task = replace_profile("shop", "b", json!({"replace_strategy": "delete_first"}));
+    let hang = world.inject(Fault::Hang.on("DeletePod"));
+    let running = until_pending(&task);
+    hang.wait_for_hit();
+    running.kill();
+    world.clear_faults();
+    world.inject(Fault::Deny.on("DeletePod"));
+    assert!(!world.run(PROFILE, &task).success().assert_warning("deleted by hand").converged());
+    assert_eq!(converges(&world, PROFILE, &task).operations(), steps[2..]);
+    kube.wait_ready("shop/web", 2);
+    assert_no_marks(&world, &kube, &[]);
 }
 
 #[test]
@@ -69,7 +88,10 @@ fn what_cannot_be_rolled_is_refused_unless_forced_and_a_failed_roll_is_taken_bac
     kube.set_may_start(|pod| pod["metadata"]["labels"][PIN] != "shop-stand-in");
     let run = world.run(PROFILE, replace_profile("shop", "a", json!({"force": true, "wait_timeout": 3})));
     let run = run.failure("timeout").assert_msg("pod shop/db-1 is not Ready").assert_warning("old/missed");
-    assert_eq!(run.operations(), ["CreateFargateProfile", "PinWorkload", "UnpinWorkload"]);
+    assert_eq!(
+        run.operations(),
+        ["CreateFargateProfile", "TagResource", "PinWorkload", "UnpinWorkload", "UntagResource"]
+    );
     kube.wait_ready("shop/db", 2);
     assert_no_marks(&world, &kube, &[]);
 

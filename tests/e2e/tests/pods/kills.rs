@@ -102,3 +102,26 @@ fn a_rerun_finishes_the_replacement_of_a_profile_and_keeps_a_persons_pin() {
         assert_eq!(web.lowest(), 1);
     }
 }
+
+#[test]
+fn the_task_from_before_a_killed_replacement_takes_it_back() {
+    let world = prod();
+    add_group(&world, "blue", 1, json!({}));
+    world.active_fargate_profile("prod", "shop", json!({"selectors": [{"namespace": "shop"}]}));
+    let Some(kube) = attach(&world) else { return };
+    for name in ["office/web", "shop/a", "shop/b"] {
+        kube.run(objects::deployment(name, 1));
+    }
+    for (module, task) in
+        [(NODEGROUP, replace_blue(40, json!({}))), (PROFILE, replace_profile("shop", "a", json!({})))]
+    {
+        assert!(kill_before(&world, 2, module, &task));
+        let earlier = json!({"name": task["name"], "cluster_name": "prod"});
+        world.unchanged(module, merged(&earlier, json!({"use_kubernetes": false})));
+        converges(&world, module, &earlier);
+        assert!(
+            cordoned(&kube).is_empty() && !world.snapshot().to_string().contains("converge:stand-in-for")
+        );
+        assert_no_marks(&world, &kube, &[]);
+    }
+}

@@ -1,7 +1,8 @@
-//! Moving pods before their nodes or their profile go. All but `asking` run on a real control plane.
+//! Moving pods before their nodes or their profile go. All but `asking` and `faults` run on a real control plane.
 
 mod asking;
 mod fargate;
+mod faults;
 mod kills;
 mod nodes;
 mod stuck;

@@ -17,7 +17,7 @@ fn a_replacement_keeps_every_budget_which_it_does_not_without_kubernetes() {
 
     let real = converges(&world, NODEGROUP, &replace_blue(40, json!({})));
     let half = ["CreateNodegroup", "DrainNode", "DrainNode", "DeleteNodegroup"];
-    assert_eq!(real.operations(), [half, half].concat());
+    assert_eq!(real.operations(), [&half[..1], &["TagResource"], &half[1..], &half].concat());
     assert_eq!(
         real.writes().iter().filter(|write| **write == "EvictPod").count(),
         18,

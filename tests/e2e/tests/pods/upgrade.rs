@@ -1,7 +1,7 @@
 //! What `eks_upgrade` sees and does inside the cluster.
 
-use converge_e2e::json;
 use converge_e2e::kube::objects;
+use converge_e2e::{Fault, json};
 
 use super::kills::kill_before;
 use super::*;
@@ -61,6 +61,9 @@ fn a_rerun_makes_the_restarts_that_a_killed_run_owed() {
     }
     for (nth, version) in [(1, "1.33"), (2, "1.34")] {
         assert!(kill_before(&world, nth, UPGRADE, &to(version, json!({}))));
+        world.inject(Fault::Deny.on("PatchDeployment"));
+        let denied = world.run(UPGRADE, to(version, json!({}))).success();
+        assert!(!denied.assert_warning("were not restarted").converged());
         world.run(UPGRADE, to(version, json!({}))).assert_changed();
         for name in names {
             world.wait_until("the old pod to go", || kube.pods_of(name).len() == 1);

@@ -28,7 +28,7 @@ pub(crate) use endpoint::{Endpoints, close, open, start};
 pub use handle::Kube;
 pub(crate) use handle::seed;
 pub(crate) use real::is_at_work;
-pub use real::{ControlPlane, ReadyCount, RealCluster, free_port, write_keys};
+pub use real::{ControlPlane, Processes, ReadyCount, RealCluster, free_port};
 
 use serde_json::Value;
 

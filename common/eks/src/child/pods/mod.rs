@@ -2,7 +2,7 @@
 //! at once, whatever their budgets say.
 //!
 //! Cordons and pins are marked in Kubernetes. A run with nothing to do does not look there, so while
-//! there are any, something in EKS shows it: the stand-in, or else [`MOVING_TAG`].
+//! there are any, something in EKS shows it: [`MOVING_TAG`], or the stand-in.
 
 mod nodes;
 mod profiles;
@@ -89,6 +89,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
 
     fn append(inner: PodPlan, is_replacement: bool, plan: &mut PlanOf<K>) {
         plan.warnings.extend(inner.warnings);
+        plan.unconverged |= inner.unconverged;
         plan.steps.extend(inner.steps.into_iter().map(|step| match step {
             Step::Wait(wait) => Step::Wait(wait.map(|awaited| Pending::Pods(Box::new(awaited)))),
             Step::Write(change) if is_replacement => {
@@ -101,6 +102,32 @@ impl<'a, K: ChildKind> Context<'a, K> {
     /// Sets or removes [`MOVING_TAG`] on the task's resource.
     fn set_moving_tag(&self, arn: &str, is_set: bool) -> impl Iterator<Item = super::kind::WriteOf<K>> {
         tags::writes(arn, self.spec.resource(), &moving_tag(is_set)).into_iter().map(ChildWrite::Tags)
+    }
+
+    /// Whether the task's resource has [`MOVING_TAG`]. A task that leaves Kubernetes alone pays it no heed.
+    pub(super) fn is_tagged(&self) -> bool {
+        self.spec.pods.use_kubernetes
+            && self.have.live().is_some_and(|live| live.tags.contains_key(MOVING_TAG))
+    }
+
+    /// Tags the task's resource if `moves` will cordon or pin. Even a task that looks for no stand-in sees that.
+    fn tag_ahead_of(&self, moves: &PodPlan, is_replacement: bool, plan: &mut PlanOf<K>) {
+        let live = self.have.live().filter(|live| takes_moving_tag(&live.tags));
+        if let Some(live) = live.filter(|_| moves.writes().next().is_some()) {
+            for write in self.set_moving_tag(&live.arn, true) {
+                plan.write(if is_replacement { write.replacing() } else { write });
+            }
+        }
+    }
+
+    /// Removes the tag at the end of `plan`, if the task's resource has it.
+    pub(super) fn untag(&self, plan: &mut PlanOf<K>) {
+        let Some(live) = self.have.live().filter(|_| self.is_tagged()) else { return };
+        for write in self.set_moving_tag(&live.arn, false) {
+            if !plan.writes().any(|planned| *planned == write) {
+                plan.write(write);
+            }
+        }
     }
 
     /// Moves the pods of the task's own resource to its stand-in, ahead of its delete.
@@ -148,18 +175,29 @@ impl<'a, K: ChildKind> Context<'a, K> {
 
     /// Finishes what a run left when it stopped with [`MOVING_TAG`] on a resource that now stays.
     pub(super) fn finish_moving(&self, live: &Child<K::Settings>, plan: &mut PlanOf<K>) -> Planned<K, ()> {
-        if !live.tags.contains_key(MOVING_TAG) || !self.minds_pods()? || self.stand_in()?.is_some() {
+        if !self.is_tagged() || !self.minds_pods()? || self.stand_in()?.is_some() {
             return Ok(());
         }
-        let Some(view) = self.view_or_warn("an earlier run's cordons or pins were not undone", plan)? else {
+        let Some(view) = self.view_or_warn("cordons, pins or Pending pods may be left", plan)? else {
             plan.unconverged = true;
             return Ok(());
         };
         match self.host() {
             Host::Nodes(_) => Self::append(converge_kube::drain::undo(view, &self.spec.name), false, plan),
-            _ => Self::append(self.unpin(view, self.spec.pods.force)?, false, plan),
+            _ => {
+                if live.lifecycle.is_creating() {
+                    plan.wait(self.spec.resource().until_active());
+                }
+                Self::append(self.unpin(view, self.spec.pods.force)?, false, plan);
+                let revival = self.revival(view, &live.settings, Some(live));
+                let is_still_owed = revival.unconverged;
+                Self::append(revival, true, plan);
+                if is_still_owed {
+                    return Ok(());
+                }
+            }
         }
-        self.set_moving_tag(&live.arn, false).for_each(|write| plan.write(write));
+        self.untag(plan);
         Ok(())
     }
 
@@ -201,11 +239,9 @@ impl<'a, K: ChildKind> Context<'a, K> {
             if stand_in.is_some() {
                 Self::append(converge_kube::drain::undo(view, &self.spec.stand_in_name()), false, plan);
             }
-            if let Some(live) = self.have.live() {
+            if self.have.live().is_some() {
                 Self::append(converge_kube::drain::undo(view, &self.spec.name), false, plan);
-                if live.tags.contains_key(MOVING_TAG) {
-                    self.set_moving_tag(&live.arn, false).for_each(|write| plan.write(write));
-                }
+                self.untag(plan);
             }
             return Ok(());
         }
@@ -215,6 +251,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
         };
         if self.have.live().zip(stand_in).is_some_and(is_untouched) {
             Self::append(self.unpin(view, true)?, false, plan);
+            self.untag(plan);
         }
         Ok(())
     }

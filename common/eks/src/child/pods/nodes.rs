@@ -1,12 +1,12 @@
 //! When a node group is drained, and onto what.
 
-use converge_common::{Error, Step};
+use converge_common::Error;
 use converge_kube::drain::{self, Drain, Group};
-use converge_kube::{PodPlan, View};
+use converge_kube::{Asked, PodPlan, View};
 
 use super::reads::shape;
-use super::{Heir, Host, InsideNeed, takes_moving_tag};
-use crate::child::{Child, ChildKind, ChildWrite, Context, Need, PlanOf, Planned};
+use super::{Heir, Host, InsideNeed};
+use crate::child::{ChildKind, ChildWrite, Context, Need, PlanOf, Planned};
 
 impl<K: ChildKind> Context<'_, K> {
     /// Drains one of a replacement's pair.
@@ -32,6 +32,9 @@ impl<K: ChildKind> Context<'_, K> {
             groups.push(Group { is_coming: true, ..known.group(heir.name, shape::<K>(heir.settings)) });
         }
         let drained = self.drain(view, group, &groups, "`force: true` moves the others and goes on")?;
+        if group == self.spec.name {
+            self.tag_ahead_of(&drained, true, plan);
+        }
         Self::append(drained, true, plan);
         Ok(())
     }
@@ -53,14 +56,15 @@ impl<K: ChildKind> Context<'_, K> {
     }
 
     /// Drains the task's group or its stand-in for `state: absent`.
-    pub(in crate::child) fn drain_before_removal(
-        &self,
-        name: &str,
-        child: &Child<K::Settings>,
-        plan: &mut PlanOf<K>,
-    ) -> Planned<K, ()> {
+    pub(in crate::child) fn drain_before_removal(&self, name: &str, plan: &mut PlanOf<K>) -> Planned<K, ()> {
         if !matches!(self.host(), Host::Nodes(_)) || !self.minds_pods()? {
             return Ok(());
+        }
+        // Once a drain has begun, silence means that it has failed. And throttling passes.
+        let asked = &self.have.inside.view;
+        let is_throttled = matches!(asked, Asked::CannotAsk(error) if error.status == Some(429));
+        if !self.spec.pods.force && (self.has_touched_pods() || self.is_tagged() || is_throttled) {
+            asked.require(Need::Inside(InsideNeed::View), "to drain it before its delete")?;
         }
         let view = self.view_or_warn("it is not drained before its delete", plan)?;
         let Some(view) = view.filter(|view| drain::is_needed(view, name)) else { return Ok(()) };
@@ -76,9 +80,8 @@ impl<K: ChildKind> Context<'_, K> {
             "`force: true` moves the others and goes on, and eks_cluster's `cascade` deletes a whole cluster";
         let drained =
             self.drain(view, name, &groups, remedy).map_err(|error| error.within("it was not deleted"))?;
-        let cordons = drained.steps.iter().any(|step| matches!(step, Step::Write(_)));
-        if cordons && name == self.spec.name && takes_moving_tag(&child.tags) {
-            self.set_moving_tag(&child.arn, true).for_each(|write| plan.write(write));
+        if name == self.spec.name {
+            self.tag_ahead_of(&drained, false, plan);
         }
         Self::append(drained, false, plan);
         Ok(())

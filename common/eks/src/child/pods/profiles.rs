@@ -1,11 +1,13 @@
 //! When the workloads of a Fargate profile are rolled, and onto what.
 
-use converge_common::{Error, Step};
+use converge_common::{Error, Fate, Step};
 use converge_kube::fargate::{Goal, Handover, Revival, Selector};
 use converge_kube::{Change, PodPlan, View};
 
-use super::{Heir, Host, MOVING_TAG, takes_moving_tag};
-use crate::child::{Child, ChildKind, ChildWrite, Context, PlanOf, Planned, ReplaceStrategy};
+use super::{Heir, Host, MOVING_TAG, moving_tag, takes_moving_tag};
+use crate::child::{Child, ChildKind, ChildWrite, Context, Creation, PlanOf, Planned, ReplaceStrategy};
+
+const BY_HAND: &str = "pods that are left Pending have to be deleted by hand";
 
 fn selectors<K: ChildKind>(settings: &K::Settings) -> Vec<Selector> {
     match K::host(settings) {
@@ -42,6 +44,7 @@ impl<K: ChildKind> Context<'_, K> {
         let (from, goal) = (Some(self.spec.name.as_str()), Goal::Pin(stand_in.name));
         let pins =
             self.handover(|handover| Handover { from, goal, selectors: &selectors, ..handover }.plan(view))?;
+        self.tag_ahead_of(&pins, true, plan);
         Self::append(pins, true, plan);
         Ok(())
     }
@@ -85,9 +88,8 @@ impl<K: ChildKind> Context<'_, K> {
 
     /// For `state: absent`: a pin that outlived its profile would keep the pods from every other one.
     pub(in crate::child) fn unpin_before_removal(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
-        let is_tagged = self.have.live().is_some_and(|live| live.tags.contains_key(MOVING_TAG));
         if matches!(self.host(), Host::Fargate(_))
-            && (is_tagged || self.stand_in()?.is_some())
+            && (self.is_tagged() || self.stand_in()?.is_some())
             && self.minds_pods()?
             && let Some(view) = self.view_or_warn("any pins of an unfinished replacement stay", plan)?
         {
@@ -98,13 +100,46 @@ impl<K: ChildKind> Context<'_, K> {
         Ok(())
     }
 
-    /// Deletes the pods that a replacement has left Pending. `live` is the new profile, once it exists.
-    pub(in crate::child) fn revive_pods(
+    /// Creates the task's resource, and then deletes the pods that a gap has left Pending. Until that is
+    /// done it has the tag, so that the run after a kill does it.
+    pub(in crate::child) fn create_and_revive(
         &self,
-        settings: &K::Settings,
-        live: Option<&Child<K::Settings>>,
+        mut new: Box<Creation<K::Settings>>,
         plan: &mut PlanOf<K>,
     ) -> Planned<K, ()> {
+        let view = self.view_after_gap(None, plan)?;
+        let revival = view.map(|view| self.revival(view, &new.settings, None)).unwrap_or_default();
+        let takes_tag = !revival.steps.is_empty() && takes_moving_tag(&new.tags);
+        if takes_tag {
+            new.tags.extend(moving_tag(true).set);
+        }
+        plan.write(ChildWrite::Create(new));
+        Self::append(revival, true, plan);
+        // It has no ARN yet. This write is never sent, since a fresh plan follows the creation.
+        self.set_moving_tag("", false).filter(|_| takes_tag).for_each(|write| plan.write(write));
+        Ok(())
+    }
+
+    /// Deletes the pods that this run's replacement has left Pending, unless the tag sees to that.
+    pub(in crate::child) fn revive_pods(
+        &self,
+        live: &Child<K::Settings>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, ()> {
+        if !self.is_tagged()
+            && let Some(view) = self.view_after_gap(Some(live), plan)?
+        {
+            Self::append(self.revival(view, &live.settings, Some(live)), true, plan);
+        }
+        Ok(())
+    }
+
+    /// The view, if pods may have been left Pending. `live` is the new profile, once it exists.
+    fn view_after_gap(
+        &self,
+        live: Option<&Child<K::Settings>>,
+        plan: &mut PlanOf<K>,
+    ) -> Planned<K, Option<&View>> {
         let leaves_gap = self.spec.replace == Some(ReplaceStrategy::DeleteFirst);
         let has_deleted = self.memory.sent().any(|record| record.write.is_delete());
         // With `delete_first`, a creation may be the second half of a run that was killed.
@@ -115,12 +150,17 @@ impl<K: ChildKind> Context<'_, K> {
             || !(has_deleted || (leaves_gap && saw_gap))
             || !self.minds_pods()?
         {
-            return Ok(());
+            return Ok(None);
         }
-        let Some(view) = self.view_or_warn("pods that are left Pending have to be deleted by hand", plan)?
-        else {
-            return Ok(());
-        };
+        self.view_or_warn(BY_HAND, plan)
+    }
+
+    pub(super) fn revival(
+        &self,
+        view: &View,
+        settings: &K::Settings,
+        live: Option<&Child<K::Settings>>,
+    ) -> PodPlan {
         let revival = Revival {
             profile: &self.spec.name,
             stand_in: &self.spec.stand_in_name(),
@@ -128,7 +168,16 @@ impl<K: ChildKind> Context<'_, K> {
             created_at: live.map(|live| live.lifecycle.incarnation.0.as_str()),
             done: &self.changes_made(),
         };
-        Self::append(revival.plan(view), true, plan);
-        Ok(())
+        let mut plan = revival.plan(view);
+        let denial = self.memory.records().find_map(|record| match &record.fate {
+            Fate::Skipped(Some(denial)) if record.write.in_kubernetes().is_some() => Some(denial),
+            _ => None,
+        });
+        if let Some(denial) = denial {
+            plan.steps.clear();
+            plan.warn(format!("{BY_HAND}: {denial}"));
+            plan.unconverged = true;
+        }
+        plan
     }
 }

@@ -20,7 +20,7 @@ pub use plane::ControlPlane;
 pub(crate) use player::is_at_work;
 use player::{JobId, Player};
 pub use pods::ReadyCount;
-pub use processes::{free_port, write_keys};
+pub use processes::{Processes, free_port};
 use serde_json::Value;
 
 use super::{Kube, objects, text};

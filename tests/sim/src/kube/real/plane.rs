@@ -47,7 +47,7 @@ impl ControlPlane {
     /// Starts one that is not shared, which takes some seconds and about 500 MiB.
     pub fn start(bin: &Path) -> io::Result<Arc<Self>> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let mut processes = Processes::start(bin)?;
+        let mut processes = Processes::start(bin, &[])?;
         let client =
             Client::new(processes.port, &processes.ca_pem, &processes.token, runtime.handle().clone())?;
         let (client, pods, tenant) = (Arc::new(client), Arc::<Pods>::default(), Tenant::default());

@@ -20,10 +20,14 @@ const START_LIMIT: Duration = Duration::from_secs(240);
 /// with this process, even if that is killed.
 const TETHER: &str = r#"exec 3<&0 </dev/null; (read -r _ <&3; kill -9 0) & exec "$@" 3<&-"#;
 
+/// Removes a folder when standard input closes. Programs that are still ending can fail the first try.
+const JANITOR: &str = r#"read -r _; rm -rf -- "$0" || { sleep 1; rm -rf -- "$0"; }"#;
+
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,disruption,garbagecollector,\
     nodelifecycle,persistentvolume-binder,pvc-protection,pv-protection,clusterrole-aggregation";
 
-pub(super) struct Processes {
+/// etcd and an API server with RBAC, and the controllers if they are started. Dropping it ends them all.
+pub struct Processes {
     /// Where the programs are installed.
     bin: PathBuf,
     children: Vec<(&'static str, Child)>,
@@ -54,7 +58,7 @@ pub fn free_port() -> u16 {
 }
 
 /// Writes an API server's CA, its certificate for loopback and its key for service accounts. Returns the CA's PEM.
-pub fn write_keys(home: &Path) -> Result<String, Box<dyn Error + Send + Sync>> {
+fn write_keys(home: &Path) -> Result<String, Box<dyn Error + Send + Sync>> {
     let mut ca = CertificateParams::default();
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.distinguished_name.push(DnType::CommonName, "kubernetes");
@@ -71,14 +75,18 @@ pub fn write_keys(home: &Path) -> Result<String, Box<dyn Error + Send + Sync>> {
 }
 
 impl Processes {
-    /// Starts etcd and the API server, and returns before they listen.
-    pub fn start(bin: &Path) -> io::Result<Self> {
+    /// Starts etcd, and the API server with these `extra` flags. It returns before that listens.
+    pub fn start(bin: &Path, extra: &[&str]) -> io::Result<Self> {
         let home = TempDir::new()?;
         let ca_pem = write_keys(home.path()).map_err(io::Error::other)?;
         let token = format!("{:032x}", fastrand::Rng::new().u128(..));
         fs::write(home.path().join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
         let bin = std::path::absolute(bin)?;
         let mut all = Processes { bin, children: vec![], home, port: free_port(), ca_pem, token };
+        let mut janitor = Command::new("/bin/sh");
+        janitor.args(["-c", JANITOR]).arg(all.home.path()).process_group(0);
+        janitor.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        all.children.push(("sh", janitor.spawn()?));
 
         let [clients, peers] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let flags = format!(
@@ -86,7 +94,7 @@ impl Processes {
              --listen-client-urls={clients} --advertise-client-urls={clients} --initial-cluster=default={peers} \
              --listen-peer-urls={peers} --initial-advertise-peer-urls={peers}"
         );
-        all.spawn("etcd", &flags)?;
+        all.spawn("etcd", &flags, &[])?;
         // An API server that finds no etcd pauses for a second or more.
         all.wait_until(|| std::net::TcpStream::connect(clients.trim_start_matches("http://")).is_ok())?;
         // Without those two admission plugins, pods need no service account and nodes are usable at once.
@@ -99,12 +107,12 @@ impl Processes {
              --disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             all.port
         );
-        all.spawn("kube-apiserver", &flags)?;
+        all.spawn("kube-apiserver", &flags, extra)?;
         Ok(all)
     }
 
     /// Starts the controllers and the scheduler. They serve no port, and no node ever counts as silent.
-    pub fn start_controllers(&mut self) -> io::Result<()> {
+    pub(super) fn start_controllers(&mut self) -> io::Result<()> {
         let cluster =
             json!({"server": format!("https://127.0.0.1:{}", self.port), "certificate-authority": "ca.pem"});
         let kubeconfig = json!({
@@ -119,21 +127,26 @@ impl Processes {
             "{shared} --controllers={CONTROLLERS} --flex-volume-plugin-dir=flex --pvclaimbinder-sync-period=1s \
              --node-monitor-grace-period=24h --node-startup-grace-period=24h"
         );
-        self.spawn("kube-controller-manager", &flags)?;
-        self.spawn("kube-scheduler", shared)
+        self.spawn("kube-controller-manager", &flags, &[])?;
+        self.spawn("kube-scheduler", shared, &[])
     }
 
-    fn spawn(&mut self, program: &'static str, flags: &str) -> io::Result<()> {
+    fn spawn(&mut self, program: &'static str, flags: &str, extra: &[&str]) -> io::Result<()> {
         let home = self.home.path();
         let log = File::create(home.join(format!("{program}.log")))?;
         let mut command = Command::new("/bin/sh");
         command.args(["-c", TETHER, program]).arg(self.bin.join(program)).args(flags.split_whitespace());
-        command.env_clear().env("HOME", home).env("AWS_EC2_METADATA_DISABLED", "true");
+        command.args(extra).env_clear().env("HOME", home).env("AWS_EC2_METADATA_DISABLED", "true");
         // Collecting garbage less often makes the start cheaper, for some more memory.
         command.env("GOGC", "200").current_dir(home).process_group(0);
         let child = command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn()?;
         self.children.push((program, child));
         Ok(())
+    }
+
+    /// The temporary folder, which has `ca.pem` and each program's log.
+    pub fn home(&self) -> &Path {
+        self.home.path()
     }
 
     /// Waits until `ready` holds, and fails with a program's log if it ends.
