@@ -40,14 +40,20 @@ impl<'a> Blueprint<'a> {
             earlier.push(list.path(&id));
         }
 
-        for (list, principal) in of(&[List::AccessEntries]) {
-            let part = self.after_admins(list, &principal, self.removal(list, &principal), &admins);
-            self.add(Stage::Prune, self.once_gone(part, &earlier).after(&earlier));
-        }
         let former_users = [earlier.clone(), self.given_other_roles()].concat();
+        let list = List::AccessEntries;
+        // The entry that EKS made for the nodes' role outlives their groups, and would be dead without the role.
+        let has_entries = survey.cluster.as_ref().is_some_and(|it| it.authentication_mode() != "CONFIG_MAP");
+        let of_nodes = unlisted.roles.iter().filter(|role| has_entries && role.purpose == Purpose::Node);
+        let of_nodes =
+            of_nodes.map(|role| role.arn(&survey.site)).filter(|arn| !document.is_unmanaged(&list.path(arn)));
+        for principal in of(&[list]).into_iter().map(|it| it.1).chain(of_nodes) {
+            let part = self.after_admins(list, &principal, self.removal(list, &principal), &admins);
+            self.add(Stage::Prune, self.once_gone(part, &former_users).after(&earlier));
+        }
         for role in &unlisted.roles {
             let part = self.once_gone(role.removal(self.eks, &survey.site), &former_users);
-            self.add(Stage::Prune, part.after(&earlier));
+            self.add(Stage::Prune, part.after(&earlier).after([list.path(&role.arn(&survey.site))]));
         }
     }
 

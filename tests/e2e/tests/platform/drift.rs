@@ -58,6 +58,7 @@ fn all_that_is_unlisted_is_named_and_prune_removes_it_last() {
     assert!(world.nodegroup("prod", "old").is_none() && world.access_entry("prod", OPS).is_none());
     assert!(world.addon("prod", "metrics-server").is_some() && world.access_entry("prod", CI).is_some());
     assert_eq!(own_roles(&world).len(), roles.len() - 4);
+    assert!(!world.access_entries("prod").iter().any(|it| it.contains(":role/converge/")));
 
     let with_associations = merged(smaller, json!({"pod_identity_associations": []}));
     let drifted = world.run(MODULE, with_associations).assert_unchanged();
