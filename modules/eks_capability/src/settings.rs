@@ -73,8 +73,13 @@ pub struct ArgoCd {
     #[schemars(length(max = 50), extend("pattern" = LABEL, "x-expects" = LABEL_IN_WORDS))]
     pub endpoint_prefix: Option<String>,
     /// EKS chooses it. It is ignored, so that a result can be given back.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_ignored")]
     pub server_url: Option<String>,
+}
+
+/// What EKS chooses is neither compared nor exported.
+fn is_ignored<T>(_: &T) -> bool {
+    true
 }
 
 const LABEL: &str = "^[a-z0-9]([a-z0-9-]*[a-z0-9])?$";
@@ -93,7 +98,7 @@ pub struct IdentityCenter {
     #[schemars(length(max = 32), extend("pattern" = "^[a-z]+(-[a-z]+)+-[0-9]+$", "x-expects" = "a region"))]
     pub idc_region: Option<String>,
     /// EKS chooses it. It is ignored, so that a result can be given back.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_ignored")]
     pub idc_managed_application_arn: Option<String>,
 }
 
@@ -103,7 +108,7 @@ pub struct RoleMapping {
     #[schemars(extend("enum" = ["ADMIN", "EDITOR", "VIEWER"]))]
     pub role: String,
     /// Who has it.
-    #[schemars(length(max = 1000))]
+    #[schemars(with = "Vec<Identity>", length(max = 1000))]
     pub identities: BTreeSet<Identity>,
 }
 
@@ -122,7 +127,11 @@ pub struct Identity {
 pub struct NetworkAccess {
     /// The exact set of VPC endpoints. With any, public access is blocked, and `[]` opens it again.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 100), inner(length(max = 64), pattern("^vpce-[0-9a-z]+$")))]
+    #[schemars(
+        with = "Option<Vec<String>>",
+        length(max = 100),
+        inner(length(max = 64), pattern("^vpce-[0-9a-z]+$"))
+    )]
     pub vpce_ids: Option<BTreeSet<String>>,
 }
 
@@ -133,7 +142,11 @@ pub struct Ack {
     pub enable_cross_namespace: Option<bool>,
     /// The exact set of services whose controllers are off, such as `iam`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 200), inner(length(max = 63), pattern("^[a-z][a-z0-9]*$")))]
+    #[schemars(
+        with = "Option<Vec<String>>",
+        length(max = 200),
+        inner(length(max = 63), pattern("^[a-z][a-z0-9]*$"))
+    )]
     pub disabled_services: Option<BTreeSet<String>>,
 }
 
