@@ -42,9 +42,12 @@ impl<'a> Blueprint<'a> {
 
         let former_users = [earlier.clone(), self.given_other_roles()].concat();
         let list = List::AccessEntries;
-        // The entry that EKS made for the nodes' role outlives their groups, and would be dead without the role.
+        // The entries that EKS made for nodes outlive groups and profiles, and would be dead without their roles.
         let has_entries = survey.cluster.as_ref().is_some_and(|it| it.authentication_mode() != "CONFIG_MAP");
-        let of_nodes = unlisted.roles.iter().filter(|role| has_entries && role.purpose == Purpose::Node);
+        let of_nodes = unlisted
+            .roles
+            .iter()
+            .filter(|role| has_entries && matches!(role.purpose, Purpose::Node | Purpose::Fargate));
         let of_nodes =
             of_nodes.map(|role| role.arn(&survey.site)).filter(|arn| !document.is_unmanaged(&list.path(arn)));
         for principal in of(&[list]).into_iter().map(|it| it.1).chain(of_nodes) {
