@@ -10,6 +10,8 @@ pub struct Block<'a> {
     pub resource: &'a str,
     pub effect: Effect,
     pub steps: Vec<&'a str>,
+    /// How many of the steps are rolls.
+    rolls: usize,
     pub diff: Option<&'a Diff>,
 }
 
@@ -19,12 +21,19 @@ pub(super) fn gather<'a>(actions: &'a [Action], diffs: &'a HashMap<String, Diff>
     for Action { resource, effect, summary, .. } in actions {
         let place = *places.entry(resource).or_insert(blocks.len());
         if place == blocks.len() {
-            blocks.push(Block { resource, effect: *effect, steps: Vec::new(), diff: diffs.get(resource) });
+            blocks.push(Block {
+                resource,
+                effect: *effect,
+                steps: Vec::new(),
+                rolls: 0,
+                diff: diffs.get(resource),
+            });
         }
         let block = &mut blocks[place];
         block.steps.push(summary);
-        // The updates that finish a new resource are part of creating it.
-        if (block.effect, *effect) != (Effect::Create, Effect::Update) {
+        block.rolls += usize::from(*effect == Effect::Roll);
+        // The updates and rolls that finish a new resource are part of creating it.
+        if !matches!((block.effect, *effect), (Effect::Create, Effect::Update | Effect::Roll)) {
             block.effect = block.effect.max(*effect);
         }
     }
@@ -32,8 +41,13 @@ pub(super) fn gather<'a>(actions: &'a [Action], diffs: &'a HashMap<String, Diff>
 }
 
 impl Block<'_> {
-    pub fn costs(&self) -> &[String] {
-        self.diff.map_or(&[], |diff| &diff.costs)
+    /// A diff has each cost once, though an upgrade rolls a node group at every hop.
+    pub fn costs(&self) -> Vec<String> {
+        let in_all = |cost: &String| match self.rolls {
+            times @ 2.. if cost.starts_with("rolls ") => format!("{cost} {times} times"),
+            _ => cost.clone(),
+        };
+        self.diff.into_iter().flat_map(|diff| &diff.costs).map(in_all).collect()
     }
 
     /// A line for a roll, a replacement or a delete.

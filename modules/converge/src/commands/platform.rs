@@ -37,8 +37,8 @@ fn carry_out(options: &Options, destroys: bool) -> Result<u8> {
         return Ok(end_with_plan(options, &source, plan));
     }
     if options.json {
-        err(&summary::plan(page_for_err(), &plan, options.verbose));
-    } else if out(&summary::plan(page_for_out(), &plan, options.verbose), 0) != 0 {
+        err(&summary::plan(page_for_err(), &plan, options.verbose, true));
+    } else if out(&summary::plan(page_for_out(), &plan, options.verbose, true), 0) != 0 {
         return Err(Error::refused("the plan could not be printed, so nothing was changed"));
     }
     if !options.yes {
@@ -72,7 +72,7 @@ fn end_with_plan(options: &Options, source: &Source, plan: Ending) -> u8 {
         return out(&command::json_text(&source.json(plan)), status);
     }
     if plan.error().is_none() {
-        return out(&summary::plan(page_for_out(), &plan, options.verbose), status);
+        return out(&summary::plan(page_for_out(), &plan, options.verbose, false), status);
     }
     let mut page = page_for_err();
     page.warnings(plan.warnings());

@@ -10,8 +10,8 @@ use super::board::Activity;
 use super::brief::Brief;
 
 /// Creations and deletes are many and plain, so they are brief and come first. What changes in a live
-/// resource is shown in full, just above the question.
-pub(super) fn plan(mut page: Page, plan: &Ending, is_verbose: bool) -> String {
+/// resource is shown in full, just above the question. The verdict is left to the run, if one follows.
+pub(super) fn plan(mut page: Page, plan: &Ending, is_verbose: bool, run_follows: bool) -> String {
     let blocks = plan.blocks();
     let (mut brief, full): (Vec<_>, Vec<_>) = blocks
         .iter()
@@ -29,7 +29,15 @@ pub(super) fn plan(mut page: Page, plan: &Ending, is_verbose: bool) -> String {
     full.iter().for_each(|block| page.block(block, &[]));
     page.warnings(plan.warnings());
     page.totals(&blocks, true);
-    page.message(&plan.message(), false);
+    if !run_follows {
+        page.message(&plan.message(), false);
+    }
+    // A destroy in the wrong region looks like one that has finished.
+    if let Some(region) =
+        plan.region.as_ref().filter(|_| plan.fields().contains_key("kept") && !plan.has_changed())
+    {
+        page.plain(&format!("There is nothing of it to destroy in {region}."));
+    }
     kept(&mut page, plan);
     page.finish()
 }

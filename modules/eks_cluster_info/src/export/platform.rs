@@ -19,6 +19,8 @@ pub fn add(document: &mut Fields, section: &str, mut arguments: Fields) {
     arguments.shift_remove("wait");
     if section == "cluster" {
         document.extend(AT_THE_TOP.iter().filter_map(|name| arguments.shift_remove_entry(*name)));
+        // Stated as false, it would let an old export lift, and destroy past, protection that was turned on since.
+        arguments.retain(|name, value| name != "deletion_protection" || *value != false);
         let has_entries = arguments.get("authentication_mode").is_some_and(|mode| mode != "CONFIG_MAP");
         document.insert(section.to_owned(), arguments.into());
         let lists = LISTS.iter().filter(|list| has_entries || **list != "access_entries");

@@ -18,7 +18,7 @@ fn updates_show_their_costs_and_entries_have_blocks_of_their_own() {
     1. set the endpoint's private access on and its public access on
     2. upgrade to 1.31
     ! opens the Kubernetes endpoint to all
-    ! cannot be undone, but for the last minor within 7 days
+    ! can be rolled back only by one minor version, within 7 days
     ! pays for extended support on 1.31
 
 + access_entries/arn:aws:iam::123456789012:role/ops: create
@@ -68,7 +68,7 @@ fn an_upgrade_shows_each_hop_and_each_roll() {
     version: "1.33" -> "1.35"
     1. upgrade to 1.34
     2. upgrade to 1.35
-    ! cannot be undone, but for the last minor within 7 days
+    ! can be rolled back only by one minor version, within 7 days
 
 ~ nodegroups/web: roll
     version: "1.33" -> "1.35"

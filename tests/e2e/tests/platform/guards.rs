@@ -1,0 +1,87 @@
+//! What a document must not take or leave by accident.
+
+use converge_e2e::network::{NODE_ROLE, POD_ROLE, SUBNETS};
+use converge_e2e::{Value, World, json, merged};
+
+use super::{MODULE, absent, applies, document, world};
+
+fn export(world: &World) -> Value {
+    let run = world.run("eks_cluster_info", json!({"name": "prod", "export": true})).success();
+    run["platform"].clone()
+}
+
+#[test]
+fn a_destroy_spares_a_namesake_and_protection_that_came_after_the_export() {
+    let world = world();
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    for subnet in ["subnet-0b0000000000000a1", "subnet-0c0000000000000ff"] {
+        let of_another = absent(&document(json!({"subnets": [subnet]})));
+        world.refuses(MODULE, of_another, "refused").assert_msg("another cluster of this name");
+    }
+    world.check(MODULE, absent(&document(json!({"subnets": ["subnet-0a0000000000000c2"]})))).success();
+
+    let exported = export(&world);
+    world.run("eks_cluster", json!({"name": "prod", "deletion_protection": true, "wait": true})).success();
+    world.refuses(MODULE, absent(&exported), "refused").assert_msg("deletion protection");
+}
+
+#[test]
+fn an_adopted_cluster_keeps_its_nodes_its_network_and_its_pods_credentials() {
+    let world = world();
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    let group =
+        json!({"cluster_name": "prod", "name": "web", "node_role": NODE_ROLE, "subnets": [SUBNETS[0]]});
+    world.run("eks_nodegroup", merged(group, json!({"wait": true}))).success();
+    for addon in ["vpc-cni", "eks-pod-identity-agent"] {
+        world.active_addon("prod", addon, json!({"resolveConflicts": "OVERWRITE"}));
+    }
+    let theirs = json!({"namespace": "apps", "serviceAccount": "theirs", "roleArn": POD_ROLE});
+    world.eks_now("POST", "/clusters/prod/pod-identity-associations", theirs);
+
+    let bare =
+        document(json!({"nodegroups": [{"name": "web"}], "addons": [], "prune": true, "replace": true}));
+    let run = applies(&world, &bare);
+    assert_eq!(run.operations(), ["DeleteAddon"]);
+    let delete = run.calls.iter().find(|call| call.operation == "DeleteAddon").unwrap();
+    assert!(delete.params["preserve"] == "true", "{run}");
+    assert!(world.addon("prod", "eks-pod-identity-agent").is_some());
+
+    applies(&world, &merged(bare, json!({"pod_identity_associations": []})));
+    assert!(world.addon("prod", "eks-pod-identity-agent").is_none());
+}
+
+#[test]
+fn a_policy_that_is_dropped_from_a_service_account_is_drift() {
+    let world = world();
+    let with = |extra| {
+        document(json!({"service_accounts": [merged(json!({"namespace": "web", "name": "front"}), extra)]}))
+    };
+    let full = with(json!({"managed_policies": ["AmazonS3FullAccess"], "presets": ["cluster_autoscaler"]}));
+    assert!(applies(&world, &full).converged());
+    for rest in
+        [json!({"managed_policies": ["AmazonS3FullAccess"]}), json!({"presets": ["cluster_autoscaler"]})]
+    {
+        assert!(
+            !world.run(MODULE, with(rest)).assert_unchanged().assert_warning("does not list").converged()
+        );
+    }
+    let prune = json!({"prune": true});
+    assert!(world.unchanged(MODULE, merged(with(json!({"purge_policies": false})), &prune)).converged());
+    let pruned = applies(&world, &merged(with(json!({})), prune));
+    assert_eq!(pruned.operations(), ["DetachRolePolicy", "DeleteRolePolicy"]);
+}
+
+#[test]
+fn nothing_new_rests_on_the_roles_of_another_region_or_of_a_destroyed_platform() {
+    let world = world();
+    let original = document(json!({"nodegroups": [{"name": "web"}]}));
+    world.run(MODULE, &original).success();
+    let exported = export(&world);
+    let elsewhere = merged(&exported, json!({"region": "eu-west-1"}));
+    world
+        .refuses(MODULE, elsewhere, "refused")
+        .assert_msg("3 problems")
+        .assert_msg("platform prod in us-east-1");
+    world.run(MODULE, absent(&original)).success();
+    world.refuses(MODULE, exported, "refused").assert_msg("3 problems").assert_msg("an earlier platform's");
+}
