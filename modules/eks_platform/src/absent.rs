@@ -1,6 +1,6 @@
 //! The teardown: the cluster with all in it, what it left in its VPC, and then what the platform made for it.
 
-use converge_common::{Fields, Graph, Part, Report, Result, Run, State, fields, reads};
+use converge_common::{Error, Fields, Graph, Part, Report, Result, Run, State, fields, reads};
 use converge_eks::{Cluster, Eks, Resource, ec2};
 use futures_util::future::try_join4;
 use serde_json::{Value, json};
@@ -86,7 +86,24 @@ async fn parts<'a>(run: &Run<'_>, eks: &'a Eks, document: &'a Document) -> Resul
 /// The VPC that the cluster is in, or was.
 async fn vpc(eks: &Eks, document: &Document, cluster: Option<&Cluster>) -> Result<Option<String>> {
     match (cluster, &document.params.subnets) {
-        (Some(cluster), _) => Ok(cluster.resources_vpc_config.vpc_id.clone()),
+        (Some(cluster), ids) => {
+            let config = &cluster.resources_vpc_config;
+            let ids: Vec<&String> = ids.iter().flatten().map(|id| &id.0).collect();
+            // A name is not an identity: with the wrong region or account, this would be another cluster.
+            if let Some(vpc) = &config.vpc_id
+                && !ids.is_empty()
+                && !config.subnet_ids.iter().any(|id| ids.contains(&id))
+                && ec2::subnets(&eks.aws, ids).await?.iter().all(|subnet| subnet.vpc != *vpc)
+            {
+                let cause = format!(
+                    "{} is in {vpc}, which has none of `subnets`, so it may be another cluster of this name; \
+                     check the region and the account, or correct `subnets`",
+                    cluster.arn
+                );
+                return Err(Error::refused(cause).at("subnets"));
+            }
+            Ok(config.vpc_id.clone())
+        }
         (None, Some(ids)) if !ids.is_empty() => {
             Ok(ec2::subnets(&eks.aws, ids.iter().map(|id| &id.0)).await?.into_iter().next().map(|it| it.vpc))
         }

@@ -39,7 +39,8 @@ pub struct Params {
     /// control plane, the node groups and the add-ons. One with an exact `version` of its own moves only to that.
     pub version: Option<KubernetesVersion>,
     /// The cluster's subnets, in at least two zones. Creation needs them. Node groups and Fargate profiles
-    /// get them too, unless they name their own. By them `absent` finds the VPC once the cluster is gone.
+    /// get them too, unless they name their own or are already in an adopted cluster. `absent` refuses a cluster
+    /// in another VPC than theirs, and finds the VPC by them once the cluster is gone.
     #[schemars(length(max = 100))]
     pub subnets: Option<Vec<SubnetId>>,
     /// Other arguments of eks_cluster. A cluster that the platform creates has authentication mode `API`,
@@ -92,7 +93,9 @@ pub struct Params {
     /// How a raised `version` is reached: the arguments of eks_upgrade.
     #[schemars(with = "Option<ArgumentsOf<eks_upgrade::EksUpgrade>>")]
     pub upgrade: Option<Fields>,
-    /// Remove what is `unlisted`: last, and under the guards of its own module.
+    /// Remove what is `unlisted`: last, and under the guards of its own module. The software of vpc-cni,
+    /// kube-proxy and coredns stays running, except under Auto Mode. A service account's role also loses the
+    /// policies that its item does not list, unless that has `purge_policies: false`.
     #[serde(default)]
     pub prune: bool,
     /// What others look after, as patterns such as `addons/adot` or `access_entries/*ci-*`. It is never

@@ -2,10 +2,10 @@
 
 use converge_common::aws::Xml;
 use converge_common::text::show;
-use converge_common::{Fields, Module, Part, Report, Result, Run, State, fields, input};
+use converge_common::{Fields, Memory, Module, Part, Reconciler, Report, Result, Run, State, fields, input};
 use converge_eks::Eks;
 use converge_iam::call;
-use eks_iam_role::{IamRole, Params, Purpose, RoleReconciler, Spec};
+use eks_iam_role::{IamRole, Observed, Params, Purpose, RoleReconciler, Spec};
 use serde_json::{Value, json};
 
 use crate::document::List;
@@ -91,8 +91,13 @@ impl Role {
         for (name, value) in fields::of(own) {
             arguments.entry(name).or_insert(value);
         }
+        let lists_all = self.section == List::ServiceAccounts.key()
+            && !arguments.contains_key("purge_policies")
+            && !arguments.contains_key("state");
         let (arguments, mark) = (Value::Object(arguments).to_string(), site.mark());
-        Part::new(self.part_name(), async move |run, _| converge(run, eks, &arguments, &mark).await)
+        Part::new(self.part_name(), async move |run, _| {
+            converge(run, eks, &arguments, &mark, lists_all).await
+        })
     }
 
     pub fn removal<'a>(&self, eks: &'a Eks, site: &Site) -> Part<'a> {
@@ -100,10 +105,25 @@ impl Role {
     }
 }
 
-async fn converge(run: &Run<'_>, eks: &Eks, arguments: &str, mark: &str) -> Result<Report> {
+/// With `lists_all`, a policy that the arguments lack is drift.
+async fn converge(run: &Run<'_>, eks: &Eks, arguments: &str, mark: &str, lists_all: bool) -> Result<Report> {
     let given = input::parse::<Params>(arguments.as_bytes(), IamRole::SIGNATURE)?;
     let owner = Some((PLATFORM_TAG.to_owned(), mark.to_owned()));
     let spec = Spec { owner, ..Spec::new(given.params, &given.common)? };
     let end = run.converge(&RoleReconciler(eks), &spec).await?;
+    if lists_all && has_other_policies(&spec, &end.observed) {
+        run.report_drift(
+            "it has policies that its service account does not list; list them, or set `purge_policies` \
+             there: true removes them, as `prune` does, and false lets them stay",
+        );
+    }
     Ok(eks_iam_role::report(&spec, &end.observed, &end.remaining))
+}
+
+/// Whether `purge_policies` would have more to do. A plan that stops is one that asks about a policy to remove.
+fn has_other_policies(spec: &Spec, have: &Observed) -> bool {
+    let writes =
+        |spec: &Spec| RoleReconciler::plan(spec, have, &Memory::default()).ok().map(|it| it.writes().count());
+    let purging = writes(&Spec { purge_policies: true, ..spec.clone() });
+    writes(spec).is_some_and(|sparing| purging.is_none_or(|purging| purging > sparing))
 }

@@ -7,6 +7,7 @@ use eks_iam_role::Purpose;
 
 use crate::document::{Document, Item, List};
 use crate::marks::{self, CREATOR_TAG};
+use crate::present::{AGENT, NETWORKING};
 use crate::roles::Role;
 use crate::survey::{Association, Survey};
 
@@ -35,6 +36,9 @@ impl Unlisted {
         });
 
         let mut unlisted = Self { members, roles: Vec::new() };
+        if unlisted.keeps_an_association(survey) {
+            unlisted.members.remove(&(List::Addons, AGENT.to_owned()));
+        }
         let text = if survey.roles.is_empty() { String::new() } else { document.as_text().to_lowercase() };
         let is_stray = |role: &&Role| {
             List::ALL.into_iter().any(|list| list.key() == role.section && document.has(list))
@@ -55,6 +59,15 @@ impl Unlisted {
     pub fn paths(&self) -> Vec<String> {
         let members = self.members.iter().map(|(list, id)| list.path(id));
         members.chain(self.roles.iter().map(Role::part_name)).collect()
+    }
+
+    /// Whether any pods will still get their credentials from the agent.
+    fn keeps_an_association(&self, survey: &Survey) -> bool {
+        let mut loose = survey.contents.associations.iter().filter(|it| it.owner_arn.is_none());
+        let mut owners =
+            survey.contents.addons.iter().filter(|(_, it)| !it.pod_identity_associations.is_empty());
+        loose.any(|it| !self.has(List::Associations, &it.id()))
+            || owners.any(|(name, _)| !self.has(List::Addons, name) || NETWORKING.contains(&name.as_str()))
     }
 
     fn keeps_a_user_of(&self, role: &Role, document: &Document, survey: &Survey) -> bool {

@@ -32,7 +32,7 @@ pub(super) fn of_update(update: &Update, cluster: &Cluster, have: &Observed, dif
     let (vpc, compute) = (&cluster.resources_vpc_config, &cluster.compute_config);
     match update {
         Update::Upgrade(version) => {
-            diff.cost("cannot be undone, but for the last minor within 7 days");
+            diff.cost("can be rolled back only by one minor version, within 7 days");
             of_version(version, have, diff);
         }
         Update::Rollback(version) => of_version(version, have, diff),

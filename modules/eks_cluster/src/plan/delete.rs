@@ -53,6 +53,7 @@ fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan
     }
     if lifts_protection {
         plan.diff.add("deletion_protection", true, false);
+        plan.diff.cost("lifts its deletion protection");
         plan.write(ClusterWrite::Update(Update::DeletionProtection(false)));
     }
     release::plan(spec, have, cluster, memory, plan)?;

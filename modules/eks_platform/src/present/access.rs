@@ -102,6 +102,10 @@ impl<'a> Blueprint<'a> {
         let role = Role::of_service_account(&self.survey.site, &item.id, identity);
         let mut given = item.given.clone();
         given.retain(|argument, _| ServiceAccount::OF_ITS_ROLE.contains(&argument.as_str()));
+        if self.document.is_unmanaged(&role.part_name()) {
+            supply(&mut given, "purge_policies", false);
+        }
+        supply(&mut given, "purge_policies", self.document.params.prune.then_some(true));
         if identity == Purpose::Irsa {
             supply(&mut given, "service_accounts", json!([{"namespace": namespace, "name": name}]));
         }

@@ -17,7 +17,7 @@ use crate::unlisted::names_its_role;
 pub const AGENT: &str = "eks-pod-identity-agent";
 const CNI: &str = "vpc-cni";
 const DNS: &str = "coredns";
-const NETWORKING: [&str; 3] = [CNI, "kube-proxy", DNS];
+pub const NETWORKING: [&str; 3] = [CNI, "kube-proxy", DNS];
 /// Nodes need these to become ready. They are daemon sets, so they are healthy without nodes.
 pub const BEFORE_NODES: [&str; 3] = [CNI, "kube-proxy", AGENT];
 

@@ -3,6 +3,7 @@
 mod access;
 mod addons;
 mod cluster;
+mod named_roles;
 mod nodes;
 mod prune;
 mod upgrade;
@@ -15,6 +16,7 @@ use converge_common::{AsPart, Effect, Error, Fields, Graph, Part, Report, Result
 use converge_eks::Eks;
 use serde_json::{Value, json};
 
+pub use self::addons::{AGENT, NETWORKING};
 use self::upgrade::Upgrade;
 use crate::document::{Document, Item, List};
 use crate::offers::{self, Offer};
@@ -132,6 +134,7 @@ impl<'a> Blueprint<'a> {
         self.add_nodes();
         self.add_provider();
         self.add_state_bucket();
+        self.check_named_roles();
         let supplied = self.stages.keys().chain(&self.also_supplied).cloned().collect();
         let unlisted = Unlisted::find(self.document, self.survey, &supplied);
         self.add_upgrade(&unlisted);

@@ -145,7 +145,9 @@ impl<'a> Blueprint<'a> {
         // A replacement needs the role and the subnets stated, so what is there is passed on.
         let there = survey.find(item.list, &item.id).or(survey.members(item.list).get(&item.id));
         let of_cluster = survey.cluster.as_ref().map(|cluster| &cluster.resources_vpc_config.subnet_ids);
-        supply(&mut arguments, "subnets", &document.params.subnets);
+        // What runs in an adopted cluster was not placed by the document's subnets, so they do not move it.
+        let is_placed_by_document = there.is_none() || survey.is_ours();
+        supply(&mut arguments, "subnets", document.params.subnets.as_ref().filter(|_| is_placed_by_document));
         supply(&mut arguments, "subnets", there.map(|it| &it.subnets));
         supply(&mut arguments, "subnets", of_cluster);
         let its_role = there.and_then(|it| it.role_arn.as_ref());

@@ -4,7 +4,7 @@ use converge_common::{Error, Fields, Kind, Part, State, fields};
 use eks_iam_role::Purpose;
 use serde_json::{Value, json};
 
-use super::{Blueprint, Stage, trusting_earlier_parts};
+use super::{Blueprint, NETWORKING, Stage, trusting_earlier_parts};
 use crate::document::List;
 use crate::unlisted::{Unlisted, names_its_role};
 
@@ -65,6 +65,10 @@ impl<'a> Blueprint<'a> {
         let values = id.splitn(list.naming().len(), '/');
         arguments
             .extend(list.naming().iter().zip(values).map(|(name, value)| ((*name).to_owned(), value.into())));
+        // Without this software no pod has a network, so only EKS's management of it ends.
+        if list == List::Addons && NETWORKING.contains(&id) && !self.has_auto_mode() {
+            arguments.insert("preserve".to_owned(), true.into());
+        }
         arguments
     }
 

@@ -1,6 +1,7 @@
 //! `eks_platform`: a whole cluster from one document.
 
 mod drift;
+mod guards;
 mod life;
 mod order;
 mod property;
