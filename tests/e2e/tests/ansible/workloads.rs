@@ -1,19 +1,17 @@
-//! The teardown example against a real kube-apiserver: workloads go while access still works.
+//! The teardown example against a real kube-apiserver: load balancers go while access still works.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
 
-use converge_e2e::programs::{self, KubeApiserver};
+use converge_e2e::programs::KubeApiserver;
 use converge_e2e::{Sim, Value, json, network};
 
 use crate::ansible::controller::{Controller, assert_shows, changed_tasks, example, fail, succeed};
 
-on_both_cores!(teardown_removes_workloads_before_access);
-
-fn teardown_removes_workloads_before_access(mut ansible: Controller) {
-    let Some(kubectl) = programs::kubectl() else { return };
-    ansible.put_on_path(&kubectl);
+#[test]
+fn teardown_removes_load_balancers_before_access() {
+    let Some(ansible) = Controller::new("ansible-newest") else { return };
     let webhook = json!({
         "clusters": [{"name": "eks", "cluster": {"server": start_authenticator(ansible.sim.clone())}}],
         "contexts": [{"name": "eks", "context": {"cluster": "eks"}}],
@@ -31,25 +29,25 @@ fn teardown_removes_workloads_before_access(mut ansible: Controller) {
     ansible.point_endpoint("platform", &apiserver.url(), apiserver.ca_pem());
 
     let admin = |words: &str| succeed(apiserver.admin_kubectl().args(words.split(' ')));
-    for namespace in ["web", "not-listed"] {
+    for namespace in ["web", "shop"] {
         admin(&format!("create namespace {namespace}"));
         admin(&format!("create service loadbalancer front --tcp=80 --namespace={namespace}"));
     }
-    admin("create deployment front --image=front --namespace=web");
+    admin("create service clusterip inner --tcp=80 --namespace=web");
+    let services = |namespace: &str| admin(&format!("get services --namespace={namespace} --output=name"));
 
-    let variables = json!({"output_dir": ansible.path("out"), "workload_namespaces": ["web"]});
+    let variables = json!({"output_dir": ansible.path("out")});
     let protect = |on: bool| {
         ansible.eks_now("POST", "/clusters/platform/update-config", json!({"deletionProtection": on}))
     };
     protect(true);
     assert_shows(&fail(&mut ansible.playbook(example("teardown.yml"), &variables)), "deletion protection");
-    assert_eq!(admin("get deployments --namespace=web --output=name"), "deployment.apps/front\n");
+    assert_eq!(services("shop"), "service/front\n");
     protect(false);
 
     let teardown = || succeed(&mut ansible.playbook(example("teardown.yml"), &variables));
     teardown();
-    assert_eq!(admin("get services,deployments --namespace=web --output=name"), "");
-    assert_eq!(admin("get services --namespace=not-listed --output=name"), "service/front\n");
+    assert_eq!([services("web"), services("shop")], ["service/inner\n", ""]);
     assert_eq!(ansible.cluster("platform"), None);
     assert_eq!(changed_tasks(&teardown()), 0);
 }
