@@ -26,6 +26,17 @@ pub async fn offered(eks: &Eks) -> Result<BTreeMap<String, bool>> {
     Ok(offers.into_iter().filter_map(support).collect())
 }
 
+/// The version that a new cluster gets if it names none.
+pub async fn default(eks: &Eks) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    struct Offer {
+        cluster_version: String,
+    }
+    let send = |token| eks.sdk.describe_cluster_versions().default_only(true).set_next_token(token).send();
+    let offers: Vec<Offer> = eks.list("DescribeClusterVersions", "cluster_versions", send).await?;
+    Ok(offers.into_iter().next().map(|offer| offer.cluster_version))
+}
+
 /// The refusal of a `version` that is none of the `offered` ones.
 pub fn not_offered(wanted: &str, offered: &BTreeMap<String, bool>) -> Error {
     let newest = offered.keys().max_by_key(|version| minor(version));

@@ -5,6 +5,7 @@
 
 mod absent;
 mod document;
+mod insights;
 mod marks;
 mod nested;
 mod offers;
@@ -21,6 +22,7 @@ use converge_common::{Module, Report, Result, Run, State};
 use converge_eks::Eks;
 
 use crate::document::Document;
+pub use crate::insights::InsightRefresh;
 
 pub struct EksPlatform;
 

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::tags::Tags;
-use converge_common::{Error, Kind, Memory, Reconciler, Result, State};
+use converge_common::{Error, Fact, Kind, Memory, Reconciler, Result, State};
 use converge_eks::access::{STANDARD, is_service_linked};
 use converge_eks::child::STAND_IN_TAG;
 use converge_eks::names::account;
-use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Resource};
+use converge_eks::{Cluster, Described, Eks, FAN_OUT, Lifecycle, Resource, versions};
 use converge_iam::{Iam, Issuer, call};
 use eks_oidc_provider::ProviderReconciler;
 use futures_util::future::{try_join, try_join4, try_join5};
@@ -74,6 +74,8 @@ pub struct Survey {
     pub roles: Vec<Role>,
     /// Who is about to create the cluster.
     pub creator: Option<String>,
+    /// The version that it will get from EKS, if the document names none.
+    pub default_version: Option<String>,
     pub has_others_karpenter: bool,
 }
 
@@ -107,6 +109,13 @@ impl Survey {
             Some(_) => (contents?, None),
             None => (Contents::default(), Some(eks.aws.caller().await?.arn)),
         };
+        let default_version = match (&cluster, &document.params.version) {
+            // It only lets the plan foresee what EKS would refuse at no cost.
+            (None, None) => {
+                Fact::from_optional_lookup(Box::pin(versions::default(eks)).await)?.known().cloned().flatten()
+            }
+            _ => None,
+        };
         let arn = cluster.as_ref().map(|cluster| &cluster.arn).or(creator.as_ref());
         Ok(Self {
             site: site(eks, name, arn.map_or("", String::as_str)),
@@ -114,6 +123,7 @@ impl Survey {
             contents,
             roles,
             creator,
+            default_version,
             has_others_karpenter,
         })
     }

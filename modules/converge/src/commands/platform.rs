@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use converge_common::command::{self, Ending, Mode};
 use converge_common::text::{printable, show};
-use converge_common::{Error, Fields, Result, listen_to_parts};
-use eks_platform::EksPlatform;
+use converge_common::{Error, Fields, Kind, Result, listen_to_parts};
+use eks_platform::{EksPlatform, InsightRefresh};
 
 use super::board::Board;
 use super::flags::Options;
@@ -32,7 +32,18 @@ pub(super) fn destroy(options: &Options) -> Result<u8> {
 fn carry_out(options: &Options, destroys: bool) -> Result<u8> {
     let source = Source::read(options)?;
     let arguments = source.arguments(destroys);
-    let plan = command::perform::<EksPlatform>(&arguments, Mode::Check);
+    let mut plan = command::perform::<EksPlatform>(&arguments, Mode::Check);
+    if plan.error().is_some_and(InsightRefresh::may_mend) {
+        err("An upgrade insight is in the way, and may be stale. Asking EKS to refresh the insights.\n");
+        let refresh = command::perform::<InsightRefresh>(&arguments, Mode::LimitedTo(&[]));
+        if refresh.error().is_some_and(|error| error.kind == Kind::Interrupted) {
+            return Ok(end_with_plan(options, &source, refresh));
+        }
+        match refresh.error() {
+            Some(error) => err(&format!("They were not refreshed: {}\n", printable(&error.to_string()))),
+            None => plan = command::perform::<EksPlatform>(&arguments, Mode::Check),
+        }
+    }
     if plan.error().is_some() || is_no_op(&plan) {
         return Ok(end_with_plan(options, &source, plan));
     }

@@ -153,7 +153,7 @@ impl Blueprint<'_> {
             let foreseen = if is_late {
                 after_upgrade(&site.cluster, &name, earlier)
             } else {
-                cluster::planned(site, earlier)
+                cluster::planned(survey, earlier)
             };
             reads::foreseeing(foreseen, eks_addon::as_part(arguments.into(), run)).await
         };

@@ -13,6 +13,7 @@ use super::{Blueprint, CLUSTER, ENDPOINT, PROVIDER, Stage, made};
 use crate::document::{List, add_tag, spare_marks, supply};
 use crate::marks::{self, CREATOR_TAG, PLATFORM_TAG, Site};
 use crate::roles::Role;
+use crate::survey::Survey;
 
 const PUBLIC: &str = "endpoint_public_access";
 const PRIVATE: &str = "endpoint_private_access";
@@ -158,17 +159,18 @@ impl Blueprint<'_> {
 }
 
 /// A new cluster as its part has planned it, so that the guards of what goes into it have a version and a
-/// VPC to check against. It is empty for a cluster that exists, or whose version is left to EKS.
-pub fn planned(site: &Site, earlier: &Results) -> BTreeMap<String, Value> {
+/// VPC to check against. It is empty for a cluster that exists, or whose version could not be read.
+pub fn planned(survey: &Survey, earlier: &Results) -> BTreeMap<String, Value> {
     let field = |name: &str| earlier.field(CLUSTER, name);
-    if !field("arn").is_null() || field("version").is_null() {
+    let version = field("version").as_str().map(str::to_owned).or_else(|| survey.default_version.clone());
+    if !field("arn").is_null() || version.is_none() {
         return BTreeMap::new();
     }
-    let (vpc, Site { region, account, cluster }) = (field("resources_vpc_config"), site);
+    let (vpc, Site { region, account, cluster }) = (field("resources_vpc_config"), &survey.site);
     let members = json!({
         "name": cluster,
         "arn": format!("arn:{}:eks:{region}:{account}:cluster/{cluster}", partition(region)),
-        "version": field("version"),
+        "version": version,
         "role_arn": field("role_arn"),
         "resources_vpc_config": {"vpc_id": vpc["vpc_id"], "subnet_ids": vpc["subnet_ids"]},
         "kubernetes_network_config": field("kubernetes_network_config"),

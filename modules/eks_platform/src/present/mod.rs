@@ -121,7 +121,12 @@ impl<'a> Blueprint<'a> {
             cni_has_role: false,
         };
         let wanted = document.params.version.as_ref().map(|version| version.floor());
-        let kubernetes = survey.cluster.as_ref().map(|cluster| cluster.version.as_str()).or(wanted);
+        let kubernetes = survey
+            .cluster
+            .as_ref()
+            .map(|cluster| cluster.version.as_str())
+            .or(wanted)
+            .or(survey.default_version.as_deref());
         blueprint.offers = offers::read(eks, blueprint.addons_to_ask_about(), kubernetes).await?;
         Ok(blueprint)
     }

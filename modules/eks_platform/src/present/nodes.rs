@@ -111,9 +111,9 @@ impl<'a> Blueprint<'a> {
     }
 
     fn node_part(&self, item: &Item, arguments: Fields) -> Part<'a> {
-        let (site, module) = (&self.survey.site, item.list.module());
+        let (survey, module) = (self.survey, item.list.module());
         let work = async move |run: &Run<'_>, earlier: &Results| {
-            reads::foreseeing(cluster::planned(site, earlier), module(arguments.clone().into(), run)).await
+            reads::foreseeing(cluster::planned(survey, earlier), module(arguments.clone().into(), run)).await
         };
         self.in_the_cluster(Part::new(item.path(), work).at(&item.at))
     }

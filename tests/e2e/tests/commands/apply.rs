@@ -92,3 +92,17 @@ fn a_failure_has_its_line_and_names_what_was_done() {
         &["Error: prod.yml:5: nodegroups/web", "Done: addons/kube-proxy", "Failed: nodegroups/web"],
     );
 }
+
+#[test]
+fn apply_has_a_stale_insight_refreshed_and_still_minds_a_true_one() {
+    let world = super::instant_world();
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    world.write("prod.yml", "name: prod\nversion: \"1.34\"\n");
+    world.set_insight("prod", "Deprecated APIs", "ERROR", json!({}));
+    assert_shows(&exits(&world, "apply prod.yml --yes", 1).stderr, &["Deprecated APIs"]);
+    world.set_insight_on_refresh("prod", "Deprecated APIs", "PASSING", json!({}));
+    exits(&world, "plan prod.yml", 1).assert_no_write();
+    let done = exits(&world, "apply prod.yml --yes", 0);
+    assert!(!done.stdout.contains("would change"), "{done}");
+    assert_eq!(world.cluster("prod").unwrap()["version"], "1.34");
+}

@@ -96,3 +96,19 @@ fn entries_come_between_the_steps_of_a_change_of_mode() {
     assert_eq!(run.operations(), steps);
     assert!(run["access_entries"][0]["access_entry_arn"].is_string(), "{run}");
 }
+
+#[test]
+fn capabilities_and_identity_providers_are_pruned_by_their_lists() {
+    let world = world();
+    world.run(MODULE, document(json!({}))).success();
+    world.active_capability("prod", "argo");
+    world.active_identity_provider("prod", "login", json!({}));
+    let empty = document(json!({"capabilities": [], "identity_providers": []}));
+    let drifted = world.run(MODULE, &empty).assert_unchanged();
+    assert_eq!(drifted["unlisted"], json!(["capabilities/argo", "identity_providers/login"]));
+    let pruned = applies(&world, &merged(empty, json!({"prune": true})));
+    assert_eq!(
+        super::actions(&pruned),
+        ["capabilities/argo DeleteCapability", "identity_providers/login DisassociateIdentityProviderConfig"]
+    );
+}

@@ -85,3 +85,12 @@ fn nothing_new_rests_on_the_roles_of_another_region_or_of_a_destroyed_platform()
     world.run(MODULE, absent(&original)).success();
     world.refuses(MODULE, exported, "refused").assert_msg("3 problems").assert_msg("an earlier platform's");
 }
+
+#[test]
+fn a_new_cluster_without_a_version_has_its_contents_checked_first() {
+    let unfit = json!({
+        "name": "prod", "subnets": SUBNETS,
+        "nodegroups": [{"name": "web", "subnets": ["subnet-0b0000000000000a1"]}],
+    });
+    world().refuses(MODULE, unfit, "not_found").assert_msg("`nodegroups[0]");
+}
