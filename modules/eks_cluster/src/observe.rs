@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::insights::{self, Refresh};
 use crate::observed::{Need, Observed};
 use crate::spec::Spec;
-use crate::{aws_auth, contents, log_group, replacement};
+use crate::{aws_auth, contents, log_group};
 
 pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
     let cluster = eks.find_cluster(&spec.name).await?;
@@ -88,7 +88,7 @@ pub async fn read(eks: &Eks, spec: &Spec, need: &Need, have: &mut Observed) -> R
             have.nodegroups = Fact::from_lookup(eks.nodegroups(name).await.map_err(as_lag))?;
             have.nodegroups_read_at = Some(Instant::now());
         }
-        Need::Draining => have.draining = replacement::draining(eks, live(have)?).await?,
+        Need::Draining => have.draining = eks.draining(live(have)?).await?,
         Need::Insights => {
             let lookups = async {
                 let mut all = insights::list(eks, name).await?;

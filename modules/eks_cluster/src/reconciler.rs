@@ -15,7 +15,7 @@ use crate::pending::ClusterPending;
 use crate::plan::{self, Memory, Plan, Planned};
 use crate::spec::Spec;
 use crate::write::{ClusterWrite, Update};
-use crate::{aws_auth, observe, replacement, requests};
+use crate::{aws_auth, observe, requests};
 
 pub struct ClusterReconciler<'a>(pub &'a Eks);
 
@@ -178,7 +178,7 @@ impl Reconciler for ClusterReconciler<'_> {
                 progress => progress,
             }),
             ClusterPending::Releasing(releasing) => releasing.poll(self.0).await,
-            ClusterPending::Drain(cluster) => replacement::poll_drain(self.0, cluster).await,
+            ClusterPending::Drain(cluster) => self.0.poll_drain(cluster).await,
             ClusterPending::Lull(lull) => Ok(lull.poll()),
             ClusterPending::Endpoint(endpoint) => Ok(endpoint.poll_ready().await),
             ClusterPending::Access(review) => self.0.poll_access(&spec.name, &self.0.aws, review).await,

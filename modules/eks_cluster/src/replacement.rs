@@ -7,10 +7,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use converge_common::tags::Tags;
-use converge_common::{Common, Progress, Result, Timeout, Wait};
+use converge_common::{Common, Progress, Timeout, Wait};
 use converge_eks::child::STAND_IN_TAG;
-use converge_eks::{Cluster, Eks, Lifecycle, Resource};
-use converge_kube::{Asked, View, drain};
+use converge_eks::{Lifecycle, Resource};
 
 /// Twice the longest pause between a replacement's polls.
 const LONGEST_LULL: Duration = Duration::from_secs(10);
@@ -44,20 +43,6 @@ impl Groups {
             earlier.any(|(group, it)| it.is_deleting() && !self.lifecycles.contains_key(group));
         has_lost_one || (self.has_stand_in && before != Some(self))
     }
-}
-
-/// The node group that another run is draining. EKS shows nothing in flight then, for far longer than a [`Lull`].
-pub async fn draining(eks: &Eks, cluster: &Cluster) -> Result<Asked<Option<String>>> {
-    let nodes = async { View::of_nodes(&eks.kube(cluster)?).await };
-    Asked::from_lookup(Box::pin(nodes).await.map(|view| drain::under_way(&view).map(str::to_owned)))
-}
-
-/// A drain that cannot be seen counts as over.
-pub async fn poll_drain(eks: &Eks, cluster: &Cluster) -> Result<Progress> {
-    Ok(match draining(eks, cluster).await?.known() {
-        Some(Some(group)) => Progress::Waiting(format!("node group {group} is being drained")),
-        _ => Progress::Done,
-    })
 }
 
 /// The time that a replacement gets to take its next step.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use converge_common::text::{count, list};
-use converge_common::{Progress, Result, Run, Timeout};
+use converge_common::{Result, Run, Timeout};
 use converge_eks::names::{MOST_MINORS_BEHIND, minor};
 use converge_eks::{Eks, Resource};
 use converge_kube::model::Node;
@@ -133,16 +133,10 @@ fn check_self_managed(inside: &Inside, route: &mut Route) {
     }
 }
 
-/// Waits while another run drains a node group, and says whether one did. EKS shows nothing in flight
-/// then, and a drain can take far longer than the pause between two steps of a replacement.
+/// Waits while another run drains a node group, and says whether one did.
 pub async fn await_drains(run: &Run<'_>, eks: &Eks, survey: &Survey) -> Result<bool> {
-    let poll = async || {
-        let nodes = Asked::from_lookup(async { View::of_nodes(&eks.kube(&survey.cluster)?).await }.await)?;
-        // If Kubernetes cannot be asked, the checks that follow say so.
-        Ok(match nodes.known().and_then(drain::under_way) {
-            Some(group) => Progress::Waiting(format!("node group {group} is being drained")),
-            None => Progress::Done,
-        })
-    };
-    run.wait_until(Timeout::Update, "another run's drain to end", poll).await
+    run.wait_until(Timeout::Update, "another run's drain to end", async || {
+        eks.poll_drain(&survey.cluster).await
+    })
+    .await
 }

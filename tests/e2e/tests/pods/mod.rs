@@ -73,9 +73,6 @@ struct Shop([(String, ReadyCount); 2]);
 
 impl Shop {
     fn open(kube: &RealCluster, namespace: &str) -> Self {
-        // A budget remembers an evicted pod by name for two minutes, unless its controller sees the pod go.
-        // So a StatefulSet's pod, whose successor has the same name, must not go in an instant.
-        kube.set_stop_delay(Duration::from_millis(250));
         let [web, db] = ["web", "db"].map(|name| format!("{namespace}/{name}"));
         run_with_budget(kube, objects::deployment(&web, 3));
         run_with_budget(kube, objects::stateful_set(&db, 3));

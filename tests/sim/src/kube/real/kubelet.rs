@@ -44,7 +44,7 @@ impl Kubelet {
                 ((text(&pod["metadata"]["uid"]).into(), is_leaving(pod)), &pod["status"]["phase"]);
             let age = self.since.entry(key).or_insert_with(Instant::now).elapsed();
             if is_leaving(pod) {
-                if age >= behaviour.stop_delay {
+                if age >= behaviour.stop_delay && !is_still_charged(pod, api) {
                     api.kill(pod);
                 }
                 continue;
@@ -64,4 +64,17 @@ impl Kubelet {
             api.call("PATCH", &format!("{}/status", pod_path(pod)), &patch);
         }
     }
+}
+
+/// Whether a budget's controller has yet to notice that this StatefulSet's pod is ending. If the pod went now, the
+/// budget would take its successor, which has the same name, for an evicted pod for two minutes (`disruptedPods` in
+/// the API reference of PodDisruptionBudgetStatus). A real pod takes long enough to end.
+fn is_still_charged(pod: &Value, api: &mut dyn Api) -> bool {
+    let metadata = &pod["metadata"];
+    let budgets = format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", text(&metadata["namespace"]));
+    metadata["ownerReferences"][0]["kind"] == "StatefulSet"
+        && api
+            .list(&budgets)
+            .iter()
+            .any(|it| it["status"]["disruptedPods"][text(&metadata["name"])].is_string())
 }
