@@ -7,6 +7,7 @@ mod client;
 pub mod cluster;
 pub mod creation;
 pub mod deletion;
+mod drains;
 pub mod ec2;
 pub mod endpoint;
 pub mod fargate_queue;
