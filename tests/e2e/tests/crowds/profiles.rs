@@ -95,8 +95,11 @@ fn with_one_lock_folder_a_rush_never_collides() {
     let crowd = start((0..CROWD).map(|index| task(&world, index)));
     assert_each_done_once(&world, claimed(&finish(crowd)));
     assert_eq!(world.calls().iter().filter(|call| call.is_write).count(), CROWD);
+    // Once the role has an entry, a create asks IAM whether that is dead, before the line and after it.
+    let lookups = world.calls_to("GetRole").len();
+    assert!(lookups <= CROWD, "{lookups} lookups");
     // 11 for a create or a delete, and room for one more poll each.
-    assert!(world.calls().len() <= 12 * CROWD, "{} requests", world.calls().len());
+    assert!(world.calls().len() - lookups <= 12 * CROWD, "{} requests", world.calls().len());
 }
 
 #[test]
