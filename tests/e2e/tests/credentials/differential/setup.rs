@@ -129,7 +129,7 @@ impl Builder<'_> {
         let plain = &self.servers.plain;
         self.set("AWS_EC2_METADATA_SERVICE_ENDPOINT", format!("http://{plain}"));
         // A loaded machine can miss the default of one second.
-        self.set("AWS_METADATA_SERVICE_TIMEOUT", "30".to_owned());
+        self.set("AWS_METADATA_SERVICE_TIMEOUT", "30");
         self.vary(1, "AWS_EC2_METADATA_DISABLED", &["false", "false", "true"]);
         self.vary(2, "AWS_CONTAINER_CREDENTIALS_FULL_URI", &[&format!("http://{plain}/container")]);
         self.vary(3, "AWS_CONTAINER_AUTHORIZATION_TOKEN", &["from-variable"]);
