@@ -64,6 +64,10 @@ DOCUMENTATION:
                   description:
                   - The instance's region.
                   type: str
+                idc_managed_application_arn:
+                  description:
+                  - EKS chooses it. It is ignored, so that a result can be given back.
+                  type: str
             rbac_role_mappings:
               description:
               - The exact set of users and groups that have a role in Argo CD.
@@ -114,6 +118,10 @@ DOCUMENTATION:
             endpoint_prefix:
               description:
               - The start of Argo CD's host name. It cannot change.
+              type: str
+            server_url:
+              description:
+              - EKS chooses it. It is ignored, so that a result can be given back.
               type: str
         ack:
           description:

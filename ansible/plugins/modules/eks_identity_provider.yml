@@ -56,6 +56,13 @@ DOCUMENTATION:
       description:
       - Claims that a token must have, with their values.
       type: dict
+    force:
+      description:
+      - >-
+        Remove the provider although no access entry is a cluster admin, so that its
+        users may be the last.
+      type: bool
+      default: false
     state:
       description:
       - Whether the resource should exist.

@@ -29,8 +29,9 @@ DOCUMENTATION:
       description:
       - >-
         The cluster's subnets, in at least two zones. Creation needs them. Node groups
-        and Fargate profiles get them too, unless they name their own. By them C(absent)
-        finds the VPC once the cluster is gone.
+        and Fargate profiles get them too, unless they name their own or are already in
+        an adopted cluster. C(absent) refuses a cluster in another VPC than theirs, and
+        finds the VPC by them once the cluster is gone.
       type: list
       elements: str
     cluster:
@@ -1139,6 +1140,10 @@ DOCUMENTATION:
                       description:
                       - The instance's region.
                       type: str
+                    idc_managed_application_arn:
+                      description:
+                      - EKS chooses it. It is ignored, so that a result can be given back.
+                      type: str
                 rbac_role_mappings:
                   description:
                   - The exact set of users and groups that have a role in Argo CD.
@@ -1189,6 +1194,10 @@ DOCUMENTATION:
                 endpoint_prefix:
                   description:
                   - The start of Argo CD's host name. It cannot change.
+                  type: str
+                server_url:
+                  description:
+                  - EKS chooses it. It is ignored, so that a result can be given back.
                   type: str
             ack:
               description:
@@ -1276,6 +1285,13 @@ DOCUMENTATION:
           description:
           - Claims that a token must have, with their values.
           type: dict
+        force:
+          description:
+          - >-
+            Remove the provider although no access entry is a cluster admin, so that its
+            users may be the last.
+          type: bool
+          default: false
         tags:
           description:
           - Its own tags, beside the platform's.
@@ -1549,7 +1565,7 @@ DOCUMENTATION:
           default: true
     prune:
       description:
-      - "Remove what is C(unlisted): last, and under the guards of its own module."
+      - "Remove what is C(unlisted): last, and under the guards of its own module. The software of vpc-cni, kube-proxy and coredns stays running, except under Auto Mode. A service account's role also loses the policies that its item does not list, unless that has C(purge_policies: false)."
       type: bool
       default: false
     unmanaged:
