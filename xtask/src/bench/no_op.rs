@@ -68,6 +68,10 @@ fn cases() -> Result<Vec<Case>> {
         alone("eks_iam_role", json!({"name": "bench-nodes", "purpose": "node"})),
         alone("eks_oidc_provider", json!({"cluster_name": "bench"})),
         alone("eks_karpenter", json!({"cluster_name": "bench", "subnets": subnets})),
+        alone(
+            "eks_platform",
+            json!({"name": "minimal", "subnets": SUBNETS, "nodegroups": [{"name": "nodes"}]}),
+        ),
         alone("eks_leftovers", json!({"state": "absent", "cluster_name": "gone", "vpc_id": VPC})),
     ];
     let mut missing = modules()?;

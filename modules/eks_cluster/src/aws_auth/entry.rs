@@ -10,6 +10,7 @@ use super::Row;
 
 pub const ADMIN_POLICY: &str = "AmazonEKSClusterAdminPolicy";
 const RESERVED_USERNAMES: [&str; 5] = ["system:", "eks:", "aws:", "amazon:", "iam:"];
+const GROUPS_OF_ALL_NODES: [&str; 2] = ["system:bootstrappers", "system:nodes"];
 
 /// Each type of node entry with the username and the groups that EKS gives it, beside those that all nodes have.
 const NODE_TYPES: [(&str, &str, &[&str]); 4] = [
@@ -18,6 +19,13 @@ const NODE_TYPES: [(&str, &str, &[&str]); 4] = [
     ("FARGATE_LINUX", "system:node:{{SessionName}}", &["system:node-proxier"]),
     ("HYBRID_LINUX", "system:node:{{SessionName}}", &[]),
 ];
+
+/// Whether some type of node entry has this group.
+pub fn is_group_of_nodes(group: &str) -> bool {
+    group == "system:authenticated"
+        || GROUPS_OF_ALL_NODES.contains(&group)
+        || NODE_TYPES.iter().any(|(_, _, groups)| groups.contains(&group))
+}
 
 /// The policy of a cluster admin, over the whole cluster.
 pub fn admin_policy(principal: &str) -> Policies {
@@ -69,7 +77,7 @@ fn node_type(
     if !principal.contains(":role/") || account(principal) != account(cluster_arn) {
         return Err("a node's entry must be for a role of the cluster's account".to_owned());
     }
-    let is_usual = |group: &&str| ["system:bootstrappers", "system:nodes"].contains(group);
+    let is_usual = |group: &&str| GROUPS_OF_ALL_NODES.contains(group);
     let extra: Vec<&str> = groups.iter().map(String::as_str).filter(|group| !is_usual(group)).collect();
     let found = NODE_TYPES.iter().find(|(_, username, groups)| row.username == *username && extra == *groups);
     found

@@ -17,7 +17,7 @@ use converge_kube::Type;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
-pub use entry::{ADMIN_POLICY, admin_policy, entry_for};
+pub use entry::{ADMIN_POLICY, admin_policy, entry_for, is_group_of_nodes};
 pub use rows::{AwsAuth, Row};
 
 /// An entry takes the place of its row at once, and gets its policy only by a second call. So an admin's entry has

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use converge_common::Error;
 use converge_common::text::quote;
 use converge_eks::Cluster;
 use converge_eks::access::{self, Availability, EntrySpec, Found, same_identity};
@@ -66,7 +67,17 @@ pub(super) fn migrate<'a>(
         let uses = have.access.uses.require(Need::Access(access::Need::Uses))?.iter();
         let managed = uses.filter(|it| matches!(it.via, Via::Nodegroup | Via::FargateProfile));
         migration.left_to_eks = managed.map(|it| it.used.clone()).collect();
-        rows.retain(|row| !migration.lets_in(&row.arn));
+        for row in rows.extract_if(.., |row| migration.lets_in(&row.arn)) {
+            // A node's entry has fixed groups, and counts in place of the row as soon as EKS has made it.
+            if let Some(group) = row.groups.iter().find(|group| !aws_auth::is_group_of_nodes(group)) {
+                let (role, group) = (&row.arn, quote(group));
+                let cause = format!(
+                    "the node role {role} would lose the group {group}, which a node's access entry cannot have; \
+                     take that group out of its row in aws-auth first"
+                );
+                return Err(Error::refused(cause).into());
+            }
+        }
     }
     blockers.extend(rows.extract_if(.., |row| row.flaw().is_some()).map(|row| (row, String::new())));
     if rows.is_empty() {

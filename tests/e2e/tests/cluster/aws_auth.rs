@@ -206,3 +206,18 @@ fn an_admin_whose_migration_was_killed_gets_the_policy_from_the_next_run() {
         assert!(world.access_policies("prod", principal)[0]["policyArn"].as_str().unwrap().ends_with(ADMIN));
     }
 }
+
+#[test]
+fn a_managed_node_role_never_loses_a_group_to_the_entry_that_eks_makes() {
+    let world = with_prod(json!({"accessConfig": {"authenticationMode": "CONFIG_MAP"}}));
+    world.active_nodegroup("prod", "web", json!({}));
+    let set_groups = |groups: &[&str]| {
+        let row =
+            json!({"rolearn": NODE_ROLE, "username": "system:node:{{EC2PrivateDNSName}}", "groups": groups});
+        world.kube("prod").set_aws_auth(json!({"mapRoles": json!([row]).to_string()}));
+    };
+    set_groups(&["system:bootstrappers", "system:nodes", "log-readers"]);
+    world.refuses(MODULE, migrating(json!({})), "refused").assert_msg("log-readers");
+    set_groups(&["system:bootstrappers", "system:nodes"]);
+    world.converges(MODULE, migrating(json!({})));
+}
