@@ -44,9 +44,9 @@ fn unknown_calls_are_told_apart_from_refusals() {
     send(sim.url(), "eks", "POST /clusters/c/updates", r#"{"colour": "red"}"#);
     send(sim.url(), "s3", "GET /bkt?torrent", "");
     send(sim.url(), "sts", "POST /", "Action=GetSessionToken");
-    send(sim.url(), "sqs", "POST /", "Action=ListQueues");
+    send(sim.url(), "sns", "POST /", "Action=ListTopics");
     sim.clear_calls();
-    let named = ["RunInstances", "eks-anywhere", "colour", "/bkt", "GetSessionToken", "ListQueues"];
+    let named = ["RunInstances", "eks-anywhere", "colour", "/bkt", "GetSessionToken", "ListTopics"];
     let unknown = sim.take_unknown_calls();
     assert_eq!(unknown.len(), named.len());
     assert!(unknown.iter().zip(named).all(|(call, name)| call.contains(name)), "{unknown:?}");
