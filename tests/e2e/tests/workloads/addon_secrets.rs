@@ -88,11 +88,13 @@ fn a_mask_that_is_given_back_leaves_its_secret() {
 }
 
 #[test]
-fn only_the_tasks_of_an_export_hold_them_and_it_says_so() {
+fn only_the_tasks_and_the_document_of_an_export_hold_them_and_it_says_so() {
     let world = with_secrets();
     let args = json!({"name": "prod", "include": ["addons"]});
     assert_hidden(world.run("eks_cluster_info", &args).success());
     let export = world.run("eks_cluster_info", converge_e2e::merged(args, json!({"export": true})));
-    assert_eq!(export["tasks"].to_string().matches("hunter2").count(), 2, "{export}");
-    assert_eq!(export.assert_warning("secrets of add-on vpc-cni").stdout.matches("hunter2").count(), 2);
+    for key in ["tasks", "platform"] {
+        assert_eq!(export[key].to_string().matches("hunter2").count(), 2, "{export}");
+    }
+    assert_eq!(export.assert_warning("secrets of add-on vpc-cni").stdout.matches("hunter2").count(), 4);
 }
