@@ -120,8 +120,11 @@ impl<'a> Blueprint<'a> {
 
     /// Nodes get the VPC CNI's permissions unless that has a role of its own. They never lose them this way.
     fn policies_of_nodes(&self) -> Fields {
-        let is_new = !self.survey.roles.contains(&Role::of_nodes(&self.survey.site));
-        fields::of(match (self.cni_has_role, is_new) {
+        // The role's existence says nothing: a killed run may have left it with no policy yet.
+        let (site, groups) = (&self.survey.site, self.survey.members(List::Nodegroups));
+        let role = Role::of_nodes(site);
+        let is_unused = !groups.values().filter_map(|it| it.role_arn.as_ref()).any(|arn| role.is(site, arn));
+        fields::of(match (self.cni_has_role, is_unused) {
             (true, true) => json!({"cni_policy": false}),
             (true, false) => json!({}),
             (false, _) if self.is_ipv6() => json!({"presets": ["vpc_cni_ipv6"]}),

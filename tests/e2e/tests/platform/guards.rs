@@ -1,7 +1,7 @@
 //! What a document must not take or leave by accident.
 
 use converge_e2e::network::{NODE_ROLE, POD_ROLE, SUBNETS};
-use converge_e2e::{Value, World, json, merged};
+use converge_e2e::{Fault, Value, World, json, merged};
 
 use super::{MODULE, absent, applies, document, world};
 
@@ -93,4 +93,16 @@ fn a_new_cluster_without_a_version_has_its_contents_checked_first() {
         "nodegroups": [{"name": "web", "subnets": ["subnet-0b0000000000000a1"]}],
     });
     world().refuses(MODULE, unfit, "not_found").assert_msg("`nodegroups[0]");
+}
+
+#[test]
+fn a_node_role_that_was_left_with_no_policy_does_not_get_the_cnis() {
+    let (world, document) = (world(), document(json!({"nodegroups": [{"name": "web"}]})));
+    world.inject(Fault::Deny.on("AttachRolePolicy").always());
+    world.run(MODULE, &document).failure("access_denied");
+    world.clear_faults();
+    applies(&world, &document);
+    let arn = world.nodegroup("prod", "web").unwrap()["nodeRole"].clone();
+    let role = world.role(arn.as_str().unwrap().rsplit('/').next().unwrap()).unwrap().to_string();
+    assert!(role.contains("AmazonEKSWorkerNodePolicy") && !role.contains("AmazonEKS_CNI_Policy"), "{role}");
 }
