@@ -21,7 +21,10 @@ fn is_of_another(rival: &Rival, call: &Call) -> bool {
 }
 
 pub fn shows(rival: &Rival, call: &Call) -> bool {
-    rival.seen_by.contains(&call.operation.as_str()) && !is_of_another(rival, call)
+    // A search for the rules that name a security group lists other groups, and not that one.
+    let lists_others =
+        call.params.values().filter_map(|it| it.as_str()).any(|it| it.contains("ip-permission"));
+    rival.seen_by.contains(&call.operation.as_str()) && !is_of_another(rival, call) && !lists_others
 }
 
 /// Whether a loss is the gap's. `earlier` are the run's requests from before the rival acted.
