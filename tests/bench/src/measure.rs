@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-use crate::workspace::output;
+use xtask::workspace::output;
 
 pub const USAGE_FLAG: &str = "usage-of";
 
@@ -38,7 +38,7 @@ pub fn peak_mib(command: &Command) -> Result<f64> {
 /// towards that program's peak, so a fresh, small one does it.
 pub fn usage(command: &Command) -> Result<Usage> {
     let mut starter = Command::new(std::env::current_exe()?);
-    starter.args(["bench", &format!("--{USAGE_FLAG}")]).arg(command.get_program()).args(command.get_args());
+    starter.arg(format!("--{USAGE_FLAG}")).arg(command.get_program()).args(command.get_args());
     for (name, value) in command.get_envs() {
         match value {
             Some(value) => starter.env(name, value),

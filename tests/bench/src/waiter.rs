@@ -4,9 +4,9 @@ use std::thread;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::rig::{Programs, Rig, cluster};
-use super::table;
-use crate::workspace::output;
+use crate::rig::{Programs, Rig, cluster};
+use crate::table;
+use xtask::workspace::output;
 
 /// A cluster takes 540 s at scale 1. The lengths fall at different points of the peer's 20 s cycle.
 const LENGTHS: [f64; 5] = [5.0, 13.0, 30.0, 57.0, 122.0];

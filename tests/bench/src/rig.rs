@@ -9,8 +9,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use crate::simulator::Simulator;
-use crate::workspace::output;
+use xtask::simulator::Simulator;
+use xtask::workspace::output;
 
 pub const VPC: &str = "vpc-0a000000000000001";
 pub const SUBNETS: [&str; 2] = ["subnet-0a0000000000000a1", "subnet-0a0000000000000b1"];

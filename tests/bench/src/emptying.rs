@@ -5,9 +5,9 @@ use std::time::Instant;
 use anyhow::Result;
 use serde_json::json;
 
-use super::measure::{median, peak_mib};
-use super::rig::{Programs, Rig};
-use super::table;
+use crate::measure::{median, peak_mib};
+use crate::rig::{Programs, Rig};
+use crate::table;
 
 const VERSIONS_PER_KEY: usize = 10;
 const ROUNDS: usize = 3;

@@ -12,11 +12,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde_json::json;
 
-use super::playbook::{install_collection, time_no_ops, time_play};
-use super::rig::{Programs, Rig, cluster};
-use super::{relay, table};
-use crate::tools;
-use crate::workspace::output;
+use crate::playbook::{install_collection, time_no_ops, time_play};
+use crate::rig::{Programs, Rig, cluster};
+use crate::{relay, table};
+use xtask::tools;
+use xtask::workspace::output;
 
 const MEGABITS_PER_SECOND: f64 = 50.0;
 

@@ -17,8 +17,8 @@ mod waiter;
 use anyhow::{Context, Result, bail};
 use lexopt::{Arg, ValueExt};
 
-use crate::{dist, tools};
 use rig::Programs;
+use xtask::{dist, tools};
 
 type Part = fn(&Programs) -> Result<()>;
 
@@ -38,7 +38,8 @@ const PARTS: [(&str, Part); 13] = [
     ("leftovers", growth::leftovers),
 ];
 
-pub fn main(mut args: lexopt::Parser) -> Result<()> {
+fn main() -> Result<()> {
+    let mut args = lexopt::Parser::from_env();
     let (mut chosen, mut binaries) = (Vec::new(), None);
     while let Some(arg) = args.next()? {
         match arg {

@@ -7,11 +7,11 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::measure::{median, timed};
-use super::rig::{Programs, Rig, SUBNETS, cluster, role};
-use super::table;
-use crate::dist;
-use crate::workspace::{output, root};
+use crate::measure::{median, timed};
+use crate::rig::{Programs, Rig, SUBNETS, cluster, role};
+use crate::table;
+use xtask::dist;
+use xtask::workspace::{output, root};
 
 const ROUNDS: usize = 5;
 /// A tenth of the real durations keeps the run to a few minutes, and makes Ansible's start and the

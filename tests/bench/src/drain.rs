@@ -13,11 +13,11 @@ use converge_sim::{Config, Sim};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::measure::{median, timed, usage};
-use super::rig::Programs;
-use super::table;
-use crate::tools;
-use crate::workspace::output;
+use crate::measure::{median, timed, usage};
+use crate::rig::Programs;
+use crate::table;
+use xtask::tools;
+use xtask::workspace::output;
 
 const NODES: usize = 10;
 const WORKLOADS: usize = 5;

@@ -4,10 +4,10 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::growth::{COLUMNS, ROUNDS, cells, cost_of, medians};
-use super::measure::{median, peak_mib, timed};
-use super::rig::{Programs, Rig, SUBNETS, role};
-use super::table;
+use crate::growth::{COLUMNS, ROUNDS, cells, cost_of, medians};
+use crate::measure::{median, peak_mib, timed};
+use crate::rig::{Programs, Rig, SUBNETS, role};
+use crate::table;
 
 const MODULE: &str = "eks_platform";
 /// As for the playbooks: the waiters' shortest pause weighs ten times what it would.

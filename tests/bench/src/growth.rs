@@ -4,9 +4,9 @@
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::measure::{median, usage};
-use super::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
-use super::table;
+use crate::measure::{median, usage};
+use crate::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
+use crate::table;
 
 pub const ROUNDS: usize = 3;
 pub const COLUMNS: [&str; 6] = ["CPU ms", "Times", "Requests", "Times", "MiB", "Times"];

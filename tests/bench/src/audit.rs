@@ -4,10 +4,10 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::growth::{COLUMNS, ROUNDS, cells, cost_of, medians};
-use super::measure::timed;
-use super::rig::{Programs, Rig, SUBNETS, role};
-use super::table;
+use crate::growth::{COLUMNS, ROUNDS, cells, cost_of, medians};
+use crate::measure::timed;
+use crate::rig::{Programs, Rig, SUBNETS, role};
+use crate::table;
 
 /// Requests a second. EKS does not publish its limits.
 const RATE: u32 = 50;

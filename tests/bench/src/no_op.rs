@@ -5,10 +5,10 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::measure::{median, peak_mib, timed};
-use super::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
-use super::table;
-use crate::workspace::modules;
+use crate::measure::{median, peak_mib, timed};
+use crate::rig::{Programs, Rig, SUBNETS, VPC, cluster, role};
+use crate::table;
+use xtask::workspace::modules;
 
 const ROUNDS: usize = 15;
 /// Ours is cheap and relatively noisier, so it runs this often for each run of the peer's.
@@ -191,6 +191,6 @@ fn whole(number: Option<f64>) -> String {
 mod tests {
     #[test]
     fn every_module_has_a_no_op() {
-        super::cases().unwrap();
+        crate::cases().unwrap();
     }
 }
