@@ -61,8 +61,13 @@ pub fn isolated(program: &Path, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().current_dir(home).stdin(Stdio::null());
     command.env("HOME", home).env("TMPDIR", home).env("PATH", "/usr/bin:/bin").env("LC_ALL", "C.UTF-8");
-    command.env("AWS_EC2_METADATA_DISABLED", "true");
+    command.env("AWS_EC2_METADATA_DISABLED", "true").env("PYTHONPATH", python_path());
     command
+}
+
+/// The `PYTHONPATH` of every program that a test starts. Its `sitecustomize.py` makes Python quicker.
+pub(crate) fn python_path() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("python")
 }
 
 /// The real control plane that this process's tests share. Keep it to run several cases on it in turn.

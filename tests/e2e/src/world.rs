@@ -12,7 +12,7 @@ use converge_sim::{Config, Op, Sim};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::{Outcome, Run, binary};
+use crate::{Outcome, Run, binary, programs};
 
 /// `base` with the top-level members of `extra` added or replaced: one task's arguments, edited.
 pub fn merged(base: impl Borrow<Value>, extra: impl Borrow<Value>) -> Value {
@@ -75,6 +75,7 @@ impl World {
             world.set_env(name, folder);
         }
         world.set_env("CONVERGE_LOCK_DIR", world.lock_dir());
+        world.set_env("PYTHONPATH", programs::python_path());
         // LLVM_PROFILE_FILE lets a coverage run see the modules.
         for name in ["PATH", "LLVM_PROFILE_FILE"] {
             if let Some(value) = env::var_os(name) {

@@ -28,7 +28,7 @@ impl Bastion {
     pub fn inventory(&self, names: &[&str], variables: &Value) -> String {
         let client = format!(
             "-F none -o IdentitiesOnly=yes -o StrictHostKeyChecking=accept-new -o UserKnownHostsFile={} \
-             -o ControlMaster=auto -o ControlPersist=3s",
+             -o ControlMaster=auto -o ControlPersist=3s -o Ciphers=aes128-gcm@openssh.com",
             self.ansible.path("known_hosts").display()
         );
         let connection = json!({

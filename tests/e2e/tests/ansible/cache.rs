@@ -3,6 +3,8 @@
 use std::fs::{self, File, FileTimes, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use converge_e2e::{Value, binary, json, merged, network};
@@ -20,6 +22,9 @@ on_both_cores!(
 );
 
 const NOBODY: u32 = 65534;
+
+static CHECKSUM: LazyLock<String> =
+    LazyLock::new(|| succeed(Command::new("sha256sum").arg(binary("converge"))));
 
 /// For what happens on the host, which no core changes.
 fn bastion() -> Option<Bastion> {
@@ -46,10 +51,9 @@ fn uploads(output: &str) -> usize {
 
 /// The one file of a cache, which must be private and hold the binary under its SHA-256.
 #[track_caller]
-fn cached(bastion: &Bastion, cache: &Path) -> PathBuf {
+fn cached(cache: &Path) -> PathBuf {
     let files: Vec<_> = cache.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-    let sum = succeed(bastion.ansible.command("sha256sum").arg(binary("converge")));
-    let file = cache.join(&sum[..64]);
+    let file = cache.join(&CHECKSUM[..64]);
     assert_eq!(files, std::slice::from_ref(&file));
     for path in [cache, &file] {
         assert_eq!(path.symlink_metadata().unwrap().permissions().mode() & 0o777, 0o700, "{path:?}");
@@ -61,7 +65,7 @@ fn cached(bastion: &Bastion, cache: &Path) -> PathBuf {
 fn the_binary_is_sent_once_and_a_task_is_then_one_command(ansible: Controller) {
     let Some(bastion) = Bastion::start(ansible) else { return };
     assert_eq!(uploads(&run(&bastion, &no_op(), &json!({}))), 1);
-    cached(&bastion, &bastion.cache());
+    cached(&bastion.cache());
     bastion.wait_until_tidy();
 
     let output = run(&bastion, &no_op(), &json!({}));
@@ -73,7 +77,7 @@ fn another_user_has_a_cache_of_their_own(ansible: Controller) {
     let home = bastion.ansible.path("other-home");
     let become_ = bastion.ansible.become_with_home(&home);
     assert_eq!(uploads(&run(&bastion, &no_op(), &become_)), 1);
-    cached(&bastion, &home.join(".cache/converge-ansible"));
+    cached(&home.join(".cache/converge-ansible"));
     assert!(!bastion.cache().exists());
     assert_eq!(uploads(&run(&bastion, &no_op(), &become_)), 0);
     bastion.wait_until_tidy();
@@ -101,7 +105,7 @@ fn an_unprivileged_user_needs_a_writable_home_of_their_own(ansible: Controller) 
         assert_eq!(uploads(&run(&bastion, &task, &become_)), 1);
         assert_eq!(cache.exists(), is_cached, "in a home of user {owner} with mode {mode:o}");
     }
-    assert_eq!(cached(&bastion, &cache).metadata().unwrap().uid(), NOBODY);
+    assert_eq!(cached(&cache).metadata().unwrap().uid(), NOBODY);
 }
 
 fn a_job_in_the_background_uses_the_cache(ansible: Controller) {
@@ -113,7 +117,7 @@ fn a_job_in_the_background_uses_the_cache(ansible: Controller) {
             expected
         );
     }
-    cached(&bastion, &bastion.cache());
+    cached(&bastion.cache());
     bastion.wait_until_tidy();
 }
 
@@ -121,7 +125,7 @@ fn a_job_in_the_background_uses_the_cache(ansible: Controller) {
 fn a_forced_terminal_gets_no_input(ansible: Controller) {
     let Some(bastion) = Bastion::start(ansible) else { return };
     assert_eq!(uploads(&run(&bastion, &no_op(), &json!({"ansible_ssh_extra_args": "-tt"}))), 1);
-    cached(&bastion, &bastion.cache());
+    cached(&bastion.cache());
 }
 
 #[test]
@@ -130,14 +134,14 @@ fn parallel_tasks_fill_an_empty_cache() {
     let output = succeed(&mut bastion.play(&["a", "b", "c", "d"], &no_op(), &json!({})));
     assert_eq!(output.matches("ok=1").count(), 4, "{output}");
     assert_hides(&output, "AnsiballZ_eks_cluster");
-    cached(&bastion, &bastion.cache());
+    cached(&bastion.cache());
 }
 
 #[test]
 fn a_corrupt_or_foreign_file_is_replaced_and_never_run() {
     let Some(bastion) = bastion() else { return };
     run(&bastion, &no_op(), &json!({}));
-    let file = cached(&bastion, &bastion.cache());
+    let file = cached(&bastion.cache());
     let (trace, genuine) = (bastion.ansible.path("it-ran"), fs::read(&file).unwrap());
     let put = |contents: &[u8]| {
         fs::write(&file, contents).unwrap();
@@ -161,7 +165,7 @@ fn a_corrupt_or_foreign_file_is_replaced_and_never_run() {
         harm();
         fs::set_permissions(bastion.cache(), Permissions::from_mode(0o777)).unwrap();
         assert_eq!(uploads(&run(&bastion, &no_op(), &json!({}))), 1, "harm {index}");
-        cached(&bastion, &bastion.cache());
+        cached(&bastion.cache());
         assert!(!trace.exists());
     }
 }

@@ -33,7 +33,9 @@ impl Controller {
         let mut world = World::new();
         world.set_env("ANSIBLE_COLLECTIONS_PATH", &collections);
         world.set_env("XDG_CACHE_HOME", dist::cache_home());
-        world.set_env("ANSIBLE_CONFIG", world.write("ansible.cfg", ""));
+        // By default Ansible looks for a task's result a thousand times a second, which busies a core.
+        let settings = "[defaults]\ninternal_poll_interval = 0.02\n";
+        world.set_env("ANSIBLE_CONFIG", world.write("ansible.cfg", settings));
         // These two default to the account's real home, whatever HOME says.
         world.set_env("ANSIBLE_REMOTE_TMP", world.path("remote-tmp"));
         world.set_env("ANSIBLE_ASYNC_DIR", world.path("async"));
