@@ -10,7 +10,7 @@ use futures_util::future::{try_join, try_join5};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
-use crate::access::same_identity;
+use crate::access::{self, Availability, same_identity};
 use crate::cluster::ComputeConfig;
 use crate::{Eks, FAN_OUT, Incarnation, Lifecycle, Pending, Resource};
 
@@ -18,6 +18,8 @@ use crate::{Eks, FAN_OUT, Incarnation, Lifecycle, Pending, Resource};
 const CLUSTERS_AT_ONCE: usize = 3;
 /// How many users a message names.
 const MOST_NAMED: usize = 10;
+/// Marks all that eks_karpenter makes. Its value is the cluster's ARN.
+pub const KARPENTER_TAG: &str = "converge:karpenter";
 
 /// A way to depend on a role or a template.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +34,8 @@ pub enum Via {
     PodIdentity,
     Capability,
     LaunchTemplate,
+    /// The role that Karpenter gives its nodes.
+    Karpenter,
 }
 
 impl Via {
@@ -163,6 +167,32 @@ impl Eks {
             Ok::<Vec<Use>, Error>(uses.into_iter().filter(|it| it.is_of(used)).collect())
         });
         lookups.buffered(CLUSTERS_AT_ONCE).try_concat().await
+    }
+
+    /// The Karpenters of the region that have borrowed this role for their nodes, as their access entries show.
+    /// `maker` is the role's own [`KARPENTER_TAG`].
+    pub async fn borrowers_of(&self, role: &str, maker: Option<&String>) -> Result<Vec<Use>> {
+        let lookups = stream::iter(self.cluster_names().await?).map(async |name| {
+            let cluster = match Box::pin(self.find_parent(&name)).await {
+                // A connected cluster has no entries.
+                Err(error) if error.kind == Kind::Refused => None,
+                found => found?,
+            };
+            if cluster.is_none_or(|it| Some(&it.arn) == maker || Availability::of(&it) != Availability::Now) {
+                return Ok::<_, Error>(None);
+            }
+            let found = Box::pin(self.find_access_entry(&name, role, false)).await?;
+            Ok(found.filter(|it| it.entry.tags.contains_key(KARPENTER_TAG)).map(|_| Use {
+                used: role.to_owned(),
+                via: Via::Karpenter,
+                user: format!("Karpenter's access entry in cluster {name}"),
+                cluster: name,
+                path: access::path(role),
+                ends_with: None,
+            }))
+        });
+        let found: Vec<Option<Use>> = lookups.buffered(FAN_OUT).try_collect().await?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// All that one cluster and its parts use in these ways. The cluster comes last, as in a teardown.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use converge_common::aws::{Query, Xml, partition};
 use converge_common::policy::{self, Document};
 use converge_common::{Error, Fact, Kind, Result, Retry, State};
-use converge_eks::uses::{Use, Via};
+use converge_eks::uses::{KARPENTER_TAG, Use, Via};
 use converge_eks::{Eks, FAN_OUT};
 use converge_iam::{Iam, call, tags};
 use futures_util::future::try_join5;
@@ -140,7 +140,17 @@ impl Reader<'_> {
     pub async fn uses(&self, role: &Role, removal: Removal) -> Result<Vec<Use>> {
         let purpose = self.spec.purpose;
         match removal {
-            Removal::Role => self.eks.uses_of(&role.arn, Via::ROLE).await,
+            Removal::Role => {
+                let mut uses = self.eks.uses_of(&role.arn, Via::ROLE).await?;
+                // Such a role goes with its maker, though nobody has named it. A Karpenter that has yet to
+                // launch a node has no instance profile that would show its use.
+                if self.spec.owner.is_some() && purpose == Purpose::Node {
+                    uses.extend(
+                        Box::pin(self.eks.borrowers_of(&role.arn, role.tags.get(KARPENTER_TAG))).await?,
+                    );
+                }
+                Ok(uses)
+            }
             Removal::Trust if purpose.is_per_cluster() => {
                 let uses = self.eks.uses_in(self.spec.cluster_name(), purpose.ways()).await?;
                 Ok(uses.into_iter().filter(|it| it.is_of(&role.arn)).collect())

@@ -76,3 +76,26 @@ fn a_killed_run_is_finished_once_the_cluster_is_gone() {
     assert_nothing_is_left(&world);
     assert!(world.snapshot()["instanceProfiles"]["prod_2"].is_object());
 }
+
+#[test]
+fn a_borrowed_node_role_stays_even_if_it_has_our_name() {
+    let world = prod();
+    role_for(&world, NODES, "ec2.amazonaws.com");
+    role_for(&world, "theirs", "ec2.amazonaws.com");
+    world.refuses(MODULE, task(json!({"node_role": NODES})), "refused").assert_msg("somebody else's");
+    world.run(MODULE, task(json!({"node_role": "theirs"}))).assert_changed();
+    world.run(MODULE, merged(absent(), json!({"node_role": "theirs", "force": true}))).assert_changed();
+    assert!(world.role(NODES).is_some() && world.role("theirs").is_some());
+}
+
+#[test]
+fn our_node_role_stays_while_another_cluster_has_borrowed_it() {
+    let world = set_up();
+    world.active_cluster("staging");
+    world.run(MODULE, json!({"cluster_name": "staging", "node_role": NODES})).assert_changed();
+    world.refuses(MODULE, absent(), "refused").assert_msg("Karpenter's access entry in cluster staging");
+    world.run(MODULE, json!({"cluster_name": "staging", "state": "absent"})).assert_changed();
+    assert!(world.role(NODES).is_some());
+    world.run(MODULE, absent()).assert_changed();
+    assert_nothing_is_left(&world);
+}

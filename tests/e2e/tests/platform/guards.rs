@@ -106,3 +106,20 @@ fn a_node_role_that_was_left_with_no_policy_does_not_get_the_cnis() {
     let role = world.role(arn.as_str().unwrap().rsplit('/').next().unwrap()).unwrap().to_string();
     assert!(role.contains("AmazonEKSWorkerNodePolicy") && !role.contains("AmazonEKS_CNI_Policy"), "{role}");
 }
+
+#[test]
+fn a_destroy_spares_a_node_role_that_it_borrowed_and_one_that_it_has_lent() {
+    let world = world();
+    let ec2 =
+        json!({"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"});
+    world.create_role("theirs", &json!({"Version": "2012-10-17", "Statement": [ec2]}));
+    let document = document(json!({"nodegroups": [{"name": "web"}], "karpenter": {"node_role": "theirs"}}));
+    let made = world.run(MODULE, &document).success();
+    world.active_cluster("staging");
+    let borrower = json!({"cluster_name": "staging", "node_role": made["nodegroups"][0]["node_role"]});
+    world.run("eks_karpenter", &borrower).assert_changed();
+    world.refuses(MODULE, absent(&document), "refused").assert_msg("in cluster staging");
+    world.run("eks_karpenter", absent(&borrower)).assert_changed();
+    world.run(MODULE, absent(&document)).assert_changed();
+    assert!(world.role("theirs").is_some() && super::own_roles(&world).is_empty());
+}
