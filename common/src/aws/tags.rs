@@ -14,6 +14,11 @@ pub fn is_reserved(key: &str) -> bool {
     key.get(..4).is_some_and(|prefix| prefix.eq_ignore_ascii_case("aws:"))
 }
 
+/// Tags by which Converge knows what it made or has begun. In IAM, keys ignore letter case.
+pub fn is_converges(key: &str) -> bool {
+    key.split_once(':').is_some_and(|(prefix, _)| prefix.eq_ignore_ascii_case("converge"))
+}
+
 /// `tags` without those that AWS owns.
 pub fn editable(tags: &Tags) -> Tags {
     tags.iter()

@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use converge_common::tags::{Tags, Wanted};
+use converge_common::tags::{self, Tags, Wanted};
+use converge_common::text::quote;
 use converge_common::{AsPart, Common, Error, Fields, Result, fields};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
-use crate::marks;
 use crate::params::Params;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -138,6 +138,7 @@ impl Document {
                 items.push(item);
             }
         }
+        faults.extend(claims_of_own_tags(&params, &items, common));
         let patterns = params.unmanaged.as_deref().unwrap_or_default();
         for (index, pattern) in patterns.iter().enumerate() {
             // A pattern that can match nothing would leave to `prune` what it was meant to protect.
@@ -253,6 +254,30 @@ impl Document {
     }
 }
 
+/// A fault for each tag that would overwrite or forge one by which ownership is known.
+fn claims_of_own_tags(params: &Params, items: &[Item], common: &Common) -> Vec<Error> {
+    let sections = [
+        ("cluster", &params.cluster),
+        ("karpenter", &params.karpenter),
+        ("state_bucket", &params.state_bucket),
+    ];
+    let sections = sections.into_iter().filter_map(|(at, given)| Some((at, given.as_ref()?)));
+    let of_parts =
+        sections.chain(items.iter().map(|item| (item.at.as_str(), &item.given))).flat_map(|(at, given)| {
+            let keys = given.get("tags").and_then(Value::as_object).into_iter().flat_map(Fields::keys);
+            keys.map(move |key| (format!("{at}.tags"), key))
+        });
+    let of_all = common.tags.tags.iter().flat_map(Tags::keys).map(|key| ("tags".to_owned(), key));
+    let fault = |(at, key): (String, &String)| {
+        let cause = format!(
+            "the key {} is among Converge's own, which start with converge:; leave it out",
+            quote(key)
+        );
+        Error::invalid(cause).at(at)
+    };
+    of_all.chain(of_parts).filter(|(_, key)| tags::is_converges(key)).map(fault).collect()
+}
+
 /// Gives `arguments` a value for `name`, unless it has one, or that is null.
 pub fn supply(arguments: &mut Fields, name: &str, value: impl serde::Serialize) {
     let value = json!(value);
@@ -268,7 +293,7 @@ pub fn add_tag(arguments: &mut Fields, key: &str, value: &str) {
 /// Keeps Converge's own among the tags `there` from `purge_tags`.
 pub fn spare_marks(arguments: &mut Fields, there: &Tags) {
     if arguments.get("purge_tags").is_some_and(|purges| purges == true) {
-        let ours = there.iter().filter(|(key, _)| key.starts_with(marks::PREFIX));
+        let ours = there.iter().filter(|(key, _)| tags::is_converges(key));
         ours.for_each(|(key, value)| add_tag(arguments, key, value));
     }
 }

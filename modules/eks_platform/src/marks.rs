@@ -5,7 +5,6 @@ use converge_common::aws::partition;
 use converge_common::tags::Tags;
 use converge_eks::names::account;
 
-pub const PREFIX: &str = "converge:";
 /// On all that the platform made. Its value is `REGION/CLUSTER`.
 pub const PLATFORM_TAG: &str = "converge:platform";
 /// On a cluster that the platform made: who created it, as [`identity`] spells that.

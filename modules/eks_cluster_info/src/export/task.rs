@@ -14,8 +14,6 @@ const REPORTED: [&str; 4] = ["status", "health", "created_at", "modified_at"];
 /// notice an addition, such as a principal's first policy or a group's first taint.
 const KEPT_EMPTY: [&str; 7] =
     ["launch_settings", "policies", "kubernetes_groups", "labels", "taints", "configuration", "logging"];
-/// What the keys of Converge's own tags start with. They say who made a resource, which a copy must not claim.
-const OWN_TAGS: &str = "converge:";
 
 #[derive(Default)]
 pub struct Export {
@@ -59,7 +57,8 @@ impl Export {
         }
         if let Some(all) = arguments.shift_remove("tags").and_then(|all| Tags::deserialize(all).ok()) {
             let mut kept = tags::editable(&all);
-            kept.retain(|key, _| !key.starts_with(OWN_TAGS));
+            // Converge's own say who made a resource, which a copy must not claim.
+            kept.retain(|key, _| !tags::is_converges(key));
             arguments.insert("tags".to_owned(), json!(kept));
         }
         if *wait {

@@ -27,6 +27,11 @@ fn every_mistake_is_reported_with_its_line() {
     for (text, status, expected) in [
         (ADOPTED.replace("labels", "lables"), 2, vec!["prod.yml:9: ", "the nearest is `labels`"]),
         (ADOPTED.replace("20", "big"), 2, vec!["prod.yml:8: ", "a whole number"]),
+        (
+            format!("{ADOPTED}    tags: {{'converge:stand-in-for': a}}\n"),
+            2,
+            vec!["prod.yml:10: ", "Converge's own"],
+        ),
         (format!("{ADOPTED}name: other\n"), 2, vec!["prod.yml:10: `name` is given twice"]),
         (
             immutable,

@@ -123,3 +123,19 @@ fn a_destroy_spares_a_node_role_that_it_borrowed_and_one_that_it_has_lent() {
     world.run(MODULE, absent(&document)).assert_changed();
     assert!(world.role("theirs").is_some() && super::own_roles(&world).is_empty());
 }
+
+#[test]
+fn a_document_cannot_set_the_tags_that_show_ownership() {
+    let (world, tags) = (world(), json!({"tags": {"Converge:platform": "us-east-1/other"}}));
+    let account = merged(&tags, json!({"namespace": "web", "name": "front"}));
+    for (extra, path) in [
+        (tags.clone(), "`tags`"),
+        (json!({"cluster": tags}), "`cluster.tags`"),
+        (json!({"karpenter": tags}), "`karpenter.tags`"),
+        (json!({"service_accounts": [account]}), "`service_accounts[0].tags`"),
+    ] {
+        world.refuses(MODULE, document(extra), "invalid_input").assert_msg(path);
+    }
+    world.run(MODULE, document(json!({"tags": {"converged": "yes"}}))).success();
+    assert!(world.unchanged(MODULE, export(&world)).converged());
+}
