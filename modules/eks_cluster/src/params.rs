@@ -97,7 +97,8 @@ pub struct Params {
     /// cluster, and with `EXTENDED`, the default, it charges for extended support.
     #[schemars(extend("enum" = ["STANDARD", "EXTENDED", null]))]
     pub support_type: Option<String>,
-    /// Refuse to delete the cluster. `state: absent` lifts it only if this is `false`.
+    /// Refuse to delete the cluster. `state: absent` lifts it only if this is `false`, and is refused if this
+    /// is `true`, even where the cluster is not protected yet.
     pub deletion_protection: Option<bool>,
     /// Whether traffic can be shifted away from an impaired zone.
     pub zonal_shift: Option<bool>,

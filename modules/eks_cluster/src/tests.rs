@@ -182,6 +182,8 @@ fn a_delete_minds_protection_and_contents() {
         (absent(json!({})), Observed { capabilities: denied(), ..idle() }, "fails as AccessDenied"),
         (absent(json!({})), prod(json!({"status": "DELETING"})), "wait for the cluster to be deleted"),
         (absent(json!({"cascade": true})), protected(), "fails as Refused"),
+        (absent(json!({"deletion_protection": true})), idle(), "fails as Refused"),
+        (absent(json!({"deletion_protection": true})), Observed::default(), ""),
         (absent(json!({"deletion_protection": false})), protected(), "UpdateClusterConfig, DeleteCluster"),
         (absent(json!({})), holding("ACTIVE"), "fails as Refused"),
         (absent(json!({})), holding("DELETING"), rest),

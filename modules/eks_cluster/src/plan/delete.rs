@@ -27,6 +27,12 @@ pub(super) fn plan(spec: &Spec, have: &Observed, memory: &Memory, plan: &mut Pla
 
 fn delete(spec: &Spec, have: &Observed, cluster: &Cluster, memory: &Memory, plan: &mut Plan) -> Planned<()> {
     let lifecycle = &cluster.lifecycle;
+    // Whoever wrote this counts on it, though no run may have applied it yet.
+    if spec.deletion_protection == Some(true) {
+        let cause =
+            "the arguments ask for deletion protection; give `deletion_protection: false` to delete it";
+        return Err(Error::refused(cause).into());
+    }
     let is_protected = protection(spec, have, cluster, plan)?;
     // EKS would check this only after the cascade, and not at all while creating or failed.
     if is_protected && spec.deletion_protection != Some(false) {

@@ -80,11 +80,7 @@ fn lives(document: &str, region: &str) {
             &exits(&world, "destroy it.yml --yes", 1).assert_no_write().stderr,
             &["deletion protection"],
         );
-        world.eks_now(
-            "POST",
-            &format!("/clusters/{name}/update-config"),
-            json!({"deletionProtection": false}),
-        );
+        world.write("it.yml", text.replace("deletion_protection: true", "deletion_protection: false"));
     }
     exits(&world, "destroy it.yml --yes", 0);
     exits(&world, "destroy it.yml --detailed-exitcode", 0);

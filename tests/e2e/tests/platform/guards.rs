@@ -20,6 +20,9 @@ fn a_destroy_spares_a_namesake_and_protection_that_came_after_the_export() {
     }
     world.check(MODULE, absent(&document(json!({"subnets": ["subnet-0a0000000000000c2"]})))).success();
 
+    let not_yet_applied = document(json!({"cluster": {"deletion_protection": true}}));
+    world.refuses(MODULE, absent(&not_yet_applied), "refused").assert_msg("`deletion_protection: false`");
+
     let exported = export(&world);
     world.run("eks_cluster", json!({"name": "prod", "deletion_protection": true, "wait": true})).success();
     world.refuses(MODULE, absent(&exported), "refused").assert_msg("deletion protection");
