@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use converge_common::tags::Tags;
-use converge_common::{Error, Kind, Plan, Result, Retry};
+use converge_common::{Error, Kind, Plan, Result, Retry, reads};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -181,6 +181,16 @@ impl Eks {
         }
         parse("DescribeCluster", "`cluster`", whole).map(Some)
     }
+}
+
+/// The key under which a cluster and all that is in it are foreseen to be gone.
+pub fn key_of_all_in(name: &str) -> String {
+    format!("{name}/")
+}
+
+/// Whether what EKS now shows in cluster `name` will have gone with it by the turn of the part being planned.
+pub fn will_be_emptied(name: &str) -> bool {
+    reads::will_be_gone(&key_of_all_in(name))
 }
 
 /// For a read in a cluster that was just described. These failures mean that it has only just gone, or

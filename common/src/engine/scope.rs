@@ -93,18 +93,25 @@ pub fn will_be_made(start: &str) -> Vec<String> {
     SCOPE.try_with(made).unwrap_or_default()
 }
 
-/// Whether an earlier part will have removed the resource `key` by the turn of the one being planned.
+/// Whether the resource `key` will have gone by the turn of the part being planned. A null that is foreseen
+/// for `NAME/` stands for every key that starts so and is not foreseen itself.
 pub fn will_be_gone(key: &str) -> bool {
-    SCOPE.try_with(|scope| scope.foreseen.get(key).is_some_and(Value::is_null)).unwrap_or_default()
+    let folder = key.split_inclusive('/').next().unwrap_or(key);
+    let is_null =
+        |scope: &Scope| scope.foreseen.get(key).or(scope.foreseen.get(folder)).is_some_and(Value::is_null);
+    SCOPE.try_with(is_null).unwrap_or_default()
 }
 
 /// Describes the resource `key` by `read`. Parts that are being planned share one reply, and each sees
 /// it as earlier parts will leave it.
 pub async fn shared(key: &str, read: impl Future<Output = Result<Option<Value>>>) -> Result<Option<Value>> {
     let Some(replies) = replies() else { return read.await };
+    if will_be_gone(key) {
+        return Ok(None);
+    }
     let foreseen = SCOPE.with(|scope| scope.foreseen.get(key).cloned());
-    if let Some(whole) = foreseen.as_ref().filter(|it| it.is_null() || it.get(CREATED_AT).is_some()) {
-        return Ok(Some(whole.clone()).filter(Value::is_object));
+    if foreseen.as_ref().is_some_and(|it| it.get(CREATED_AT).is_some()) {
+        return Ok(foreseen);
     }
     let reply = replies.borrow_mut().entry(key.to_owned()).or_default().clone();
     let mut found = reply.get_or_try_init(|| read).await?.clone();

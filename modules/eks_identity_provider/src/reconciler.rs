@@ -21,6 +21,9 @@ async fn find(eks: &Eks, cluster: &str, name: &str) -> Result<Option<Described<P
     struct Config {
         oidc: Described<Provider>,
     }
+    if cluster::will_be_emptied(cluster) {
+        return Ok(None);
+    }
     let request = eks.sdk.describe_identity_provider_config().cluster_name(cluster);
     let request = request.identity_provider_config(named(name)?);
     let send = || request.clone().send();
@@ -33,6 +36,9 @@ async fn names(eks: &Eks, cluster: &str) -> Result<Vec<String>> {
     #[derive(Deserialize)]
     struct Summary {
         name: String,
+    }
+    if cluster::will_be_emptied(cluster) {
+        return Ok(Vec::new());
     }
     let send =
         |token| eks.sdk.list_identity_provider_configs().cluster_name(cluster).set_next_token(token).send();

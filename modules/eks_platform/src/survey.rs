@@ -70,6 +70,8 @@ pub struct Survey {
     pub site: Site,
     /// One that is being deleted counts as none, and so does all in it.
     pub cluster: Option<Described<Cluster>>,
+    /// There is one that is being deleted.
+    pub is_leaving: bool,
     pub contents: Contents,
     pub roles: Vec<Role>,
     /// Who is about to create the cluster.
@@ -104,7 +106,8 @@ impl Survey {
         };
         let (cluster, contents, roles, has_others_karpenter) =
             try_join4(eks.find_cluster(name), contents, Role::list(eks, name), karpenter).await?;
-        let cluster = cluster.filter(|cluster| !cluster.lifecycle.is_deleting());
+        let is_leaving = cluster.as_ref().is_some_and(|cluster| cluster.lifecycle.is_deleting());
+        let cluster = cluster.filter(|_| !is_leaving);
         let (contents, creator) = match cluster {
             Some(_) => (contents?, None),
             None => (Contents::default(), Some(eks.aws.caller().await?.arn)),
@@ -120,6 +123,7 @@ impl Survey {
         Ok(Self {
             site: site(eks, name, arn.map_or("", String::as_str)),
             cluster,
+            is_leaving,
             contents,
             roles,
             creator,

@@ -1,7 +1,7 @@
 //! The requests that read and write an association.
 
 use converge_common::{Attempt, Fact, Kind, Outcome, Progress, Reconciler, Request, Result, Stop};
-use converge_eks::{Described, Eks, Pending, tags};
+use converge_eks::{Described, Eks, Pending, cluster, tags};
 use serde::Deserialize;
 
 use crate::params::Spec;
@@ -20,6 +20,9 @@ struct Summary {
 impl AssociationReconciler<'_> {
     /// Associations are addressed by id, and a listing has no role, so this takes two requests.
     async fn find(&self, spec: &Spec) -> Result<Option<Described<Association>>> {
+        if cluster::will_be_emptied(&spec.cluster) {
+            return Ok(None);
+        }
         let request = self
             .0
             .sdk

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::entry::{ADMIN_POLICY, Access, Availability, Found, Need, Policies, is_admin, is_service_linked};
 use super::spec::EntrySpec;
 use super::standing::Standing;
-use crate::cluster::as_lag;
+use crate::cluster::{as_lag, will_be_emptied};
 use crate::uses::Via;
 use crate::{Eks, FAN_OUT};
 
@@ -115,6 +115,9 @@ impl Eks {
         principal: &str,
         with_policies: bool,
     ) -> Result<Option<Found>> {
+        if will_be_emptied(cluster) {
+            return Ok(None);
+        }
         let send = || self.sdk.describe_access_entry().cluster_name(cluster).principal_arn(principal).send();
         let policies = async {
             match with_policies {

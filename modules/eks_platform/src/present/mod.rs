@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use converge_common::text::list;
 use converge_common::{AsPart, Effect, Error, Fields, Graph, Part, Report, Result, Run, reads};
 use converge_eks::Eks;
+use converge_eks::cluster::key_of_all_in;
 use serde_json::{Value, json};
 
 pub use self::addons::{AGENT, NETWORKING};
@@ -71,7 +72,16 @@ pub async fn converge(run: &Run<'_>, eks: &Eks, document: &Document) -> Result<R
         let survey = kept.insert(Box::pin(Survey::take(eks, document)).await?);
         let mut blueprint = Box::pin(Blueprint::draw(run, eks, document, survey)).await?;
         let unlisted = blueprint.finish();
-        let mut graph = Box::pin(Graph::plan(run, std::mem::take(&mut blueprint.parts))).await?;
+        // EKS shows what is in a cluster until that has gone, and the cluster's part waits for that.
+        let mut foreseen = BTreeMap::new();
+        if survey.is_leaving {
+            run.warn(
+                "the cluster is being deleted; once it has gone, it is created anew with all that is listed",
+            );
+            foreseen.insert(key_of_all_in(document.name()), Value::Null);
+        }
+        let plans = Box::pin(Graph::plan(run, std::mem::take(&mut blueprint.parts)));
+        let mut graph = reads::foreseeing(foreseen, plans).await?;
         blueprint.order(&mut graph);
         Ok::<_, Error>((blueprint, graph, unlisted))
     };

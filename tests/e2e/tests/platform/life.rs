@@ -1,9 +1,9 @@
 //! A platform from its creation to its teardown.
 
 use converge_e2e::network::{POD_ROLE, USER_ARN};
-use converge_e2e::{Value, World, json, merged};
+use converge_e2e::{Op, Value, World, json, merged};
 
-use super::{ADMIN, MODULE, OPS, absent, applies, document, own_roles, place, world};
+use super::{ADMIN, MODULE, OPS, absent, actions, applies, document, own_roles, place, world};
 
 fn production() -> Value {
     document(json!({
@@ -177,4 +177,23 @@ fn a_karpenter_that_another_task_set_up_is_not_marked_and_outlives_the_platform(
     assert!(
         world.role(theirs["controller_role_arn"].as_str().unwrap().rsplit('/').next().unwrap()).is_some()
     );
+}
+
+#[test]
+fn the_plan_for_a_cluster_that_is_being_deleted_has_all_that_then_follows() {
+    let world = world();
+    let provider = json!({"name": "sso", "issuer_url": "https://sso.example.com", "client_id": "kubernetes"});
+    let document = merged(production(), json!({"identity_providers": [provider], "state_bucket": null}));
+    world.run(MODULE, &document).success();
+    world.hold(Op::ClusterDelete);
+    world.run("eks_cluster", json!({"name": "prod", "state": "absent", "cascade": true})).assert_changed();
+
+    let plan = world.check(MODULE, &document).assert_changed().assert_warning("is being deleted");
+    world.clear_calls();
+    let running = world.module(MODULE).args(&document).spawn();
+    // The first is the survey's, and the others are of the cluster's part at its turn.
+    world.wait_for_calls("DescribeCluster", 3);
+    world.release(Op::ClusterDelete);
+    assert_eq!(actions(&plan), actions(&running.wait().success()));
+    world.run(MODULE, &document).assert_unchanged();
 }
