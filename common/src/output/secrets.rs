@@ -1,5 +1,6 @@
 //! Keeps secrets out of results, messages and logs, even where AWS or a helper program echoes one.
 
+use std::net::Ipv4Addr;
 use std::sync::{Mutex, PoisonError};
 
 use regex_lite::Regex;
@@ -69,8 +70,22 @@ fn password_in(rest: &str) -> Option<(usize, usize)> {
     let (user, after_colon) = authority.split_once(':').filter(|(user, _)| !user.starts_with('['))?;
     // People leave a password's `/` unescaped, which puts its `@` in the path. A port is no password.
     let is_port = after_colon.split(|letter: char| !letter.is_alphanumeric()).next()?.parse::<u16>().is_ok();
-    let end = authority.rfind('@').or_else(|| url.find('@').filter(|_| !is_port))?;
-    Some((user.len() + 1, end)).filter(|(start, end)| start < end)
+    let first = authority.rfind('@').or_else(|| url.find('@').filter(|_| !is_port));
+    // But a password may start like a port, or hold an `@` too, so it runs up to the last one ahead of a host.
+    let last = url.rmatch_indices('@').map(|(at, _)| at).find(|at| is_ahead_of_host(url, *at));
+    Some((user.len() + 1, first.max(last)?)).filter(|(start, end)| start < end)
+}
+
+/// Whether the `@` at `at` may end a login. Those of ordinary paths start a scope, a digest or a version.
+fn is_ahead_of_host(url: &str, at: usize) -> bool {
+    let is_of_address = |letter: char| letter.is_alphanumeric() || ".-_:[]".contains(letter);
+    let address = url[at + 1..].split(|letter| !is_of_address(letter)).next().unwrap_or_default();
+    let (host, port) = address.split_once(':').unwrap_or((address, ""));
+    if host.is_empty() || matches!(host, "sha256" | "sha512") {
+        return false;
+    }
+    let is_version = host.trim_start_matches('v').starts_with(|letter: char| letter.is_ascii_digit());
+    !port.is_empty() || host.parse::<Ipv4Addr>().is_ok() || !(is_version || url[..at].ends_with('/'))
 }
 
 /// Applies [`mask_urls`] to every string in `value`.
@@ -116,6 +131,14 @@ mod tests {
             ("http://u:pw@proxy:3128/x", "http://u:********@proxy:3128/x"),
             ("http://u:p@w@proxy", "http://u:********@proxy"),
             ("http://u:p/w#d@proxy", "http://u:********@proxy"),
+            ("http://u:12345/rest@proxy", "http://u:********@proxy"),
+            ("http://u:12-a/@proxy:3128/", "http://u:********@proxy:3128/"),
+            ("http://u:12?a@10.0.0.1", "http://u:********@10.0.0.1"),
+            ("http://u:12#a@[::1]:3128", "http://u:********@[::1]:3128"),
+            ("http://u:p@w/d@proxy", "http://u:********@proxy"),
+            ("https://u:pw@host/@scope/x", "https://u:********@host/@scope/x"),
+            ("https://host:8443/path/@scope/x@1.2", "https://host:8443/path/@scope/x@1.2"),
+            ("https://host:8443/module@v2", "https://host:8443/module@v2"),
             ("redis://:pw@a,redis://b:12@c", "redis://:********@a,redis://b:********@c"),
             (
                 r#"{"a": "http://host:80", "b": "me@example"}"#,
