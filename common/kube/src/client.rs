@@ -157,10 +157,14 @@ impl Kube {
         }
     }
 
-    /// A GET, repeated while the server is overloaded or does not answer.
     async fn read(&self, target: &str) -> Result<Reply> {
+        self.ask(Method::GET, target, None).await
+    }
+
+    /// A request that changes nothing, repeated while the server is overloaded or does not answer.
+    pub(crate) async fn ask(&self, method: Method, target: &str, body: Option<&Value>) -> Result<Reply> {
         let send = || async {
-            let reply = self.0.send(Method::GET, target, None).await?;
+            let reply = self.0.send(method.clone(), target, body).await?;
             if matches!(reply.status, 408 | 429 | 500..) { Err(reply.error()) } else { Ok(reply) }
         };
         retry::read(send).boxed_local().await

@@ -10,6 +10,7 @@ pub mod drain;
 pub mod fargate;
 pub mod model;
 mod object;
+mod rights;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -21,5 +22,6 @@ mod view;
 pub use asked::{Asked, cannot_be_asked};
 pub use client::{Eviction, Filter, Kube};
 pub use object::{Meta, Named, Object, Owner, Type};
+pub use rights::Right;
 pub use steps::{Awaited, Change, PodPlan};
 pub use view::View;

@@ -40,6 +40,7 @@ impl<K: ChildKind> Context<'_, K> {
             }
             (State::Present, Some(_), _) => self.clean_up_stand_in(&mut plan)?,
         }
+        self.check_rights(&mut plan)?;
         // An update that someone else has started takes as long as one of ours.
         for step in &mut plan.steps {
             if let (Step::Wait(wait), Some(live)) = (step, self.have.live())

@@ -28,7 +28,7 @@ const STARTING: i64 = 120;
 pub struct Evictions {
     /// The node on which the run shows that it is alive.
     lease_holder: Option<Object>,
-    namespaces: BTreeSet<String>,
+    pub(crate) namespaces: BTreeSet<String>,
     /// The uids of the pods that are to go.
     pods: BTreeSet<String>,
     /// Their controllers, by uid.

@@ -19,7 +19,10 @@ fn blue_with_a_pod() -> (World, Value) {
 }
 
 fn calls_inside(run: &Outcome) -> impl Iterator<Item = (usize, bool)> {
-    (1..).zip(run.calls.iter().filter(|call| call.service == Service::Kube).map(|call| call.is_write))
+    // No fault strikes a review.
+    let calls =
+        run.calls.iter().filter(|call| call.service == Service::Kube && !call.operation.ends_with("reviews"));
+    (1..).zip(calls.map(|call| call.is_write))
 }
 
 fn was_evicted_first(run: &Outcome) -> bool {

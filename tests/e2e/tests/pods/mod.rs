@@ -5,6 +5,7 @@ mod fargate;
 mod faults;
 mod kills;
 mod nodes;
+mod rights;
 mod stuck;
 mod upgrade;
 

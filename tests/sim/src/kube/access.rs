@@ -163,8 +163,12 @@ pub(super) fn review(state: &mut State, name: &str, identity: Option<&Identity>,
         if spec["resourceAttributes"].is_object() == spec["nonResourceAttributes"].is_object() {
             return failure(422, "Invalid", "Invalid");
         }
-        let asked =
-            ["verb", "group", "resource", "namespace"].map(|name| text(&spec["resourceAttributes"][name]));
+        let [verb, group, resource, subresource, namespace] =
+            ["verb", "group", "resource", "subresource", "namespace"]
+                .map(|name| text(&spec["resourceAttributes"][name]));
+        // A rule for a resource does not cover its subresources ("Using RBAC Authorization", "Referring to resources").
+        let resource = format!("{resource}/{subresource}");
+        let asked = [verb, group, resource.trim_end_matches('/'), namespace];
         match scripted
             .map_or_else(|| identity.is_some_and(|it| it.may(state, asked)), |it| it == Review::Allowed)
         {

@@ -86,7 +86,7 @@ fn forbidden(user: &str, route: &Route) -> Reply {
 async fn handle(shared: &Shared, site: &Site, request: &Request) -> Reply {
     let identity = identify(shared, site, request).await;
     if is_review(request) {
-        return access::review(&mut shared.lock(), &site.name, identity.as_ref(), request);
+        return review(shared, site, identity.as_ref(), request).await;
     }
     let Some(identity) = identity else { return failure(401, "Unauthorized", "Unauthorized") };
     let (is_allowed, is_real) = {
@@ -115,6 +115,19 @@ async fn handle(shared: &Shared, site: &Site, request: &Request) -> Reply {
         }
     };
     forward(shared, &site.arn, request, (is_real && !is_allowed).then_some(&identity)).await
+}
+
+/// What no access policy allows, a real API server's RBAC still may, as for the call itself.
+async fn review(shared: &Shared, site: &Site, identity: Option<&Identity>, request: &Request) -> Reply {
+    let (reply, asks_rbac) = {
+        let mut state = shared.lock();
+        let is_scripted = state.endpoints.reviews.get(&site.name).is_some_and(|script| !script.is_empty());
+        let is_real = state.endpoints.inside.get(&site.arn).is_some_and(|inside| inside.real.is_some());
+        (access::review(&mut state, &site.name, identity, request), is_real && !is_scripted)
+    };
+    let is_denied =
+        serde_json::from_slice(&reply.body).is_ok_and(|it: Value| it["status"]["allowed"] == false);
+    if asks_rbac && is_denied { forward(shared, &site.arn, request, identity).await } else { reply }
 }
 
 fn is_review(request: &Request) -> bool {

@@ -8,10 +8,11 @@ mod nodes;
 mod profiles;
 mod reads;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use converge_common::tags::{Change as TagChange, Tags};
-use converge_common::{Error, Kind, Step, Stop};
+use converge_common::{Error, Kind, Step, Stop, Wait};
 use converge_kube::drain::Shape;
 use converge_kube::fargate::Selector;
 use converge_kube::{Change, PodPlan, View};
@@ -97,6 +98,36 @@ impl<'a, K: ChildKind> Context<'a, K> {
             }
             Step::Write(change) => Step::Write(ChildWrite::Pods(Box::new(change))),
         }));
+    }
+
+    /// Stops a run before its first write if the caller may not move the pods. Check mode only warns, since
+    /// plans are often made by an identity that may only read.
+    pub(super) fn check_rights(&self, plan: &mut PlanOf<K>) -> Planned<K, ()> {
+        let mut rights = BTreeSet::new();
+        for step in &plan.steps {
+            match step {
+                Step::Write(write) => rights.extend(write.in_kubernetes().and_then(Change::right)),
+                Step::Wait(Wait { pending: Pending::Pods(awaited), .. }) => rights.extend(awaited.rights()),
+                Step::Wait(_) => {}
+            }
+        }
+        // A move that has begun goes as far as it can, so that its failure takes back its cordons and pins.
+        if rights.is_empty()
+            || self.memory.sent().next().is_some()
+            || self.is_tagged()
+            || self.stand_in()?.is_some()
+        {
+            return Ok(());
+        }
+        let (need, skipped) =
+            (Need::Inside(InsideNeed::Rights(rights)), "the right to move its pods was not checked");
+        if let Some(Some(right)) = self.have.inside.lacking.or_warn(need, skipped, &mut plan.warnings)? {
+            plan.missing.get_or_insert(Error::refused(format!(
+                "its pods cannot be moved, since this identity may not {right}; grant that, as \
+                 AmazonEKSClusterAdminPolicy does (`use_kubernetes: false` goes on without)"
+            )));
+        }
+        Ok(())
     }
 
     /// Sets or removes [`MOVING_TAG`] on the task's resource.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use converge_common::{Error, Fact, Result};
 use converge_kube::drain::{self, Group, Shape};
-use converge_kube::{Asked, View};
+use converge_kube::{Asked, Right, View};
 
 use super::Host;
 use crate::child::{Child, ChildKind, ChildSpec};
@@ -18,6 +18,8 @@ pub struct Inside {
     /// The budgets that would make a roll fail, in words, if there are any.
     pub roll_obstacle: Asked<Option<String>>,
     pub groups: Fact<Groups>,
+    /// A right that moving the pods takes and the caller lacks, if there is one.
+    pub lacking: Asked<Option<Right>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -25,6 +27,7 @@ pub enum InsideNeed {
     View,
     RollObstacle,
     Groups,
+    Rights(BTreeSet<Right>),
 }
 
 /// The cluster's node groups.
@@ -79,6 +82,9 @@ impl Inside {
         let kube = || eks.kube(cluster.ok_or_else(|| Error::internal("the cluster was not read"))?);
         match need {
             InsideNeed::Groups => self.groups = Fact::from_lookup(Groups::read(eks, spec).await)?,
+            InsideNeed::Rights(rights) => {
+                self.lacking = Asked::from_lookup(async { kube()?.first_lacking(rights).await }.await)?;
+            }
             InsideNeed::RollObstacle => {
                 let read = async { View::for_roll(&kube()?).await };
                 self.roll_obstacle =
