@@ -35,8 +35,6 @@ pub struct Options {
     pub purge_launch_template: bool,
     /// `release_version: latest`. The settings then name no release.
     pub latest_release: bool,
-    /// A group that is new and names no template gets `launch_settings: {}`.
-    pub launch_settings_if_new: bool,
 }
 
 pub(crate) type Cx<'a> = Context<'a, Nodegroup>;

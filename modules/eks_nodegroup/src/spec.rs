@@ -61,7 +61,6 @@ impl Params {
             minimum_version: self.version.is_some_and(|version| version.is_minimum()),
             purge_launch_template: self.purge_launch_template,
             latest_release,
-            launch_settings_if_new: false,
         };
         let spec = ChildSpec::new(self.cluster_name.into(), self.name, settings, options)
             .with_common(common)

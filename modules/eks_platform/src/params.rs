@@ -48,7 +48,7 @@ pub struct Params {
     #[schemars(with = "Option<ArgumentsOf<eks_cluster::EksCluster>>")]
     pub cluster: Option<Fields>,
     /// Managed node groups, each with the arguments of eks_nodegroup. A new one gets `launch_settings: {}`
-    /// unless it names a template.
+    /// unless it names a template or has `remote_access.source_sg`.
     #[schemars(with = "Option<Vec<ArgumentsOf<eks_nodegroup::EksNodegroup>>>", length(max = 500))]
     pub nodegroups: Option<Vec<Fields>>,
     /// Fargate profiles, each with the arguments of fargate_profile.

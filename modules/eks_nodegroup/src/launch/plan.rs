@@ -129,11 +129,7 @@ impl Running<'_> {
 pub fn for_creation(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Option<Prepared>> {
     let wanted = &cx.spec.settings;
     let running = old.map(|old| running(cx, old)).transpose()?.flatten();
-    let is_supplied = cx.spec.options.launch_settings_if_new
-        && old.is_none()
-        && wanted.launch_template.is_none()
-        && wanted.remote_access.as_ref().is_none_or(|access| access.source_sg.is_none());
-    if wanted.launch_settings.is_none() && running.is_none() && !is_supplied {
+    if wanted.launch_settings.is_none() && running.is_none() {
         return Ok(None);
     }
     let (inherited_type, base) = match (&running, old) {

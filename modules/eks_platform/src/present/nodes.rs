@@ -92,7 +92,7 @@ impl<'a> Blueprint<'a> {
         for group in document.items(List::Nodegroups) {
             let (mut arguments, role) = self.arguments(group, "node_role", &role, &policies);
             if survey.find(group.list, &group.id).is_none() && !group.has("launch_template") {
-                supply(&mut arguments, "launch_settings", Fields::new());
+                self.supply_launch_settings(group, &mut arguments);
             }
             self.leave_version_to_upgrade(group, &mut arguments);
             let addons = BEFORE_NODES.iter().filter_map(|addon| self.early_addon(addon));
@@ -107,6 +107,19 @@ impl<'a> Blueprint<'a> {
                 }
                 None => self.add(Stage::Build, part),
             }
+        }
+    }
+
+    /// EKS lets `source_sg` in only to a group that has no template.
+    fn supply_launch_settings(&self, group: &Item, arguments: &mut Fields) {
+        if group.get("remote_access")["source_sg"].as_array().is_none_or(Vec::is_empty) {
+            supply(arguments, "launch_settings", Fields::new());
+        } else if !group.has("launch_settings") {
+            self.run.warn(format!(
+                "{} gets no `launch_settings`, and so no encrypted volumes or IMDSv2 from them, since it has \
+                 `remote_access.source_sg`; `launch_settings.security_groups` can open the port instead",
+                group.path()
+            ));
         }
     }
 

@@ -1,6 +1,6 @@
 //! A platform from its creation to its teardown.
 
-use converge_e2e::network::{POD_ROLE, USER_ARN};
+use converge_e2e::network::{POD_ROLE, SG_ADMIN, USER_ARN};
 use converge_e2e::{Op, Value, World, json, merged};
 
 use super::{ADMIN, MODULE, OPS, absent, actions, applies, document, own_roles, place, world};
@@ -196,4 +196,19 @@ fn the_plan_for_a_cluster_that_is_being_deleted_has_all_that_then_follows() {
     world.release(Op::ClusterDelete);
     assert_eq!(actions(&plan), actions(&running.wait().success()));
     world.run(MODULE, &document).assert_unchanged();
+}
+
+#[test]
+fn a_group_that_admits_security_groups_by_ssh_gets_no_template() {
+    let world = world();
+    world.add_key_pair("ops");
+    let group =
+        json!({"name": "web", "remote_access": {"ec2_ssh_key": "ops", "source_security_groups": [SG_ADMIN]}});
+    let with_both = document(json!({"nodegroups": [merged(&group, json!({"launch_settings": {}}))]}));
+    world.refuses(MODULE, with_both, "invalid_input").assert_msg("`launch_settings.security_groups`");
+    applies(&world, &document(json!({"nodegroups": [group]}))).assert_warning("gets no `launch_settings`");
+    assert_eq!(
+        world.nodegroup("prod", "web").unwrap()["remoteAccess"]["sourceSecurityGroups"],
+        json!([SG_ADMIN])
+    );
 }
