@@ -1,12 +1,12 @@
 //! The parts that say who may do what: access entries, service accounts and the cluster's companions.
 
-use converge_common::{Error, Fields, Part, Report, Run, fields};
+use converge_common::{Error, Fields, Part, Report, Results, Run, fields, reads};
 use converge_eks::access::{self, policy_name};
 use eks_iam_role::Purpose;
 use serde_json::json;
 
 use super::addons::AGENT;
-use super::{Blueprint, CLUSTER, PROVIDER, Stage, trusting_earlier_parts};
+use super::{Blueprint, CLUSTER, PROVIDER, Stage, cluster, trusting_earlier_parts};
 use crate::document::{Item, List, add_tag, supply};
 use crate::marks::PLATFORM_TAG;
 use crate::nested::ServiceAccount;
@@ -143,8 +143,21 @@ impl<'a> Blueprint<'a> {
         } else {
             self.use_agent(&format!("{namespace}/{}", text("service_account").unwrap_or("karpenter")))
         };
-        let part = Part::of::<eks_karpenter::Karpenter<true>>("karpenter", arguments.into());
-        self.add(Stage::Build, part.at("karpenter").after([CLUSTER]).after(needed));
+        let survey = self.survey;
+        let work = async move |run: &Run<'_>, earlier: &Results| {
+            // The nodes' role depends on the cluster's network. Its issuer and its security group are yet to come.
+            let mut foreseen = cluster::planned(survey, earlier);
+            foreseen.values_mut().for_each(|cluster| cluster["status"] = json!("CREATING"));
+            reads::foreseeing(
+                foreseen,
+                run.module::<eks_karpenter::Karpenter<true>>(arguments.clone().into()),
+            )
+            .await
+        };
+        self.add(
+            Stage::Build,
+            self.in_the_cluster(Part::new("karpenter", work).at("karpenter")).after(needed),
+        );
     }
 
     /// The endpoint is handed out only once the access that the document grants is in place.

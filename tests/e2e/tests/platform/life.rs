@@ -212,3 +212,25 @@ fn a_group_that_admits_security_groups_by_ssh_gets_no_template() {
         json!([SG_ADMIN])
     );
 }
+
+#[test]
+fn in_an_ipv6_platform_whatever_runs_the_cni_may_assign_addresses() {
+    let cases =
+        [(json!([]), "/addons/pod_identity/vpc-cni/"), (json!(["addons/vpc-cni"]), "/nodegroups/node/")];
+    converge_e2e::side_by_side(&cases, |(unmanaged, holder)| {
+        let world = world();
+        let extra = json!({
+            "cluster": {"ip_family": "ipv6"}, "nodegroups": [{"name": "web"}], "unmanaged": unmanaged,
+            "karpenter": {"identity": "irsa", "subnets": converge_e2e::network::SUBNETS, "security_groups": ["cluster"]},
+        });
+        applies(&world, &document(extra));
+        let mut roles = world.snapshot()["roles"].as_object().unwrap().clone();
+        roles.retain(|_, role| role.to_string().contains("AssignIpv6Addresses"));
+        let has = |text| roles.keys().any(|arn| arn.contains(text));
+        assert!(
+            roles.len() == 2 && has(*holder) && has("/karpenter-node-"),
+            "{:?}",
+            Vec::from_iter(roles.keys())
+        );
+    });
+}
