@@ -97,3 +97,49 @@ fn too_little_room_is_found_before_a_cordon_or_by_one_pod_where_a_group_can_grow
     assert_eq!((ready.lowest(), cordoned(&kube).len()), (1, 0));
     assert_no_marks(&world, &kube, &[]);
 }
+
+/// Removes `blue`, whose two large pods find no node until `launch` has run. Only one may wait for that.
+fn drain_onto_nodes_to_come(world: &World, kube: &RealCluster, launch: impl FnOnce()) {
+    let ready = kube.watch_ready("shop/large");
+    world.clear_calls();
+    let running = world.module(NODEGROUP).args(remove_blue(json!({}))).spawn();
+    let is_unplaced = |pod: &Value| pod["status"]["conditions"][0]["reason"] == "Unschedulable";
+    world.wait_until("a pod finds no node", || kube.pods_of("shop/large").iter().any(is_unplaced));
+    assert_eq!(world.writes().iter().filter(|write| **write == "EvictPod").count(), 1);
+    launch();
+    kube.sync();
+    running.wait().assert_changed();
+    assert!(world.nodegroup("prod", "blue").is_none());
+    kube.wait_ready("shop/large", 2);
+    assert_eq!(ready.lowest(), 1);
+}
+
+#[test]
+fn a_drain_goes_on_once_a_group_has_grown_for_its_first_pod() {
+    let world = prod();
+    add_group(&world, "blue", 2, json!({}));
+    let Some(kube) = attach(&world) else { return };
+    kube.run(large());
+    add_group(&world, "idle", 1, json!({"scalingConfig": {"minSize": 0, "desiredSize": 0, "maxSize": 5}}));
+    drain_onto_nodes_to_come(&world, &kube, || {
+        let grown = json!({"scalingConfig": {"desiredSize": 2}});
+        world.eks_now("POST", "/clusters/prod/node-groups/idle/update-config", grown);
+    });
+}
+
+#[test]
+fn the_last_group_is_drained_onto_a_node_pool_that_suits_its_pods() {
+    let world = prod();
+    add_group(&world, "blue", 2, json!({}));
+    let Some(kube) = attach(&world) else { return };
+    kube.run(large());
+    kube.create(objects::definition("karpenter.sh/v1", "NodePool", false));
+    let mut tainted = objects::node_pool("gpu", "karpenter.k8s.aws");
+    tainted["spec"]["template"]["spec"]["taints"] = json!([{"key": "gpu", "effect": "NoSchedule"}]);
+    kube.create(tainted);
+    world.refuses(NODEGROUP, remove_blue(json!({})), "refused").assert_msg("gpu");
+
+    kube.create(objects::node_pool("default", "karpenter.k8s.aws"));
+    // The simulator runs pods only on a group's nodes, so a group plays the nodes that Karpenter launches.
+    drain_onto_nodes_to_come(&world, &kube, || add_group(&world, "launched", 2, json!({})));
+}
