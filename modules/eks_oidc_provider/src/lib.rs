@@ -18,6 +18,7 @@ use serde_json::json;
 
 pub use observed::CLUSTER_TAG;
 pub use params::Spec;
+pub use reads::search;
 pub use reconciler::ProviderReconciler;
 
 const PROVIDER: &str = "arn:*:iam::*:oidc-provider/*";

@@ -38,14 +38,17 @@ pub async fn observe(eks: &Eks, spec: &Spec) -> Result<Observed> {
             have.arns = vec![issuer.provider_arn(partition(eks.aws.region()), &account)];
             have.providers = providers(eks, &have.arns).await?;
         }
-        (None, Some(name)) if is_absent => search(eks, name, &mut have).await?,
+        (None, Some(name)) if is_absent => {
+            have = Observed { cluster: have.cluster, ..search(eks, name).await? };
+        }
         (None, _) => {}
     }
     Ok(have)
 }
 
 /// Finds by their tag the providers that deleted clusters of this name have left.
-async fn search(eks: &Eks, name: &str, have: &mut Observed) -> Result<()> {
+pub async fn search(eks: &Eks, name: &str) -> Result<Observed> {
+    let mut have = Observed::default();
     let (region, query) = (eks.aws.region(), call("ListOpenIDConnectProviders"));
     let mut arns = Iam(&eks.aws).list(&query, "OpenIDConnectProviderList", "Arn").await?.unwrap_or_default();
     arns.retain(|arn| Issuer::of_provider(arn).is_some_and(|issuer| issuer.is_in(region)));
@@ -56,7 +59,7 @@ async fn search(eks: &Eks, name: &str, have: &mut Observed) -> Result<()> {
         provider.tags.get(CLUSTER_TAG).is_none_or(|tagged| *tagged == cluster_arn)
     });
     if found.is_empty() {
-        return Ok(());
+        return Ok(have);
     }
     // The clusters are read last, so that a new one of this name, whose provider has the same tag, shows.
     let live = live_issuers(eks).await?;
@@ -70,7 +73,7 @@ async fn search(eks: &Eks, name: &str, have: &mut Observed) -> Result<()> {
             have.untagged.push(issuer.url());
         }
     }
-    Ok(())
+    Ok(have)
 }
 
 /// The name and issuer of each cluster in the region.

@@ -1,5 +1,7 @@
 //! The teardown: the cluster with all in it, what it left in its VPC, and then what the platform made for it.
 
+use std::collections::BTreeSet;
+
 use converge_common::{Error, Fields, Graph, Part, Report, Result, Run, State, fields, reads};
 use converge_eks::{Cluster, Eks, Resource, ec2};
 use futures_util::future::try_join4;
@@ -53,7 +55,8 @@ async fn parts<'a>(run: &Run<'_>, eks: &'a Eks, document: &'a Document) -> Resul
             Part::of::<eks_karpenter::Karpenter<true>>("karpenter", absent(Fields::new(), "cluster_name"));
         later.push(part.after(["leftovers"]));
     }
-    let ours: Vec<String> =
+    // A cluster that goes between the two lookups has its provider found by both.
+    let ours: BTreeSet<String> =
         providers.into_iter().filter(|(_, tags)| site.has_marked(tags)).map(|it| it.0).collect();
     later.push(Part::new("oidc_provider", async move |run, _| {
         for url in &ours {

@@ -221,15 +221,18 @@ async fn when<T>(is_wanted: bool, listing: impl Future<Output = Result<Vec<T>>>)
     }
 }
 
-/// With `absent`, also those that a deleted cluster of this name has left.
+/// The cluster's OIDC provider. With `absent`, also those that earlier clusters of this name have left.
 pub async fn providers(eks: &Eks, cluster: &str, state: State) -> Result<Vec<(String, Tags)>> {
     let spec = eks_oidc_provider::Spec {
-        state,
+        state: State::Present,
         cluster: Some(cluster.to_owned()),
         issuer: None,
         tags: Default::default(),
     };
-    let found = ProviderReconciler(eks).observe(&spec, &Memory::default()).await?.providers;
+    let mut found = ProviderReconciler(eks).observe(&spec, &Memory::default()).await?.providers;
+    if state == State::Absent {
+        found.extend(eks_oidc_provider::search(eks, cluster).await?.providers);
+    }
     Ok(found.into_iter().filter_map(|it| Some((Issuer::of_provider(&it.arn)?.url(), it.tags))).collect())
 }
 
