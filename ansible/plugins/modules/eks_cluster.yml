@@ -135,7 +135,7 @@ DOCUMENTATION:
       - EXTENDED
     deletion_protection:
       description:
-      - "Refuse to delete the cluster. C(state: absent) lifts it only if this is C(false)."
+      - "Refuse to delete the cluster. C(state: absent) lifts it only if this is C(false), and is refused if this is C(true), even where the cluster is not protected yet."
       type: bool
     zonal_shift:
       description:
@@ -322,8 +322,8 @@ DOCUMENTATION:
     purge_tags:
       description:
       - >-
-        Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-        omitted.
+        Remove the tags that C(tags) does not list, but for Converge's own, which start
+        with C(converge:). It has no effect while C(tags) is omitted.
       type: bool
       default: false
     wait:

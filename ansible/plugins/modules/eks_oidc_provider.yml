@@ -43,8 +43,8 @@ DOCUMENTATION:
     purge_tags:
       description:
       - >-
-        Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-        omitted.
+        Remove the tags that C(tags) does not list, but for Converge's own, which start
+        with C(converge:). It has no effect while C(tags) is omitted.
       type: bool
       default: false
     wait:

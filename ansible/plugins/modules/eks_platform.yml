@@ -144,7 +144,7 @@ DOCUMENTATION:
           - EXTENDED
         deletion_protection:
           description:
-          - "Refuse to delete the cluster. C(state: absent) lifts it only if this is C(false)."
+          - "Refuse to delete the cluster. C(state: absent) lifts it only if this is C(false), and is refused if this is C(true), even where the cluster is not protected yet."
           type: bool
         zonal_shift:
           description:
@@ -246,8 +246,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -256,7 +256,7 @@ DOCUMENTATION:
           type: int
     nodegroups:
       description:
-      - "Managed node groups, each with the arguments of eks_nodegroup. A new one gets C(launch_settings: {}) unless it names a template."
+      - "Managed node groups, each with the arguments of eks_nodegroup. A new one gets C(launch_settings: {}) unless it names a template or has C(remote_access.source_sg)."
       type: list
       elements: dict
       suboptions:
@@ -654,8 +654,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -743,8 +743,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -845,8 +845,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -924,8 +924,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -1009,8 +1009,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
     pod_identity_associations:
@@ -1075,8 +1075,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -1230,8 +1230,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -1301,8 +1301,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -1364,8 +1364,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -1442,8 +1442,8 @@ DOCUMENTATION:
         purge_tags:
           description:
           - >-
-            Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-            omitted.
+            Remove the tags that C(tags) does not list, but for Converge's own, which start
+            with C(converge:). It has no effect while C(tags) is omitted.
           type: bool
           default: false
         wait_timeout:
@@ -1605,8 +1605,8 @@ DOCUMENTATION:
     purge_tags:
       description:
       - >-
-        Remove the tags that C(tags) does not list. It has no effect while C(tags) is
-        omitted.
+        Remove the tags that C(tags) does not list, but for Converge's own, which start
+        with C(converge:). It has no effect while C(tags) is omitted.
       type: bool
       default: false
     wait:

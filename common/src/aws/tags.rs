@@ -32,6 +32,7 @@ pub fn editable(tags: &Tags) -> Tags {
 pub struct Wanted {
     /// `None` leaves tags unmanaged.
     pub tags: Option<Tags>,
+    /// Spares Converge's own tags, since another module may know the resource by one.
     pub purge: bool,
 }
 
@@ -82,7 +83,8 @@ impl Wanted {
             }
         }
         if self.purge {
-            change.remove = editable(have).into_keys().filter(|key| !wanted.contains_key(key)).collect();
+            let is_unwanted = |key: &String| !wanted.contains_key(key) && !is_converges(key);
+            change.remove = editable(have).into_keys().filter(is_unwanted).collect();
         }
         let count = editable(&change.applied_to(have)).len();
         if count > MOST && !change.is_empty() {

@@ -25,7 +25,8 @@ pub(super) struct Params {
     /// are never touched.
     #[schemars(extend("x-aliases" = ["resource_tags"]))]
     tags: Option<Tags>,
-    /// Remove the tags that `tags` does not list. It has no effect while `tags` is omitted.
+    /// Remove the tags that `tags` does not list, but for Converge's own, which start with `converge:`. It
+    /// has no effect while `tags` is omitted.
     #[serde(default)]
     purge_tags: bool,
     /// Wait for the last operation too. Earlier steps, and a turn in line, are always waited for.

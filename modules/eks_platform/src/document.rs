@@ -289,11 +289,3 @@ pub fn supply(arguments: &mut Fields, name: &str, value: impl serde::Serialize) 
 pub fn add_tag(arguments: &mut Fields, key: &str, value: &str) {
     arguments.entry("tags").or_insert(json!({}))[key] = value.into();
 }
-
-/// Keeps Converge's own among the tags `there` from `purge_tags`.
-pub fn spare_marks(arguments: &mut Fields, there: &Tags) {
-    if arguments.get("purge_tags").is_some_and(|purges| purges == true) {
-        let ours = there.iter().filter(|(key, _)| tags::is_converges(key));
-        ours.for_each(|(key, value)| add_tag(arguments, key, value));
-    }
-}

@@ -11,8 +11,6 @@ use crate::presets::CLAIM;
 use crate::spec::Spec;
 
 const MOST: usize = 50;
-/// The start of the keys by which other modules know the roles that they made.
-const OURS: &str = "converge:";
 
 /// The task's tags. A claim is dropped from them, since it may have been copied from another role's result.
 fn of_task(spec: &Spec) -> Wanted {
@@ -45,12 +43,7 @@ pub fn for_creation(spec: &Spec, presets: &Presets) -> Result<Tags> {
 pub fn changes(spec: &Spec, role: &Role, presets: &Presets, plan: &mut Plan) -> Result<Vec<Retag>> {
     let (claims, others): (Tags, Tags) =
         role.tags.clone().into_iter().partition(|(key, _)| key.starts_with(CLAIM));
-    let mut wanted = in_stored_case(&of_task(spec), &others);
-    if let Some(tags) = wanted.tags.as_mut().filter(|_| wanted.purge) {
-        for (key, value) in others.iter().filter(|(key, _)| key.starts_with(OURS)) {
-            tags.entry(key.clone()).or_insert_with(|| value.clone());
-        }
-    }
+    let wanted = in_stored_case(&of_task(spec), &others);
     let retags = tags::plan(&wanted, &others, &mut plan.diff)?;
     let claimed = claims.len() + presets.new_claims.len();
     if !presets.new_claims.is_empty() {

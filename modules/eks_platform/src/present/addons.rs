@@ -8,7 +8,7 @@ use eks_iam_role::Purpose;
 use serde_json::{Value, json};
 
 use super::{Blueprint, PROVIDER, Stage, UPGRADE, cluster};
-use crate::document::{Item, List, add_tag, spare_marks, supply};
+use crate::document::{Item, List, add_tag, supply};
 use crate::marks::PLATFORM_TAG;
 use crate::offers::Offer;
 use crate::roles::Role;
@@ -104,10 +104,8 @@ impl Blueprint<'_> {
         let (document, survey, name) = (self.document, self.survey, item.id.clone());
         let (there, mut arguments) = (survey.find(List::Addons, &name), document.in_cluster(&item.given));
         let is_supplied = !document.lists(List::Addons, &name);
-        match there {
-            Some(there) => spare_marks(&mut arguments, &there.tags),
-            None if is_supplied => add_tag(&mut arguments, PLATFORM_TAG, &survey.site.mark()),
-            None => {}
+        if there.is_none() && is_supplied {
+            add_tag(&mut arguments, PLATFORM_TAG, &survey.site.mark());
         }
         let is_installed = there.is_some_and(|it| !it.lifecycle.has_failed());
         if !is_installed

@@ -10,7 +10,7 @@ use eks_iam_role::Purpose;
 use serde_json::{Value, json};
 
 use super::{Blueprint, CLUSTER, ENDPOINT, PROVIDER, Stage, made};
-use crate::document::{List, add_tag, spare_marks, supply};
+use crate::document::{List, add_tag, supply};
 use crate::marks::{self, CREATOR_TAG, PLATFORM_TAG, Site};
 use crate::roles::Role;
 use crate::survey::Survey;
@@ -50,7 +50,6 @@ impl Blueprint<'_> {
         match &survey.cluster {
             None => self.supply_for_creation(&mut arguments),
             Some(cluster) => {
-                spare_marks(&mut arguments, &cluster.tags);
                 // A higher version is the upgrade's. A lower one is eks_cluster's to refuse, or to roll back to.
                 let version = document.params.version.as_ref();
                 supply(

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 
-use converge_common::tags::{Tags, Wanted};
+use converge_common::tags::Change;
 use converge_common::{
     Attempt, MemoryOf, Outcome, Plan, PlanOf, Progress, Reconciler, Result, Run, Stop, reads,
 };
@@ -56,14 +56,16 @@ impl Reconciler for Marker<'_> {
         let Some(cluster) = have.as_ref().filter(|_| memory.accepted().next().is_none()) else {
             return Ok(plan);
         };
-        let mut there = cluster.tags.clone();
-        there.retain(|key, _| key == UPGRADE_TAG);
-        let value = spec.from.as_ref().map(|from| there.get(UPGRADE_TAG).unwrap_or(from));
-        let wanted: Tags = value.map(|value| (UPGRADE_TAG.to_owned(), value.clone())).into_iter().collect();
-        let wanted = Wanted { tags: Some(wanted), purge: true };
+        let mut change = Change::default();
+        match (&spec.from, cluster.tags.contains_key(UPGRADE_TAG)) {
+            (Some(from), false) => change.set = [(UPGRADE_TAG.to_owned(), from.clone())].into(),
+            (None, true) => change.remove.push(UPGRADE_TAG.to_owned()),
+            _ => {}
+        }
         // The tag is gone again by the end of the run, so the diff leaves it out.
-        let writes = tags::plan(&wanted, &cluster.arn, Resource::Cluster, &there, &mut Default::default())?;
-        writes.into_iter().for_each(|write| plan.write(write));
+        tags::writes(&cluster.arn, Resource::Cluster, &change)
+            .into_iter()
+            .for_each(|write| plan.write(write));
         Ok(plan)
     }
 

@@ -142,3 +142,40 @@ fn a_document_cannot_set_the_tags_that_show_ownership() {
     world.run(MODULE, document(json!({"tags": {"converged": "yes"}}))).success();
     assert!(world.unchanged(MODULE, export(&world)).converged());
 }
+
+#[test]
+fn another_modules_purge_leaves_the_tags_that_show_ownership() {
+    let world = world();
+    world.run(MODULE, document(json!({"tags": {"team": "a"}}))).success();
+    let tags =
+        || [world.cluster("prod"), world.addon("prod", "kube-proxy")].map(|it| it.unwrap()["tags"].clone());
+    let mut expected = tags();
+    for tags in &mut expected {
+        assert_eq!(tags["converge:platform"], "us-east-1/prod");
+        tags.as_object_mut().unwrap().remove("team").unwrap();
+    }
+    let purge = json!({"tags": {}, "purge_tags": true});
+    world.converges("eks_cluster", merged(&purge, json!({"name": "prod"})));
+    world.converges("eks_addon", merged(&purge, json!({"cluster_name": "prod", "name": "kube-proxy"})));
+    assert_eq!(tags(), expected);
+}
+
+#[test]
+fn a_destroy_removes_the_provider_of_an_earlier_cluster_of_the_platform() {
+    let world = world();
+    let account = json!({"namespace": "web", "name": "front", "identity": "irsa"});
+    let document = document(json!({"service_accounts": [account]}));
+    let apply = || {
+        let made = world.run(MODULE, &document).assert_changed();
+        made["cluster"]["identity"]["oidc"]["issuer"].as_str().unwrap().to_owned()
+    };
+    let first = apply();
+    world
+        .run("eks_cluster", json!({"name": "prod", "state": "absent", "cascade": true, "wait": true}))
+        .success();
+    let issuers = [first, apply()];
+    let exist = || issuers.each_ref().map(|issuer| world.oidc_provider(issuer).is_some());
+    assert_eq!(exist(), [true, true]);
+    applies(&world, &absent(&document));
+    assert_eq!(exist(), [false, false]);
+}
