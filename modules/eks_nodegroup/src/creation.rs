@@ -41,7 +41,7 @@ pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Pla
         forbidden: None,
     });
     let found = match &foreseen {
-        None => look_up_template(cx, new.launch_template.as_ref(), plan)?,
+        None => settle_template(cx, &mut new, old, plan)?,
         Some(foreseen) => Some(foreseen),
     };
     if let Some(old) = old {
@@ -131,6 +131,26 @@ fn template(wanted: &Settings, old: Option<&Settings>) -> Option<Template> {
         (None, _) if wanted.disk_size.is_some() || wanted.remote_access.is_some() => None,
         (None, inherited) => inherited.map(|inherited| inherited.at(inherited.version.clone())),
     }
+}
+
+/// Looks up the template of `new`. Only that shows whether `$Default` or `$Latest` would take an AMI back,
+/// and `new` then keeps the version that `old` has.
+fn settle_template<'a>(
+    cx: &Cx<'a>,
+    new: &mut Settings,
+    old: Option<&Settings>,
+    plan: &mut Plan,
+) -> Planned<Option<&'a TemplateVersion>> {
+    let found = look_up_template(cx, new.launch_template.as_ref(), plan)?;
+    if let (Some(old), Some(found)) = (old, found)
+        && !cx.spec.options.allow_downgrade
+        && new.launch_template.as_ref().is_some_and(|it| it.floats() && old.uses(it))
+        && version::is_older_template(Some(&found.number), old, plan)
+    {
+        new.launch_template = template(&Settings::default(), Some(old));
+        return look_up_template(cx, new.launch_template.as_ref(), plan);
+    }
+    Ok(found)
 }
 
 fn look_up_template<'a>(

@@ -203,3 +203,18 @@ fn a_templates_own_ami_goes_back_only_with_consent() {
     }
     assert_eq!(world.converges_as_planned(NODEGROUP, at("1", true)).writes(), [ROLL]);
 }
+
+#[test]
+fn a_replacement_takes_a_templates_own_ami_back_only_with_consent() {
+    for (version, consent, expected) in [("1", false, "2"), ("$Default", false, "2"), ("$Default", true, "1")]
+    {
+        let world = prod_with_group(json!({"launchTemplate": {"name": "custom-ami", "version": "2"}}));
+        let args = whole_group(json!({
+            "launch_template": {"version": version}, "allow_downgrade": consent, "capacity_type": "SPOT",
+            "replace": true,
+        }));
+        let run = world.run(NODEGROUP, args).assert_changed();
+        assert_eq!(run["launch_template"]["version"], expected, "{run}");
+        assert_eq!(run.converged(), consent, "{run}");
+    }
+}
