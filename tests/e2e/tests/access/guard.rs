@@ -162,3 +162,26 @@ fn nodes_that_come_during_the_run_are_noticed() {
     held.release();
     running.wait().failure("refused").assert_no_write();
 }
+
+/// A throttled write is sent again with no new plan, so only the check before each try can stop it.
+#[test]
+fn a_throttled_delete_stops_for_new_nodes_or_for_the_loss_of_the_other_admin() {
+    let removes = |world: &World, principal: &str, rival: &dyn Fn()| {
+        let throttle = world.inject(converge_e2e::Fault::Throttle.on("DeleteAccessEntry").always());
+        let running =
+            world.module(MODULE).args(entry(json!({"principal_arn": principal, "state": "absent"}))).spawn();
+        throttle.wait_for_hit();
+        rival();
+        running.wait().failure("refused")
+    };
+    let world = world();
+    world.add_access_entry("prod", NODE_ROLE, &[], json!({"type": "EC2_LINUX"}));
+    removes(&world, NODE_ROLE, &|| drop(world.active_nodegroup("prod", "web", json!({}))))
+        .assert_msg("node group web");
+
+    let (world, ops) = (with_one_admin(), "arn:aws:iam::123456789012:role/ops");
+    world.add_access_entry("prod", ops, &[ADMIN], json!({}));
+    let other = format!("/clusters/prod/access-entries/{}", converge_e2e::encode(ops));
+    removes(&world, DEV, &|| drop(world.eks_now("DELETE", &other, Value::Null)))
+        .assert_msg("the last who has it");
+}

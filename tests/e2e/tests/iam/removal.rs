@@ -155,6 +155,18 @@ fn a_user_that_comes_during_the_run_is_noticed() {
     running.wait().failure("refused").assert_no_write();
 }
 
+/// A throttled write is sent again with no new plan, so only the check before each try can stop it.
+#[test]
+fn a_throttled_delete_stops_for_a_new_user() {
+    let world = with_prod();
+    let (arn, removal) = made(&world, "pod_identity");
+    let throttle = world.inject(Fault::Throttle.on("DeleteRole").always());
+    let running = world.module(ROLE).args(removal).spawn();
+    throttle.wait_for_hit();
+    associate(&world, "prod", json!({"roleArn": arn}));
+    running.wait().failure("refused").assert_msg("in use by pod identity association");
+}
+
 #[test]
 fn force_deletes_a_role_that_is_in_use() {
     let world = with_prod();
