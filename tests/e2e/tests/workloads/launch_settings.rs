@@ -248,6 +248,13 @@ fn an_ami_of_ones_own_rolls_forward_only() {
 }
 
 #[test]
+fn no_ami_is_rolled_out_while_its_date_cannot_be_read() {
+    let world = made(with(json!({"ami_id": AMI_AL2023_NEWER})));
+    world.inject(Fault::Deny.on("DescribeImages").always());
+    world.refuses(NODEGROUP, with(json!({"ami_id": AMI_AL2023})), "access_denied");
+}
+
+#[test]
 fn only_a_template_with_our_tag_and_no_user_is_touched() {
     let world = made(with(json!({})));
     world.active_cluster("staging");
@@ -263,6 +270,28 @@ fn only_a_template_with_our_tag_and_no_user_is_touched() {
     world.try_ec2(MAKE, &[("LaunchTemplateName", NAME), ("LaunchTemplateData.KeyName", "ops")]).unwrap();
     world.refuses(NODEGROUP, with(json!({})), "refused").assert_msg("without our tag");
     world.unchanged(NODEGROUP, absent);
+}
+
+#[test]
+fn a_cascade_leaves_a_template_that_another_cluster_uses() {
+    let world = made(with(json!({})));
+    world.active_cluster("staging");
+    world.active_nodegroup("staging", "borrower", json!({"launchTemplate": {"name": NAME}}));
+    let teardown = json!({"name": "prod", "state": "absent", "cascade": true, "wait": true});
+    world.run("eks_cluster", teardown).success().assert_warning("node group borrower of cluster staging");
+    assert_ne!(template(&world), Value::Null);
+}
+
+#[test]
+fn a_template_that_comes_into_use_during_the_run_stays() {
+    let world = made(with(json!({})));
+    world.eks_now("DELETE", "/clusters/prod/node-groups/workers", Value::Null);
+    let held = world.inject(Fault::Hang.on("ListClusters").nth(2));
+    let running = world.module(NODEGROUP).args(group(json!({"state": "absent"}))).spawn();
+    held.wait_for_hit();
+    world.active_nodegroup("prod", "borrower", json!({"launchTemplate": {"name": NAME}}));
+    held.release();
+    running.wait().success().assert_no_write().assert_warning("node group borrower");
 }
 
 #[test]
