@@ -76,6 +76,19 @@ fn mode_api_needs_an_entry_for_the_role_of_each_node_group() {
 }
 
 #[test]
+fn mode_api_needs_every_lookup_that_the_run_makes() {
+    for (lookup, extra) in [
+        ("ListNodegroups", json!({})),
+        ("DescribeSubnets", json!({"subnets": [SUBNET_A2, SUBNET_B2]})),
+        ("DescribeClusterVersions", json!({"support_type": "STANDARD"})),
+    ] {
+        let world = with_prod(json!({}));
+        world.inject(Fault::Deny.on(lookup).always());
+        world.refuses(MODULE, to_api(extra), "access_denied");
+    }
+}
+
+#[test]
 fn narrowing_the_only_endpoint_needs_a_word_on_private_access() {
     let narrow = editing(json!({"public_access_cidrs": ["203.0.113.7/32"]}));
     for private in [true, false] {

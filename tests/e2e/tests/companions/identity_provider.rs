@@ -87,3 +87,11 @@ fn it_stays_while_its_users_may_be_the_last_admins() {
     world.converges_as_planned(MODULE, merged(absent, json!({"force": true})));
     assert!(world.identity_provider("prod", "staff").is_none());
 }
+
+#[test]
+fn it_stays_while_the_clusters_updates_cannot_be_read() {
+    let world = prod();
+    world.active_identity_provider("prod", "staff", json!({}));
+    world.inject(Fault::Deny.on("ListUpdates").always());
+    world.refuses(MODULE, task(json!({"state": "absent"})), "access_denied");
+}

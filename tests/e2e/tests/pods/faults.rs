@@ -75,3 +75,10 @@ fn a_caller_who_may_not_list_pools_or_volumes_still_drains() {
     let run = world.run(NODEGROUP, remove_blue(json!({}))).success();
     assert!(was_evicted_first(&run) && run.calls.iter().any(|call| call.fault.is_some()), "{run}");
 }
+
+#[test]
+fn a_group_is_not_taken_for_the_last_while_the_others_cannot_be_listed() {
+    let (world, _) = blue_with_a_pod();
+    world.inject(Fault::Deny.on("ListNodegroups").always());
+    world.refuses(NODEGROUP, remove_blue(json!({})), "access_denied");
+}

@@ -120,9 +120,13 @@ fn nothing_is_deleted_when_the_successor_could_not_be_created() {
 
 #[test]
 fn nothing_is_deleted_on_a_lookup_that_was_denied() {
-    for lookup in
-        ["DescribeSubnets", "DescribeLaunchTemplateVersions", "DescribeInstanceTypes", "ListUpdates"]
-    {
+    for lookup in [
+        "DescribeSubnets",
+        "DescribeLaunchTemplateVersions",
+        "DescribeInstanceTypes",
+        "ListUpdates",
+        "DescribeAccessEntry",
+    ] {
         let world = prod_with_group(json!({"launchTemplate": {"name": "workers"}}));
         world.inject(Fault::Deny.on(lookup).always());
         world.refuses(
