@@ -17,6 +17,10 @@ fn the_tasks_hold_the_settings_and_nothing_that_eks_makes_or_moves() {
     edit(&world, &cluster, "arn", |it| {
         it["tags"] = json!({"aws:cloudformation:stack-name": "x", "converge:moving-pods": "web", "team": ""})
     });
+    // The task states empty labels whether or not EKS describes them.
+    edit(&world, &world.nodegroup("prod", "web").unwrap(), "nodegroupArn", |it| {
+        it.as_object_mut().unwrap().remove("labels");
+    });
     let run = export(&world);
     assert_eq!(run.warnings(), [""; 0]);
     let addon = |name: &str, version: &str| {
