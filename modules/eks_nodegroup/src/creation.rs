@@ -8,7 +8,7 @@ use converge_eks::names::minor;
 use crate::facts::{Need, TemplateVersion};
 use crate::group::{Cx, Options, Plan, Planned};
 use crate::settings::{CUSTOM, Settings, Template};
-use crate::{checks, config, launch, plan, policies, version};
+use crate::{checks, config, launch, plan, policies, releases, version};
 
 pub fn new_settings(cx: &Cx<'_>, old: Option<&Settings>, plan: &mut Plan) -> Planned<Settings> {
     let Options { latest_release: latest, minimum_version, .. } = cx.spec.options;
@@ -97,6 +97,15 @@ pub fn is_created_by(have: &Settings, new: &Settings) -> bool {
             have,
             &Settings { ami_type: new.ami_type_to_send().cloned(), ..new.clone() },
         )
+}
+
+/// Whether moving from `old` to `stand_in` would take the pods to an older Kubernetes version, or to an
+/// older AMI than `new` asks for.
+pub fn is_outdated(stand_in: &Settings, old: &Settings, new: &Settings) -> bool {
+    let minor_of = |it: &Settings| it.version.as_deref().and_then(minor);
+    let releases = stand_in.release_version.as_deref().zip(new.release_version.as_deref());
+    (minor_of(stand_in) < minor_of(old) && minor_of(stand_in) != minor_of(new))
+        || releases.is_some_and(|(runs, wanted)| releases::is_older(stand_in.ami_type(), runs, wanted))
 }
 
 /// What creates `old` again. A description holds values that a create call may not.

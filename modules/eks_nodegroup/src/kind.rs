@@ -37,6 +37,10 @@ impl ChildKind for Nodegroup {
         creation::is_created_by(have, new)
     }
 
+    fn is_outdated(stand_in: &Settings, old: &Settings, new: &Settings) -> bool {
+        creation::is_outdated(stand_in, old, new)
+    }
+
     fn catch_up(cx: &Cx<'_>, pair: &CatchUp<'_, Settings>) -> Result<Option<Update>> {
         config::catch_up(&cx.spec.settings, pair)
     }

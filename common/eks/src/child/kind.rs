@@ -55,6 +55,12 @@ pub trait ChildKind: ChildTypes + Sized {
         have == new
     }
 
+    /// Whether `stand_in` runs older software than `old` has been given since, and than the successor's
+    /// settings `new` create.
+    fn is_outdated(_stand_in: &Self::Settings, _old: &Self::Settings, _new: &Self::Settings) -> bool {
+        false
+    }
+
     /// The update that one of a replacement's pair needs before the other is deleted, if any.
     fn catch_up(
         _cx: &Context<'_, Self>,

@@ -95,6 +95,7 @@ impl<'a, K: ChildKind> Context<'a, K> {
 
     /// Whether `stand_in` will do. If this run is killed, the next takes its settings from there, so one
     /// that an earlier run made with other fixed settings is made anew, unless it is all that runs the pods.
+    /// So is one that an upgrade or a patch of `old` has overtaken.
     fn can_cover(
         &self,
         stand_in: &Child<K::Settings>,
@@ -108,8 +109,9 @@ impl<'a, K: ChildKind> Context<'a, K> {
             // If it is the older of the two, it has taken over the pods of an earlier incarnation.
             return !old.lifecycle.is_serving() && stand_in.lifecycle.incarnation < old.lifecycle.incarnation;
         }
-        K::is_created_by(&stand_in.settings, &successor.settings)
-            || self.has_created_as(&self.spec.stand_in_name())
+        let fits = K::is_created_by(&stand_in.settings, &successor.settings)
+            || self.has_created_as(&self.spec.stand_in_name());
+        (fits && !K::is_outdated(&stand_in.settings, &old.settings, &successor.settings))
             || !old.lifecycle.is_serving()
     }
 

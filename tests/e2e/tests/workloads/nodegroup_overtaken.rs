@@ -1,4 +1,4 @@
-//! Two replacements at once: this run deletes the group, and a rival creates the successor.
+//! A replacement that another writer overtakes: by creating the successor first, or by patching the old group.
 
 use converge_e2e::{Fault, Outcome, Value, World, json, merged};
 
@@ -50,4 +50,21 @@ fn the_old_settings_are_returned_and_can_be_given_back() {
 fn the_rivals_own_values_stand() {
     let run = overtaken(&prod_with_group(old()), json!({"labels": {"b": "2"}}));
     assert_eq!((&run["labels"], &run["scaling_config"]["max_size"]), (&json!({"b": "2"}), &json!(2)));
+}
+
+#[test]
+fn a_stand_in_that_a_patch_has_overtaken_is_made_anew() {
+    let (world, release) = (prod_with_group(old()), "1.33.99-20990101");
+    let hang = world.inject(Fault::HangAfter.on("CreateNodegroup"));
+    let task = replacing(json!({"replace_strategy": "stand_in"}));
+    let running = world.module(NODEGROUP).args(task).spawn();
+    hang.wait_for_hit();
+    world.publish_release("AL2023_x86_64_STANDARD", "1.33", release);
+    let roll = json!({"releaseVersion": release});
+    world.eks_now("POST", "/clusters/prod/node-groups/workers/update-version", roll);
+    hang.release();
+    let run = running.wait().assert_changed();
+    assert_eq!(run.writes(), ["CreateNodegroup", "DeleteNodegroup"].repeat(3), "{run}");
+    assert_eq!(world.calls_to("CreateNodegroup")[1].body["releaseVersion"], release);
+    assert_eq!(run["release_version"], release);
 }
