@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use converge_common::{Attempt, Fact, MemoryOf, Outcome, Progress, Reconciler, Result, Wait};
+use converge_common::{Attempt, Fact, Kind, MemoryOf, Outcome, Progress, Reconciler, Result, Wait};
 use futures_util::future::try_join;
 
 use super::kind::{ChildKind, Context, PlanOf, Planned, WriteOf};
@@ -165,7 +165,17 @@ impl<K: ChildKind> Reconciler for ChildReconciler<'_, K> {
         {
             return self.poll_stand_in(&spec.cluster, resource).await;
         }
-        self.eks.poll(&spec.cluster, pending).await
+        let is_stand_ins_update = matches!(
+            pending,
+            Pending::Update { of, .. } | Pending::UpdateVisible { of, .. } if *of != spec.resource()
+        );
+        match self.eks.poll(&spec.cluster, pending).await? {
+            // A second run of the task may have finished the replacement. The next plan finds out.
+            Progress::Failed(error) if is_stand_ins_update && error.kind == Kind::NotFound => {
+                Ok(Progress::Done)
+            }
+            progress => Ok(progress),
+        }
     }
 
     fn to_remember(_: &ChildSpec<K>, have: &Rc<Observed<K>>) -> Rc<Observed<K>> {
