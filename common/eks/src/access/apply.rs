@@ -64,9 +64,16 @@ impl Eks {
             principal,
             then.policies.known().is_some() && !is_update,
         ));
-        let (Some(now), true, true) = try_join3(entry, another_admin_remains, is_unused).await? else {
+        let (Some(mut now), true, true) = try_join3(entry, another_admin_remains, is_unused).await? else {
             return Ok(false);
         };
+        // The other reads can take many round trips, in which the entry may have been made again.
+        if matches!(write.edit, Edit::Delete(_)) {
+            let Some(last) = Box::pin(self.find_access_entry(cluster, principal, false)).await? else {
+                return Ok(false);
+            };
+            now.entry = last.entry;
+        }
 
         let scope = |found: &Found, policy: &str| found.policies.known()?.get(policy).cloned();
         let is_unchanged = match &write.edit {

@@ -185,3 +185,26 @@ fn a_throttled_delete_stops_for_new_nodes_or_for_the_loss_of_the_other_admin() {
     removes(&world, DEV, &|| drop(world.eks_now("DELETE", &other, Value::Null)))
         .assert_msg("the last who has it");
 }
+
+#[test]
+fn a_delete_spares_an_entry_that_is_made_again_while_the_admins_are_counted() {
+    let (world, ops) = (with_one_admin(), "arn:aws:iam::123456789012:role/ops");
+    world.add_access_entry("prod", ops, &[ADMIN], json!({}));
+    let absent = entry(json!({"principal_arn": ops, "state": "absent"}));
+    let throttle = world.inject(converge_e2e::Fault::Throttle.on("DeleteAccessEntry").always());
+    let running = world.module(MODULE).args(absent).spawn();
+    throttle.wait_for_hit();
+    // The next try's check reads the entry beside the list of admins, and then gets no further.
+    let counting = world.inject(converge_e2e::Fault::Hang.on("GetRole"));
+    counting.wait_for_hit();
+    world.eks_now(
+        "DELETE",
+        &format!("/clusters/prod/access-entries/{}", converge_e2e::encode(ops)),
+        Value::Null,
+    );
+    world.add_access_entry("prod", ops, &[ADMIN], json!({}));
+    counting.release();
+    world.clear_faults();
+    assert!(!running.wait().success().converged());
+    assert!(world.access_entry("prod", ops).is_some());
+}
