@@ -145,9 +145,7 @@ impl Reconciler for ClusterReconciler<'_> {
             ),
             ClusterWrite::Tags(write) => eks.write_tags(write).await?,
             ClusterWrite::Access(write) => eks.write_access(name, write, attempt).await?,
-            ClusterWrite::Migrated(principal) => {
-                Box::pin(aws_auth::finish(eks, name, principal)).await.map(|()| Outcome::Done)?
-            }
+            ClusterWrite::Migrated(principal) => Box::pin(aws_auth::finish(eks, name, principal)).await?,
             ClusterWrite::Logs(write) => write.send(&eks.aws, name).await.map(|()| Outcome::Done)?,
             ClusterWrite::Release(release) => release.send(eks).await?,
             ClusterWrite::Delete(deletion) => {

@@ -8,7 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::aws::Aws;
-use converge_common::{Error, Fact, Result};
+use converge_common::{Error, Fact, Outcome, Result};
 use converge_eks::access::Access;
 use converge_eks::names::account;
 use converge_eks::{Cluster, Eks, FAN_OUT};
@@ -75,9 +75,11 @@ pub async fn read_entries(
 }
 
 /// Takes [`UNFINISHED_TAG`] off an entry.
-pub async fn finish(eks: &Eks, cluster: &str, principal: &str) -> Result<()> {
-    let Some(found) = eks.find_access_entry(cluster, principal, false).await? else { return Ok(()) };
+pub async fn finish<P>(eks: &Eks, cluster: &str, principal: &str) -> Result<Outcome<P>> {
+    let Some(found) = eks.find_access_entry(cluster, principal, false).await? else {
+        return Ok(Outcome::Skipped(None));
+    };
     let request =
         eks.sdk.untag_resource().resource_arn(&found.entry.access_entry_arn).tag_keys(UNFINISHED_TAG.0);
-    eks.write("UntagResource", request.send()).await.map(drop)
+    eks.write("UntagResource", request.send()).await.map(|_| Outcome::Done)
 }

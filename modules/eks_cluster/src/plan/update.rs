@@ -156,6 +156,12 @@ fn writes(
         false => Migration::default(),
     };
     let access = access::writes(spec, have, &migration, memory, plan)?;
+    // A change of mode cannot be undone, so a misspelt policy must show before it.
+    if let Fact::Denied(denial) = &have.access.offered
+        && !modes.is_empty()
+    {
+        return Err(denial.clone().into());
+    }
     if to_api {
         lockout::check_api_mode(spec, have, &migration, &access, memory, plan)?;
     }

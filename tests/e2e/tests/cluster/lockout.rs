@@ -77,10 +77,13 @@ fn mode_api_needs_an_entry_for_the_role_of_each_node_group() {
 
 #[test]
 fn mode_api_needs_every_lookup_that_the_run_makes() {
+    let principal = "arn:aws:iam::123456789012:role/viewers";
+    let viewer = json!({"principal_arn": principal, "policies": [{"policy": "AmazonEKSViewPolicy"}]});
     for (lookup, extra) in [
         ("ListNodegroups", json!({})),
         ("DescribeSubnets", json!({"subnets": [SUBNET_A2, SUBNET_B2]})),
         ("DescribeClusterVersions", json!({"support_type": "STANDARD"})),
+        ("ListAccessPolicies", json!({"access_entries": [viewer]})),
     ] {
         let world = with_prod(json!({}));
         world.inject(Fault::Deny.on(lookup).always());
