@@ -33,6 +33,10 @@ impl Runs {
         let Some(name) = scenario.subject().filter(|_| !scenario.removes() && self.last_has_deleted()) else {
             return;
         };
+        // Only a dead entry is deleted to be made anew, and then with what the task states.
+        if scenario.module == "eks_access_entry" {
+            return;
+        }
         let now = State::of(world);
         let is_gone = !start.get(&name).is_null()
             && (now.get(&name).is_null() || now.get(&name)["status"] == "DELETING");

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
-use converge_e2e::{Call, Fault, Outcome, World, json, merged};
+use converge_e2e::{Call, Fault, Outcome, Service, World, json, merged};
 
 use super::{gap, tasks};
 use crate::sweep::baseline::{Baseline, Request};
@@ -111,7 +111,10 @@ impl Race<'_> {
         follow(world, &mut running, resumed, None);
 
         let mut run = running.wait();
-        run.calls.retain(|call| !tasks::is_rivals(call));
+        // A call to Kubernetes shows no key, so the rival's are known by their time.
+        let is_meanwhile =
+            |call: &Call| call.service == Service::Kube && (began..acted).contains(&call.started);
+        run.calls.retain(|call| !(tasks::is_rivals(call) || (self.rival.is_a_run && is_meanwhile(call))));
         if self.holdup == Holdup::Stalled {
             let is_remade = |name: String| left.incarnation(&name) != start.incarnation(&name);
             credit_the_stalled_delete(&mut run, self.scenario.subject().is_some_and(is_remade));
@@ -137,7 +140,10 @@ impl Race<'_> {
         let read_before = earlier.iter().any(|call| gap::shows(rival, call) && answered_before(call));
         let was_made =
             |read: &&str| later.iter().any(|call| call.operation == *read && gap::shows(rival, call));
-        let read_after = rival.seen_by.iter().all(was_made);
+        // A cascade turns to the templates once it has seen its cluster gone, and is then done with that name.
+        let has_moved_on = scenario.module == "eks_cluster"
+            && earlier.iter().any(|call| call.operation == "DescribeLaunchTemplates");
+        let read_after = !has_moved_on && rival.seen_by.iter().all(was_made);
         let scene =
             Scene { world, start, left: &left, end: &end, run: &run, read_before, read_after, later: &later };
         let loss = (rival.loss)(&scene);

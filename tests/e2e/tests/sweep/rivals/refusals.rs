@@ -12,12 +12,13 @@ use crate::sweep::truth::Runs;
 const REASON: &str = "The settings are not acceptable.";
 
 /// Whether a write loses something or cannot be undone. `action` is what the result says of it. Creating
-/// a stand-in or a successor is part of a replacement, but loses nothing.
+/// a stand-in or a successor is part of a replacement, but loses nothing. Nor does the delete of a dead entry.
 fn is_grave(write: &Call, action: &Value) -> bool {
     let ends_something = matches!(action["effect"].as_str(), Some("delete" | "roll" | "replace"));
     let is_one_way = matches!(write.operation.as_str(), "UpdateClusterVersion" | "AssociateEncryptionConfig")
         || (write.operation == "UpdateClusterConfig" && !write.body["accessConfig"].is_null());
-    is_one_way || (ends_something && !write.operation.starts_with("Create"))
+    let is_dead_entry = write.operation == "DeleteAccessEntry" && action["effect"] == "replace";
+    is_one_way || (ends_something && !write.operation.starts_with("Create") && !is_dead_entry)
 }
 
 /// The first grave write that took effect after the denial.
@@ -28,6 +29,24 @@ fn grave_write_after_the_denial(run: &Outcome) -> Option<&Call> {
         run["actions"].as_array()?.iter().filter(|action| action["operation"] != "UpdateKubeconfig");
     let after: Vec<&Call> = after.collect();
     after.into_iter().rev().zip(actions.rev()).filter(|(write, it)| is_grave(write, it)).last().map(|it| it.0)
+}
+
+/// The last check before the move to mode API needs one live admin, and then pays no heed to the others.
+fn has_found_another_admin(run: &Outcome) -> bool {
+    run.calls.split_inclusive(|call| call.is_write).any(|round| {
+        let is_judged =
+            |call: &Call| matches!(&*call.operation, "GetRole" | "GetUser") && call.status == Some(200);
+        round.iter().any(|call| call.fault.is_some())
+            && round.iter().any(is_judged)
+            && round.last().is_some_and(|write| write.body["accessConfig"]["authenticationMode"] == "API")
+    })
+}
+
+/// A rule's tags and targets are asked for along with the rule. Once that is gone, their answers say nothing.
+fn is_about_a_deleted_rule(run: &Outcome, denied: &Call) -> bool {
+    let mut earlier = run.calls.iter().take_while(|call| call.fault.is_none());
+    denied.service == Service::Events
+        && earlier.any(|call| call.operation == "DeleteRule" && call.took_effect)
 }
 
 /// The permission that a call needs for itself.
@@ -62,9 +81,20 @@ pub fn deny(scenario: &Scenario, baseline: &Baseline, request: Request) -> Verdi
         "DescribeAccessEntry" => matches!(scenario.module, "eks_nodegroup" | "fargate_profile"),
         _ => false,
     };
-    if judges_an_entry && !run.failed() && scenario.refusal.is_empty() && scenario.args["replace"] != true {
+    // A removal looks for templates only to clear them away afterwards. No delete rests on that.
+    let only_tidies = denied.operation == "DescribeLaunchTemplates" && scenario.removes();
+    let goes_on = !run.failed() && scenario.refusal.is_empty() && scenario.args["replace"] != true;
+    if goes_on && (judges_an_entry || only_tidies) {
         let warned = run.warnings().iter().any(|warning| warning.contains(permission(denied)));
-        runs.require(warned, "it goes on, with no warning that names the permission");
+        runs.require(
+            warned || has_found_another_admin(run),
+            "it goes on, with no warning that names the permission",
+        );
+        return Verdict::Passed;
+    }
+    if goes_on && is_about_a_deleted_rule(run, denied) {
+        world.settle();
+        runs.require_same("the end state differs", State::of(&world).portable().difference(&baseline.end));
         return Verdict::Passed;
     }
     // A part that is denied fails, and those that do not need it go on.

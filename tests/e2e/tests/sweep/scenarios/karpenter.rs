@@ -22,6 +22,8 @@ fn set_up(world: &World) {
     cluster(world);
     world.run(MODULE, args()).assert_changed();
     add_profile(world, "prod_1", REGION, Some(NODES));
+    // All this is long past, so no stale read shows the account without it.
+    world.settle();
 }
 
 fn with_an_instance(world: &World) {
@@ -70,6 +72,7 @@ fn tags_the_subnet() -> Rival {
 fn untagged(world: &World) {
     cluster(world);
     world.run(MODULE, task(json!({}))).assert_changed();
+    world.settle();
 }
 
 pub fn scenarios() -> Vec<Scenario> {
