@@ -35,6 +35,7 @@ impl Deletion {
         };
         Action::new(Effect::Delete, operation, format!("delete {}{rest}", self.resource))
             .on(self.resource.path())
+            .aimed_at(&self.incarnation.0)
     }
 }
 

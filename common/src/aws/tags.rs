@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::text::{list, quote};
+use serde_json::Value;
+
+use crate::text::{list, quote, show};
 use crate::{Diff, Error, Result, secrets};
 
 pub type Tags = BTreeMap<String, String>;
@@ -27,6 +29,18 @@ pub fn editable(tags: &Tags) -> Tags {
         .collect()
 }
 
+/// Takes Converge's own tags out of the `tags` in `arguments`.
+pub(crate) fn take_marks(arguments: &mut Value) -> Tags {
+    let mut marks = Tags::new();
+    if let Some(Value::Object(tags)) = arguments.get_mut("tags") {
+        marks.extend(
+            tags.iter().filter(|(key, _)| is_converges(key)).map(|(key, it)| (key.clone(), show(it))),
+        );
+        tags.retain(|key, _| !is_converges(key));
+    }
+    marks
+}
+
 /// The `tags` and `purge_tags` arguments, checked.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Wanted {
@@ -37,10 +51,23 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    /// `path` names the argument in messages. Reserved keys are dropped rather than refused, so
-    /// that one resource's tags can be handed to another.
+    /// `path` names the argument in messages. AWS's keys and Converge's are dropped rather than refused,
+    /// so that one resource's tags can be handed to another.
     pub fn new(path: &str, tags: Option<&Tags>, purge: bool) -> Result<Self> {
-        let tags = tags.map(editable);
+        let mut tags = tags.map(editable);
+        tags.iter_mut().for_each(|tags| tags.retain(|key, _| !is_converges(key)));
+        Self::checked(path, tags, purge)
+    }
+
+    /// These tags and some of Converge's own.
+    pub(crate) fn with_marks(self, marks: Tags) -> Result<Self> {
+        if marks.is_empty() {
+            return Ok(self);
+        }
+        Self::checked("tags", Some(self.tags.into_iter().flatten().chain(marks).collect()), self.purge)
+    }
+
+    fn checked(path: &str, tags: Option<Tags>, purge: bool) -> Result<Self> {
         for (key, value) in tags.iter().flatten() {
             if !(1..=128).contains(&key.chars().count()) {
                 let key = quote(key);

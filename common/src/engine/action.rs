@@ -24,17 +24,25 @@ pub struct Action {
     pub resource: String,
     /// What becomes of that. `roll` swaps a group's nodes for new ones. Every step of a replacement has `replace`.
     pub effect: Effect,
+    /// For a delete: what tells its resource from a later one of the same name.
+    #[serde(skip)]
+    pub incarnation: Option<String>,
 }
 
 impl Action {
     /// An action on the task's own resource, whose path the journal fills in.
     pub fn new(effect: Effect, operation: &'static str, summary: impl Into<String>) -> Self {
-        Self { operation, summary: summary.into(), resource: String::new(), effect }
+        Self { operation, summary: summary.into(), resource: String::new(), effect, incarnation: None }
     }
 
     /// The same action on another resource, as when a cluster's delete takes a node group with it.
     pub fn on(self, resource: impl Into<String>) -> Self {
         Self { resource: resource.into(), ..self }
+    }
+
+    /// The same delete, which a person's approval covers only for this incarnation.
+    pub fn aimed_at(self, incarnation: impl Into<String>) -> Self {
+        Self { incarnation: Some(incarnation.into()), ..self }
     }
 }
 

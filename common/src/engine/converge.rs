@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::time::{Instant, sleep};
 
+use super::gate::Moment;
 use super::observe::Planned;
 use super::queue::{self, Turn};
 use super::state::Engine;
@@ -69,7 +70,8 @@ impl<R: Reconciler> Engine<'_, R> {
             // Cleaning up after a failure only takes back what the approved steps have made.
             if let Some(gate) = self.gate.filter(|_| self.memory.failure.is_none()) {
                 let own = self.journal.with(|entries| entries.resource.clone());
-                plan.writes().try_for_each(|write| gate.admit(&write.action(), &own))?;
+                let actions: Vec<_> = plan.writes().map(Write::action).collect();
+                gate.admit(&actions, std::slice::from_ref(&plan.diff), &own, Moment::Turn)?;
             }
             match self.take_first_step(&have, &plan).boxed_local().await {
                 Ok(Next::Replan) => {}

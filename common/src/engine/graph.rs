@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 
+use super::gate::Moment;
 use super::journal::{Entries, Journals};
 use super::part::{Part, PartStatus, Results};
 use super::schedule;
@@ -69,7 +70,7 @@ impl<'a> Graph<'a> {
     async fn rehearse(&self, run: &Run<'_>, number: usize) -> Result<()> {
         let (part, scratch) = (&self.parts[number], Rc::new(Journals::for_rehearsal()));
         let mut scope = Scope { part: Some(part.name.as_str().into()), ..self.scope.clone() };
-        scope.foreseen.extend(part.foreseen.clone());
+        scope.foreseen.extend(part.foreseen.as_ref().clone());
         let run = run.rehearsing_in(scratch.clone()).part(&part.resource, &part.resource);
         let report = scope.around(part.work.start(&run, &self.planned)).await?;
         self.planned.0.borrow_mut().insert(part.name.clone(), report);
@@ -97,10 +98,12 @@ impl<'a> Graph<'a> {
     fn obstacle(&self, run: &Run<'_>, number: usize) -> Option<Error> {
         let plan = self.plans[number].borrow();
         let missing = plan.iter().flat_map(|entries| &entries.missing).next().filter(|_| !run.is_check());
-        let mut actions = plan.iter().flat_map(|entries| &entries.actions);
-        missing
-            .cloned()
-            .or_else(|| actions.find_map(|(_, action)| run.gate.as_ref()?.admit(action, "").err()))
+        let unapproved = |entries: &Entries| {
+            let gate = run.gate.as_ref()?;
+            let actions: Vec<_> = entries.actions.iter().map(|(_, action)| action.clone()).collect();
+            gate.admit(&actions, &entries.diffs, &entries.resource, Moment::Start).err()
+        };
+        missing.cloned().or_else(|| plan.iter().find_map(unapproved))
     }
 
     fn is_settled(&self, number: usize) -> bool {

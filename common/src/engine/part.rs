@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 use schemars::JsonSchema;
@@ -21,7 +22,7 @@ pub struct Part<'a> {
     pub(super) path: Option<String>,
     pub(super) after: Vec<String>,
     pub(super) using: Vec<String>,
-    pub(super) foreseen: BTreeMap<String, Value>,
+    pub(super) foreseen: Rc<BTreeMap<String, Value>>,
     pub(super) always_runs: bool,
     pub(super) work: Box<dyn Work + 'a>,
 }
@@ -50,7 +51,7 @@ impl<'a> Part<'a> {
             path: None,
             after: Vec::new(),
             using: Vec::new(),
-            foreseen: BTreeMap::new(),
+            foreseen: Rc::default(),
             always_runs: false,
             work: Box::new(work),
         }
@@ -95,8 +96,13 @@ impl<'a> Part<'a> {
     /// It is planned as if the resource `key` of [`crate::reads::shared`] had these members already,
     /// or with null, as if that were gone.
     pub fn foreseeing(mut self, key: String, changes: Value) -> Self {
-        self.foreseen.insert(key, changes);
+        Rc::make_mut(&mut self.foreseen).insert(key, changes);
         self
+    }
+
+    /// Sets all that it is [`Part::foreseeing`], which many parts may share.
+    pub fn foreseeing_only(self, foreseen: Rc<BTreeMap<String, Value>>) -> Self {
+        Self { foreseen, ..self }
     }
 
     /// A real run calls it even if its plan is empty, since it has checks that check mode skips.

@@ -13,9 +13,9 @@ use super::journal::{Journal, Journals};
 use super::state::Engine;
 use super::wait;
 use crate::aws::{self, Aws};
+use crate::output::ending::Ending;
 use crate::{
-    Action, Common, Module, Plan, Progress, Reconciled, Reconciler, Report, Result, Timeout, Wait, Write,
-    input,
+    Common, Module, Plan, Progress, Reconciled, Reconciler, Report, Result, Timeout, Wait, Write, input,
 };
 
 /// What all the parts of a run share.
@@ -41,8 +41,8 @@ impl<'a> Run<'a> {
         Self { shared, common, journal: shared.journals.own.clone(), rehearsal: None, gate: None }
     }
 
-    /// This run, refusing any roll, replacement or delete that is not among the `approved` actions.
-    pub fn limited_to(self, approved: &[Action]) -> Self {
+    /// This run, refusing any work or cost that the `approved` plan did not show.
+    pub fn limited_to(self, approved: &Ending) -> Self {
         Self { gate: Some(Gate::new(approved).into()), ..self }
     }
 
@@ -100,13 +100,15 @@ impl<'a> Run<'a> {
     }
 
     /// Runs the module `M` as this part. The arguments are read as any task's, and it waits
-    /// unless they say `wait: false`.
-    pub async fn module<M: Module>(&self, arguments: Value) -> Result<Report> {
+    /// unless they say `wait: false`. Unlike a task's, its `tags` may hold Converge's own.
+    pub async fn module<M: Module>(&self, mut arguments: Value) -> Result<Report> {
+        let marks = crate::tags::take_marks(&mut arguments);
         let given = input::parse::<M::Params>(arguments.to_string().as_bytes(), M::SIGNATURE)?;
         self.journal.warn(given.warnings);
         let wait_timeout = given.common.wait_timeout.or(self.common.wait_timeout);
+        let tags = given.common.tags.with_marks(marks)?;
         let run = Self {
-            common: Common { wait: arguments["wait"] != false, wait_timeout, ..given.common },
+            common: Common { wait: arguments["wait"] != false, wait_timeout, tags, ..given.common },
             ..self.clone()
         };
         M::run(given.params, &run).boxed_local().await

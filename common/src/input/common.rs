@@ -55,6 +55,11 @@ impl Common {
         if params.tags.iter().flatten().any(|(key, _)| tags::is_reserved(key)) {
             warnings.push("keys in `tags` that start with aws: are ignored, since AWS owns them".to_owned());
         }
+        if params.tags.iter().flatten().any(|(key, _)| tags::is_converges(key)) {
+            warnings.push(
+                "keys in `tags` that start with converge: are ignored, since Converge owns them".to_owned(),
+            );
+        }
         let seconds = |seconds: u32| Duration::from_secs(seconds.into());
         Ok(Self {
             state: params.state,

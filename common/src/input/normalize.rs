@@ -61,7 +61,9 @@ impl Node<'_> {
             "string" => self.string(coerce::string(value).ok_or_else(|| self.wrong("text", &found))?, notes),
             "array" => self.list(coerce::list(value).ok_or_else(|| self.wrong("a list", &found))?, notes),
             "object" => {
-                self.object(coerce::object(value).ok_or_else(|| self.wrong("an object", &found))?, notes)
+                // Text that was meant as an object may hold any of its members, and so a secret.
+                let found = if value.is_string() { "text" } else { &found };
+                self.object(coerce::object(value).ok_or_else(|| self.wrong("an object", found))?, notes)
             }
             other => {
                 Err(Error::internal(format!("the schema of `{}` has the unknown type {other}", self.path)))

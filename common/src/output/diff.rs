@@ -1,4 +1,4 @@
-//! The values that a run changes, as `--diff` shows them. It is for people, and decides nothing.
+//! The values that a run changes, as `--diff` shows them. It is for people, and no planner reads it.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,6 +1,6 @@
 //! Keeps secrets out of results, messages and logs, even where AWS or a helper program echoes one.
 
-use std::net::Ipv4Addr;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use regex_lite::Regex;
@@ -52,40 +52,64 @@ fn however_escaped(secret: &str) -> Option<Regex> {
 /// `text` with the password of each URL in it masked.
 pub fn mask_urls(text: &str) -> String {
     let mut pieces = text.split("://");
-    let mut masked = pieces.next().unwrap_or_default().to_owned();
+    let mut before = pieces.next().unwrap_or_default();
+    let mut masked = before.to_owned();
     for rest in pieces {
+        let ahead = before.trim_end_matches(|it: char| it.is_ascii_alphanumeric() || "+.-".contains(it));
+        let scheme = before[ahead.len()..].to_ascii_lowercase();
+        // A password may hold spaces and quotes, so these end a URL only if nothing else shows its end.
+        let url = match ahead.chars().last() {
+            None if masked == before => rest,
+            Some('"') if !ahead.ends_with("\\\"") => up_to_closing_quote(rest),
+            _ => rest.split(|it: char| it.is_whitespace() || it == '"').next().unwrap_or_default(),
+        };
         masked += "://";
-        match password_in(rest) {
-            Some((start, end)) => masked.extend([&rest[..start], MASK, &rest[end..]]),
+        match password_in(url).or_else(|| token_in(url).filter(|_| scheme.contains("http"))) {
+            Some(secret) => masked.extend([&rest[..secret.start], MASK, &rest[secret.end..]]),
             None => masked += rest,
         }
+        before = rest;
     }
     masked
 }
 
-/// Where the password starts and ends, in the text after a URL's `://`.
-fn password_in(rest: &str) -> Option<(usize, usize)> {
-    let url = rest.split(|letter: char| letter.is_whitespace() || letter == '"').next()?;
-    let authority = url.split(['/', '?', '#']).next()?;
-    let (user, after_colon) = authority.split_once(':').filter(|(user, _)| !user.starts_with('['))?;
-    // People leave a password's `/` unescaped, which puts its `@` in the path. A port is no password.
-    let is_port = after_colon.split(|letter: char| !letter.is_alphanumeric()).next()?.parse::<u16>().is_ok();
-    let first = authority.rfind('@').or_else(|| url.find('@').filter(|_| !is_port));
-    // But a password may start like a port, or hold an `@` too, so it runs up to the last one ahead of a host.
-    let last = url.rmatch_indices('@').map(|(at, _)| at).find(|at| is_ahead_of_host(url, *at));
-    Some((user.len() + 1, first.max(last)?)).filter(|(start, end)| start < end)
+fn up_to_closing_quote(text: &str) -> &str {
+    let mut is_escaped = false;
+    let is_end = |letter: char| {
+        let is_end = letter == '\n' || (letter == '"' && !is_escaped);
+        is_escaped = letter == '\\' && !is_escaped;
+        is_end
+    };
+    text.split(is_end).next().unwrap_or_default()
 }
 
-/// Whether the `@` at `at` may end a login. Those of ordinary paths start a scope, a digest or a version.
-fn is_ahead_of_host(url: &str, at: usize) -> bool {
-    let is_of_address = |letter: char| letter.is_alphanumeric() || ".-_:[]".contains(letter);
-    let address = url[at + 1..].split(|letter| !is_of_address(letter)).next().unwrap_or_default();
-    let (host, port) = address.split_once(':').unwrap_or((address, ""));
-    if host.is_empty() || matches!(host, "sha256" | "sha512") {
-        return false;
+/// The password in what follows a URL's `://`. People leave its `/` and `@` unescaped, so it runs from the
+/// first colon to the last `@`. That may hide a port and a path, which is better than showing a password.
+fn password_in(url: &str) -> Option<Range<usize>> {
+    let (user, rest) = url.split_once(':')?;
+    let (end, _) = rest.rmatch_indices('@').find(|(at, _)| !is_digest(&rest[at + 1..]))?;
+    if user.starts_with('[') || user.contains(['/', '?', '#']) || is_web_port(rest) {
+        return None;
     }
-    let is_version = host.trim_start_matches('v').starts_with(|letter: char| letter.is_ascii_digit());
-    !port.is_empty() || host.parse::<Ipv4Addr>().is_ok() || !(is_version || url[..at].ends_with('/'))
+    // Beside these, the user is the token.
+    let start = if matches!(&rest[..end], "" | "x-oauth-basic") { 0 } else { user.len() + 1 };
+    Some(start..user.len() + 1 + end)
+}
+
+/// A login that has no password, as in `https://TOKEN@github.com`.
+fn token_in(url: &str) -> Option<Range<usize>> {
+    let authority = url.split(|it: char| it.is_whitespace() || "/?#".contains(it)).next()?;
+    Some(0..authority.rfind('@')?)
+}
+
+/// Whether what follows a colon is a usual port and a path. Any other number may start a password.
+pub fn is_web_port(text: &str) -> bool {
+    ["80/", "443/", "8080/", "8443/"].iter().any(|port| text.starts_with(port))
+}
+
+/// Whether what follows an `@` is an image's digest, and no host.
+pub fn is_digest(text: &str) -> bool {
+    text.starts_with("sha256:") || text.starts_with("sha512:")
 }
 
 /// Applies [`mask_urls`] to every string in `value`.
@@ -101,7 +125,7 @@ pub fn mask_urls_in(value: &mut Value) {
 /// The value to use for the text `given` as `argument`. One that was copied from a result, with a URL's
 /// password masked, stands for the value that is `there`.
 pub fn unmask<'a>(argument: &str, given: &'a str, there: Option<&'a str>) -> Result<&'a str> {
-    if !given.contains(&format!(":{MASK}@")) {
+    if !given.contains(&format!("{MASK}@")) {
         return Ok(given);
     }
     there.filter(|there| mask_urls(there) == given).ok_or_else(|| no_value_to_leave(argument))
@@ -136,7 +160,16 @@ mod tests {
             ("http://u:12?a@10.0.0.1", "http://u:********@10.0.0.1"),
             ("http://u:12#a@[::1]:3128", "http://u:********@[::1]:3128"),
             ("http://u:p@w/d@proxy", "http://u:********@proxy"),
-            ("https://u:pw@host/@scope/x", "https://u:********@host/@scope/x"),
+            ("http://u:p@w/@proxy", "http://u:********@proxy"),
+            ("http://u:Tr0ub\"4dor@proxy:3128", "http://u:********@proxy:3128"),
+            ("http://u:correct horse@proxy:3128", "http://u:********@proxy:3128"),
+            ("http://u:2024/Sommer@10-proxy.corp", "http://u:********@10-proxy.corp"),
+            (r#"["http://u:a\" b@proxy", "me@example"]"#, r#"["http://u:********@proxy", "me@example"]"#),
+            ("see http://host:81 or ask me@example", "see http://host:81 or ask me@example"),
+            ("https://TOKEN@github.com/x", "https://********@github.com/x"),
+            ("git+https://TOKEN:x-oauth-basic@github.com", "git+https://********@github.com"),
+            ("https://example.com/@me", "https://example.com/@me"),
+            ("https://good.corp:8443/hooks/ops@corp.com", "https://good.corp:8443/hooks/ops@corp.com"),
             ("https://host:8443/path/@scope/x@1.2", "https://host:8443/path/@scope/x@1.2"),
             ("https://host:8443/module@v2", "https://host:8443/module@v2"),
             ("redis://:pw@a,redis://b:12@c", "redis://:********@a,redis://b:********@c"),
@@ -149,6 +182,8 @@ mod tests {
             ("http://[::1]/a@b", "http://[::1]/a@b"),
         ] {
             assert_eq!(mask_urls(text), masked);
+            assert_eq!(mask_urls(masked), masked);
+            assert_eq!(unmask("a", masked, Some(text)).unwrap(), text);
         }
     }
 

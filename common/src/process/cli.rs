@@ -17,7 +17,7 @@ use crate::engine::run::Shared;
 use crate::output::ending::Ending;
 use crate::output::{help, progress, result};
 use crate::text::{printable, quote};
-use crate::{Action, Error, Kind, Module, Report, Result, Run, input, permissions, retry};
+use crate::{Error, Kind, Module, Report, Result, Run, input, permissions, retry};
 
 /// The exit status that `--detailed-exitcode` gives a run that changed something or found drift.
 const NOT_A_NO_OP: u8 = 3;
@@ -169,7 +169,7 @@ async fn read_and_converge<M: Module>(call: &Call) -> Result<Report> {
 pub(super) async fn converge<M: Module>(
     Call { flags, region, journals }: &Call,
     input: &[u8],
-    approved: Option<&[Action]>,
+    approved: Option<&Ending>,
 ) -> Result<Report> {
     let given = input::parse::<M::Params>(input, M::SIGNATURE)?;
     flags.borrow_mut().check |= given.check;

@@ -12,13 +12,13 @@ pub use crate::output::ending::Ending;
 pub use crate::output::for_people::Page;
 use crate::output::result;
 pub use crate::output::result::exit_status;
-use crate::{Action, Error, Fields, Module, Result};
+use crate::{Error, Fields, Module, Result};
 
 #[derive(Clone, Copy)]
 pub enum Mode<'a> {
     Check,
-    /// A real run that makes no roll, replacement or delete but those of this plan.
-    LimitedTo(&'a [Action]),
+    /// A real run that refuses any work or cost that this plan did not show.
+    LimitedTo(&'a Ending),
 }
 
 /// Runs `M` to its end, or until a signal. Nothing is printed but progress, unless it panics.

@@ -12,7 +12,7 @@ use converge_common::{Fields, Module, Report, Result, Run, State, fields};
 use converge_eks::Eks;
 use converge_eks::access::{Found, STANDARD};
 use converge_eks::permissions::{
-    ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, UPDATE_HISTORY, USES_OF_ENTRIES,
+    ACCESS_ENTRIES, ACCESS_ENTRY, CLUSTER, DESCRIBE_CLUSTER, ROLE, UPDATE_HISTORY, USES_OF_ENTRIES,
 };
 use serde_json::json;
 
@@ -22,6 +22,8 @@ pub use reconciler::EntryReconciler;
 
 const OWN_PERMISSIONS: &[Permission] = &[
     Permission::read("NoticeAChangeOfMode", UPDATE_HISTORY, &[CLUSTER]),
+    Permission::read("FindKarpentersNodes", &["ec2:DescribeInstances"], &["*"]),
+    Permission::read("ReadTheNodesProfiles", &["iam:ListInstanceProfilesForRole"], &[ROLE]),
     Permission::write("DeleteAccessEntries", &["eks:DeleteAccessEntry"], &[ACCESS_ENTRY]),
 ];
 
@@ -37,7 +39,7 @@ impl Module for AccessEntry {
     type Returns = params::Returns;
 
     async fn run(params: Self::Params, run: &Run<'_>) -> Result<Report> {
-        let spec = Spec::new(params, run.common())?;
+        let spec = Spec { minds_karpenter: true, ..Spec::new(params, run.common())? };
         run.set_subject(
             converge_eks::access::path(&spec.entry.principal),
             format!("Access entry {} in cluster {}", spec.entry.principal, spec.cluster),
@@ -61,7 +63,7 @@ pub fn report(found: &Found) -> Fields {
     fields
 }
 
-fn planned(Spec { cluster, entry }: &Spec) -> Fields {
+fn planned(Spec { cluster, entry, .. }: &Spec) -> Fields {
     let kind = entry.kind.as_deref().unwrap_or(STANDARD);
     fields::of(json!({
         "cluster_name": cluster,

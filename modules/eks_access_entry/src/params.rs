@@ -82,13 +82,15 @@ pub fn grants(policies: &Policies) -> Vec<Grant> {
 pub struct Spec {
     pub cluster: String,
     pub entry: EntrySpec,
+    /// Whether a removal looks for Karpenter's nodes. eks_karpenter has a wider guard of its own.
+    pub(crate) minds_karpenter: bool,
 }
 
 impl Spec {
     pub fn new(params: Params, common: &Common) -> Result<Self> {
         let entry = EntrySpec::new("", params.entry, common.state, common.tags.clone())?;
         let entry = EntrySpec { force: params.force, report_policies: true, ..entry };
-        Ok(Self { cluster: params.cluster_name.into(), entry })
+        Ok(Self { cluster: params.cluster_name.into(), entry, minds_karpenter: false })
     }
 
     /// The entry, as the list that the shared logic takes.

@@ -1,8 +1,9 @@
 //! Decides whether the cluster can take the entry's writes now, later or never.
 
 use converge_common::{Error, Fact, State, Stop};
-use converge_eks::access::{self, Access, AccessWrite, Availability};
+use converge_eks::access::{self, Access, AccessWrite, Availability, Found};
 use converge_eks::updates::History;
+use converge_eks::uses::{self, Use};
 use converge_eks::{Cluster, Incarnation, Pending, Resource, cluster, deletion};
 
 use crate::params::Spec;
@@ -15,17 +16,26 @@ pub struct Observed {
     pub cluster: Option<Cluster>,
     pub cluster_history: Fact<History>,
     pub access: Access,
+    pub karpenter_nodes: Fact<Vec<Use>>,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Need {
     ClusterHistory,
+    KarpenterNodes,
     Access(access::Need),
 }
 
 impl Observed {
     fn incarnation(&self) -> Option<&Incarnation> {
         self.access.found.values().next().map(|found| &found.entry.incarnation)
+    }
+
+    /// The entry, if the task would remove it unforced and Karpenter's nodes could have joined by it.
+    pub(crate) fn entry_to_guard(&self, spec: &Spec) -> Option<&Found> {
+        let is_guarded = spec.minds_karpenter && spec.entry.state == State::Absent && !spec.entry.force;
+        let found = self.access.found.get(&spec.entry.principal).filter(|_| is_guarded)?;
+        matches!(found.entry.kind.as_str(), "EC2_LINUX" | "EC2_WINDOWS").then_some(found)
     }
 }
 
@@ -40,6 +50,15 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         return Ok(plan);
     }
     let changes = access::plan(spec.entries(), &have.access).map_err(|stop| stop.map(Need::Access))?;
+    if have.entry_to_guard(spec).is_some() {
+        let what = format!("the access entry of {}", spec.entry.principal);
+        let nodes = have.karpenter_nodes.require(Need::KarpenterNodes)?;
+        uses::guard(
+            &what,
+            nodes,
+            "delete their NodePools first, or use eks_access_entry with `force: true`",
+        )?;
+    }
     plan.warnings = changes.warnings;
     plan.unconverged = changes.unconverged;
     if changes.writes.is_empty() && have.access.availability == Availability::Now {

@@ -2,12 +2,21 @@
 
 use converge_common::{Attempt, Error, Fact, Kind, Outcome, Progress, Reconciler, Result, Retry, Stop};
 use converge_eks::access::{AccessWrite, Availability};
+use converge_eks::uses::{KARPENTER_TAG, Use};
 use converge_eks::{Eks, Pending, Resource};
 
 use crate::params::Spec;
 use crate::plan::{self, Memory, Need, Observed, Plan};
 
 pub struct EntryReconciler<'a>(pub &'a Eks);
+
+impl EntryReconciler<'_> {
+    async fn karpenter_nodes(&self, spec: &Spec, have: &Observed) -> Result<Vec<Use>> {
+        let Some(found) = have.entry_to_guard(spec) else { return Ok(Vec::new()) };
+        let is_karpenters = found.entry.tags.contains_key(KARPENTER_TAG);
+        Box::pin(self.0.karpenter_nodes(&spec.cluster, &spec.entry.principal, is_karpenters)).await
+    }
+}
 
 impl Reconciler for EntryReconciler<'_> {
     type Spec = Spec;
@@ -21,12 +30,15 @@ impl Reconciler for EntryReconciler<'_> {
         // Whether a cluster's creator becomes its admin cannot be read. The guard decides once it can.
         let availability = cluster.as_ref().map_or(Availability::Later, Availability::of);
         let access = self.0.observe_access(&spec.cluster, spec.entries(), availability).await?;
-        Ok(Observed { cluster, cluster_history: Fact::NotRead, access })
+        Ok(Observed { cluster, access, ..Observed::default() })
     }
 
     async fn read(&self, spec: &Spec, need: &Need, have: &mut Observed) -> Result<()> {
         match need {
             Need::Access(need) => self.0.read_access_fact(&spec.cluster, need, &mut have.access).await?,
+            Need::KarpenterNodes => {
+                have.karpenter_nodes = Fact::from_lookup(self.karpenter_nodes(spec, have).await)?
+            }
             Need::ClusterHistory => {
                 have.cluster_history =
                     Fact::from_optional_lookup(self.0.history(&spec.cluster, &Resource::Cluster).await)?;
@@ -45,7 +57,8 @@ impl Reconciler for EntryReconciler<'_> {
     }
 
     async fn confirm(&self, spec: &Spec, write: &AccessWrite, then: &Observed) -> Result<bool> {
-        self.0.confirm_access(&spec.cluster, spec.entries(), write, &then.access).await
+        Ok(self.karpenter_nodes(spec, then).await?.is_empty()
+            && self.0.confirm_access(&spec.cluster, spec.entries(), write, &then.access).await?)
     }
 
     async fn apply(

@@ -30,7 +30,12 @@ fn without_entry(edits: Value) -> Observed {
         uses: Fact::Known(Vec::new()),
         ..Access::default()
     };
-    Observed { cluster: Some(cluster), cluster_history: Fact::Known(History::default()), access }
+    Observed {
+        cluster: Some(cluster),
+        cluster_history: Fact::Known(History::default()),
+        access,
+        ..Observed::default()
+    }
 }
 
 /// The entry with `edits`, holding one policy on the whole cluster.

@@ -55,17 +55,15 @@ impl Configuration {
     }
 
     pub fn holds_secrets(&self) -> bool {
-        masking::masked(&self.meaning) != self.meaning
+        masking::masked(&self.meaning) != self.meaning || masking::may_drop_a_secret(&self.text)
     }
 
     /// The text as it is if it holds no secret, and otherwise its meaning as JSON, with masks.
     pub fn masked_text(&self) -> String {
-        let masked = masking::masked(&self.meaning);
-        let mut comments = self.text.lines().filter_map(|line| Some(line.split_once('#')?.1));
-        if masked == self.meaning && !comments.any(masking::sets_a_secret) {
-            return self.text.clone();
+        match self.holds_secrets() {
+            true => converge_common::text::show(masking::masked(&self.meaning)),
+            false => self.text.clone(),
         }
-        converge_common::text::show(masked)
     }
 }
 

@@ -21,6 +21,7 @@ use converge_eks::{Described, Eks};
 use serde_json::json;
 
 pub use associations::{Association, read_associations};
+pub use configuration::Configuration;
 pub use masking::mask_fields;
 pub use settings::{Addon, Conflicts, NamespaceConfig, Options, Settings};
 

@@ -1,6 +1,6 @@
 //! The secrets in an add-on's configuration: hiding them, and reading a mask that is given back.
 //!
-//! A secret is the password in a URL, or text under a key that ends in one of [`SECRET_WORDS`].
+//! A secret is the password in a URL, or text or a number under a key that ends in one of [`SECRET_WORDS`].
 
 use converge_common::secrets::{self, MASK, mask_urls_in};
 use converge_common::{Fields, Result};
@@ -9,7 +9,8 @@ use serde_json::Value;
 use crate::configuration::Configuration;
 
 /// Letter case and separators do not count, so `private_key` and `privateKey` are both found.
-const SECRET_WORDS: [&str; 4] = ["password", "secret", "token", "privatekey"];
+const SECRET_WORDS: [&str; 9] =
+    ["password", "passwd", "passphrase", "secret", "token", "privatekey", "secretkey", "accesskey", "apikey"];
 /// Every line of a message or a log is searched for each registered secret, so their number is bounded.
 const MOST_REGISTERED: usize = 100;
 const LONGEST_REGISTERED: usize = 8192;
@@ -32,7 +33,7 @@ pub fn mask_fields(mut fields: Fields) -> Fields {
 /// `value` with a mask in the place of each secret.
 pub fn masked(value: &Value) -> Value {
     let mut value = value.clone();
-    visit(&mut value, None, &mut |secret| *secret = MASK.into());
+    visit(&mut value, false, &mut |secret| *secret = MASK.into());
     mask_urls_in(&mut value);
     value
 }
@@ -73,11 +74,19 @@ pub fn register(value: &Value) {
     fitting.take(MOST_REGISTERED).for_each(|secret| secrets::register(secret));
 }
 
-/// Whether text that was not parsed, such as a comment or an embedded file, sets a secret key to something.
-pub fn sets_a_secret(text: &str) -> bool {
+/// Whether YAML `text` may hold a secret that its meaning lacks. Comments, tags and anchors are dropped in
+/// reading, and a password that starts with `#`, `!` or `&` is taken for one of those.
+pub fn may_drop_a_secret(text: &str) -> bool {
+    let mut comments = text.lines().filter_map(|line| Some(line.split_once('#')?.1));
+    text.contains(['#', '!', '&'])
+        && (text.split([':', '=', ',', '\n']).any(is_secret_key) || comments.any(shows_a_login))
+}
+
+/// Whether text that was not parsed, such as an embedded file, sets a secret key to something.
+fn sets_a_secret(text: &str) -> bool {
     text.split(['\n', ',']).any(|entry| {
         let parts: Vec<&str> = entry.split([':', '=']).collect();
-        parts.windows(2).any(|pair| secret_word(pair[0]).is_some() && !pair[1].trim().is_empty())
+        parts.windows(2).any(|pair| is_secret_key(pair[0]) && !pair[1].trim().is_empty())
     })
 }
 
@@ -131,41 +140,42 @@ fn shows(given: &Value, there: &Value) -> bool {
 
 fn secrets_in(value: &Value) -> Vec<String> {
     let mut found = Vec::new();
-    visit(&mut value.clone(), None, &mut |secret| found.push(converge_common::text::show(&*secret)));
+    visit(&mut value.clone(), false, &mut |secret| found.push(converge_common::text::show(&*secret)));
     found.retain(|secret| secret != MASK);
     found
 }
 
-/// Whether `text` is a URL with a password and no scheme, as a proxy's address may be. An image's
-/// `name:tag@sha256:digest` looks much the same.
-fn is_bare_login(text: &str) -> bool {
-    let Some((login, host)) = text.rsplit_once('@') else { return false };
-    let has_password = login.split_once(':').is_some_and(|(user, _)| !user.contains('/'));
-    has_password
-        && !text.contains("://")
-        && !text.contains(char::is_whitespace)
-        && !host.starts_with("sha256:")
+/// Whether a line has `USER:PASSWORD@HOST` even once its URLs are masked. A proxy's address may lack a scheme,
+/// and a URL among other words has no clear end.
+fn shows_a_login(text: &str) -> bool {
+    let starts_password =
+        |it: &str| !(it.starts_with(' ') || it.starts_with("//") || secrets::is_web_port(it));
+    let is_login = |it: &str| !it.ends_with(MASK) && it.split(':').skip(1).any(starts_password);
+    secrets::mask_urls(text).lines().any(|line| {
+        let pieces: Vec<&str> = line.split('@').collect();
+        pieces.windows(2).any(|pair| is_login(pair[0]) && !secrets::is_digest(pair[1]))
+    })
 }
 
-fn secret_word(key: &str) -> Option<&'static str> {
+fn is_secret_key(key: &str) -> bool {
     let letters: String = key.chars().filter(char::is_ascii_alphanumeric).collect();
     let letters = letters.to_ascii_lowercase();
-    SECRET_WORDS.into_iter().find(|word| letters.ends_with(word))
+    SECRET_WORDS.iter().any(|word| letters.ends_with(word))
 }
 
-/// Calls `found` for each value that is a secret as a whole. `under` is the word that a key above it ends in.
-fn visit(value: &mut Value, under: Option<&'static str>, found: &mut dyn FnMut(&mut Value)) {
+/// Calls `found` for each value that is a secret as a whole. `is_secret` says that a key above it is a secret one.
+fn visit(value: &mut Value, is_secret: bool, found: &mut dyn FnMut(&mut Value)) {
     match value {
-        Value::String(text) if !text.is_empty() && (under.is_some() || sets_a_secret(text)) => found(value),
-        Value::String(text) if is_bare_login(text) => found(value),
-        // YAML reads a password of digits as a number.
-        Value::Number(_) if under == Some("password") => found(value),
-        Value::Array(items) => items.iter_mut().for_each(|item| visit(item, under, found)),
+        Value::String(text) if text.is_empty() => {}
+        Value::String(text) if is_secret || sets_a_secret(text) || shows_a_login(text) => found(value),
+        // YAML reads a secret of digits as a number.
+        Value::Number(_) if is_secret => found(value),
+        Value::Array(items) => items.iter_mut().for_each(|item| visit(item, is_secret, found)),
         Value::Object(members) => {
             // Kubernetes lists environment variables as pairs of `name` and `value`.
-            let named = members.get("name").and_then(Value::as_str).and_then(secret_word);
+            let is_named = members.get("name").and_then(Value::as_str).is_some_and(is_secret_key);
             for (key, member) in members {
-                visit(member, secret_word(key).or(named.filter(|_| key == "value")).or(under), found);
+                visit(member, is_secret || is_secret_key(key) || (is_named && key == "value"), found);
             }
         }
         _ => {}
@@ -188,12 +198,35 @@ mod tests {
             (json!({"file": "user: a\npassword: b\n"}), json!({"file": MASK})),
             (json!({"proxy": "http://u:pw@host"}), json!({"proxy": "http://u:********@host"})),
             (json!(["u:pw@host:3128", "cni:v1@sha256:0a"]), json!([MASK, "cni:v1@sha256:0a"])),
+            (json!({"token": 918273645, "port": 80}), json!({"token": MASK, "port": 80})),
+            (json!({"AWS_SECRET_ACCESS_KEY": "k"}), json!({"AWS_SECRET_ACCESS_KEY": MASK})),
+            (json!(["-x u:pw@host -v", "-x http://u:p w@host"]), json!([MASK, MASK])),
+            (json!(["http://u:p://w@host", "http://u/x:pw@host"]), json!([MASK, MASK])),
+            (json!(["https://a:8443/b@c", "to: b@c"]), json!(["https://a:8443/b@c", "to: b@c"])),
             (json!({"mountToken": true, "token": ""}), json!({"mountToken": true, "token": ""})),
         ] {
             let mut given = masked(&there);
             assert_eq!(given, shown);
             unmask("a", &mut given, &there).unwrap();
             assert_eq!(given, there);
+        }
+    }
+
+    #[test]
+    fn text_is_shown_as_it_is_only_if_yaml_drops_no_secret_from_it() {
+        let shown = |text: &str| Configuration::from(text.to_owned()).masked_text();
+        for text in [
+            "password: !Hunter2x",
+            "password: &Hunter2x",
+            "password: #Hunter2x",
+            "password:\n  !Hunter2x",
+            "env:\n- name: API_TOKEN\n  value: !Hunter2x",
+            "a: 1 # u:Hunter2x@proxy",
+        ] {
+            assert!(!shown(text).contains("Hunter2x"), "{text}");
+        }
+        for text in ["a: 1 # why", "mountToken: true"] {
+            assert_eq!(shown(text), text);
         }
     }
 

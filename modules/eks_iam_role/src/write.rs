@@ -114,12 +114,13 @@ impl Write for RoleWrite {
             }
             Change::Delete => ("DeleteRole", format!("delete {role}")),
         };
-        let effect = match self.change {
-            Change::Create { .. } => Effect::Create,
-            Change::Delete => Effect::Delete,
-            _ => Effect::Update,
-        };
-        Action::new(effect, operation, summary)
+        match self.change {
+            Change::Create { .. } => Action::new(Effect::Create, operation, summary),
+            Change::Delete => {
+                Action::new(Effect::Delete, operation, summary).aimed_at(self.id.clone().unwrap_or_default())
+            }
+            _ => Action::new(Effect::Update, operation, summary),
+        }
     }
 
     fn recurrence(&self) -> Recurrence {

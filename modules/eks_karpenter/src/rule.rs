@@ -87,14 +87,17 @@ impl Rule<'_> {
     fn make(&self, found: Option<&Found>, plan: &mut Plan<Value>) -> Result<()> {
         let (name, pattern, queue) = (self.name(), self.event.pattern(), self.site.queue_arn());
         let mut rule = json!({"Name": name, "EventPattern": pattern.to_string(), "State": "ENABLED"});
-        let effect = if found.is_some() { Effect::Update } else { Effect::Create };
         match found {
             None => {
                 let tags = self.tags.for_creation()?.unwrap_or_default();
                 plan.diff.create(json!({"event_pattern": pattern, "tags": tags}));
                 rule["Tags"] = tag_list(&tags).into();
                 rule["Description"] = format!("For Karpenter in EKS cluster {}", self.site.cluster).into();
-                plan.write(request(Action::new(effect, "PutRule", format!("create rule {name}")), "", rule));
+                plan.write(request(
+                    Action::new(Effect::Create, "PutRule", format!("create rule {name}")),
+                    "",
+                    rule,
+                ));
             }
             Some(found) if found.pattern != pattern || !found.is_enabled => {
                 plan.diff.add("event_pattern", &found.pattern, &pattern);
@@ -103,15 +106,22 @@ impl Rule<'_> {
                 if let Some(description) = &found.description {
                     rule["Description"] = description.as_str().into();
                 }
-                plan.write(request(Action::new(effect, "PutRule", format!("restore rule {name}")), "", rule));
+                plan.write(request(
+                    Action::new(Effect::Update, "PutRule", format!("restore rule {name}")),
+                    "",
+                    rule,
+                ));
             }
             Some(_) => {}
         }
         let target = found.and_then(|found| found.targets.get(TARGET));
         if target != Some(&queue) {
             plan.diff.add("target", target, &queue);
-            let action =
-                Action::new(effect, "PutTargets", format!("send the events of rule {name} to the queue"));
+            let action = Action::new(
+                Effect::Update,
+                "PutTargets",
+                format!("send the events of rule {name} to the queue"),
+            );
             plan.write(request(action, "", json!({"Rule": name, "Targets": [{"Id": TARGET, "Arn": queue}]})));
         }
         if let Some(found) = found {

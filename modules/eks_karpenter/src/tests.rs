@@ -110,6 +110,21 @@ fn each_difference_of_a_rule_has_its_plan() {
 }
 
 #[test]
+fn a_new_rules_target_has_the_same_effect_before_and_after_the_rule_is_made() {
+    let site = site();
+    let wanted = rule::Rule {
+        site: &site,
+        event: EVENTS[0],
+        state: State::Present,
+        tags: site.tags(&Wanted::default()),
+    };
+    let made =
+        rule::Found { pattern: EVENTS[0].pattern(), is_enabled: true, tags: ours(), ..Default::default() };
+    let effect = |have| wanted.plan(&have).unwrap().writes().last().unwrap().action.effect;
+    assert_eq!(effect(None), effect(Some(made)));
+}
+
+#[test]
 fn only_this_clusters_profiles_go() {
     let site = site();
     let profile = |cluster: &str, region: &str, role: Option<&str>| Profile {

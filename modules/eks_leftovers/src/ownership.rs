@@ -2,6 +2,7 @@
 
 use converge_common::tags::Tags;
 use converge_common::text::quote;
+pub use converge_eks::uses::KARPENTER_TAGS;
 
 use crate::inventory::{Balancer, Group, Instance, Interface, Inventory};
 
@@ -18,7 +19,6 @@ const OWNER_TAGS: [&str; 5] = [
 /// Tags that name a cluster too, but that people and other tools also set. They never give a resource
 /// to our cluster, and they do keep it for another.
 const USER_TAGS: [&str; 3] = ["KubernetesCluster", "eks:cluster-name", "alpha.eksctl.io/cluster-name"];
-pub const KARPENTER_TAGS: [&str; 2] = ["karpenter.sh/nodepool", "karpenter.sh/provisioner-name"];
 /// Tags that Kubernetes' load balancer controllers set, and that name no cluster.
 pub const CONTROLLER_TAGS: [&str; 4] = [
     "kubernetes.io/service-name",

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use converge_common::tags::{self, Tags, Wanted};
+use converge_common::tags::{self, Wanted};
 use converge_common::text::quote;
-use converge_common::{AsPart, Common, Error, Fields, Result, fields};
+use converge_common::{AsPart, Common, Error, Fields, Result, State, fields};
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use crate::params::Params;
+use crate::weight;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum List {
@@ -138,7 +139,7 @@ impl Document {
                 items.push(item);
             }
         }
-        faults.extend(claims_of_own_tags(&params, &items, common));
+        faults.extend(claims_of_own_tags(&params, &items));
         let patterns = params.unmanaged.as_deref().unwrap_or_default();
         for (index, pattern) in patterns.iter().enumerate() {
             // A pattern that can match nothing would leave to `prune` what it was meant to protect.
@@ -153,11 +154,19 @@ impl Document {
                 faults.push(Error::invalid(cause).at(format!("unmanaged[{index}]")));
             }
         }
+        if common.state == State::Present {
+            faults.extend(weight::check(&params, &items, &common.tags, false).err());
+        }
         if !faults.is_empty() {
             return Err(Error::among(faults));
         }
         let unmanaged = patterns.iter().map(|pattern| WildMatch::new(pattern)).collect();
         Ok(Self { params, items, paths, given, tags: common.tags.clone(), unmanaged })
+    }
+
+    /// A change of authentication mode takes more memory, and shows only once the cluster has been read.
+    pub fn check_weight(&self, changes_mode: bool) -> Result<()> {
+        if changes_mode { weight::check(&self.params, &self.items, &self.tags, true) } else { Ok(()) }
     }
 
     pub fn name(&self) -> &str {
@@ -254,8 +263,8 @@ impl Document {
     }
 }
 
-/// A fault for each tag that would overwrite or forge one by which ownership is known.
-fn claims_of_own_tags(params: &Params, items: &[Item], common: &Common) -> Vec<Error> {
+/// A fault for each tag of a part that would overwrite or forge one by which ownership is known.
+fn claims_of_own_tags(params: &Params, items: &[Item]) -> Vec<Error> {
     let sections = [
         ("cluster", &params.cluster),
         ("karpenter", &params.karpenter),
@@ -267,7 +276,6 @@ fn claims_of_own_tags(params: &Params, items: &[Item], common: &Common) -> Vec<E
             let keys = given.get("tags").and_then(Value::as_object).into_iter().flat_map(Fields::keys);
             keys.map(move |key| (format!("{at}.tags"), key))
         });
-    let of_all = common.tags.tags.iter().flat_map(Tags::keys).map(|key| ("tags".to_owned(), key));
     let fault = |(at, key): (String, &String)| {
         let cause = format!(
             "the key {} is among Converge's own, which start with converge:; leave it out",
@@ -275,7 +283,7 @@ fn claims_of_own_tags(params: &Params, items: &[Item], common: &Common) -> Vec<E
         );
         Error::invalid(cause).at(at)
     };
-    of_all.chain(of_parts).filter(|(_, key)| tags::is_converges(key)).map(fault).collect()
+    of_parts.filter(|(_, key)| tags::is_converges(key)).map(fault).collect()
 }
 
 /// Gives `arguments` a value for `name`, unless it has one, or that is null.

@@ -16,6 +16,7 @@ mod report;
 mod roles;
 mod survey;
 mod unlisted;
+mod weight;
 
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, State};

@@ -12,7 +12,8 @@ use crate::nested::{ArgumentsOf, ServiceAccount};
 /// Every part is planned before the first write, and if any would be refused, nothing is written. Each
 /// then starts as soon as what it needs is ready: creations, then replacements, then the upgrade, then
 /// `prune`, and last any narrowing of the endpoint. A failure stops only what depends on it, and the next
-/// run goes on from what it reads. It always waits.
+/// run goes on from what it reads. It always waits. Beside each list's own limit, all lists together may
+/// have about 1,000 ordinary items, and fewer with presets or many tags.
 ///
 /// A new cluster, node group or Fargate profile with no role gets one, as does a new add-on for which EKS
 /// recommends policies. The OIDC provider and the pod identity agent come when something needs them.
@@ -60,15 +61,15 @@ pub struct Params {
     #[schemars(with = "Option<Vec<ArgumentsOf<eks_addon::EksAddon>>>", length(max = 500))]
     pub addons: Option<Vec<Fields>>,
     /// Who may use the cluster, each with the arguments of eks_access_entry.
-    #[schemars(with = "Option<Vec<ArgumentsOf<eks_access_entry::AccessEntry>>>", length(max = 3000))]
+    #[schemars(with = "Option<Vec<ArgumentsOf<eks_access_entry::AccessEntry>>>", length(max = 2000))]
     pub access_entries: Option<Vec<Fields>>,
     /// Service accounts that get a role of their own, and its binding. The Kubernetes object is Helm's to make.
-    #[schemars(with = "Option<Vec<ServiceAccount>>", length(max = 1000))]
+    #[schemars(with = "Option<Vec<ServiceAccount>>", length(max = 500))]
     pub service_accounts: Option<Vec<Fields>>,
     /// Bindings of roles that exist, each with the arguments of eks_pod_identity_association.
     #[schemars(
         with = "Option<Vec<ArgumentsOf<eks_pod_identity_association::PodIdentityAssociation>>>",
-        length(max = 5000)
+        length(max = 2000)
     )]
     pub pod_identity_associations: Option<Vec<Fields>>,
     /// Capabilities, each with the arguments of eks_capability.

@@ -67,7 +67,7 @@ impl ServiceAccount {
     }
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Kept {
     /// The name of the document's state bucket.
     pub state_bucket: Option<String>,
@@ -75,6 +75,10 @@ pub struct Kept {
     pub log_group: String,
     /// The cluster's volumes, as eks_cluster's `volumes_left`. Null if Kubernetes was not asked.
     pub volumes: Value,
+    /// The URLs of the cluster's OIDC providers that the platform did not make.
+    pub oidc_providers: Vec<String>,
+    /// Whether what eks_karpenter set up as a task of its own stays.
+    pub karpenter: bool,
 }
 
 /// `supplied` are the names of the supplied add-ons, and `last_of_cluster` the last part that reports the cluster.

@@ -70,7 +70,7 @@ pub struct Survey {
     pub site: Site,
     /// One that is being deleted counts as none, and so does all in it.
     pub cluster: Option<Described<Cluster>>,
-    /// There is one that is being deleted.
+    /// There is one that is being deleted, and the platform has made neither it nor a role for it.
     pub is_leaving: bool,
     pub contents: Contents,
     pub roles: Vec<Role>,
@@ -107,6 +107,14 @@ impl Survey {
         let (cluster, contents, roles, has_others_karpenter) =
             try_join4(eks.find_cluster(name), contents, Role::list(eks, name), karpenter).await?;
         let is_leaving = cluster.as_ref().is_some_and(|cluster| cluster.lifecycle.is_deleting());
+        // A destroy removes the roles only after the cluster, when this run would have counted on them.
+        let is_ours = cluster.as_ref().is_some_and(|it| site(eks, name, &it.arn).has_marked(&it.tags));
+        if is_leaving && (is_ours || !roles.is_empty()) {
+            return Err(Error::refused(
+                "the cluster is being deleted, and a destroy goes on to remove what the platform made for it; \
+                 run this again once the cluster has gone and any destroy has finished",
+            ));
+        }
         let cluster = cluster.filter(|_| !is_leaving);
         let (contents, creator) = match cluster {
             Some(_) => (contents?, None),

@@ -9,7 +9,7 @@ use crate::document::{Document, Item, List};
 use crate::marks::{self, CREATOR_TAG};
 use crate::present::{AGENT, NETWORKING};
 use crate::roles::Role;
-use crate::survey::{Association, Survey};
+use crate::survey::{Association, Member, Survey};
 
 #[derive(Default)]
 pub struct Unlisted {
@@ -106,8 +106,9 @@ pub fn names<'a>(
     list: List,
 ) -> impl Iterator<Item = String> + use<'a> {
     let is_given = document.has(list);
-    let members =
-        survey.members(list).iter().filter(move |(_, it)| is_given && !survey.site.has_marked(&it.tags));
+    // Of these, the platform marks only the add-ons that it supplies. On anything else the mark is a copy.
+    let is_supplied = move |it: &Member| list == List::Addons && survey.site.has_marked(&it.tags);
+    let members = survey.members(list).iter().filter(move |(_, it)| is_given && !is_supplied(it));
     members.map(|(name, it)| it.stands_in_for().unwrap_or(name).to_owned())
 }
 

@@ -73,7 +73,7 @@ pub fn plan(spec: &Spec, have: &Observed, memory: &Memory) -> Result<Plan, Stop<
         plan.diff.add("role_arn", &association.settings.role_arn, ());
         plan.diff.cost(takes_role(spec, &association.settings));
         let action = Action::new(Effect::Delete, "DeletePodIdentityAssociation", format!("delete {title}"));
-        plan.write(request(id, action, Edit::Delete));
+        plan.write(request(id, action.aimed_at(id), Edit::Delete));
     }
     match association.owner_arn.as_deref().filter(|owner| !owner.is_empty()) {
         Some(owner) if !plan.steps.is_empty() => {

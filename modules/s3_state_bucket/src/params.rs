@@ -154,7 +154,7 @@ fn check_tags(wanted: &tags::Wanted) -> Result<()> {
         |c: char| c.is_alphanumeric() || (c.is_whitespace() && !c.is_control()) || "_.:/=+-@".contains(c);
     for (key, value) in wanted.tags.iter().flatten() {
         // A result masks the password of a URL, and that value may be given back.
-        let value = value.replace(&format!(":{MASK}@"), "");
+        let value = value.replace(&format!("{MASK}@"), "");
         if let Some(bad) = key.chars().chain(value.chars()).find(|c| !allowed(*c)) {
             return Err(Error::invalid(format!(
                 "the tag {} in `tags` holds {bad:?}, and S3 allows only letters, digits, spaces and _ . : / = + - @",

@@ -98,11 +98,12 @@ impl Write for AccessWrite {
                 "DisassociateAccessPolicy",
                 format!("revoke {} from {principal}", policy_name(policy)),
             ),
-            Edit::Delete(_) => Action::new(
+            Edit::Delete(incarnation) => Action::new(
                 Effect::Delete,
                 "DeleteAccessEntry",
                 format!("delete the {}access entry of {principal}", if self.replaces { "dead " } else { "" }),
-            ),
+            )
+            .aimed_at(&incarnation.0),
             Edit::Tags(write) => write.action(),
         };
         let effect = if self.replaces { Effect::Replace } else { action.effect };

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use converge_common::Effect;
 use converge_common::command::{Block, Page};
+use converge_common::secrets::mask_urls;
 use serde_json::Value;
 
 const WIDTH: usize = 116;
@@ -65,7 +66,7 @@ fn short(value: &Value) -> Option<String> {
     match value {
         Value::Null => None,
         Value::String(text) if text.starts_with("arn:") => text.rsplit('/').next().map(str::to_owned),
-        Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
+        Value::String(text) => Some(mask_urls(text)).filter(|text| !text.is_empty()),
         Value::Array(items) => joined(items.iter().filter_map(short).collect()).map(|all| format!("[{all}]")),
         Value::Object(members) => {
             let members = members.iter().filter(|(name, _)| !name.starts_with("converge:"));

@@ -35,7 +35,7 @@ fn carry_out(options: &Options, destroys: bool) -> Result<u8> {
     let mut plan = command::perform::<EksPlatform>(&arguments, Mode::Check);
     if plan.error().is_some_and(InsightRefresh::may_mend) {
         err("An upgrade insight is in the way, and may be stale. Asking EKS to refresh the insights.\n");
-        let refresh = command::perform::<InsightRefresh>(&arguments, Mode::LimitedTo(&[]));
+        let refresh = command::perform::<InsightRefresh>(&arguments, Mode::LimitedTo(&plan));
         if refresh.error().is_some_and(|error| error.kind == Kind::Interrupted) {
             return Ok(end_with_plan(options, &source, refresh));
         }
@@ -60,7 +60,7 @@ fn carry_out(options: &Options, destroys: bool) -> Result<u8> {
     let board = Rc::new(RefCell::new(Board::new()));
     let watcher = board.clone();
     listen_to_parts(Box::new(move |part, event| watcher.borrow_mut().show(part, event)));
-    let done = command::perform::<EksPlatform>(&arguments, Mode::LimitedTo(&plan.actions));
+    let done = command::perform::<EksPlatform>(&arguments, Mode::LimitedTo(&plan));
     let unfinished = board.borrow_mut().close();
 
     let status = options.status(done.exit_status(), is_no_op(&done));

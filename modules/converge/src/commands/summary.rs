@@ -65,11 +65,15 @@ pub(super) fn outcome(mut page: Page, plan: &Ending, done: &Ending) -> String {
 /// Names what a destroy leaves in the account.
 fn kept(page: &mut Page, ending: &Ending) {
     let Some(kept) = ending.fields().get("kept").filter(|_| ending.has_changed()) else { return };
-    let volumes = kept["volumes"].as_array().into_iter().flatten();
+    let each = |what, key: &str| kept[key].as_array().into_iter().flatten().map(move |name| (what, name));
     let named = [("the state bucket", &kept["state_bucket"]), ("any logs in", &kept["log_group"])];
-    let named = named.into_iter().chain(volumes.map(|volume| ("the volume", volume)));
+    let named = named
+        .into_iter()
+        .chain(each("the volume", "volumes"))
+        .chain(each("the OIDC provider", "oidc_providers"));
     let all = named.filter(|(_, name)| !name.is_null()).map(|(what, name)| format!("{what} {}", show(name)));
-    page.plain(&format!("What stays: {}.", list(all)));
+    let karpenter = (kept["karpenter"] == true).then(|| "what eks_karpenter set up".to_owned());
+    page.plain(&format!("What stays: {}.", list(all.chain(karpenter))));
 }
 
 /// Why a run has failed or stopped, and how it leaves the platform. It is empty after a success.

@@ -55,7 +55,7 @@ pub const COMMANDS: [Command; 6] = [
         name: "apply",
         operand: "FILE",
         summary: "make a platform match its document",
-        details: "It prints the plan and asks; with no terminal it needs --yes. It makes no roll, replacement or delete\n\
+        details: "It prints the plan and asks; with no terminal it needs --yes. It refuses any work or cost\n\
                   that the printed plan lacked. After Ctrl-C or a failure, the same command goes on from where AWS is.",
         flags: &[YES, REGION, PROFILE, OUTPUT, VERBOSE, DETAILED],
         work: platform::apply,

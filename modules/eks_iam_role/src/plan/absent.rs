@@ -31,7 +31,11 @@ pub fn remove(
     if !trust::is_of_kind(site, spec.purpose, old) {
         // This is also how a shared role looks once the purpose's trust is out, so it is no failure.
         if memory.sent().next().is_none() {
-            plan.warn(format!("role {} stays: {}", role.name, unrelated(spec)));
+            let reason = match spec.owner {
+                Some(_) => format!("it lets in {}", admitted::naming(old)),
+                None => unrelated(spec),
+            };
+            plan.warn(format!("role {} stays: {reason}", role.name));
         }
         return Ok(Vec::new());
     }

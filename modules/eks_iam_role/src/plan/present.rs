@@ -52,7 +52,8 @@ pub fn update(
     plan: &mut Plan,
 ) -> Result<Vec<Change>, Stop<Need>> {
     let old = &role.trust.document.statements;
-    if !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
+    // An owner's tag has identified the role, also one that a removal has left with only others' trust.
+    if spec.owner.is_none() && !trust::is_of_kind(site(spec, have)?, spec.purpose, old) {
         return Err(refuse_unrelated(spec).into());
     }
     if let Some(path) = spec.path.as_ref().filter(|path| **path != role.path) {

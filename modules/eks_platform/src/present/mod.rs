@@ -71,6 +71,7 @@ pub async fn converge(run: &Run<'_>, eks: &Eks, document: &Document) -> Result<R
     let planning = async {
         let survey = kept.insert(Box::pin(Survey::take(eks, document)).await?);
         let mut blueprint = Box::pin(Blueprint::draw(run, eks, document, survey)).await?;
+        document.check_weight(blueprint.changes_mode())?;
         let unlisted = blueprint.finish();
         // EKS shows what is in a cluster until that has gone, and the cluster's part waits for that.
         let mut foreseen = BTreeMap::new();

@@ -1,6 +1,9 @@
 //! The parts that remove what is unlisted: first what runs on nodes, then the nodes, then their access and roles.
 
-use converge_common::{Error, Fields, Kind, Part, State, fields};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use converge_common::{Error, Fields, Kind, State, fields};
 use eks_iam_role::Purpose;
 use serde_json::{Value, json};
 
@@ -12,7 +15,7 @@ use crate::unlisted::{Unlisted, names_its_role};
 const WORKLOADS: [List; 4] = [List::Associations, List::Addons, List::Capabilities, List::IdentityProviders];
 const NODES: [List; 2] = [List::FargateProfiles, List::Nodegroups];
 
-impl<'a> Blueprint<'a> {
+impl Blueprint<'_> {
     pub(super) fn add_removals(&mut self, unlisted: &Unlisted) {
         let (document, survey) = (self.document, self.survey);
         let of = |lists: &[List]| -> Vec<(List, String)> {
@@ -36,11 +39,11 @@ impl<'a> Blueprint<'a> {
             document.pass_kubernetes(&mut arguments);
             let lacks_room = move |error: &Error| gains_room && error.kind == Kind::Refused;
             let part = trusting_earlier_parts(list.path(&id), list.module(), arguments, lacks_room);
-            self.add(Stage::Prune, self.once_gone(part, &earlier).after(&earlier));
+            self.add(Stage::Prune, part.foreseeing_only(self.as_gone(&earlier)).after(&earlier));
             earlier.push(list.path(&id));
         }
 
-        let former_users = [earlier.clone(), self.given_other_roles()].concat();
+        let former_users = self.as_gone(&[earlier.clone(), self.given_other_roles()].concat());
         let list = List::AccessEntries;
         // The entries that EKS made for nodes outlive groups and profiles, and would be dead without their roles.
         let has_entries = survey.cluster.as_ref().is_some_and(|it| it.authentication_mode() != "CONFIG_MAP");
@@ -52,10 +55,10 @@ impl<'a> Blueprint<'a> {
             of_nodes.map(|role| role.arn(&survey.site)).filter(|arn| !document.is_unmanaged(&list.path(arn)));
         for principal in of(&[list]).into_iter().map(|it| it.1).chain(of_nodes) {
             let part = self.after_admins(list, &principal, self.removal(list, &principal), &admins);
-            self.add(Stage::Prune, self.once_gone(part, &former_users).after(&earlier));
+            self.add(Stage::Prune, part.foreseeing_only(former_users.clone()).after(&earlier));
         }
         for role in &unlisted.roles {
-            let part = self.once_gone(role.removal(self.eks, &survey.site), &former_users);
+            let part = role.removal(self.eks, &survey.site).foreseeing_only(former_users.clone());
             self.add(Stage::Prune, part.after(&earlier).after([list.path(&role.arn(&survey.site))]));
         }
     }
@@ -72,13 +75,14 @@ impl<'a> Blueprint<'a> {
         arguments
     }
 
-    /// Plans `part` as if what has these paths were on its way out, which every guard knows to wait for.
-    fn once_gone(&self, part: Part<'a>, paths: &[String]) -> Part<'a> {
-        paths.iter().fold(part, |part, path| {
+    /// What has these paths as if it were on its way out, which every guard knows to wait for.
+    fn as_gone(&self, paths: &[String]) -> Rc<BTreeMap<String, Value>> {
+        let each = |path: &String| {
             let has_status = !path.starts_with(List::Associations.key());
             let going = if has_status { json!({"status": "DELETING"}) } else { Value::Null };
-            part.foreseeing(format!("{}/{path}", self.document.name()), going)
-        })
+            (format!("{}/{path}", self.document.name()), going)
+        };
+        Rc::new(paths.iter().map(each).collect())
     }
 
     /// The paths of what the document gives a role. If that were one of ours, the role would not be unlisted.

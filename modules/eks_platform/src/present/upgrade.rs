@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use converge_common::{Fields, Part, Report, Results, Run, fields, reads};
+use converge_common::{Fields, Part, Report, Results, Run, fields, reads, text};
 use converge_eks::Resource;
 use converge_eks::names::{KubernetesVersion, minor};
 use eks_addon::catalogue::{Version, rank};
@@ -100,6 +100,7 @@ impl Blueprint<'_> {
     pub(super) fn add_upgrade(&mut self, unlisted: &Unlisted) {
         let (eks, document, name) = (self.eks, self.document, self.document.name());
         let Some(upgrade) = &self.upgrade else {
+            self.warn_of_groups_behind(unlisted);
             if self.survey.cluster.as_ref().is_some_and(|cluster| cluster.tags.contains_key(UPGRADE_TAG)) {
                 let work = async move |run: &Run<'_>, _: &_| {
                     upgrade_mark::clear(run, eks, name).await.map(|()| Report::default())
@@ -134,6 +135,40 @@ impl Blueprint<'_> {
         };
         let part = used.into_iter().fold(Part::new(UPGRADE, work), Part::using);
         self.add(Stage::Upgrade, part.on(CLUSTER).at("version"));
+    }
+
+    /// A control plane that was raised by other means starts no upgrade, so nothing moves its groups.
+    fn warn_of_groups_behind(&self, unlisted: &Unlisted) {
+        let (document, list) = (self.document, List::Nodegroups);
+        let Some(cluster) = self.survey.cluster.as_ref().filter(|_| document.params.version.is_some()) else {
+            return;
+        };
+        let (running, skipped) = (&cluster.version, self.skipped_by_document("skip_nodegroups"));
+        let is_spoken_for = |name: &str| match document.item(list, name) {
+            Some(group) => {
+                let states = |it: KubernetesVersion| !it.is_minimum() || minor(it.floor()) >= minor(running);
+                self.names_its_ami(group)
+                    || release_of(group).is_some()
+                    || version_of(group).is_some_and(states)
+            }
+            None => {
+                document.is_unmanaged(&list.path(name)) || (document.params.prune && unlisted.has(list, name))
+            }
+        };
+        let behind = self.survey.contents.nodegroups.iter().filter_map(|(name, group)| {
+            let version = group.version.as_ref().filter(|it| minor(it) < minor(running))?;
+            let stays = !group.lifecycle.is_deleting() && group.stands_in_for().is_none();
+            (stays && !skipped.contains(name) && !is_spoken_for(name))
+                .then(|| format!("{} on {version}", list.path(name)))
+        });
+        let behind: Vec<String> = behind.collect();
+        if !behind.is_empty() {
+            self.run.warn(format!(
+                "the control plane is on {running}, with {}; run eks_upgrade with `version: \"{running}\"`, or give \
+                 each group that `version`",
+                text::list(behind)
+            ));
+        }
     }
 
     /// The arguments of eks_upgrade, and the versions beyond which it moves nothing.

@@ -208,3 +208,35 @@ fn a_delete_spares_an_entry_that_is_made_again_while_the_admins_are_counted() {
     assert!(!running.wait().success().converged());
     assert!(world.access_entry("prod", ops).is_some());
 }
+
+#[test]
+fn the_entry_of_karpenters_running_nodes_stays() {
+    let world = world();
+    let own = world.run("eks_karpenter", json!({"cluster_name": "prod"})).success()["node_role_arn"].clone();
+    let ec2 =
+        json!({"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"});
+    let [used, idle] = ["used", "idle"].map(|name| {
+        let role = world.create_role(name, &json!({"Version": "2012-10-17", "Statement": [ec2]}));
+        world.add_instance_profile(name, name);
+        world.run(MODULE, entry(json!({"principal_arn": role, "type": "EC2_LINUX"}))).success();
+        json!(role)
+    });
+    let removal = |role: &Value| entry(json!({"principal_arn": role, "state": "absent"}));
+    let tags = json!({"kubernetes.io/cluster/prod": "owned", "karpenter.sh/nodepool": "default"});
+    let profile = "arn:aws:iam::123456789012:instance-profile/used";
+    let known = world.add_to_vpc(json!({"kind": "instance", "tags": tags, "profile": profile}));
+    let unknown = world.add_to_vpc(json!({"kind": "instance", "tags": tags}));
+    world.refuses(MODULE, removal(&used), "refused").assert_msg(&format!("by Karpenter's instance {known};"));
+    world
+        .refuses(MODULE, removal(&own), "refused")
+        .assert_msg(&format!("by Karpenter's instance {unknown};"));
+    for lookup in ["DescribeInstances", "ListInstanceProfilesForRole"] {
+        world.inject(converge_e2e::Fault::Deny.on(lookup).always());
+        world.refuses(MODULE, removal(&idle), "access_denied");
+        world.clear_faults();
+    }
+    world.run(MODULE, removal(&idle)).assert_changed();
+    world.run(MODULE, merged(removal(&own), json!({"force": true}))).assert_changed();
+    world.try_ec2("TerminateInstances", &[("InstanceId.1", &known)]).unwrap();
+    world.run(MODULE, removal(&used)).assert_changed();
+}

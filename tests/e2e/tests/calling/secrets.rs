@@ -64,3 +64,10 @@ fn a_urls_password_is_masked_and_the_mask_can_be_given_back() {
     world.unchanged("eks_cluster", task(real));
     world.refuses("eks_cluster", task("http://u:********@elsewhere"), "refused");
 }
+
+#[test]
+fn text_in_the_place_of_an_object_is_not_quoted() {
+    let args = json!({"cluster_name": "prod", "name": "web", "launch_settings": "user_data: hunter2"});
+    let run = World::new().run("eks_nodegroup", args).failure("invalid_input");
+    assert!(!run.assert_msg("must be an object").stdout.contains("hunter2"));
+}

@@ -1,8 +1,9 @@
 //! `plan`, `apply` and `destroy` with no terminal, as in CI.
 
-use converge_e2e::{Op, Signal, json};
+use converge_e2e::{Op, Signal, json, merged};
 
 use super::{ADOPTED, adopted_world, assert_shows, converge, exits};
+use crate::platform::document;
 
 #[test]
 fn with_no_terminal_a_change_needs_yes_and_its_progress_is_plain_lines() {
@@ -105,4 +106,44 @@ fn apply_has_a_stale_insight_refreshed_and_still_minds_a_true_one() {
     let done = exits(&world, "apply prod.yml --yes", 0);
     assert!(!done.stdout.contains("would change"), "{done}");
     assert_eq!(world.cluster("prod").unwrap()["version"], "1.34");
+}
+
+#[test]
+fn the_plan_admits_all_of_an_ordinary_life_also_with_two_runs_at_once() {
+    let world = super::instant_world();
+    let account = json!({"namespace": "web", "name": "front", "identity": "irsa", "managed_policies": ["AmazonS3FullAccess"], "presets": ["cluster_autoscaler", "cert_manager"]});
+    let first = document(json!({
+        "nodegroups": [{"name": "web"}, {"name": "old"}], "service_accounts": [account], "karpenter": {},
+        "fargate_profiles": [{"name": "jobs", "selectors": [{"namespace": "jobs"}]}],
+        "kubeconfig": {"path": "kubeconfig"}, "use_kubernetes": false, "replace": true, "prune": true,
+    }));
+    let later = merged(
+        &first,
+        json!({
+            "version": "1.34", "nodegroups": [{"name": "web", "instance_types": ["m7i.large"]}],
+            "service_accounts": [{"namespace": "web", "name": "front", "identity": "irsa"}],
+        }),
+    );
+    for step in [&first, &later] {
+        world.write("prod.yml", step.to_string());
+        for run in [(); 2].map(|()| converge(&world, "apply prod.yml --yes").spawn()) {
+            let ended = run.wait();
+            assert_eq!(ended.code, Some(0), "{ended}");
+        }
+    }
+    let gone =
+        json!({"name": "prod", "state": "absent", "cascade": true, "use_kubernetes": false, "wait": true});
+    world.run("eks_cluster", gone).success();
+    exits(&world, "apply prod.yml --yes", 0);
+    exits(&world, "destroy prod.yml --yes", 0);
+}
+
+#[test]
+fn a_destroy_names_the_adopted_cluster_and_what_other_tasks_made() {
+    let world = adopted_world();
+    for module in ["eks_oidc_provider", "eks_karpenter"] {
+        world.run(module, json!({"cluster_name": "prod"})).success();
+    }
+    let expected = ["the platform did not make", "the OIDC provider https://", "what eks_karpenter set up"];
+    assert_shows(&exits(&world, "destroy prod.yml --yes", 0).stdout, &expected);
 }

@@ -6,10 +6,11 @@ use std::process::Child;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
-use converge_e2e::{Op, Signal, World, binary, json};
+use converge_e2e::{Op, Signal, Value, World, binary, json, merged};
 use rustix::process::{Pid, kill_process};
 
-use super::{ADOPTED, adopted_world, assert_shows};
+use super::{ADOPTED, adopted_world, assert_shows, instant_world};
+use crate::platform::{absent, document};
 
 /// A command with a terminal for all three streams.
 struct Session<'a> {
@@ -108,4 +109,94 @@ fn no_replacement_or_delete_is_made_that_the_printed_plan_lacked() {
         &["nodegroups/web would be replaced", "nodegroups/late would be deleted", "No change was made"],
     );
     assert_eq!(world.writes(), [""; 0]);
+}
+
+/// An account with a platform of one group, which `prod.yml` describes.
+fn platform_world() -> (World, Value) {
+    let (world, group) = (instant_world(), json!({"name": "web", "scaling_config": {"max_size": 4}}));
+    let cluster = json!({"public_access_cidrs": ["0.0.0.0/0"]});
+    let platform = document(json!({"cluster": cluster, "nodegroups": [group], "use_kubernetes": false}));
+    world.run("eks_platform", &platform).success();
+    world.write("prod.yml", platform.to_string());
+    (world, platform)
+}
+
+fn resize(world: &World, nodes: u32) {
+    let sizes = json!({"max_size": nodes, "desired_size": nodes});
+    let group = json!({"cluster_name": "prod", "name": "web", "scaling_config": sizes, "wait": true});
+    world.run("eks_nodegroup", group).success();
+}
+
+#[track_caller]
+fn is_refused(asking: Session<'_>, answer: &str, reasons: &[&str]) {
+    let world = asking.world;
+    world.clear_calls();
+    let shown = asking.types(answer).ends_with(1);
+    assert_shows(&shown, reasons);
+    assert_shows(&shown, &["to see the new plan"]);
+    assert_eq!(world.writes(), [""; 0]);
+}
+
+#[test]
+fn no_update_creation_or_cost_is_let_through_that_the_printed_plan_lacked() {
+    let (world, platform) = platform_world();
+    world.write(
+        "prod.yml",
+        merged(&platform, json!({"cluster": {"public_access_cidrs": ["0.0.0.0/0"], "tags": {"a": "b"}}}))
+            .to_string(),
+    );
+    let asking = Session::asking(&world, "apply");
+    let narrow = json!({"name": "prod", "public_access_cidrs": ["203.0.113.7/32"], "wait": true});
+    world.run("eks_cluster", narrow).success();
+    resize(&world, 6);
+    is_refused(
+        asking,
+        "yes\n",
+        &["cluster now opens the Kubernetes endpoint", "nodegroups/web would be updated"],
+    );
+
+    let asking = Session::asking(&world, "apply");
+    resize(&world, 30);
+    is_refused(asking, "yes\n", &["now ends 26 nodes"]);
+
+    let asking = Session::asking(&world, "apply");
+    world.run("eks_platform", absent(&platform)).success();
+    is_refused(asking, "yes\n", &["cluster would be created"]);
+}
+
+#[test]
+fn a_cost_that_arises_before_a_parts_turn_is_refused_and_a_lower_one_is_not() {
+    let (world, platform) = platform_world();
+    let logging = json!({"cluster": {"logging": ["audit"]}, "tags": {"a": "b"}});
+    world.write("prod.yml", merged(platform, logging).to_string());
+    world.hold(Op::ClusterUpdate);
+    let applying = Session::asking(&world, "apply").types("yes\n");
+    applying.wait_for("cluster: waiting for");
+    let group = world.nodegroup("prod", "web").unwrap();
+    world.edit(group["nodegroupArn"].as_str().unwrap(), |group| {
+        group["scalingConfig"] = json!({"minSize": 1, "maxSize": 30, "desiredSize": 30});
+    });
+    world.release(Op::ClusterUpdate);
+    assert_shows(&applying.ends_with(1), &["now ends 26 nodes"]);
+
+    let asking = Session::asking(&world, "apply");
+    resize(&world, 5);
+    asking.types("yes\n").ends_with(0);
+}
+
+#[test]
+fn what_was_made_again_since_the_plan_is_not_deleted() {
+    let (world, platform) = platform_world();
+    let asking = Session::asking(&world, "destroy");
+    world.run("eks_platform", absent(&platform)).success();
+    world.run("eks_platform", &platform).success();
+    is_refused(asking, "prod\n", &["a later one of its name"]);
+
+    world.write("prod.yml", merged(platform, json!({"prune": true})).to_string());
+    world.active_nodegroup("prod", "extra", json!({}));
+    let asking = Session::asking(&world, "apply");
+    let extra = json!({"cluster_name": "prod", "name": "extra", "use_kubernetes": false, "wait": true});
+    world.run("eks_nodegroup", absent(&extra)).success();
+    world.active_nodegroup("prod", "extra", json!({}));
+    is_refused(asking, "yes\n", &["nodegroups/extra is not the one"]);
 }

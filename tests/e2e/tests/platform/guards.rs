@@ -1,7 +1,7 @@
 //! What a document must not take or leave by accident.
 
 use converge_e2e::network::{NODE_ROLE, POD_ROLE, SUBNETS};
-use converge_e2e::{Fault, Value, World, json, merged};
+use converge_e2e::{Fault, Op, Value, World, json, merged};
 
 use super::{MODULE, absent, applies, document, world};
 
@@ -18,7 +18,15 @@ fn a_destroy_spares_a_namesake_and_protection_that_came_after_the_export() {
         let of_another = absent(&document(json!({"subnets": [subnet]})));
         world.refuses(MODULE, of_another, "refused").assert_msg("another cluster of this name");
     }
-    world.check(MODULE, absent(&document(json!({"subnets": ["subnet-0a0000000000000c2"]})))).success();
+    for unlike in
+        [json!({"subnets": ["subnet-0a0000000000000c2"]}), json!({"cluster": {"role_arn": POD_ROLE}})]
+    {
+        world
+            .refuses(MODULE, absent(&document(unlike)), "refused")
+            .assert_msg("another cluster of this name");
+    }
+    let overlapping = document(json!({"subnets": [SUBNETS[0], "subnet-0a0000000000000c2"]}));
+    world.check(MODULE, absent(&overlapping)).success().assert_warning("did not make");
 
     let not_yet_applied = document(json!({"cluster": {"deletion_protection": true}}));
     world.refuses(MODULE, absent(&not_yet_applied), "refused").assert_msg("`deletion_protection: false`");
@@ -178,4 +186,37 @@ fn a_destroy_removes_the_provider_of_an_earlier_cluster_of_the_platform() {
     assert_eq!(exist(), [true, true]);
     applies(&world, &absent(&document));
     assert_eq!(exist(), [false, false]);
+}
+
+#[test]
+fn a_platform_is_not_applied_while_its_cluster_goes_and_spares_the_next_of_that_name() {
+    let (world, document) = (world(), document(json!({})));
+    world.run(MODULE, &document).success();
+    world.hold(Op::ClusterDelete);
+    let gone = json!({"name": "prod", "state": "absent", "cascade": true});
+    world.run("eks_cluster", &gone).assert_changed();
+    world.refuses(MODULE, &document, "refused").assert_msg("any destroy has finished");
+    world.release(Op::ClusterDelete);
+    world.run("eks_cluster", merged(gone, json!({"wait": true}))).success();
+
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    world.refuses(MODULE, absent(&document), "refused").assert_msg("state its own `cluster.role_arn`");
+    let adopting = json!({"cluster": {"role_arn": world.cluster("prod").unwrap()["roleArn"]}});
+    applies(&world, &absent(&merged(document, adopting)));
+}
+
+#[test]
+fn a_role_that_prune_kept_for_anothers_trust_gets_ours_back() {
+    let world = world();
+    let listed = document(json!({"service_accounts": [{"namespace": "web", "name": "front"}]}));
+    let made = world.run(MODULE, &listed).success();
+    let name = made["service_accounts"][0]["role_arn"].as_str().unwrap().rsplit('/').next().unwrap();
+    let allow = |service: &str| json!({"Effect": "Allow", "Principal": {"Service": service}, "Action": "sts:AssumeRole"});
+    let theirs = json!({"Version": "2012-10-17", "Statement": [allow("lambda.amazonaws.com")]});
+    world.iam("UpdateAssumeRolePolicy", &[("RoleName", name), ("PolicyDocument", &theirs.to_string())]);
+    let dropped = document(json!({"service_accounts": [], "prune": true}));
+    world.run(MODULE, dropped).success().assert_warning("stays: it lets in lambda.amazonaws.com");
+    applies(&world, &listed);
+    let role = world.role(name).unwrap().to_string();
+    assert!(role.contains("lambda.amazonaws.com") && role.contains("pods.eks.amazonaws.com"), "{role}");
 }

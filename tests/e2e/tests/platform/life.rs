@@ -180,11 +180,17 @@ fn a_karpenter_that_another_task_set_up_is_not_marked_and_outlives_the_platform(
 }
 
 #[test]
-fn the_plan_for_a_cluster_that_is_being_deleted_has_all_that_then_follows() {
+fn the_plan_for_an_adopted_cluster_that_is_being_deleted_has_all_that_then_follows() {
     let world = world();
     let provider = json!({"name": "sso", "issuer_url": "https://sso.example.com", "client_id": "kubernetes"});
-    let document = merged(production(), json!({"identity_providers": [provider], "state_bucket": null}));
-    world.run(MODULE, &document).success();
+    let contents = json!({
+        "identity_providers": [provider], "addons": [{"name": "kube-proxy"}],
+        "access_entries": production()["access_entries"],
+        "pod_identity_associations": production()["pod_identity_associations"],
+    });
+    world.active_cluster_with("prod", json!({"version": "1.33"}));
+    world.run(MODULE, document(contents.clone())).success();
+    let document = merged(merged(production(), contents), json!({"state_bucket": null}));
     world.hold(Op::ClusterDelete);
     world.run("eks_cluster", json!({"name": "prod", "state": "absent", "cascade": true})).assert_changed();
 

@@ -3,8 +3,10 @@
 mod drift;
 mod guards;
 mod life;
+mod marks;
 mod order;
 mod property;
+mod size;
 mod upgrades;
 
 use converge_e2e::network::SUBNETS;

@@ -56,7 +56,11 @@ fn an_unfinished_upgrade_is_known_by_its_tag_and_a_lagging_group_alone_is_no_upg
     world.active_nodegroup("prod", "web", json!({}));
     world.eks_now("POST", "/clusters/prod/updates", json!({"version": "1.33"}));
     world.active_addon("prod", "metrics-server", json!({"addonVersion": "v0.7.2-eksbuild.1"}));
-    world.unchanged(MODULE, document(json!({})));
+    world
+        .unchanged(MODULE, document(json!({})))
+        .assert_warning("with nodegroups/web on 1.32; run eks_upgrade");
+    let pinned = document(json!({"nodegroups": [{"name": "web", "version": "1.32"}]}));
+    assert_eq!(world.unchanged(MODULE, pinned)["warnings"], json!([]));
     world.refuses(MODULE, document(json!({"version": "1.32"})), "refused").assert_msg("at `version`");
     let unreachable =
         json!({"version": "1.34", "addons": [{"name": "metrics-server", "version": "v9.0.0-eksbuild.1"}]});

@@ -60,6 +60,24 @@ fn a_proxys_password_is_masked_without_a_scheme_too() {
 }
 
 #[test]
+fn awkward_secrets_are_masked_and_can_be_given_back() {
+    let world = prod();
+    for line in [
+        r#"P: 'http://u:a"hunter2@proxy:3128'"#,
+        "P: http://u:a hunter2@proxy:3128",
+        "P: http://u:2024/hunter2@10-proxy.corp",
+        "P: https://hunter2@github.com/x",
+        "password: !hunter2",
+        "AWS_SECRET_ACCESS_KEY: hunter2",
+    ] {
+        let task = world.module(ADDON).args(cni(format!("env:\n  {line}\n"))).diff();
+        assert_hidden(task.run().assert_changed());
+        let shown = assert_hidden(world.unchanged(ADDON, addon("vpc-cni", json!({}))));
+        world.unchanged(ADDON, cni(shown["configuration_values"].clone()));
+    }
+}
+
+#[test]
 fn nor_does_a_refusal_that_quotes_one_or_what_carries_over() {
     let world = prod();
     world.fail_next_with(Op::AddonCreate, "ConfigurationConflict", "cannot apply hunter2-b");

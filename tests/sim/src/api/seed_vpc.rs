@@ -19,7 +19,7 @@ impl Sim {
     /// | `rule` | `group`, which holds it; `peer`, a group or a CIDR block | `egress`, `port`, `description` |
     /// | `network_interface` | | `description`, `groups`, `attached_to`, `outlives_holder`, `managed` |
     /// | `group_association` | `group`, of another VPC | |
-    /// | `instance` | | `groups`, `protected` |
+    /// | `instance` | | `groups`, `protected`, `profile` (an ARN) |
     #[track_caller]
     pub fn add_to_vpc(&self, resource: Value) -> String {
         vpc::add(&mut self.state(), &self.region, resource).expect("the resource is valid")

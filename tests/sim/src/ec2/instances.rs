@@ -35,12 +35,17 @@ fn state_element(member: &str, state: InstanceState) -> String {
 /// A terminated instance stays listed for a while (EC2 API reference, TerminateInstances), in no VPC.
 pub(super) fn describe(all: &[Resource], request: &Request) -> Result<Vec<Item>> {
     let items = all.iter().filter_map(|instance| {
-        let Kind::Instance { state, .. } = instance.kind else { return None };
+        let Kind::Instance { state, ref profile, .. } = instance.kind else { return None };
         let vpc = (state != InstanceState::Terminated).then_some(&instance.vpc);
         let xml = [
             element("instanceId", &instance.id),
             state_element("instanceState", state),
             vpc.map(|id| element("vpcId", id)).unwrap_or_default(),
+            // EC2 API reference, Instance and IamInstanceProfile.
+            profile
+                .iter()
+                .map(|arn| ["<iamInstanceProfile>", &element("arn", arn), "</iamInstanceProfile>"].concat())
+                .collect(),
             tag_set(&instance.tags),
         ];
         let mut fields = vec![

@@ -52,6 +52,9 @@ pub(crate) enum Kind {
         managed: bool,
     },
     Instance {
+        /// The ARN of its instance profile.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        profile: Option<String>,
         #[serde(default)]
         state: InstanceState,
         #[serde(default)]
