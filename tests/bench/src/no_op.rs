@@ -191,6 +191,6 @@ fn whole(number: Option<f64>) -> String {
 mod tests {
     #[test]
     fn every_module_has_a_no_op() {
-        crate::cases().unwrap();
+        super::cases().unwrap();
     }
 }

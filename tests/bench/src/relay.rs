@@ -48,7 +48,7 @@ fn pass(mut from: impl Read, mut to: impl Write, bits_per_second: f64) -> io::Re
 
 #[cfg(test)]
 mod tests {
-    use crate::*;
+    use super::*;
 
     #[test]
     fn everything_arrives_and_no_sooner_than_the_rate_allows() {
