@@ -261,7 +261,7 @@ mod tests {
     use serde_json::Value;
 
     use super::*;
-    use crate::Effect;
+    use crate::{Action, Effect};
 
     const PLACE: &str = "CONVERGE_TEST_PANIC_IN";
 
