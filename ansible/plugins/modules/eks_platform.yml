@@ -8,7 +8,7 @@ DOCUMENTATION:
   - >-
     Create, update, upgrade or destroy a whole EKS cluster from one document, with
     no state file.
-  - "Every part is planned before the first write, and if any would be refused, nothing is written. Each then starts as soon as what it needs is ready: creations, then replacements, then the upgrade, then C(prune), and last any narrowing of the endpoint. A failure stops only what depends on it, and the next run goes on from what it reads. It always waits."
+  - "Every part is planned before the first write, and if any would be refused, nothing is written. Each then starts as soon as what it needs is ready: creations, then replacements, then the upgrade, then C(prune), and last any narrowing of the endpoint. A failure stops only what depends on it, and the next run goes on from what it reads. It always waits. Beside each list's own limit, all lists together may have about 1,000 ordinary items, and fewer with presets or many tags."
   - "A new cluster, node group or Fargate profile with no role gets one, as does a new add-on for which EKS recommends policies. The OIDC provider and the pod identity agent come when something needs them. C(state: absent) deletes the cluster with all in it, what it left in its VPC, and all that the platform made for it. The state bucket, the logs and the volumes stay."
   author:
   - The Converge authors
@@ -1994,6 +1994,15 @@ RETURN:
           The cluster's volumes, as eks_cluster's C(volumes_left). Null if Kubernetes was
           not asked.
         type: raw
+      oidc_providers:
+        description:
+        - The URLs of the cluster's OIDC providers that the platform did not make.
+        type: list
+        elements: str
+      karpenter:
+        description:
+        - Whether what eks_karpenter set up as a task of its own stays.
+        type: bool
   changed:
     description:
     - >-
