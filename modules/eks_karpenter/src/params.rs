@@ -1,12 +1,9 @@
 //! The arguments, and the fields that are returned.
 
-use converge_common::text::quote;
 use converge_common::{Common, Error, Fields, Result, State};
 use converge_eks::names::{ClusterName, SubnetId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-
-use crate::names::OWNER_TAG;
 
 /// AWS allows 50, and the controller's role has three of ours.
 const MOST_TAGS: usize = 47;
@@ -105,12 +102,8 @@ pub struct Returns {
 impl Params {
     pub fn check(&self, common: &Common) -> Result<()> {
         let tags = common.tags.tags.as_ref().filter(|_| common.state == State::Present);
-        let keys: Vec<&String> = tags.into_iter().flat_map(|tags| tags.keys()).collect();
-        if let Some(key) = keys.iter().find(|key| key.to_lowercase().starts_with(OWNER_TAG)) {
-            return Err(Error::invalid(format!("the key {} in `tags` is this module's own", quote(key))));
-        }
-        if keys.len() > MOST_TAGS {
-            let count = keys.len();
+        let count = tags.map_or(0, |tags| tags.len());
+        if count > MOST_TAGS {
             return Err(Error::invalid(format!(
                 "`tags` has {count} tags, and there is room for {MOST_TAGS}"
             )));

@@ -87,7 +87,10 @@ fn plan_edit(spec: &Spec, have: &Observed, edit: Option<&Edit>) -> Result<Plan> 
         let context = spec.context.as_deref().unwrap_or_default();
         if spec.state == State::Present {
             plan.diff.create(serde_json::json!({"context": spec.context}));
-            plan.write(update(spec, config, None, vec![have.files.home(context).clone()]));
+            let outcome = foreseen_edit(spec, have).applied_to(config);
+            let places: Vec<Place> = revisions(places, &outcome)?.into_iter().map(|it| it.place).collect();
+            record_costs(config, &outcome, &places, &mut plan);
+            plan.write(update(spec, config, None, places));
         } else if config.find(List::Contexts, context).is_some() {
             plan.warn(format!(
                 "the context {} is not one of cluster {}, and stays",
@@ -103,15 +106,46 @@ fn plan_edit(spec: &Spec, have: &Observed, edit: Option<&Edit>) -> Result<Plan> 
     if revisions.is_empty() {
         return Ok(plan);
     }
+    let places: Vec<Place> = revisions.into_iter().map(|revision| revision.place).collect();
     record(edit, config, &outcome, &mut plan);
-    plan.diff.cost(format!("edits {}", list(revisions.iter().map(|it| it.place.path.to_string_lossy()))));
-    plan.write(update(
-        spec,
-        config,
-        Some(edit.clone()),
-        revisions.into_iter().map(|revision| revision.place).collect(),
-    ));
+    record_costs(config, &outcome, &places, &mut plan);
+    plan.write(update(spec, config, Some(edit.clone()), places));
     Ok(plan)
+}
+
+/// The edit for a cluster that has no endpoint yet. It tells which files will change, and is never written.
+fn foreseen_edit(spec: &Spec, have: &Observed) -> Edit {
+    const UNKNOWN: &str = "unknown";
+    let lookup = have.lookup.known();
+    let region = lookup.map(|it| it.region.clone()).unwrap_or_default();
+    // A cluster that is made again has the ARN that the files hold already.
+    let known = || {
+        candidates(spec, &have.files.config).into_iter().find(|arn| arn.split(':').nth(3) == Some(&region))
+    };
+    let arn = lookup.and_then(|it| Some(it.cluster.as_ref()?.arn.clone())).or_else(known);
+    let arn = arn.unwrap_or_else(|| UNKNOWN.to_owned());
+    Edit::Put(Entry {
+        context: spec.context.clone().unwrap_or_else(|| arn.clone()),
+        arn,
+        server: UNKNOWN.to_owned(),
+        certificate_authority: UNKNOWN.to_owned(),
+        command: UNKNOWN.to_owned(),
+        name: spec.name.clone(),
+        region,
+        login: Login { profile: lookup.and_then(|it| it.profile.clone()), role_arn: spec.role_arn.clone() },
+        set_current: spec.set_current,
+    })
+}
+
+fn record_costs(before: &Config, after: &Config, edited: &[Place], plan: &mut Plan) {
+    match (before.current_context(), after.current_context()) {
+        (Some(old), Some(new)) if old != new => {
+            plan.diff.cost(format!("points kubectl away from the context {}", quote(old)))
+        }
+        (Some(_), None) => plan.diff.cost("leaves kubectl with no current context"),
+        _ => {}
+    }
+    plan.diff.cost(format!("edits {}", list(edited.iter().map(|place| place.path.to_string_lossy()))));
 }
 
 fn update(spec: &Spec, before: &Config, edit: Option<Edit>, places: Vec<Place>) -> FileWrite {
@@ -145,13 +179,6 @@ fn record(edit: &Edit, before: &Config, after: &Config, plan: &mut Plan) {
     if state(before) != state(after) {
         // A screenful of base64 tells a reader nothing about a context that comes or goes.
         plan.diff.leave_to_others("certificate_authority");
-    }
-    match (before.current_context(), after.current_context()) {
-        (Some(old), Some(new)) if old != new => {
-            plan.diff.cost(format!("points kubectl away from the context {}", quote(old)))
-        }
-        (Some(_), None) => plan.diff.cost("leaves kubectl with no current context"),
-        _ => {}
     }
     if let (Edit::Put(_), Some(former)) =
         (edit, before.target(context, List::Clusters).filter(|name| *name != arn))

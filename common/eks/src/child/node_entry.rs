@@ -3,7 +3,7 @@
 //! EKS makes one with a group or a profile, unless the role has one already, and keeps it afterwards. So
 //! a role that was made again finds its predecessor's dead entry, and its nodes would never join.
 
-use converge_common::{Error, Fact, Result, Step};
+use converge_common::{Error, Fact, Result, Step, reads};
 
 use super::kind::{ChildKind, Context, PlanOf, Planned};
 use super::state::Need;
@@ -23,6 +23,10 @@ impl Eks {
         };
         match self.standing(role, &found).await? {
             Standing::Remade => Ok(Some(found.entry.value)),
+            // An earlier part of this run makes the role again.
+            Standing::Deleted if reads::will_be_made(role).iter().any(String::is_empty) => {
+                Ok(Some(found.entry.value))
+            }
             Standing::Hidden(denial) => Err(denial),
             // EKS itself refuses a role that does not exist.
             Standing::Live | Standing::Deleted => Ok(None),

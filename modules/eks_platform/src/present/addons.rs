@@ -137,13 +137,15 @@ impl Blueprint<'_> {
             self.needs_provider |= there.is_none_or(|it| it.role_arn.is_none());
             needs.push(PROVIDER.to_owned());
         }
-        let is_late = self.follows_upgrade(&name);
-        self.cni_has_role |= name == CNI && (binds || assumes) && !is_late;
 
         // An add-on whose pods have nowhere to run is installed and not waited for. That is also how
         // it is planned while its nodes are still to come.
         let has_no_room = !BEFORE_NODES.contains(&name.as_str()) && !self.has_room_for_pods();
         let host = self.first_host().filter(|_| has_no_room);
+        // The upgrade could not move a new add-on that has nowhere to run, so that is installed after it.
+        let would_stop_upgrade = self.upgrade.is_some() && there.is_none() && has_no_room && host.is_none();
+        let is_late = self.follows_upgrade(&name) || would_stop_upgrade;
+        self.cni_has_role |= name == CNI && (binds || assumes) && !is_late;
         let (site, waits_at_its_turn) = (&survey.site, !has_no_room || host.is_some());
         let work = async move |run: &Run<'_>, earlier: &Results| {
             let mut arguments = arguments.clone();

@@ -6,7 +6,7 @@ use serde_json::json;
 use wildmatch::WildMatch;
 
 use super::addons::BEFORE_NODES;
-use super::{Blueprint, Stage, cluster};
+use super::{Blueprint, Stage, cluster, made};
 use crate::document::{Item, List, supply};
 use crate::roles::Role;
 use crate::survey::Member;
@@ -84,9 +84,9 @@ impl<'a> Blueprint<'a> {
     pub(super) fn add_nodes(&mut self) {
         let (document, survey) = (self.document, self.survey);
         for profile in document.items(List::FargateProfiles) {
-            let (arguments, role) =
-                self.arguments(profile, "role_arn", &Role::of_fargate(&survey.site), &Fields::new());
-            self.add(Stage::Build, self.node_part(profile, arguments).after(role));
+            let role = Role::of_fargate(&survey.site);
+            let (arguments, role) = self.arguments(profile, "role_arn", &role, &Fields::new());
+            self.add(Stage::Build, self.node_part(profile, arguments, role));
         }
         let (role, policies) = (Role::of_nodes(&survey.site), self.policies_of_nodes());
         for group in document.items(List::Nodegroups) {
@@ -96,7 +96,7 @@ impl<'a> Blueprint<'a> {
             }
             self.leave_version_to_upgrade(group, &mut arguments);
             let addons = BEFORE_NODES.iter().filter_map(|addon| self.early_addon(addon));
-            let part = self.node_part(group, arguments).after(role).after(addons);
+            let part = self.node_part(group, arguments, role).after(addons);
             match self.upgrade.as_ref().filter(|_| self.group_follows_upgrade(group)) {
                 Some(upgrade) => {
                     let upgraded = json!({"version": upgrade.target()});
@@ -123,12 +123,17 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    fn node_part(&self, item: &Item, arguments: Fields) -> Part<'a> {
+    /// A supplied `role` is there by the part's turn, even if someone has deleted it.
+    fn node_part(&self, item: &Item, arguments: Fields, role: Option<&Role>) -> Part<'a> {
         let (survey, module) = (self.survey, item.list.module());
         let work = async move |run: &Run<'_>, earlier: &Results| {
             reads::foreseeing(cluster::planned(survey, earlier), module(arguments.clone().into(), run)).await
         };
-        self.in_the_cluster(Part::new(item.path(), work).at(&item.at))
+        let part = self.in_the_cluster(Part::new(item.path(), work).at(&item.at));
+        match role {
+            Some(role) => part.after([role.part_name()]).foreseeing(role.arn(&survey.site), made(json!({}))),
+            None => part,
+        }
     }
 
     /// Nodes get the VPC CNI's permissions unless that has a role of its own. They never lose them this way.
@@ -145,14 +150,14 @@ impl<'a> Blueprint<'a> {
         })
     }
 
-    /// The arguments of a group or a profile, and the name of its role's part if that is ours.
-    fn arguments(
+    /// The arguments of a group or a profile, and its role if that is ours.
+    fn arguments<'r>(
         &mut self,
         item: &Item,
         role_argument: &str,
-        ours: &Role,
+        ours: &'r Role,
         policies: &Fields,
-    ) -> (Fields, Option<String>) {
+    ) -> (Fields, Option<&'r Role>) {
         let (document, survey) = (self.document, self.survey);
         let mut arguments = document.in_cluster(&item.given);
         supply(&mut arguments, "replace", document.params.replace);
@@ -173,7 +178,7 @@ impl<'a> Blueprint<'a> {
             let arn = self.add_role(ours, policies, None);
             supply(&mut arguments, role_argument, arn);
         }
-        (arguments, is_ours.then(|| ours.part_name()))
+        (arguments, is_ours.then_some(ours))
     }
 }
 

@@ -1,6 +1,6 @@
 //! `plan`, `apply` and `destroy` with no terminal, as in CI.
 
-use converge_e2e::{Op, Signal, json, merged};
+use converge_e2e::{Op, Signal, Value, World, json, merged};
 
 use super::{ADOPTED, adopted_world, assert_shows, converge, exits};
 use crate::platform::document;
@@ -146,4 +146,44 @@ fn a_destroy_names_the_adopted_cluster_and_what_other_tasks_made() {
     }
     let expected = ["the platform did not make", "the OIDC provider https://", "what eks_karpenter set up"];
     assert_shows(&exits(&world, "destroy prod.yml --yes", 0).stdout, &expected);
+}
+
+/// Applies `document` under its own plan, and returns what was printed.
+#[track_caller]
+fn apply(world: &World, document: &Value) -> String {
+    world.write("prod.yml", document.to_string());
+    exits(world, "apply prod.yml --yes", 0).stdout.clone()
+}
+
+#[test]
+fn the_plan_of_a_new_cluster_shows_what_its_kubeconfig_will_cost() {
+    let world = super::instant_world();
+    let in_context = |name: &str, context: &str| {
+        document(
+            json!({"name": name, "kubeconfig": {"path": "kubeconfig", "context": context, "set_current": true}}),
+        )
+    };
+    apply(&world, &in_context("blue", "work"));
+    assert_shows(&apply(&world, &in_context("green", "work")), &["! edits "]);
+    assert_shows(&apply(&world, &in_context("red", "other")), &["points kubectl away from the context"]);
+}
+
+#[test]
+fn an_add_on_with_nowhere_to_run_is_installed_after_the_upgrade() {
+    let world = super::instant_world();
+    apply(&world, &document(json!({})));
+    let empty = json!({"name": "web", "scaling_config": {"min_size": 0, "desired_size": 0}});
+    apply(&world, &document(json!({"version": "1.34", "nodegroups": [empty]})));
+    assert_eq!(world.cluster("prod").unwrap()["version"], "1.34");
+    assert!(world.addon("prod", "coredns").is_some());
+}
+
+#[test]
+fn the_plan_foresees_the_dead_entry_of_a_role_that_it_makes_again() {
+    let world = super::instant_world();
+    apply(&world, &document(json!({"nodegroups": [{"name": "web"}]})));
+    let role = world.nodegroup("prod", "web").unwrap()["nodeRole"].as_str().unwrap().to_owned();
+    world.delete_role(role.rsplit('/').next().unwrap());
+    let shown = apply(&world, &document(json!({"nodegroups": [{"name": "web"}, {"name": "batch"}]})));
+    assert_shows(&shown, &[&format!("access_entries/{role}: replace")]);
 }

@@ -135,9 +135,10 @@ fn every_obstacle_is_named_before_the_first_write() {
     ] {
         world.run(MODULE, task(missing)).failure("not_found").assert_no_write();
     }
-    for bad in [json!({"tags": {OWNER: "x"}}), json!({"tags": {"a": "<b>"}}), json!({"namespace": "*"})] {
+    for bad in [json!({"tags": {"a": "<b>"}}), json!({"namespace": "*"})] {
         world.refuses(MODULE, task(bad), "invalid_input");
     }
+    world.check(MODULE, task(json!({"tags": {OWNER: "x"}}))).assert_warning("converge: are ignored");
     world.active_cluster_with("old", json!({"accessConfig": {"authenticationMode": "CONFIG_MAP"}}));
     world.refuses(MODULE, json!({"cluster_name": "old"}), "refused").assert_msg("CONFIG_MAP");
 }

@@ -140,7 +140,6 @@ fn a_document_cannot_set_the_tags_that_show_ownership() {
     let (world, tags) = (world(), json!({"tags": {"Converge:platform": "us-east-1/other"}}));
     let account = merged(&tags, json!({"namespace": "web", "name": "front"}));
     for (extra, path) in [
-        (tags.clone(), "`tags`"),
         (json!({"cluster": tags}), "`cluster.tags`"),
         (json!({"karpenter": tags}), "`karpenter.tags`"),
         (json!({"service_accounts": [account]}), "`service_accounts[0].tags`"),

@@ -37,6 +37,15 @@ fn turned_away(world: &World) {
     );
 }
 
+/// `DEV` has an entry for nodes, and Karpenter runs a node with another role.
+fn with_karpenters_node(world: &World) {
+    prod(world);
+    world.add_access_entry("prod", DEV, &[], json!({"type": "EC2_LINUX"}));
+    let tags = json!({"kubernetes.io/cluster/prod": "owned", "karpenter.sh/nodepool": "default"});
+    let profile = "arn:aws:iam::123456789012:instance-profile/other";
+    world.add_to_vpc(json!({"kind": "instance", "tags": tags, "profile": profile}));
+}
+
 pub fn scenarios() -> Vec<Scenario> {
     let with_tags = |args| merged(args, json!({"tags": {"new": "1"}, "purge_tags": true}));
     let (all, retag) = (&["prod/"], &["UntagResource", "TagResource"]);
@@ -111,6 +120,13 @@ pub fn scenarios() -> Vec<Scenario> {
         inside("eks_access_entry", "retag", tagged, with_tags(json!({"principal_arn": DEV})))
             .writes(all, retag),
         inside("eks_access_entry", "create for nodes", prod, node).writes(all, &["CreateAccessEntry"]),
+        inside(
+            "eks_access_entry",
+            "delete beside Karpenter's nodes",
+            with_karpenters_node,
+            json!({"principal_arn": DEV, "state": "absent"}),
+        )
+        .writes(all, &["DeleteAccessEntry"]),
         inside("eks_addon", "retag", tagged, with_tags(json!({"name": "vpc-cni"}))).writes(all, retag),
         inside("eks_nodegroup", "retag", tagged, with_tags(group.clone())).writes(all, retag),
         inside("eks_nodegroup", "create with tags", prod, with_tags(group.clone()))
