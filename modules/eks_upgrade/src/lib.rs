@@ -18,7 +18,7 @@ mod survey;
 mod tests;
 mod walk;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use converge_common::permissions::Permission;
 use converge_common::{Module, Report, Result, Run, input};
@@ -47,11 +47,20 @@ impl Module for EksUpgrade {
     }
 }
 
-/// The upgrade as a part of a platform, which takes each of `pins` to that version and no further.
-pub async fn pinned(arguments: &Value, pins: &BTreeMap<Resource, String>, run: &Run<'_>) -> Result<Report> {
+/// What a platform asks of its upgrade beyond the arguments.
+pub struct Limits {
+    /// Each of these goes to that version and no further.
+    pub pins: BTreeMap<Resource, String>,
+    /// The skips that the platform has added. Another run may prune what they name at any time.
+    pub may_be_gone: BTreeSet<Resource>,
+}
+
+/// The upgrade as a part of a platform.
+pub async fn limited(arguments: &Value, limits: &Limits, run: &Run<'_>) -> Result<Report> {
     let given = input::parse::<params::Params>(arguments.to_string().as_bytes(), EksUpgrade::SIGNATURE)?;
     let mut spec = given.params.into_spec(run.common())?;
-    spec.pins.clone_from(pins);
+    spec.pins.clone_from(&limits.pins);
+    spec.may_be_gone.clone_from(&limits.may_be_gone);
     let eks = Eks::new(run.connect().await?)?;
     Box::pin(walk::upgrade(run, &eks, spec)).await.map(Report::from)
 }

@@ -78,6 +78,8 @@ pub struct Spec {
     pub addon_version: AddonVersion,
     pub conflicts: Conflicts,
     pub skipped: BTreeSet<Resource>,
+    /// Those of `skipped` that no person has named, so that a missing one is no typing error.
+    pub may_be_gone: BTreeSet<Resource>,
     /// The versions that these are to end at, whatever the control plane's.
     pub pins: BTreeMap<Resource, String>,
     pub max_parallel: usize,
@@ -104,6 +106,7 @@ impl Params {
             addon_version: self.addon_version,
             conflicts: self.resolve_conflicts.unwrap_or(Conflicts::Preserve),
             skipped: groups.chain(addons).collect(),
+            may_be_gone: BTreeSet::new(),
             pins: BTreeMap::new(),
             max_parallel: self.max_parallel_nodegroups.unwrap_or(1) as usize,
             force: self.force,

@@ -123,7 +123,12 @@ fn within_pin<'a>(spec: &'a Spec, group: &Resource, version: &'a str) -> &'a str
 /// A misspelt name must not leave the resource that was meant unprotected.
 fn check_skipped_exist(spec: &Spec, survey: &Survey) -> Result<()> {
     let exists = |it: &Resource| survey.nodegroups.contains_key(it) || survey.addons.contains_key(it);
-    let unknown: Vec<_> = spec.skipped.iter().filter(|it| !exists(it)).map(Resource::to_string).collect();
+    let unknown: Vec<_> = spec
+        .skipped
+        .difference(&spec.may_be_gone)
+        .filter(|it| !exists(it))
+        .map(Resource::to_string)
+        .collect();
     if unknown.is_empty() {
         return Ok(());
     }

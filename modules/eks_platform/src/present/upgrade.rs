@@ -6,6 +6,7 @@ use converge_common::{Fields, Part, Report, Results, Run, fields, reads, text};
 use converge_eks::Resource;
 use converge_eks::names::{KubernetesVersion, minor};
 use eks_addon::catalogue::{Version, rank};
+use eks_upgrade::Limits;
 use serde_json::{Value, json};
 
 use super::{Blueprint, CLUSTER, Stage, UPGRADE, made, upgrade_mark};
@@ -109,7 +110,7 @@ impl Blueprint<'_> {
             }
             return;
         };
-        let (arguments, pins) = self.limits(upgrade, unlisted);
+        let (arguments, limits) = self.limits(upgrade, unlisted);
         let (whole, as_planned) = (self.run, self.past_mended_insights(&arguments));
         let (running, known) = (upgrade.running.clone(), self.foreseen_by_survey());
         let groups: Vec<&Item> =
@@ -120,7 +121,8 @@ impl Blueprint<'_> {
             foreseen.extend(groups.iter().filter_map(|group| foreseen_group(name, group, earlier)));
             upgrade_mark::set(run, eks, name, &running).await?;
             let arguments = if run.is_check() { &as_planned } else { &arguments };
-            let attempt = || reads::foreseeing(foreseen.clone(), eks_upgrade::pinned(arguments, &pins, run));
+            let attempt =
+                || reads::foreseeing(foreseen.clone(), eks_upgrade::limited(arguments, &limits, run));
             let mut outcome = attempt().await;
             // An insight whose cause is mended stays on show for up to a day, and a plan refreshes none.
             let is_held_by_insights =
@@ -172,7 +174,7 @@ impl Blueprint<'_> {
     }
 
     /// The arguments of eks_upgrade, and the versions beyond which it moves nothing.
-    fn limits(&self, upgrade: &Upgrade, unlisted: &Unlisted) -> (Value, BTreeMap<Resource, String>) {
+    fn limits(&self, upgrade: &Upgrade, unlisted: &Unlisted) -> (Value, Limits) {
         let (document, survey) = (self.document, self.survey);
         let mut arguments = document.params.upgrade.clone().unwrap_or_default();
         arguments.extend(fields::of(json!({"name": document.name(), "version": upgrade.target})));
@@ -209,7 +211,11 @@ impl Blueprint<'_> {
             }
         }
         arguments.extend(fields::of(json!({"skip_nodegroups": groups, "skip_addons": addons})));
-        (arguments.into(), pins)
+        let added_groups =
+            (&groups - &self.skipped_by_document("skip_nodegroups")).into_iter().map(Resource::Nodegroup);
+        let added_addons =
+            (&addons - &self.skipped_by_document("skip_addons")).into_iter().map(Resource::Addon);
+        (arguments.into(), Limits { pins, may_be_gone: added_groups.chain(added_addons).collect() })
     }
 
     /// The arguments to plan with. EKS cannot know that the first stage replaces the last groups on Amazon

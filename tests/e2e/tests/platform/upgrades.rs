@@ -104,3 +104,17 @@ fn raising_the_version_and_replacing_a_group_keeps_every_budget() {
     );
     world.run(MODULE, &changed).assert_unchanged();
 }
+
+#[test]
+fn an_upgrade_goes_on_when_what_it_was_to_leave_to_prune_has_gone() {
+    let world = world();
+    world.run(MODULE, document(json!({"nodegroups": [{"name": "web"}, {"name": "old"}]}))).success();
+    let raised = document(json!({"version": "1.34", "nodegroups": [{"name": "web"}], "prune": true}));
+    let marking = world.inject(converge_e2e::Fault::Hang.on("TagResource"));
+    let running = world.module(MODULE).args(raised).spawn();
+    marking.wait_for_hit();
+    world.eks_now("DELETE", "/clusters/prod/node-groups/old", json!(null));
+    marking.release();
+    running.wait().success();
+    assert_eq!(world.nodegroup("prod", "web").unwrap()["version"], "1.34");
+}
