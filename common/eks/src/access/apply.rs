@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use aws_sdk_eks::types::{AccessScope, AccessScopeType};
 use converge_common::{Attempt, Outcome, Result, Retry, Write};
-use futures_util::future::try_join3;
+use futures_util::future::try_join;
 
 use super::entry::{ADMIN_POLICY, Access, Found, STANDARD, is_admin, policy_name};
 use super::guard::shuts_out_users;
+use super::observe::holds_admin;
 use super::spec::EntrySpec;
 use super::write::{AccessWrite, Edit};
 use crate::uses::Via;
@@ -46,11 +47,12 @@ impl Eks {
         };
         let spec = specs.iter().find(|spec| spec.principal == *principal);
         let is_forced = spec.is_some_and(|spec| spec.force);
-        let another_admin_remains = async {
-            if !write.takes_admin(then) || is_forced || planned_from.is_dead(principal) {
-                return Ok(true);
+        let needs_another_admin = write.takes_admin(then) && !is_forced && !planned_from.is_dead(principal);
+        let another_admin = async {
+            match needs_another_admin {
+                true => Box::pin(self.another_admin(cluster, principal)).await,
+                false => Ok(None),
             }
-            Box::pin(self.has_another_admin(cluster, principal)).await
         };
         // No nodes can come to use an entry that is not for nodes, so a long purge need not look each time.
         let is_unused = async {
@@ -59,21 +61,17 @@ impl Eks {
             }
             Ok(!Box::pin(self.uses_in(cluster, Via::ENTRY)).await?.iter().any(|it| it.is_of(principal)))
         };
-        let entry = Box::pin(self.find_access_entry(
-            cluster,
-            principal,
-            then.policies.known().is_some() && !is_update,
-        ));
-        let (Some(mut now), true, true) = try_join3(entry, another_admin_remains, is_unused).await? else {
-            return Ok(false);
+        let (other, true) = try_join(another_admin, is_unused).await? else { return Ok(false) };
+        // Those searches can take many round trips, so both entries are read after them, side by side.
+        let another_admin_remains = async {
+            let Some(other) = &other else { return Ok(!needs_another_admin) };
+            Ok(Box::pin(self.find_access_entry(cluster, other, true))
+                .await?
+                .is_some_and(|it| holds_admin(&it)))
         };
-        // The other reads can take many round trips, in which the entry may have been made again.
-        if matches!(write.edit, Edit::Delete(_)) {
-            let Some(last) = Box::pin(self.find_access_entry(cluster, principal, false)).await? else {
-                return Ok(false);
-            };
-            now.entry = last.entry;
-        }
+        let with_policies = then.policies.known().is_some() && !is_update;
+        let entry = Box::pin(self.find_access_entry(cluster, principal, with_policies));
+        let (Some(now), true) = try_join(entry, another_admin_remains).await? else { return Ok(false) };
 
         let scope = |found: &Found, policy: &str| found.policies.known()?.get(policy).cloned();
         let is_unchanged = match &write.edit {

@@ -167,18 +167,18 @@ impl Eks {
         }
     }
 
-    /// Whether anyone but `principal` is cluster admin. It stops at the first, since it is asked before
+    /// A cluster admin who is not `principal`. It stops at the first, since it is asked before
     /// each revocation, and reading every admin each time would take quadratically many requests.
-    pub(super) async fn has_another_admin(&self, cluster: &str, principal: &str) -> Result<bool> {
+    pub(super) async fn another_admin(&self, cluster: &str, principal: &str) -> Result<Option<String>> {
         let mut denial = None;
         for holder in self.admin_policy_holders(cluster).await?.iter().filter(|it| *it != principal) {
             match self.standing_as_admin(cluster, holder).await? {
-                Some(Standing::Live) => return Ok(true),
+                Some(Standing::Live) => return Ok(Some(holder.clone())),
                 Some(Standing::Hidden(error)) => denial = Some(error),
                 _ => {}
             }
         }
-        denial.map_or(Ok(false), |denial| Err(unverified(denial)))
+        denial.map_or(Ok(None), |denial| Err(unverified(denial)))
     }
 
     /// The value of [`Access::admins`]. It also sets [`Access::hidden_admin`].
@@ -201,7 +201,7 @@ impl Eks {
     }
 }
 
-fn holds_admin(found: &Found) -> bool {
+pub(super) fn holds_admin(found: &Found) -> bool {
     found.policies.known().is_some_and(is_admin)
 }
 

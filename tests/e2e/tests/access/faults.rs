@@ -98,8 +98,7 @@ fn a_delete_spares_an_entry_that_a_rival_has_made_anew() {
     let world = world();
     world.add_access_entry("prod", DEV, &[], json!({}));
     let throttled = world.inject(Fault::Throttle.on("DeleteAccessEntry"));
-    // Four reads come before the first try, so the fifth starts the second.
-    let hang = world.inject(Fault::Hang.on("DescribeAccessEntry").nth(5));
+    let hang = world.inject(Fault::Hang.on("DescribeAccessEntry").nth(4));
     let running = world.module(MODULE).args(entry(json!({"state": "absent"}))).spawn();
     hang.wait_for_hit();
     assert_eq!(throttled.hits(), 1);

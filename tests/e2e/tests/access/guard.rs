@@ -194,7 +194,7 @@ fn a_delete_spares_an_entry_that_is_made_again_while_the_admins_are_counted() {
     let throttle = world.inject(converge_e2e::Fault::Throttle.on("DeleteAccessEntry").always());
     let running = world.module(MODULE).args(absent).spawn();
     throttle.wait_for_hit();
-    // The next try's check reads the entry beside the list of admins, and then gets no further.
+    // The next try's check starts to look for another admin, and then gets no further.
     let counting = world.inject(converge_e2e::Fault::Hang.on("GetRole"));
     counting.wait_for_hit();
     world.eks_now(
