@@ -11,7 +11,7 @@ use converge_common::{
 use converge_eks::Eks;
 use serde_json::json;
 
-/// The field of a part's result that names what it has yet to write to, as in a plan.
+/// The field of a part's result that names what it has written to or will. A read may still show those as they were.
 pub const TARGETS: &str = "targets";
 
 pub type Plan<Body> = converge_common::Plan<Request<Body>, Infallible>;
@@ -33,7 +33,8 @@ pub trait Simple: Sized {
     {
         Part::new(self.path(), async move |run, _| {
             let end = run.converge(&SimpleReconciler(eks, PhantomData), &self).await?;
-            let targets: Vec<&String> = end.remaining.writes().map(|write| &write.target).collect();
+            let writes = end.memory.sent().map(|record| &record.write).chain(end.remaining.writes());
+            let targets: Vec<&String> = writes.map(|write| &write.target).collect();
             Ok(fields::of(json!({TARGETS: targets})).into())
         })
     }

@@ -99,3 +99,16 @@ fn our_node_role_stays_while_another_cluster_has_borrowed_it() {
     world.run(MODULE, absent()).assert_changed();
     assert_nothing_is_left(&world);
 }
+
+#[test]
+fn a_profile_that_the_run_has_deleted_and_iam_still_lists_is_no_obstacle() {
+    let world = set_up();
+    let deleted = world.inject(Fault::HangAfter.on("DeleteInstanceProfile"));
+    let running = world.module(MODULE).args(absent()).spawn();
+    deleted.wait_for_hit();
+    let stale = world.inject(Fault::StaleRead.on("ListInstanceProfilesForRole"));
+    deleted.release();
+    running.wait().assert_changed();
+    assert_eq!(stale.hits(), 1);
+    assert_nothing_is_left(&world);
+}
