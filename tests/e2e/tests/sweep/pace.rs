@@ -30,6 +30,8 @@ const OPERATIONS: [Op; 19] = [
 const LULL: Duration = Duration::from_millis(120);
 /// The time between two looks at the simulator's log.
 pub const GLANCE: Duration = Duration::from_millis(25);
+/// How long the log must stay still before a killed run's requests count as all there.
+const LAST_REQUESTS: Duration = Duration::from_millis(100);
 const HANG_GUARD: Duration = Duration::from_secs(150);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,7 +56,16 @@ impl Pace {
 pub fn drive(world: &World, run: Run, kill_at: Option<&Injected>) -> Outcome {
     let first = world.mark();
     let mut running = run.spawn();
-    if follow(world, &mut running, first, kill_at) { running.kill() } else { running.wait() }
+    if !follow(world, &mut running, first, kill_at) {
+        return running.wait();
+    }
+    running.signal(converge_e2e::Signal::KILL);
+    // What its other parts had sent still arrives, and is not the next run's.
+    let mut logged = None;
+    while logged.replace(world.mark()) != Some(world.mark()) {
+        std::thread::sleep(LAST_REQUESTS);
+    }
+    running.kill()
 }
 
 /// Ends operations as a module sees them running, from the place `first` in the log on. Returns false

@@ -1,6 +1,8 @@
 //! The one gap that AWS leaves. It has no conditional write for these resources, so a change that lands
 //! between a read and the very next write cannot be noticed.
 
+use std::collections::HashSet;
+
 use converge_e2e::Call;
 
 use crate::sweep::rival::Rival;
@@ -27,6 +29,18 @@ pub fn shows(rival: &Rival, call: &Call) -> bool {
     rival.seen_by.contains(&call.operation.as_str()) && !is_of_another(rival, call) && !lists_others
 }
 
+/// Access entries and their policies are read side by side, so any of those reads may be the last to end.
+/// Whether the rival acted during that round, after a read of it that would have shown the rival.
+fn is_within_the_last_round(rival: &Rival, earlier: &[Call], rest: &[Call]) -> bool {
+    let mut seen = HashSet::new();
+    let mut is_of_round = |call: &Call| {
+        matches!(call.operation.as_str(), "DescribeAccessEntry" | "ListAssociatedAccessPolicies")
+            && seen.insert((call.operation.clone(), call.target.clone()))
+    };
+    rest.iter().all(&mut is_of_round)
+        && earlier.iter().rev().take_while(|call| is_of_round(call)).any(|call| shows(rival, call))
+}
+
 /// Whether a loss is the gap's. `earlier` are the run's requests from before the rival acted.
 ///
 /// Only one write may have done the harm: the first after the rival acted. Going back from it, a read that
@@ -48,6 +62,11 @@ pub fn explains(rival: &Rival, earlier: &[Call], later: &[Call]) -> bool {
     // A group's or a profile's delete of a dead entry rests on the read of that entry, straight before it.
     if rival.child.is_some() && later[write].operation == "DeleteAccessEntry" {
         return write == 0 && earlier.last().is_some_and(|call| call.operation == "DescribeAccessEntry");
+    }
+    if later[write].operation == "DeleteAccessEntry"
+        && is_within_the_last_round(rival, earlier, &later[..write])
+    {
+        return harms(&later[write]) && !later[write + 1..].iter().any(harms);
     }
     let Some(read) = earlier.iter().rposition(|call| shows(rival, call)) else { return false };
     let between: Vec<&Call> = earlier[read + 1..].iter().chain(&later[..write]).collect();

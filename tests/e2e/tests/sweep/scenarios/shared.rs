@@ -129,7 +129,7 @@ fn remove_an_admin() -> Scenario {
     };
     let [ours, theirs] = [DEV, OPS].map(|admin| format!("prod/access-entries/{admin}"));
     let args = json!({"cluster_name": "prod", "principal_arn": DEV, "state": "absent"});
-    let rival = Rival::new("removes the other admin", &["ListAccessEntries"], remove).touching(&theirs);
+    let rival = Rival::new("removes the other admin", &["DescribeAccessEntry"], remove).touching(&theirs);
     Scenario::new("eks_access_entry", "remove one of two admins", seed, args)
         .writes(&[&ours], &["DeleteAccessEntry"])
         .against(rival.may_cause(&["refused"]).keeps(&ours, "/principalArn", DEV))
