@@ -15,7 +15,7 @@ mod process;
 pub use aws::{permissions, policy, tags};
 pub use engine::action::{Action, Effect};
 pub use engine::fact::{Fact, Stop};
-pub use engine::graph::Graph;
+pub use engine::graph::{Graph, MOST_RUN_AT_ONCE};
 pub use engine::memory::{Fate, Memory, Record};
 pub use engine::observe::plan_with_facts;
 pub use engine::part::{AsPart, Part, Results, Running};

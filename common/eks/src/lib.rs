@@ -11,6 +11,7 @@ mod drains;
 pub mod ec2;
 pub mod endpoint;
 pub mod fargate_queue;
+pub mod karpenter;
 pub mod names;
 mod pending;
 pub mod permissions;

@@ -15,7 +15,7 @@ use crate::{Effect, Error, Report, Result, Run};
 
 /// A part has a few requests in flight at a time, so these bound the run's connections.
 const MOST_PLANNED_AT_ONCE: usize = 32;
-const MOST_RUN_AT_ONCE: usize = 64;
+pub const MOST_RUN_AT_ONCE: usize = 64;
 
 /// Parts that have all been planned, and of which none would be refused.
 pub struct Graph<'a> {

@@ -2,7 +2,8 @@
 
 use converge_common::{Attempt, Error, Fact, Kind, Outcome, Progress, Reconciler, Result, Retry, Stop};
 use converge_eks::access::{AccessWrite, Availability};
-use converge_eks::uses::{KARPENTER_TAG, Use};
+use converge_eks::karpenter::KARPENTER_TAG;
+use converge_eks::uses::Use;
 use converge_eks::{Eks, Pending, Resource};
 
 use crate::params::Spec;

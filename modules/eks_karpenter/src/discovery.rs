@@ -70,7 +70,7 @@ pub struct Tagged {
     pub tags: Tags,
 }
 
-pub fn ec2_tags(item: &Xml) -> Tags {
+fn ec2_tags(item: &Xml) -> Tags {
     let text = |tag: &Xml, member| tag.text(member).unwrap_or_default().to_owned();
     item.items("tagSet").map(|tag| (text(tag, "key"), text(tag, "value"))).collect()
 }

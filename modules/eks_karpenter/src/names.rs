@@ -8,7 +8,7 @@ use ring::digest::{SHA256, digest};
 use crate::params::Identity;
 
 /// Marks all that the module makes. Its value is the cluster's ARN.
-pub const OWNER_TAG: &str = converge_eks::uses::KARPENTER_TAG;
+pub const OWNER_TAG: &str = converge_eks::karpenter::KARPENTER_TAG;
 /// On the controller's role: the service account that it is bound to.
 pub const NAMESPACE_TAG: &str = "converge:karpenter-namespace";
 pub const SERVICE_ACCOUNT_TAG: &str = "converge:karpenter-service-account";

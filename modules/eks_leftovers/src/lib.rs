@@ -22,8 +22,6 @@ use converge_eks::Eks;
 use converge_eks::permissions::DESCRIBE_CLUSTER;
 use serde_json::json;
 
-pub use ownership::KARPENTER_TAGS;
-
 use params::{Deleted, Returns, Spec};
 use reconciler::LeftoversReconciler;
 use write::Removal;

@@ -2,7 +2,7 @@
 
 use converge_common::tags::Tags;
 use converge_common::text::quote;
-pub use converge_eks::uses::KARPENTER_TAGS;
+use converge_eks::karpenter::KARPENTER_TAGS;
 
 use crate::inventory::{Balancer, Group, Instance, Interface, Inventory};
 

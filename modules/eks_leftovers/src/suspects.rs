@@ -3,9 +3,10 @@
 
 use converge_common::tags::Tags;
 use converge_common::text::quote;
+use converge_eks::karpenter::KARPENTER_TAGS;
 
 use crate::inventory::{Group, Holder, Interface, Inventory, Target};
-use crate::ownership::{self, CONTROLLER_TAGS, GUARDDUTY_TAG, KARPENTER_TAGS, Owner};
+use crate::ownership::{self, CONTROLLER_TAGS, GUARDDUTY_TAG, Owner};
 use crate::params::Spec;
 use crate::plan::Plan;
 

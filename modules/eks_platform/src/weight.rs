@@ -4,7 +4,7 @@
 //! rounded up from real runs that create or change every item.
 
 use converge_common::tags::Wanted;
-use converge_common::{Error, Result};
+use converge_common::{Error, MOST_RUN_AT_ONCE, Result};
 use serde_json::{Value, json};
 
 use crate::document::{Item, List};
@@ -14,8 +14,6 @@ const KIB: usize = 1 << 10;
 const MOST: usize = 40 << 20;
 const PER_VALUE: usize = 1200;
 const PER_BYTE_OF_TEXT: usize = 14;
-/// So many parts run at once, and weigh double while they do.
-const AT_ONCE: usize = 64;
 
 /// Refuses a document at the item with which it becomes too heavy. In a run that `changes_mode`, the
 /// cluster's part has every access entry too.
@@ -40,7 +38,8 @@ pub fn check(params: &Params, items: &[Item], tags: &Wanted, changes_mode: bool)
         let weight = copies * (supplied + given.map(|(_, value)| of_value(value)).sum::<usize>());
         total += weight;
         heaviest.insert(heaviest.partition_point(|other| *other > weight), weight);
-        heaviest.truncate(AT_ONCE);
+        // A part weighs double while it runs.
+        heaviest.truncate(MOST_RUN_AT_ONCE);
         if total + heaviest.iter().sum::<usize>() > MOST {
             let cause = format!(
                 "from {} on, the document is too large for one run; give some items to their own modules and \

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::growth::{COLUMNS, ROUNDS, cells, cost_of, medians};
 use crate::measure::{median, peak_mib, timed};
+use crate::no_op::no_op;
 use crate::rig::{Programs, Rig, SUBNETS, role};
 use crate::table;
 
@@ -59,19 +60,11 @@ fn from_an_empty_account(programs: &Programs) -> Result<()> {
     table(&title, &["Run, s", "Critical path, s", "Over"]);
     println!("| {whole:.1} | {path:.1} | {:.1} % |", (whole / path - 1.0) * 100.0);
 
-    let mut no_op = rig.ours(MODULE, &document)?;
+    let mut command = rig.ours(MODULE, &document)?;
     let requests = cost_of(&rig, MODULE, &document)?[1];
     let mut at = |latency: f64| -> Result<f64> {
         rig.control("POST", &format!("latency?ms={latency}"))?;
-        let samples = (0..7).map(|_| {
-            let (seconds, text) = timed(&mut no_op)?;
-            ensure!(
-                serde_json::from_str::<Value>(&text)?["changed"] == false,
-                "this run was no no-op: {text}"
-            );
-            Ok(seconds * 1e3)
-        });
-        Ok(median(samples.collect::<Result<_>>()?))
+        Ok(median((0..7).map(|_| no_op(&mut command)).collect::<Result<_>>()?))
     };
     let (slow, quick) = (at(LATENCY_MS)?, at(0.0)?);
     let secure = Rig::with_tls(programs, 0.0001)?;

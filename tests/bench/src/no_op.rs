@@ -171,7 +171,7 @@ fn commands(rig: &Rig, case: &Case) -> Result<(Command, Option<Command>)> {
 }
 
 /// The milliseconds of one run, which must find nothing to do.
-fn no_op(command: &mut Command) -> Result<f64> {
+pub fn no_op(command: &mut Command) -> Result<f64> {
     let (seconds, text) = timed(command)?;
     ensure!(serde_json::from_str::<Value>(&text)?["changed"] == false, "this run was no no-op: {text}");
     Ok(seconds * 1e3)

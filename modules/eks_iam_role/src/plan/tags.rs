@@ -12,11 +12,10 @@ use crate::spec::Spec;
 
 const MOST: usize = 50;
 
-/// The task's tags. A claim is dropped from them, since it may have been copied from another role's result.
+/// The task's tags, and its owner's.
 fn of_task(spec: &Spec) -> Wanted {
     let mut wanted = spec.tags.clone();
     if let Some(tags) = &mut wanted.tags {
-        tags.retain(|key, _| !key.starts_with(CLAIM));
         tags.extend(spec.owner.clone());
     }
     wanted
