@@ -13,12 +13,13 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::workspace::{output, root};
 
 enum Registry {
-    PyPi,
-    /// For packages that need at least this Python, which comes from conda-forge if `python3` is older.
-    PyPiOnPython(&'static str),
+    /// On the Python of this tool, or on `python3` where that cannot be installed.
+    PyPi(&'static Tool),
+    /// From PyPI by pip, which only the installer of the others needs.
+    Pip,
     CondaForge,
 }
-use Registry::{CondaForge, PyPi, PyPiOnPython};
+use Registry::{CondaForge, Pip, PyPi};
 
 /// A set of packages that are installed together.
 pub struct Tool {
@@ -31,29 +32,37 @@ const fn tool(name: &'static str, registry: Registry, packages: &'static [&'stat
     Tool { name, registry, packages }
 }
 
+/// It installs a tool from PyPI with an eighth of pip's work.
+const UV: &Tool = &tool("uv", Pip, &["uv==0.14.0"]);
+
+// No one Python suits both the oldest ansible-core and the newest. These builds are optimised, which many
+// a `python3` is not: Ansible takes a third less time on them.
+const OLDER_PYTHON: &Tool = &tool("python-older", CondaForge, &["python=3.12"]);
+const NEWER_PYTHON: &Tool = &tool("python-newer", CondaForge, &["python=3.13"]);
+
 /// What the checks and the tests use.
 pub const ALL: &[Tool] = &[
-    tool("lint", PyPi, &["ruff==0.17.8", "mypy==2.5.0"]),
+    tool("lint", PyPi(OLDER_PYTHON), &["ruff==0.17.8", "mypy==2.5.0"]),
     tool("shellcheck", CondaForge, &["shellcheck=0.11.0"]),
     tool("release-checks", CondaForge, &["cargo-deny=0.19.0", "actionlint=1.7.12"]),
-    tool("moto", PyPi, &["moto[server]==5.2.7"]),
-    tool("ministack", PyPi, &["ministack==1.5.33"]),
+    tool("moto", PyPi(OLDER_PYTHON), &["moto[server]==5.2.7"]),
+    tool("ministack", PyPi(OLDER_PYTHON), &["ministack==1.5.33"]),
     tool("minio", CondaForge, &["minio-server=2025.01.20.14.49.07"]),
     tool("opentofu", CondaForge, &["opentofu=1.11.5"]),
     tool("kubernetes", CondaForge, &["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd=3.4.16"]),
     tool("openssh", CondaForge, &["openssh=10.5p1", "nss_wrapper=1.1.16"]),
-    tool("ansible-oldest", PyPi, &["ansible-core==2.16.20"]),
-    tool("ansible-newest", PyPiOnPython("3.13"), &["ansible-core==2.22.0", "ansible-lint==26.11.0"]),
+    tool("ansible-oldest", PyPi(OLDER_PYTHON), &["ansible-core==2.16.20"]),
+    tool("ansible-newest", PyPi(NEWER_PYTHON), &["ansible-core==2.22.0", "ansible-lint==26.11.0"]),
     // Apart from the above, because the importer needs an older ansible-lint.
-    tool("galaxy", PyPiOnPython("3.11"), &["galaxy-importer==0.4.44", "ansible-builder==3.2.0"]),
+    tool("galaxy", PyPi(OLDER_PYTHON), &["galaxy-importer==0.4.44", "ansible-builder==3.2.0"]),
     // community.aws and amazon.aws, to compare with, and the AWS CLI, which the manual uses.
-    tool("peer", PyPi, &["ansible==12.3.0", "boto3==1.45.8", "awscli==1.46.3"]),
+    tool("peer", PyPi(OLDER_PYTHON), &["ansible==12.3.0", "boto3==1.45.8", "awscli==1.46.3"]),
     tool("jq", CondaForge, &["jq=1.8.2"]),
 ];
 
 /// What only building and trying the portable packages takes.
 const FOR_PACKAGING: &[Tool] = &[
-    tool("zig", PyPi, &["cargo-zigbuild==0.24.1", "ziglang==0.15.2"]),
+    tool("zig", PyPi(OLDER_PYTHON), &["cargo-zigbuild==0.24.1", "ziglang==0.15.2"]),
     tool("rust-source", CondaForge, &["rust=1.95.0", "rust-src=1.95.0"]),
     tool("bubblewrap", CondaForge, &["bubblewrap=0.11.1"]),
     tool("qemu", CondaForge, &["qemu-execve-aarch64=10.2.2"]),
@@ -90,9 +99,7 @@ pub fn program(tool: &str, program: &str) -> Result<Option<PathBuf>> {
 
 /// The path of a tool's program, which is installed first if need be.
 pub fn required(tool: &str, program: &str) -> Result<PathBuf> {
-    let tool = named(tool)?;
-    tool.install().with_context(|| format!("cannot install {}", tool.name))?;
-    Ok(tool.dir().join("bin").join(program))
+    named(tool)?.required(program)
 }
 
 /// Installs whichever of `tools` are missing, and returns the names of those that could not be.
@@ -126,6 +133,11 @@ impl Tool {
         fs::read_to_string(self.dir().join("installed")).is_ok_and(|stamp| stamp == self.stamp())
     }
 
+    fn required(&self, program: &str) -> Result<PathBuf> {
+        self.install().with_context(|| format!("cannot install {}", self.name))?;
+        Ok(self.dir().join("bin").join(program))
+    }
+
     fn install(&self) -> Result<()> {
         let dir = self.dir();
         fs::create_dir_all(root().join(".tools"))?;
@@ -139,14 +151,10 @@ impl Tool {
             fs::remove_dir_all(&dir)?;
         }
         match self.registry {
-            PyPiOnPython(version) if !has_python(version) => {
-                conda_install(&dir, &[&format!("python={version}"), "pip"])
-                    .with_context(|| format!("it needs Python {version}, and `python3` is older"))?;
-                pip_install(&dir, self.packages)?;
-            }
-            PyPi | PyPiOnPython(_) => {
-                output(Command::new("python3").args(["-m", "venv"]).arg(&dir))?;
-                pip_install(&dir, self.packages)?;
+            PyPi(python) => uv_install(&dir, python, self.packages)?,
+            Pip => {
+                let install = ["-m", "pip", "install", "--quiet", "--no-input", "--target"];
+                output(Command::new("python3").args(install).arg(&dir).args(self.packages))?;
             }
             CondaForge => conda_install(&dir, self.packages)?,
         }
@@ -154,17 +162,16 @@ impl Tool {
     }
 }
 
-/// Whether `python3` is of this version or a later one.
-fn has_python(version: &str) -> bool {
-    let check = format!("import sys; sys.exit(sys.version_info < ({}))", version.replace('.', ", "));
-    output(Command::new("python3").args(["-c", &check])).is_ok()
-}
-
-/// Installs into the Python that is in `dir`.
-fn pip_install(dir: &Path, packages: &[&str]) -> Result<()> {
-    // Python compiles what it imports, which is a small part of what these packages hold.
-    let install = ["-m", "pip", "install", "--quiet", "--no-compile", "--no-input"];
-    output(Command::new(dir.join("bin/python")).args(install).args(packages)).map(drop)
+/// Makes `dir` a virtual environment with these packages.
+fn uv_install(dir: &Path, python: &Tool, packages: &[&str]) -> Result<()> {
+    let uv = UV.required("uv")?;
+    let python = python.required("python").unwrap_or_else(|error| {
+        eprintln!("using python3: {error:#}");
+        "python3".into()
+    });
+    output(Command::new(&uv).args(["venv", "--quiet", "--python"]).arg(python).arg(dir))?;
+    output(Command::new(&uv).args(["pip", "install", "--quiet", "--python"]).arg(dir).args(packages))
+        .map(drop)
 }
 
 fn conda_install(dir: &Path, packages: &[&str]) -> Result<()> {
