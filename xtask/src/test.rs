@@ -13,15 +13,21 @@ use crate::test_build::{self, END_TO_END, TestBinary};
 use crate::workspace::{cargo, files_below, root, target_dir};
 use crate::{docs, fuzz, tools};
 
-/// The end-to-end tests run as three processes, so that those that compute fill the pauses of those that
-/// wait. Each row has a name, the arguments that select its tests, and how many of those run on a core.
+/// The end-to-end tests run as several processes, so that those that compute fill the pauses of those that
+/// wait. Each row has a name, the filters that select its tests, and how many of those run on a core.
 const END_TO_END_PARTS: [(&str, &[&str], usize); 3] = [
-    // These mostly wait for a module's next poll.
-    ("the modules", &["--skip", "sweep::", "--skip", "ansible::"], 4),
+    // These take turns on one control plane. Among the rest, they would hold every thread while they wait.
+    (
+        "Kubernetes",
+        &["pods::", "::control_plane::", "::release::", "::aws_auth::", "platform::upgrades::"],
+        2,
+    ),
     // Each of these runs many cases at once.
     ("the sweeps", &["sweep::"], 1),
     ("the collection", &["ansible::"], 2),
 ];
+/// The tests that no part selects mostly wait for a module's next poll.
+const THE_REST_PER_CORE: usize = 6;
 
 pub fn main(mut args: lexopt::Parser) -> Result<()> {
     let test_args: Vec<OsString> = args.raw_args()?.filter(|arg| arg != "--").collect();
@@ -100,16 +106,22 @@ fn linters() -> Result<Vec<Step>> {
     Ok(steps)
 }
 
-fn end_to_end_steps(test: &TestBinary, binaries: &Path) -> [Step; 3] {
+fn end_to_end_steps(test: &TestBinary, binaries: &Path) -> Vec<Step> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
-    END_TO_END_PARTS.map(|(name, selection, per_core)| {
+    let (mut steps, mut taken) = (Vec::new(), Vec::new());
+    // The last has no filter, so each test runs in exactly one: the first that selects it.
+    for (name, filters, per_core) in
+        END_TO_END_PARTS.into_iter().chain([("the rest", &[][..], THE_REST_PER_CORE)])
+    {
         let mut command = test.command(binaries);
-        command.args(selection);
+        command.args(filters).args(taken.iter().flat_map(|filter| ["--skip", *filter]));
         if env::var_os("RUST_TEST_THREADS").is_none() {
             command.env("RUST_TEST_THREADS", (cores * per_core).to_string());
         }
-        Step { name: format!("end-to-end tests of {name}"), command }
-    })
+        taken.extend_from_slice(filters);
+        steps.push(Step { name: format!("end-to-end tests of {name}"), command });
+    }
+    steps
 }
 
 /// Starts the long steps, and runs the short ones in turn beside them. A long step's output waits in a pipe
