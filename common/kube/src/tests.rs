@@ -335,6 +335,21 @@ fn a_workload_that_is_paused_after_its_pin_still_holds_up_the_delete() {
     assert!(matches!(plan.steps[..], [Step::Wait(_)]));
 }
 
+#[test]
+fn a_restart_in_the_same_second_as_the_last_still_changes_the_template() {
+    let restarted = |at: &str| json!({"annotations": {"kubectl.kubernetes.io/restartedAt": at}});
+    for (last, next) in [
+        ("2025-12-31T23:00:00Z", "2026-01-01T00:00:00Z"),
+        ("2026-01-01T00:00:00Z", "2026-01-01T00:00:01Z"),
+        ("2026-01-01T01:00:01+01:00", "2026-01-01T00:00:02Z"),
+        ("yesterday", "2026-01-01T00:00:00Z"),
+    ] {
+        let deployment = json!({"spec": {"template": {"metadata": restarted(last)}}});
+        let plan = handover("fg-stand-in", Goal::Unpin, &deployment, vec![], "shop").unwrap();
+        assert_eq!(patches(&plan)[0]["spec"]["template"]["metadata"], restarted(next));
+    }
+}
+
 /// Later releases must take back the pins that this one leaves.
 #[test]
 fn the_marks_of_a_pin_never_change_and_a_users_own_pin_comes_back() {

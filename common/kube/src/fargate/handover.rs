@@ -146,7 +146,7 @@ impl Handover<'_> {
         if pin != workload.pin() {
             patch["spec"] = json!({"template": {"metadata": {"labels": {PROFILE_LABEL: pin}}}});
         } else if has_pods {
-            add_restart(&mut patch, view.now);
+            add_restart(&mut patch, workload, view.now);
         }
         let action = Action::new(Effect::Update, operation, summary);
         Change { action, object, edit: Edit::Patch(patch), planned_at: view.now }

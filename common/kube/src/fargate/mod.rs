@@ -17,7 +17,7 @@ pub use handover::{Goal, Handover};
 pub use rollouts::Rollouts;
 pub use stranded::Revival;
 
-use crate::model::{Labels, Pod, Workload};
+use crate::model::{Labels, Pod, RESTARTED_AT, Workload};
 use crate::steps::{Edit, first_few};
 use crate::{Change, PodPlan, View, time};
 
@@ -51,9 +51,10 @@ fn patch_of(workload: &Workload) -> Value {
 }
 
 /// Makes `patch` restart the pods, as `kubectl rollout restart` does.
-fn add_restart(patch: &mut Value, now: i64) {
-    patch["spec"]["template"]["metadata"]["annotations"] =
-        json!({"kubectl.kubernetes.io/restartedAt": time::format(now)});
+fn add_restart(patch: &mut Value, workload: &Workload, now: i64) {
+    // The time is in whole seconds, and one that the template has had already would restart nothing.
+    let at = workload.restarted_at.map_or(now, |last| now.max(last + 1));
+    patch["spec"]["template"]["metadata"]["annotations"] = json!({RESTARTED_AT: time::format(at)});
 }
 
 /// Restarts the workloads that have pods on these Fargate `nodes`, so that they get the control plane's
@@ -67,7 +68,7 @@ pub fn restart(view: &View, nodes: &BTreeSet<&str>, version: &str, done: &[&Chan
             Ok(workload) if begun.contains(&workload.object) => {}
             Ok(workload) => {
                 let (object, mut patch) = (workload.object.clone(), patch_of(workload));
-                add_restart(&mut patch, view.now);
+                add_restart(&mut patch, workload, view.now);
                 let action =
                     Action::new(Effect::Update, "RestartWorkload", format!("restart {object} at {version}"));
                 let change = Change { action, object, edit: Edit::Patch(patch), planned_at: view.now };

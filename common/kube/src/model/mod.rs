@@ -22,6 +22,6 @@ pub(crate) use pod::{PROFILE_LABEL, Traits};
 pub(crate) use resources::Resources;
 pub(crate) use selector::Term;
 pub use workload::Workload;
-pub(crate) use workload::{OWN_PIN, PINNED_FOR};
+pub(crate) use workload::{OWN_PIN, PINNED_FOR, RESTARTED_AT};
 
 pub type Labels = BTreeMap<String, String>;

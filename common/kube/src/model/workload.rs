@@ -8,13 +8,16 @@ use serde_json::Value;
 use super::pod::Condition;
 use super::selector::LabelSelector;
 use super::{Budgets, Labels, PROFILE_LABEL};
-use crate::{Filter, Kube, Meta, Object, Type};
+use crate::{Filter, Kube, Meta, Object, Type, time};
 
 // These two annotations are stored in users' clusters, so they can never change.
 /// The pin in the template is ours. The value is the name of the profile that is being replaced.
 pub const PINNED_FOR: &str = "converge/pinned-for";
 /// The pin that the template had before ours, if any.
 pub const OWN_PIN: &str = "converge/own-pin";
+
+/// What `kubectl rollout restart` sets in a template.
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Clone, Debug)]
 pub struct Workload {
@@ -25,6 +28,7 @@ pub struct Workload {
     pub(crate) pinned_for: Option<String>,
     pub(crate) own_pin: Option<String>,
     pub(crate) selects_by_pin: bool,
+    pub(crate) restarted_at: Option<i64>,
     replicas: u64,
     /// How many of its pods a rollout takes down at once, or why a change to its template is no rollout.
     rollout: Result<u64, &'static str>,
@@ -73,6 +77,7 @@ impl Workload {
             pinned_for: metadata.annotations.remove(PINNED_FOR),
             own_pin: metadata.annotations.remove(OWN_PIN),
             selects_by_pin: spec.selector.match_labels.contains_key(PROFILE_LABEL),
+            restarted_at: spec.template.metadata.annotations.get(RESTARTED_AT).and_then(|it| time::parse(it)),
             replicas,
             rollout: spec.rollout(is_set),
             labels: spec.template.metadata.labels,
