@@ -25,11 +25,17 @@ pub fn cargo_for(target: &str, subcommand: &str) -> Result<Command> {
         command.env_remove(name);
     }
 
-    // A panic aborts, so no function needs a table for unwinding. The whole-program link still writes most.
+    // A panic aborts, so no function needs a table for unwinding.
     let mut flags = vec!["-Cforce-unwind-tables=no".to_owned()];
+    if target.starts_with("aarch64-") {
+        // It turns repeated instructions into calls, which xz compresses worse than the repetitions.
+        flags.push("-Cllvm-args=-enable-machine-outliner=never".to_owned());
+    }
     if target.contains("-apple-") {
         flags.push(format!("-Lframework={}", empty_frameworks()?.display()));
         flags.push("-Clink-arg=-Wl,-dead_strip_dylibs".to_owned());
+    } else {
+        flags.push(format!("-Clink-arg=-T{}", root().join("xtask/src/dist/no-unwinding.ld").display()));
     }
     if !has_standard_library(target)? && !add_standard_library(target) {
         eprintln!("rustup has no standard library for {target}, so it is built from source.");
