@@ -6,7 +6,12 @@
 #   $1                        the file of the module's arguments, or - for standard input
 #   CONVERGE_LAUNCH_BINARIES  a word SYSTEM_CPU:SHA256 for each binary, in uname's spelling
 #   CONVERGE_LAUNCH_MODULE    the module to run; if empty, only make sure of the binary
-#   CONVERGE_LAUNCH_UPLOAD    if not empty, a file to put into the cache first
+#   CONVERGE_LAUNCH_UPLOAD    if not empty, a file to put into the cache first: the binary, or NAME.xz
+
+# A task's own PATH may lack the system's programs. The module gets it unchanged.
+add_system_path() {
+    PATH=$PATH:/usr/bin:/bin
+}
 
 # OpenSSL comes first because it is several times faster.
 sha256() {
@@ -38,6 +43,19 @@ enter_private_folder() {
     is_own "$folder" && chmod 700 "$folder" && cd "$folder" || return
 }
 
+is_packed() {
+    [ "${upload%.xz}" != "$upload" ]
+}
+
+read_upload() {
+    if is_packed; then xz -dc <"$upload"; else cat "$upload"; fi
+}
+
+# BusyBox's xz, for one, may lack the binary's filter. A full disk is no reason to send it again.
+fails_to_unpack() {
+    is_packed && [ "$(read_upload | sha256 /dev/stdin)" != "$hash" ]
+}
+
 # Fills a new file and only then names it, so that parallel tasks see the whole binary or none.
 # Without an upload it only tries whether one could be kept, checked and run here.
 install_binary() {
@@ -47,7 +65,7 @@ install_binary() {
     trap 'exit 1' HUP INT TERM
     chmod 700 "$new" && [ -x "$new" ] && [ -n "$(sha256 "$new")" ] || return
     [ -n "$upload" ] || return 0
-    cat "$upload" >"$new" && is_genuine "$new" || return
+    read_upload >"$new" && is_genuine "$new" || return
     [ ! -d "$hash" ] || rm -rf "./$hash"
     # A good file that another task has just put there stays, since it may be running.
     ln "$new" "$hash" || is_genuine "./$hash" || mv -f "$new" "$hash" || return
@@ -55,9 +73,10 @@ install_binary() {
     find . -type f -atime +30 -exec rm -f {} + || true
 }
 
-# Prints the binary's path, or `missing` if an upload would help, or else `unusable`.
+# Prints the binary's path. Or `missing` if an upload would help, and `unpackable` if a compressed one
+# should too. Or else `unusable`.
 find_binary() (
-    PATH=$PATH:/usr/bin:/bin
+    add_system_path
     # With it, `cd` can go elsewhere, and prints where.
     unset CDPATH
     umask 077
@@ -74,9 +93,11 @@ find_binary() (
     elif is_genuine "./$hash"; then
         printf '%s\n' "$PWD/$hash"
     elif ! install_binary; then
-        echo unusable
+        if fails_to_unpack; then echo missing; else echo unusable; fi
     elif [ -n "$upload" ]; then
         printf '%s\n' "$PWD/$hash"
+    elif command -v xz >/dev/null; then
+        echo unpackable
     else
         echo missing
     fi
@@ -84,10 +105,11 @@ find_binary() (
 
 converge_found=$(find_binary </dev/null 2>/dev/null)
 case $converge_found in
-missing | unusable)
+missing | unpackable | unusable)
+    add_system_path
     # A job in the background has nobody to upload for it, so this must read as a failure too.
     printf '{"converge_cache": "%s", "platform": "%s", "failed": true, "msg": "%s"}\n' "$converge_found" \
-        "$(uname -sm) $(getconf GNU_LIBC_VERSION 2>/dev/null)" "The host's cached binary is $converge_found."
+        "$(uname -sm) $(getconf GNU_LIBC_VERSION 2>/dev/null)" "The host has no cached binary to run."
     ;;
 *)
     [ -z "$CONVERGE_LAUNCH_MODULE" ] || exec "$converge_found" "$CONVERGE_LAUNCH_MODULE" "$1"

@@ -19,7 +19,7 @@ from .values import Result, parse_result
 LAUNCHER = MODULES / "__host" / "launch.sh"
 LAUNCHER_AS_MODULE = "__host.launch"
 
-# The key of the launcher's own answers: `ready`, `missing` or `unusable`. No module's result has it.
+# The key of the launcher's own answers, which launch.sh lists. No module's result has it.
 CACHE = "converge_cache"
 
 # ssh's own configuration can force a terminal, on which a shell would wait for more input for ever.
@@ -32,15 +32,18 @@ PLATFORM_PROBE = "echo converge-platform $(uname -sm) $(getconf GNU_LIBC_VERSION
 
 def run(task: Task) -> Result:
     if task.is_on_windows or not task.may_cache:
-        return task.run_copy(binary_for(task, probe_platform(task)), {})
+        return task.run_copy(task.binary(folder_for(probe_platform(task))), {})
 
     # A job in the background cannot ask for an upload, so the binary is made sure of beforehand.
     module = "" if task.is_async else task.module
     answer = launch(task, module)
+    if answer.get(CACHE) == "unpackable":
+        # A third of the bytes to send.
+        answer = launch(task, module, upload=folder_for(answer["platform"]) / "converge.xz")
     if answer.get(CACHE) == "missing":
-        answer = launch(task, module, upload=binary_for(task, answer["platform"]))
+        answer = launch(task, module, upload=task.binary(folder_for(answer["platform"])))
     if answer.get(CACHE) == "unusable":
-        return task.run_copy(binary_for(task, answer["platform"]), {})
+        return task.run_copy(task.binary(folder_for(answer["platform"])), {})
     if answer.get(CACHE) == "ready":
         return task.execute(LAUNCHER_AS_MODULE, launcher_environment(task.module), background=True)
     return answer
@@ -83,11 +86,11 @@ def probe_platform(task: Task) -> str:
     return stdout.partition("converge-platform ")[2].partition("\n")[0]
 
 
-def binary_for(task: Task, description: str) -> Path:
+def folder_for(description: str) -> Path:
     platform = Platform.parse(description)
     if platform is None:
         raise AnsibleActionFail(
             "converge.aws runs on hosts with a POSIX shell, and `uname -sm` gave no answer on this one: "
             "run the task on another host with delegate_to."
         )
-    return task.binary(platform.folder())
+    return platform.folder()

@@ -117,10 +117,10 @@ class Task:
         return done["rc"], done["stdout"], done["stderr"]
 
     def upload(self, binary: Path) -> str:
-        """Copies a binary to the host, where it stays until `clean_up`. Returns its path there."""
+        """Copies a binary, packed or not, to the host until `clean_up`. Returns its path there."""
         shell = self.action._connection._shell
         folder = shell.tmpdir or self.action._make_tmp_path()
-        path = str(shell.join_path(folder, "converge"))
+        path = str(shell.join_path(folder, f"converge{binary.suffix}"))
         self.action._transfer_file(str(binary), path)
         self.action._fixup_perms2([folder, path])
         return path

@@ -12,6 +12,7 @@ use rustix::process::getuid;
 
 use crate::ansible::bastion::{Bastion, python};
 use crate::ansible::controller::{Controller, assert_hides, assert_shows, succeed};
+use crate::ansible::launcher::has_xz;
 
 on_both_cores!(
     the_binary_is_sent_once_and_a_task_is_then_one_command,
@@ -43,10 +44,15 @@ fn run(bastion: &Bastion, task: &Value, variables: &Value) -> String {
     output
 }
 
-/// How often the binary was sent, for the cache or as a copy.
-fn uploads(output: &str) -> usize {
+/// The name of each binary that was sent, for the cache or as a copy.
+fn sent(output: &str) -> Vec<&str> {
     let puts = output.lines().filter(|line| line.contains("> PUT "));
-    puts.filter(|line| line.ends_with("/converge")).count()
+    let names = puts.filter_map(|line| line.rsplit('/').next());
+    names.filter(|name| ["converge", "converge.xz"].contains(name)).collect()
+}
+
+fn uploads(output: &str) -> usize {
+    sent(output).len()
 }
 
 /// The one file of a cache, which must be private and hold the binary under its SHA-256.
@@ -64,7 +70,8 @@ fn cached(cache: &Path) -> PathBuf {
 
 fn the_binary_is_sent_once_and_a_task_is_then_one_command(ansible: Controller) {
     let Some(bastion) = Bastion::start(ansible) else { return };
-    assert_eq!(uploads(&run(&bastion, &no_op(), &json!({}))), 1);
+    let expected = if has_xz() { "converge.xz" } else { "converge" };
+    assert_eq!(sent(&run(&bastion, &no_op(), &json!({}))), [expected]);
     cached(&bastion.cache());
     bastion.wait_until_tidy();
 
@@ -135,6 +142,17 @@ fn parallel_tasks_fill_an_empty_cache() {
     assert_eq!(output.matches("ok=1").count(), 4, "{output}");
     assert_hides(&output, "AnsiballZ_eks_cluster");
     cached(&bastion.cache());
+}
+
+#[test]
+fn a_host_whose_xz_fails_is_sent_the_plain_binary() {
+    let Some(bastion) = bastion() else { return };
+    let xz = bastion.ansible.write("bin/xz", "#!/bin/sh\necho half\nexit 1\n");
+    fs::set_permissions(xz, Permissions::from_mode(0o700)).unwrap();
+    let task = merged(no_op(), json!({"environment": {"PATH": bastion.ansible.path("bin")}}));
+    assert_eq!(sent(&run(&bastion, &task, &json!({}))), ["converge.xz", "converge"]);
+    cached(&bastion.cache());
+    bastion.wait_until_tidy();
 }
 
 #[test]
