@@ -96,7 +96,7 @@ fn run(ansible: &Controller, name: &str, flags: &[&str]) -> String {
     run_file(ansible, &example(name), flags)
 }
 
-/// A teardown must fail on a protected cluster, before any write.
+/// A teardown must fail on a protected cluster, before any write to AWS or to the kubeconfig.
 #[track_caller]
 fn assert_protection_stops(ansible: &Controller, name: &str, cluster: &str) {
     let protect = |on: bool| {
@@ -107,9 +107,10 @@ fn assert_protection_stops(ansible: &Controller, name: &str, cluster: &str) {
         )
     };
     protect(true);
-    let before = ansible.writes();
+    let state = || (ansible.writes(), fs::read_to_string(ansible.path("out/kubeconfig")).unwrap());
+    let before = state();
     assert_shows(&fail(&mut playbooks(ansible, [example(name)])), "deletion protection");
-    assert_eq!(ansible.writes(), before);
+    assert_eq!(state(), before);
     protect(false);
 }
 
@@ -191,6 +192,7 @@ fn the_life_of_a_platform(ansible: Controller) {
     assert_shows(proxy["addonVersion"].as_str().unwrap(), "v1.35.");
     assert_no_change(&ansible, "platform.yml");
 
+    assert_protection_stops(&ansible, "teardown.yml", "platform");
     converge(&ansible, "teardown.yml");
     assert_eq!(ansible.cluster("platform"), None);
     assert_hides(&kubeconfig(), "platform");
@@ -280,14 +282,16 @@ fn no_playbook_sleeps_or_retries() {
 
 /// A version in an example goes out of support, and then costs whoever copies it.
 #[test]
-fn no_playbook_names_a_kubernetes_version() {
-    for entry in fs::read_dir(example(".")).unwrap() {
+fn no_example_names_a_kubernetes_version() {
+    for entry in [".", "documents"].into_iter().flat_map(|folder| fs::read_dir(example(folder)).unwrap()) {
         let path = entry.unwrap().path();
         if path.extension().is_some_and(|it| it == "yml" || it == "sh") {
-            let text = fs::read_to_string(&path).unwrap();
+            let text = fs::read_to_string(&path).unwrap().replace(">=1.", "");
             let settings = text.lines().filter_map(|line| line.split('#').next());
-            let mut named = settings.filter(|line| line.contains("version") && line.contains("1."));
-            assert_eq!(named.find(|line| !line.contains(">=")), None, "{path:?}");
+            let mut numbers =
+                settings.flat_map(|line| line.split(|it: char| it != '.' && !it.is_ascii_digit()));
+            let is_version = |number: &&str| number.starts_with("1.") && number.len() >= "1.30".len();
+            assert_eq!(numbers.find(is_version), None, "{path:?}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A plan for people: its text under `--diff`, and its disruptions under `--check` alone.
 
+use converge_e2e::network::{NODE_ROLE, SUBNETS};
 use converge_e2e::{Value, json, merged};
 
 use crate::ansible::bastion::Bastion;
@@ -66,6 +67,41 @@ fn a_plan_is_shown_once_and_never_under_no_log(ansible: Controller) {
     assert_shows(registered, "tags.Stage: (none) -> \"new\"");
     assert_shows(&output, "{{ 6 * 7 }}");
     ["\u{1b}", "\u{9b}", "\nforged"].iter().for_each(|text| assert_hides(&output, text));
+}
+
+#[test]
+fn each_roll_replacement_and_delete_of_nodes_is_shown() {
+    let Some(ansible) = Controller::new("ansible-newest") else { return };
+    ansible.active_cluster_with("prod", json!({"version": "1.33"}));
+    let scaling = json!({"minSize": 1, "maxSize": 20, "desiredSize": 12});
+    ansible.active_nodegroup(
+        "prod",
+        "web",
+        json!({"scalingConfig": scaling, "releaseVersion": "1.33.0-20260101"}),
+    );
+    let group = |extra| json!({"converge.aws.eks_nodegroup": merged(json!({"cluster_name": "prod", "name": "web"}), extra)});
+    let replace = group(
+        json!({"node_role": NODE_ROLE, "subnets": SUBNETS, "disk_size": 40, "replace": true, "wait": true}),
+    );
+    let tasks = json!([
+        merged(&replace, json!({"diff": true})),
+        replace,
+        group(json!({"release_version": "latest"})),
+        {"converge.aws.eks_cluster": {"name": "prod", "state": "absent", "cascade": true, "wait": true}},
+    ]);
+    let output = succeed(ansible.local_play(&tasks, &json!({})).arg("--check"));
+    assert_shows(&output, "2. delete node group web and its nodes\n");
+    assert_shows(&output, "! ends 12 nodes\n");
+    let lines = output.lines().filter_map(|line| line.strip_prefix("disruption: [localhost] "));
+    assert_eq!(
+        lines.map(|line| line.split(',').next().unwrap()).collect::<Vec<_>>(),
+        [
+            "nodegroups/web would be replaced to change disk_size",
+            "nodegroups/web would be rolled",
+            "nodegroups/web would be deleted",
+            "cluster would be deleted",
+        ]
+    );
 }
 
 fn a_plan_comes_back_over_ssh(ansible: Controller) {

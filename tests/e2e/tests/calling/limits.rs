@@ -117,6 +117,75 @@ fn the_most_values_allowed_fit_under_the_cap() {
     run_with(&world, "eks_cluster", "tags", &tags).failure("invalid_input");
 }
 
+/// A module, an argument, and the most items that it takes.
+const LISTS: &[(&str, &str, usize)] = &[
+    ("eks_addon", "pod_identity_associations", 100),
+    ("eks_capability", "configuration.ack.disabled_services", 200),
+    ("eks_capability", "configuration.argo_cd.network_access.vpce_ids", 100),
+    ("eks_capability", "configuration.argo_cd.rbac_role_mappings", 100),
+    ("eks_cluster", "access_entries", 3000),
+    ("eks_cluster", "public_access_cidrs", 40),
+    ("eks_cluster", "remote_network_config.remote_node_networks", 1),
+    ("eks_cluster", "remote_network_config.remote_pod_networks", 1),
+    ("eks_cluster_info", "regions", 100),
+    ("eks_iam_role", "hosted_zones", 100),
+    ("eks_iam_role", "managed_policies", 100),
+    ("eks_iam_role", "presets", 100),
+    ("eks_iam_role", "service_accounts", 300),
+    ("eks_karpenter", "security_groups", 100),
+    ("eks_karpenter", "subnets", 100),
+    ("eks_nodegroup", "instance_types", 100),
+    ("eks_nodegroup", "launch_settings.security_groups", 15),
+    ("eks_nodegroup", "node_repair_config.node_repair_config_overrides", 200),
+    ("eks_nodegroup", "remote_access.source_sg", 100),
+    ("eks_nodegroup", "subnets", 100),
+    ("eks_platform", "access_entries", 2000),
+    ("eks_platform", "addons", 500),
+    ("eks_platform", "capabilities", 100),
+    ("eks_platform", "fargate_profiles", 500),
+    ("eks_platform", "identity_providers", 100),
+    ("eks_platform", "nodegroups", 500),
+    ("eks_platform", "pod_identity_associations", 2000),
+    ("eks_platform", "service_accounts", 500),
+    ("eks_platform", "subnets", 100),
+    ("eks_platform", "unmanaged", 1000),
+    ("fargate_profile", "subnets", 100),
+];
+
+#[test]
+fn a_list_or_a_map_that_is_too_long_is_refused_before_any_request() {
+    let world = World::new();
+    let refuses = |module: &str, path: &str, value: Value, says: &str| {
+        let mut args = world.module(module).flag("--schema").run()["examples"][0].clone();
+        *path.split('.').fold(&mut args, |outer, name| &mut outer[name]) = value;
+        let run = capped(&world, module).diff().args(args).run().failure("invalid_input").assert_msg(says);
+        assert_eq!(run.requests(), [""; 0]);
+    };
+    for (module, path, most) in LISTS {
+        let says = format!("`{path}` must have at most {most} item");
+        refuses(module, path, json!(vec!["a"; most + 1]), &says);
+    }
+    let mappings = json!([{"role": "ADMIN", "identities": vec!["a"; 1001]}]);
+    refuses("eks_capability", "configuration.argo_cd.rbac_role_mappings", mappings, "at most 1000");
+
+    let map = |count: usize| (0..count).map(|n| (format!("k{n}"), "v")).collect::<Value>();
+    refuses(
+        "fargate_profile",
+        "selectors",
+        json!([{"namespace": "a", "labels": map(21)}]),
+        "at most 20 labels",
+    );
+    refuses("fargate_profile", "selectors", json!(vec![json!({"namespace": "a"}); 24_000]), "at most 100");
+    refuses("eks_cluster", "tags", map(51), "AWS allows 50");
+    refuses("eks_karpenter", "tags", map(48), "room for 47");
+    let kubelet = json!({"clusterDNS": vec!["10.0.0.10"; 3000]});
+    refuses("eks_nodegroup", "launch_settings.kubelet", kubelet, "is over 32768 bytes");
+    // Not JSON, so the messages show that it was measured before it was parsed.
+    let policy = format!("[{}", "0".repeat(62_000));
+    refuses("eks_iam_role", "inline_policies", json!({"p": policy}), "more than the 10240 characters");
+    refuses("eks_pod_identity_association", "policy", json!(policy), "is over 20480 bytes");
+}
+
 #[test]
 fn as_many_access_entries_as_a_cluster_may_have_are_accepted() {
     let policies = json!([{"policy": "AmazonEKSEditPolicy", "namespaces": ["web", "jobs"]}]);

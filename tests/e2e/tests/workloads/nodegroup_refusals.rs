@@ -121,6 +121,11 @@ fn check_mode_makes_the_checks_of_a_creation() {
         (json!({"instance_types": ["m7g.large"]}), "refused", "cannot run"),
         (json!({"ami_type": "AL2023_ARM_64_STANDARD"}), "refused", "cannot run"),
         (json!({"instance_types": ["m7i.lrage"]}), "not_found", "m7i.lrage"),
+        (
+            json!({"instance_types": (0..21).map(|at| format!("m{at}.large")).collect::<Vec<_>>()}),
+            "refused",
+            "at most 20",
+        ),
         (json!({"labels": {"k8s.io/a": "1"}}), "refused", "the label"),
         (json!({"release_version": "newest"}), "refused", "no AMI release"),
         (json!({"node_role": format!("arn:aws:iam::{OTHER_ACCOUNT}:role/nodes")}), "refused", "account"),
