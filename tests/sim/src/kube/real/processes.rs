@@ -137,8 +137,8 @@ impl Processes {
         let mut command = Command::new("/bin/sh");
         command.args(["-c", TETHER, program]).arg(self.bin.join(program)).args(flags.split_whitespace());
         command.args(extra).env_clear().env("HOME", home).env("AWS_EC2_METADATA_DISABLED", "true");
-        // Collecting garbage less often makes the start cheaper, for some more memory.
-        command.env("GOGC", "200").current_dir(home).process_group(0);
+        // One thread each, and collecting garbage less often, leave more of the machine to the other tests.
+        command.env("GOMAXPROCS", "1").env("GOGC", "400").current_dir(home).process_group(0);
         let child = command.stdin(Stdio::piped()).stdout(log.try_clone()?).stderr(log).spawn()?;
         self.children.push((program, child));
         Ok(())
