@@ -1719,7 +1719,7 @@ DOCUMENTATION:
 EXAMPLES: |
   - converge.aws.eks_platform:
       name: prod
-      version: "1.34"
+      version: ">=1.34"
       subnets:
       - subnet-0a1b2c3d
       - subnet-4e5f6a7b

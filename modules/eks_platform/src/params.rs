@@ -22,7 +22,7 @@ use crate::nested::{ArgumentsOf, ServiceAccount};
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [
     {
-        "name": "prod", "version": "1.34", "subnets": ["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
+        "name": "prod", "version": ">=1.34", "subnets": ["subnet-0a1b2c3d", "subnet-4e5f6a7b"],
         "nodegroups": [
             {"name": "system", "instance_types": ["m7i.large"], "scaling_config": {"min_size": 2, "max_size": 6}}
         ],

@@ -16,7 +16,8 @@ pub fn index(modules: &[Module]) -> String {
     format!(
         "<!-- {NOTICE} -->\n# Modules\n\n{list}\n\
          `NAME --help` and `ansible-doc converge.aws.NAME` show the same reference. Flags such as `--check` and\n\
-         `--output text` are in [calling a module](../calling.md).\n\n\
+         `--output text` are in [calling a module](../calling.md). Where a list is bounded, `NAME --schema` gives\n\
+         its `maxItems`.\n\n\
          ## Arguments of every module\n\n{}\n## Results of every module\n\n{}",
         table("Argument", &shared(modules, Module::arguments)),
         table("Key", &shared(modules, Module::results)),
