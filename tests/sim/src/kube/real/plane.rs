@@ -44,7 +44,7 @@ impl ControlPlane {
         Ok(plane)
     }
 
-    /// Starts one that is not shared, which takes some seconds and about 500 MiB.
+    /// Starts one that is not shared, which takes some seconds and up to about 700 MiB.
     pub fn start(bin: &Path) -> io::Result<Arc<Self>> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let mut processes = Processes::start(bin, &[])?;
